@@ -1,0 +1,1 @@
+"""Chunks, embeddings, and candidates by word and by vector."""

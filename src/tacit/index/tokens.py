@@ -1,0 +1,66 @@
+"""The tokens under which a document is filed in the store's full-text index.
+
+A token is a word marked with its source and with how the document uses it, so the lists of documents by token are
+all that ranking needs, and both stores give the same lists.
+"""
+
+import hashlib
+from collections import Counter
+from enum import StrEnum
+from functools import cache
+
+from tacit.index.chunks import prose
+from tacit.index.documents import Document, Source
+from tacit.index.words import all_words, fragments, name_key
+
+MAX_NAME_WORDS = 6
+# Postgres holds at most a megabyte of tokens for one row.
+_MAX_BYTES = 800_000
+
+
+class Use(StrEnum):
+    ANYWHERE = "a"
+    REPEATED = "r"
+    TITLE = "t"
+    FRAGMENT = "f"
+    """Part of a table's run-together name."""
+
+
+def token(source: str, use: Use, word: str) -> str:
+    return f"{_mark(source)}{use}_{word}"
+
+
+@cache
+def _mark(source: str) -> str:
+    return hashlib.blake2b(source.encode(), digest_size=2).hexdigest()
+
+
+def names(document: Document) -> list[str]:
+    """The keys of what it answers to exactly."""
+    keys = map(name_key, (*document.terms, document.title))
+    return list(dict.fromkeys(key for key in keys if key and key.count(" ") < MAX_NAME_WORDS))
+
+
+def family(document: Document) -> str | None:
+    """A table's catalog and schema."""
+    return document.title.rpartition(".")[0] or None if document.source == Source.CATALOG else None
+
+
+def file_tokens(document: Document) -> tuple[str, int]:
+    """Its tokens with spaces between them, and its length in words."""
+    is_table = document.source == Source.CATALOG
+    # A table's catalog and schema say less about it than its own name.
+    qualifier, _, title = document.title.rpartition(".") if is_table else ("", "", document.title)
+    terms = [term.rpartition(".")[2] for term in document.terms] if is_table else document.terms
+    heading = dict.fromkeys(all_words(" ".join((title, *terms))))
+    counts = Counter(all_words(f"{qualifier}\n{prose(document.text)}"))
+    uses = {
+        Use.TITLE: list(heading),
+        Use.FRAGMENT: sorted(fragments(title) - heading.keys()) if is_table else [],
+        Use.ANYWHERE: [*heading, *(word for word in counts if word not in heading)],
+        Use.REPEATED: [word for word, count in counts.items() if count > 1],
+    }
+    text = " ".join(token(document.source, use, word) for use, used in uses.items() for word in used)
+    if len(encoded := text.encode(errors="ignore")) > _MAX_BYTES:
+        text = encoded[:_MAX_BYTES].rpartition(b" ")[0].decode()
+    return text, counts.total() + len(heading)

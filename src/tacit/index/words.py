@@ -1,0 +1,111 @@
+"""Text as the words that are matched: folded, split, stemmed. Pure, and the same for both stores."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+MAX_WORD_LENGTH = 48
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: words are not set apart, or carry their particles.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
+# `\w` leaves out the vowel signs of Indic scripts.
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+_TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+")
+_IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
+_IS_CYRILLIC = re.compile("[\u0400-\u04ff]")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
+_LIGATURES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "þ": "th", "\u0131": "i"})
+_PART_BOUNDARY = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
+
+_STOP_WORDS = """
+    a about all also am an and any are as at be been being both but by can could did do does each for from get give
+    had has have he her his how i if in into is it its let many me much my no nor not of on or our please s she
+    should show so some such t tell than that the their them then there these they this those to us was we were what
+    when where which while who whom whose why will with would you your
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+
+_stemmers = {"english": Stemmer.Stemmer("english", 0), "russian": Stemmer.Stemmer("russian", 0)}
+_stemmer_lock = threading.Lock()
+
+
+def _without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents or compatibility forms."""
+    return text.lower() if text.isascii() else _without_accents(text.casefold()).translate(_LIGATURES)
+
+
+def stem(word: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmers["russian" if _IS_CYRILLIC.match(word) else "english"].stemWord(word))
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether the text opens in a script that puts no spaces between words."""
+    return _IS_UNSPACED.match(text) is not None
+
+
+@lru_cache(maxsize=32_768)
+def _read_token(token: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A token's words in order, and its other spellings."""
+    if is_unspaced(token):
+        pairs = tuple(token[i : i + 2] for i in range(len(token) - 1))
+        return (pairs, tuple(token)) if pairs else ((token,), ())
+    parts = [fold(part) for part in _PART_BOUNDARY.split(token) if part]
+    kept = tuple(stem(part) for part in parts if part not in STOP_WORDS and len(part) <= MAX_WORD_LENGTH)
+    whole = "".join(parts)
+    return kept, (stem(whole),) if len(parts) > 1 and len(whole) <= MAX_WORD_LENGTH else ()
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(_without_accents(text))
+
+
+def words(text: str) -> list[str]:
+    """The words in order. `sbCustId` gives sb, cust, id; text without spaces gives overlapping pairs."""
+    return [word for token in _tokens(text) for word in _read_token(token)[0]]
+
+
+def identifiers(text: str) -> list[str]:
+    """Each compound identifier as one word, so that `order_ts` also matches itself as a whole."""
+    return [word for token in _tokens(text) if not is_unspaced(token) for word in _read_token(token)[1]]
+
+
+def all_words(text: str) -> list[str]:
+    """Everything under which a text can be found."""
+    return [word for token in _tokens(text) for group in _read_token(token) for word in group]
+
+
+def joined_pairs(text: str) -> list[tuple[str, tuple[str, ...]]]:
+    """Neighbours written as one word, with their own words: "first name" should find `firstname`."""
+    tokens = [token for token in _tokens(text) if not is_unspaced(token)]
+    pairs = []
+    for left, right in zip(tokens, tokens[1:], strict=False):
+        own = (*_read_token(left)[0], *_read_token(right)[0])
+        if len(own) == 2 and len(left + right) <= MAX_WORD_LENGTH:
+            pairs.append((stem(fold(left + right)), own))
+    return pairs
+
+
+def fragments(name: str) -> set[str]:
+    """The words that a run-together name may begin or end with, such as `ticket` in `supportticket`."""
+    found = set()
+    for token in _tokens(name):
+        for part in map(fold, _PART_BOUNDARY.split(token)):
+            if part.isascii() and part.isalpha() and len(part) <= MAX_WORD_LENGTH:
+                for cut in range(4, len(part) - 1):
+                    found.update((stem(part[:cut]), stem(part[-cut:])))
+    return found
+
+
+def name_key(name: str) -> str:
+    """A name as it is compared: `Order_Items`, "order item" and `orderItems` are the same."""
+    return " ".join(words(name))

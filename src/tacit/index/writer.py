@@ -1,0 +1,250 @@
+"""Writes documents, their chunks and their vectors."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count, islice
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from tacit.cancellation import Cancellation
+from tacit.index.backend import Backend, Point, vectors_generation
+from tacit.index.chunks import chunks
+from tacit.index.documents import Document
+from tacit.index.model import Model
+from tacit.index.tokens import family, file_tokens, names
+from tacit.store.engine import Store
+from tacit.store.jobs import Jobs
+from tacit.store.schema import storable
+from tacit.store.tables.index import index_chunks, index_documents, index_entities, index_vectors
+
+EMBED_JOB = "index.embed"
+
+# Raise this when tokens or chunks are made differently, so that the next write of each document redoes them.
+_FORMAT = 1
+_WRITE_BATCH = 250
+_EMBED_BATCH = 64
+_OPTIMIZE_AFTER = 500
+
+T = TypeVar("T")
+
+
+def documents_generation(source: str) -> str:
+    return f"index.{source}"
+
+
+def lacks_vector(model: str) -> sa.ColumnElement[bool]:
+    # Two ranges, because `!=` would use no index.
+    return sa.or_(index_chunks.c.model < model, index_chunks.c.model > model)
+
+
+class Writer:
+    def __init__(self, store: Store, jobs: Jobs, backend: Backend, model: Model | None) -> None:
+        self._store = store
+        self._jobs = jobs
+        self._backend = backend
+        self._model = model
+
+    def put(self, documents: Iterable[Document]) -> None:
+        written = 0
+        for batch in _batches(documents, _WRITE_BATCH):
+            by_source: dict[str, dict[str, Document]] = {}
+            for document in batch:
+                by_source.setdefault(str(document.source), {})[storable(document.reference)] = document
+            for source, by_reference in by_source.items():
+                written += self._put(source, by_reference)
+        if written >= _OPTIMIZE_AFTER:
+            self._optimize()
+
+    def remove(self, source: str, references: Iterable[str]) -> None:
+        for batch in _batches(references, _WRITE_BATCH):
+            with self._store.write() as db:
+                self._store.lock("index")
+                if retired := self._delete(db, source, batch):
+                    self._forget_unused(db, retired)
+                    self._store.bump(documents_generation(source))
+                    self._store.bump(vectors_generation(source))
+
+    def embed_waiting(self, stopping: Cancellation) -> None:
+        """Newest first, so that what someone has just written does not wait behind a large import."""
+        if self._model is None:
+            return
+        embedded, waiting = 0, self._waiting(self._model.name)
+        while waiting:
+            stopping.check()
+            with self._store.read() as db:
+                vectors = self._stored_vectors(db, [row.digest for row in waiting])
+            texts = {row.digest: row.text for row in waiting if row.digest not in vectors}
+            if texts:
+                made = self._model.passages(list(texts.values()))
+                if made is None:
+                    return
+                vectors |= {digest: row.astype("<f4").tobytes() for digest, row in zip(texts, made, strict=True)}
+            self._save_vectors(self._model.name, [row.id for row in waiting], vectors)
+            embedded += len(waiting)
+            waiting = self._waiting(self._model.name)
+        if embedded >= _OPTIMIZE_AFTER:
+            self._optimize()
+
+    def reset_points(self) -> None:
+        """Mark every chunk as waiting. Those whose vectors are stored come back without the model."""
+        with self._store.write() as db:
+            self._store.lock("index")
+            db.execute(index_chunks.update().values(model=""))
+            for source in db.scalars(sa.select(index_documents.c.source).distinct()).all():
+                self._store.bump(documents_generation(source))
+                self._store.bump(vectors_generation(source))
+
+    def _put(self, source: str, documents: Mapping[str, Document]) -> int:
+        digests = {reference: _document_digest(document) for reference, document in documents.items()}
+        stored = sa.select(index_documents.c.reference, index_documents.c.digest).where(_among(source, list(digests)))
+        with self._store.read() as db:
+            unchanged = {row.reference for row in db.execute(stored) if row.digest == digests[row.reference]}
+        changed = [
+            (document, _document_row(document, digests[reference]), chunks(document.title, document.text))
+            for reference, document in documents.items()
+            if reference not in unchanged
+        ]
+        if not changed:
+            return 0
+        with self._store.write() as db:
+            self._store.lock("index")
+            # By the clock, so that an id is not used again after a delete or a rollback.
+            ids = count(max(time.time_ns() // 1000, (db.scalar(sa.select(sa.func.max(index_chunks.c.id))) or 0) + 1))
+            retired = self._delete(db, source, [row["reference"] for _, row, _ in changed])
+            entity_rows, chunk_rows = [], []
+            for document, row, texts in changed:
+                row["id"] = next(ids)
+                entity_rows += [{"document_id": row["id"], "urn": urn} for urn in set(document.entity_urns)]
+                common = {"document_id": row["id"], "source": source, "model": ""}
+                chunk_rows += [
+                    {**common, "id": next(ids), "digest": _digest(text), "text": storable(text)} for text in texts
+                ]
+            db.execute(index_documents.insert(), [row for _, row, _ in changed])
+            if entity_rows:
+                db.execute(index_entities.insert(), entity_rows)
+            self._insert_chunks(db, chunk_rows)
+            self._forget_unused(db, retired)
+            self._store.bump(documents_generation(source))
+            self._store.bump(vectors_generation(source))
+        return len(changed)
+
+    def _insert_chunks(self, db: sa.Connection, rows: list[dict[str, Any]]) -> None:
+        """Text that has been embedded before is searchable by vector at once."""
+        known = self._stored_vectors(db, [row["digest"] for row in rows])
+        model = self._model.name if self._model else ""
+        db.execute(index_chunks.insert(), [row | {"model": model} if row["digest"] in known else row for row in rows])
+        points = [
+            Point(row["id"], row["document_id"], row["source"], known[row["digest"]])
+            for row in rows
+            if row["digest"] in known
+        ]
+        if points:
+            self._backend.add_points(db, model, points)
+        if self._model and len(points) < len(rows):
+            self._jobs.enqueue(EMBED_JOB)
+
+    def _delete(self, db: sa.Connection, source: str, references: Sequence[str]) -> list[str]:
+        """Returns the digests of the chunks that went with the documents."""
+        chosen = _among(source, references)
+        digests = list(db.scalars(sa.select(index_chunks.c.digest).join(index_documents).where(chosen)))
+        if digests:
+            db.execute(index_documents.delete().where(chosen))
+        return digests
+
+    def _forget_unused(self, db: sa.Connection, digests: Sequence[str]) -> None:
+        in_use = sa.exists().where(index_chunks.c.digest == index_vectors.c.digest)
+        for batch in _batches(digests, _WRITE_BATCH):
+            db.execute(index_vectors.delete().where(index_vectors.c.digest.in_(batch), ~in_use))
+
+    def _stored_vectors(self, db: sa.Connection, digests: Sequence[str]) -> dict[str, bytes]:
+        if self._model is None:
+            return {}
+        stored = sa.select(index_vectors.c.digest, index_vectors.c.vector)
+        stored = stored.where(index_vectors.c.model == self._model.name)
+        return {
+            row.digest: row.vector
+            for batch in _batches(digests, _WRITE_BATCH)
+            for row in db.execute(stored.where(index_vectors.c.digest.in_(batch)))
+        }
+
+    def _waiting(self, model: str) -> Sequence[sa.Row[Any]]:
+        newest = sa.select(index_chunks.c.id).where(lacks_vector(model)).order_by(index_chunks.c.id.desc())
+        rows = sa.select(index_chunks.c.id, index_chunks.c.digest, index_chunks.c.text)
+        with self._store.read() as db:
+            if db.scalar(sa.select(index_chunks.c.id).where(lacks_vector(model)).limit(1)) is None:
+                return []
+            return db.execute(rows.where(index_chunks.c.id.in_(newest.limit(_EMBED_BATCH)))).all()
+
+    def _save_vectors(self, model: str, chunk_ids: list[int], vectors: Mapping[str, bytes]) -> None:
+        marked = index_chunks.update().where(index_chunks.c.id.in_(chunk_ids)).values(model=model)
+        columns = (index_chunks.c.id, index_chunks.c.document_id, index_chunks.c.source, index_chunks.c.digest)
+        with self._store.write() as db:
+            self._store.lock("index")
+            # Some may have been deleted while the model worked.
+            rows = db.execute(marked.returning(*columns)).all()
+            if not rows:
+                return
+            digests = {row.digest for row in rows}
+            db.execute(
+                index_vectors.delete().where(index_vectors.c.digest.in_(digests), index_vectors.c.model != model)
+            )
+            db.execute(
+                self._store.upsert(index_vectors).on_conflict_do_nothing(),
+                [{"digest": digest, "model": model, "vector": vectors[digest]} for digest in digests],
+            )
+            points = [Point(row.id, row.document_id, row.source, vectors[row.digest]) for row in rows]
+            self._backend.add_points(db, model, points)
+            for source in {row.source for row in rows}:
+                self._store.bump(vectors_generation(source))
+
+    def _optimize(self) -> None:
+        with self._store.write() as db:
+            self._backend.optimize(db)
+
+
+def stored_document(row: sa.Row[Any]) -> Document:
+    title, text, terms, urns, payload = row.content
+    return Document(
+        row.source, row.reference, title, text, tuple(terms), tuple(urns), row.owner, row.connection, payload
+    )
+
+
+def _content(document: Document) -> list[Any]:
+    return [document.title, document.text, list(document.terms), list(document.entity_urns), dict(document.payload)]
+
+
+def _document_row(document: Document, digest: str) -> dict[str, Any]:
+    tokens, length = file_tokens(document)
+    return {
+        "source": str(document.source),
+        "reference": document.reference,
+        "digest": digest,
+        "owner": document.owner,
+        "connection": document.connection,
+        "family": family(document),
+        "length": length,
+        "names": names(document),
+        "content": _content(document),
+        "tokens": tokens,
+    }
+
+
+def _among(source: str, references: Sequence[str]) -> sa.ColumnElement[bool]:
+    return sa.and_(index_documents.c.source == source, index_documents.c.reference.in_(references))
+
+
+def _document_digest(document: Document) -> str:
+    return _digest(json.dumps([_FORMAT, document.owner, document.connection, _content(document)]))
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
+
+
+def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch

@@ -1,0 +1,85 @@
+"""Which candidates are worth an agent's reading: the best, and those that answer another part of the question."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tacit.index.documents import Document, Source
+from tacit.index.ranking import Candidate, Ranking
+from tacit.search.hits import Need
+
+# Scores run from 0 to 1. Below this a document has a stray word or a vague likeness, no more.
+WEAKEST = 0.2
+_NEAR_BEST = 0.8
+_NEAR_OVERALL = 0.6
+_OTHER_PART = 0.55
+_NEW_COVERAGE = 0.12
+_LEADING = 3
+# A fact is a sentence or two: it can cover little of a long question, and costs little to show.
+_FACT_ALLOWANCE = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    document: Document
+    score: float
+    need: Need
+
+
+class Coverage:
+    """How well each word of the question is answered by what has been chosen so far."""
+
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self._weights = weights
+        self._best: dict[str, float] = {}
+        self.total = 0.0
+
+    def gain(self, candidate: Candidate) -> float:
+        best, weights = self._best, self._weights
+        return sum(weights[word] * max(0.0, each - best.get(word, 0.0)) for word, each in candidate.strengths.items())
+
+    def add(self, candidate: Candidate) -> None:
+        self.total += self.gain(candidate)
+        for word, strength in candidate.strengths.items():
+            self._best[word] = max(strength, self._best.get(word, 0.0))
+
+
+def choose(source: str, ranking: Ranking, best_overall: float, depth: float) -> list[Choice]:
+    """`best_overall` is the best score in any source. A `depth` above 1 lets weaker hits in, for a higher limit."""
+    chosen: list[Choice] = []
+    coverage = Coverage(ranking.weights)
+    best = ranking.candidates[0].score if ranking.candidates else 0
+    if source in (Source.MEMORY, Source.INSIGHTS):
+        best_overall *= _FACT_ALLOWANCE
+    for candidate in ranking.candidates:
+        score = candidate.score * depth
+        named = _is_named(candidate)
+        leads = score >= _NEAR_BEST * best and score >= _NEAR_OVERALL * best_overall
+        adds = score >= _OTHER_PART * max(best, best_overall) and coverage.gain(candidate) >= _NEW_COVERAGE
+        if named or (score >= WEAKEST and (leads or adds)):
+            need = Need.ANSWERS if named or adds or len(chosen) < _LEADING else Need.POSSIBLE
+            chosen.append(Choice(candidate.document, candidate.score, need if chosen else Need.ESSENTIAL))
+            coverage.add(candidate)
+    return sorted(chosen, key=lambda choice: choice.need)
+
+
+def bring(
+    choices: Sequence[Choice], filed: Sequence[Document], ranking: Ranking, most: int, *, asked: bool
+) -> list[Choice]:
+    """Adds what is `filed` on the question's tables: the nearest to the question, then the most focused.
+
+    Unless those tables were `asked` for, rules on them that were chosen anyway count towards `most`.
+    """
+    scores = {each.document.reference: each.score for each in ranking.candidates}
+    taken = {choice.document.reference for choice in choices}
+    fresh = [document for document in filed if document.reference not in taken]
+    fresh.sort(key=lambda document: (-scores.get(document.reference, 0.0), len(document.entity_urns)))
+    room = most if asked else max(0, most - (len(filed) - len(fresh)))
+    need = Need.ANSWERS if asked else Need.BROUGHT
+    brought = [Choice(document, scores.get(document.reference, 0.0), need) for document in fresh[:room]]
+    return sorted([*choices, *brought], key=lambda choice: choice.need)
+
+
+def _is_named(candidate: Candidate) -> bool:
+    """A name of one word may be there by chance, so it counts only if the document declares it as a term."""
+    document = candidate.document
+    return bool(document.text) and len(candidate.named_by) > (0 if document.terms else 1)

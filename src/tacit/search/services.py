@@ -1,0 +1,41 @@
+"""Assembles search."""
+
+from dataclasses import dataclass
+
+from tacit.access.caller import Caller
+from tacit.catalog.definitions import Definitions
+from tacit.catalog.services import CatalogServices
+from tacit.core import Core
+from tacit.index.services import Index
+from tacit.knowledge.pages.services import PageServices
+from tacit.memory.services import MemoryServices
+from tacit.query.services import QueryServices
+from tacit.search.deadline import Sources
+from tacit.search.knowledge import Knowledge
+from tacit.search.search import Search
+from tacit.search.tables import Tables
+
+
+@dataclass(frozen=True)
+class SearchServices:
+    search: Search
+
+
+def build_search(
+    core: Core,
+    index: Index,
+    query: QueryServices,
+    catalog: CatalogServices,
+    definitions: Definitions,
+    memory: MemoryServices,
+    pages: PageServices,
+) -> SearchServices:
+    def barred(caller: Caller) -> frozenset[str]:
+        tables, operations = catalog.catalog.barred_urns(caller), query.apis.barred_references(caller)
+        return tables.union(operations) if operations else tables
+
+    settings = core.settings.search
+    knowledge = Knowledge(index.reader, catalog.catalog, definitions, memory.facts, pages.pages, settings.passages)
+    sources = Sources(core.store, core.settings.knowledge.search_provider_timeout.total_seconds())
+    tables = Tables(catalog.catalog, definitions)
+    return SearchServices(Search(index, tables, knowledge, query.connections, barred, sources, settings.budget))
