@@ -1,0 +1,1 @@
+"""Versioned Markdown pages and the graph that their references form."""

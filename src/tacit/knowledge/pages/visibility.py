@@ -1,0 +1,67 @@
+"""A page is hidden from whoever is barred from anything that it is filed on."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from tacit.access.caller import Caller
+from tacit.catalog.catalog import Catalog
+from tacit.knowledge.pages.cache import PageCache
+from tacit.knowledge.pages.records import FILED_ON, LIVE
+from tacit.query.services import QueryServices
+from tacit.references import parse_dataset_urn, parse_mcp_reference
+from tacit.store.engine import Store
+from tacit.store.tables.pages import page_links, pages
+
+_EVERYTHING = "all"
+
+
+class Visibility:
+    def __init__(self, store: Store, catalog: Catalog, query: QueryServices) -> None:
+        self._store = store
+        self._catalog = catalog
+        self._query = query
+        self._cited = PageCache(store, self._load_cited, weigh=lambda _: 0, capacity=1)
+
+    def barred_among(self, caller: Caller, references: Collection[str]) -> set[str]:
+        if not references:
+            return set()
+        barred = set(self._catalog.barred_urns(caller).intersection(references))
+        if own := [reference for reference in references if reference.startswith("mcp:")]:
+            operations = self._query.apis.barred_references(caller)
+            barred |= {each for each in own if each in operations or not _allows_its_connection(caller, each)}
+        if caller.bound_to_tables:
+            # The catalog can only speak for the tables that it has met.
+            by_name = [reference for reference in references if not _allows_its_name(caller, reference)]
+            barred |= set(by_name) - self._catalog.tables(caller, by_name).keys()
+        return barred
+
+    def condition(self, caller: Caller) -> sa.ColumnElement[bool]:
+        """True of the rows of `pages` that the caller may see."""
+        barred = self.barred_among(caller, self._cited.get_many([_EVERYTHING])[_EVERYTHING])
+        if not barred:
+            return LIVE
+        cites = page_links.alias()
+        return LIVE & pages.c.id.not_in(sa.select(cites.c.page_id).where(cites.c.target.in_(barred)))
+
+    def _load_cited(self, _keys: list[str]) -> dict[str, frozenset[str]]:
+        with self._store.read() as db:
+            return {_EVERYTHING: frozenset(db.scalars(sa.select(page_links.c.target).where(FILED_ON).distinct()))}
+
+
+def reference_parts(reference: str) -> tuple[str, str]:
+    """The two halves of `mcp:connection:(kind,name)` or `mcp:endpoint:(name,operation)`."""
+    parsed = parse_mcp_reference(reference)
+    first, _, second = (parsed.id if parsed else "").removeprefix("(").removesuffix(")").partition(",")
+    return first.strip(), second.strip()
+
+
+def _allows_its_connection(caller: Caller, reference: str) -> bool:
+    first, second = reference_parts(reference)
+    return caller.allows_connection(second if reference.startswith("mcp:connection:") else first)
+
+
+def _allows_its_name(caller: Caller, reference: str) -> bool:
+    dataset = parse_dataset_urn(reference)
+    parts = dataset.name.lower().split(".") if dataset else []
+    return len(parts) < 3 or caller.allows_table(*parts[-3:])

@@ -1,0 +1,1 @@
+"""Checks that a claim carries, and whether it still holds."""
