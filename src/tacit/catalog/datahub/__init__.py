@@ -1,0 +1,1 @@
+"""Live DataHub: sync into our catalog, and write-back of promotions."""

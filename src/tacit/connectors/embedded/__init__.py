@@ -1,0 +1,1 @@
+"""The embedded engine: Trino SQL on DuckDB over a folder of files."""
