@@ -1,0 +1,244 @@
+"""Runs one statement on a Trino coordinator, within its row, size and time limits."""
+
+import contextlib
+import json
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter
+from trino import auth, constants
+from trino.client import ClientSession, TrinoRequest
+
+from tacit.config.toolkits import TrinoInstance
+from tacit.connectors.engine import Progress, QueryError, QueryRequest, QueryResult, ResultColumn
+from tacit.errors import Unavailable
+
+_CONNECT_SECONDS = 5
+_CLEANUP_SECONDS = 5
+_BUSY_STATUSES = (429, 502, 503, 504)
+_ATTEMPTS = 4
+
+
+class TrinoClient:
+    """The `trino` package supplies headers and sign-in. Its cursor is not used: that can't bound a query's time,
+    drops the id of a read-only transaction, and waits for pages beyond the row limit.
+    """
+
+    def __init__(self, config: TrinoInstance) -> None:
+        self._config = config
+        port = config.port or (443 if config.ssl else 8080)
+        self.address = f"{'https' if config.ssl else 'http'}://{config.host}:{port}"
+        self._http = _http_session(config, self.address)
+        self._cleanup = ThreadPoolExecutor(max_workers=4, thread_name_prefix="tacit-trino")
+        self._headers = self._session_headers(port)
+
+    def run(self, request: QueryRequest) -> QueryResult:
+        headers = {**self._headers, constants.HEADER_USER: _header_value(request.user or self._config.user)}
+        if request.trace_id:
+            headers["X-Trino-Trace-Token"] = request.trace_id
+            headers[constants.HEADER_CLIENT_TAGS] = f"audit:{request.trace_id}"
+        deadline = time.monotonic() + request.timeout_seconds
+        if not request.enforce_read_only:
+            return _Run(self, request, headers, deadline).result()
+        with self._read_only_transaction(request, headers, deadline) as in_transaction:
+            return _Run(self, request, in_transaction, deadline).result()
+
+    def close(self) -> None:
+        self._cleanup.shutdown()
+        self._http.close()
+
+    @contextlib.contextmanager
+    def _read_only_transaction(
+        self, request: QueryRequest, headers: dict[str, str], deadline: float
+    ) -> Iterator[dict[str, str]]:
+        opening = replace(request, sql="START TRANSACTION READ ONLY", on_progress=None)
+        start = _Run(self, opening, {**headers, constants.HEADER_TRANSACTION: "NONE"}, deadline)
+        start.result()
+        if not start.transaction_id:
+            raise QueryError(
+                "This statement could not be checked as a read, and Trino opened no read-only transaction for it.",
+                name="READ_ONLY_VIOLATION",
+            )
+        joined = {**headers, constants.HEADER_TRANSACTION: start.transaction_id}
+        try:
+            yield joined
+        finally:
+            self._cleanup.submit(self._roll_back, joined)
+
+    def _roll_back(self, headers: dict[str, str]) -> None:
+        with contextlib.suppress(QueryError, Unavailable):
+            _Run(self, QueryRequest("ROLLBACK"), headers, time.monotonic() + _CLEANUP_SECONDS).result()
+
+    def send(
+        self, method: str, url: str, headers: dict[str, str], body: bytes | None, wait: float
+    ) -> requests.Response:
+        timeout = (min(wait, _CONNECT_SECONDS), wait)
+        return self._http.request(method, url, headers=headers, data=body, timeout=timeout, allow_redirects=True)
+
+    def abort(self, url: str, headers: dict[str, str]) -> None:
+        with contextlib.suppress(requests.RequestException):
+            self.send("DELETE", url, headers, None, _CLEANUP_SECONDS)
+
+    def abort_later(self, url: str, headers: dict[str, str]) -> None:
+        self._cleanup.submit(self.abort, url, headers)
+
+    def _session_headers(self, port: int) -> dict[str, str]:
+        config = self._config
+        session = ClientSession(
+            user=config.user, catalog=config.catalog, schema=config.schema_, source="tacit", timezone=config.time_zone
+        )
+        headers = TrinoRequest(config.host, port, session).http_headers
+        # Without this header the rows come inline, never as segments to fetch from elsewhere.
+        headers.pop(constants.HEADER_ENCODING, None)
+        headers[constants.HEADER_CONTENT_TYPE] = constants.CONTENT_TYPE_TEXT_UTF8
+        return {name: _header_value(value) for name, value in headers.items() if value}
+
+
+def _http_session(config: TrinoInstance, address: str) -> requests.Session:
+    session = requests.Session()
+    # Read the environment's proxy and CA settings once: requests would scan for them on every call.
+    found = session.merge_environment_settings(address, {}, None, None, None)
+    session.trust_env = False
+    session.proxies = dict(found["proxies"])
+    session.verify = config.ssl_verify and (str(config.ca_file) if config.ca_file else found["verify"])
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(pool_maxsize=64))
+    if config.password:
+        auth.BasicAuthentication(config.user, config.password.get_secret_value()).set_http_session(session)
+    if config.jwt:
+        auth.JWTAuthentication(config.jwt.get_secret_value().strip()).set_http_session(session)
+    if certificate := config.client_cert_file:
+        key = config.client_key_file or certificate
+        auth.CertificateAuthentication(str(certificate), str(key)).set_http_session(session)
+    return session
+
+
+def _header_value(text: str) -> str:
+    return text.encode().decode("latin-1")
+
+
+class _Run:
+    def __init__(self, client: TrinoClient, request: QueryRequest, headers: dict[str, str], deadline: float) -> None:
+        self._client = client
+        self._request = request
+        self._headers = headers
+        self._deadline = deadline
+        self._next_url: str | None = None
+        self._cancelled = threading.Event()
+        self._bytes = 0
+        self.transaction_id: str | None = None
+
+    def result(self) -> QueryResult:
+        cancellation = self._request.cancellation
+        with cancellation.on_cancel(self._cancel) if cancellation else contextlib.nullcontext():
+            try:
+                return self._collect()
+            except BaseException:
+                if self._next_url:
+                    self._client.abort(self._next_url, self._headers)
+                raise
+
+    def _cancel(self) -> None:
+        self._cancelled.set()
+        if url := self._next_url:
+            self._client.abort_later(url, self._headers)
+
+    def _collect(self) -> QueryResult:
+        request = self._request
+        rows: list[list[Any]] = []
+        columns: list[dict[str, Any]] = []
+        page = self._page("POST", self._client.address + constants.URL_STATEMENT_PATH, request.sql.encode())
+        while True:
+            columns = page.get("columns") or columns
+            more = page.get("data") or []
+            too_large = bool(more and rows and request.max_bytes and self._bytes > request.max_bytes)
+            rows += more
+            truncated = too_large or len(rows) > request.max_rows
+            if truncated or not self._next_url:
+                break
+            page = self._page("GET", self._next_url)
+        if self._next_url:
+            self._client.abort_later(self._next_url, self._headers)
+        return QueryResult(
+            [ResultColumn(column["name"], column["type"]) for column in columns],
+            rows[: min(request.max_rows, len(rows) - too_large)],
+            truncated,
+            page.get("updateType"),
+            page.get("updateCount"),
+        )
+
+    def _page(self, method: str, url: str, body: bytes | None = None) -> dict[str, Any]:
+        response = self._exchange(method, url, body)
+        try:
+            page: dict[str, Any] = json.loads(response.content)
+            stats = page["stats"]
+        except (ValueError, KeyError, TypeError):
+            raise Unavailable(
+                f"{self._client.address} did not answer as Trino does.", hint="Check host, port and ssl."
+            ) from None
+        self._bytes += len(response.content)
+        self._next_url = page.get("nextUri")
+        self.transaction_id = response.headers.get(constants.HEADER_STARTED_TRANSACTION, self.transaction_id)
+        if error := page.get("error"):
+            raise QueryError(error.get("message") or error["errorName"], name=error["errorName"])
+        if self._request.on_progress and self._next_url and stats.get("elapsedTimeMillis", 0) >= 500:
+            self._request.on_progress(Progress(stats["completedSplits"], stats["totalSplits"], stats["state"]))
+        return page
+
+    def _exchange(self, method: str, url: str, body: bytes | None) -> requests.Response:
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                response = self._client.send(method, url, self._headers, body, self._time_left())
+            except OSError as error:
+                self._time_left()
+                # A page may be asked for twice. A statement runs only once its first page is, so it too may be resent.
+                if attempt > 1 or isinstance(error, requests.Timeout):
+                    raise _unreachable(self._client.address, error) from None
+                continue
+            if response.status_code not in _BUSY_STATUSES:
+                break
+            self._cancelled.wait(min(0.05 * 2**attempt, self._time_left()))
+        if response.status_code != 200:
+            self._time_left()
+            raise _refused(self._client.address, response)
+        return response
+
+    def _time_left(self) -> float:
+        if self._cancelled.is_set():
+            raise QueryError("The query was cancelled by the client.", name="USER_CANCELED")
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise QueryError(
+                f"The query timed out after {self._request.timeout_seconds:g} s and was stopped.",
+                name="EXCEEDED_TIME_LIMIT",
+            )
+        return left
+
+
+def _unreachable(address: str, error: OSError) -> Unavailable:
+    if isinstance(error, requests.exceptions.SSLError):
+        return Unavailable(
+            f"No TLS connection could be made to Trino at {address}.",
+            hint="Check that the port speaks HTTPS, and set ca_file if its certificate is from a private authority.",
+        )
+    if not isinstance(error, requests.RequestException):
+        return Unavailable(f"Trino at {address} can't be used: {error}.", hint="Check ca_file and the client_ files.")
+    return Unavailable(f"Trino at {address} can't be reached.", hint="Check that it is running, and host and port.")
+
+
+def _refused(address: str, response: requests.Response) -> Exception:
+    status = response.status_code
+    reason = " ".join(response.text.split())[:200] if "text/plain" in response.headers.get("Content-Type", "") else ""
+    if status == 403:
+        return QueryError(f"Trino denied access. {reason}".strip(), name="PERMISSION_DENIED")
+    if status == 401:
+        return Unavailable(
+            f"Trino at {address} did not accept this connection's credentials. {reason}".strip(),
+            hint="Check user and password, jwt or client_cert_file. Trino takes them only with ssl: true.",
+        )
+    return Unavailable(f"Trino at {address} answered HTTP {status}. {reason}".strip(), hint="Try again shortly.")

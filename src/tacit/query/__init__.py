@@ -1,0 +1,1 @@
+"""Guarded SQL, object and API calls on behalf of a caller."""

@@ -1,0 +1,99 @@
+"""Which tables a caller may read: what the persona allows and, where queries run as the caller, what Trino does."""
+
+import logging
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from tacit.access.caller import Caller
+from tacit.connectors.engine import QueryRequest
+from tacit.errors import TacitError, Unauthorized
+from tacit.query.connection import Connection
+from tacit.query.connections import Connections
+from tacit.references import TableName, quote_identifier
+from tacit.sql.quoting import literal
+
+log = logging.getLogger(__name__)
+
+_KEEP_SECONDS = 300
+_KEEP_FAILURE_SECONDS = 10
+_CHECK_SECONDS = 5
+_MAX_CACHED_SCHEMAS = 20_000
+
+
+def engine_user(caller: Caller, connection: Connection) -> str | None:
+    """Who the caller is to Trino. None is the connection's own account."""
+    config = connection.config
+    if not config.impersonate or caller.is_local or caller.user_id == Caller.system().user_id:
+        return None
+    names = {"email": caller.email, "email_name": caller.email.partition("@")[0], "user_id": caller.user_id}
+    name = names[config.impersonate_as].strip()
+    if not name or not name.isprintable():
+        raise Unauthorized(f"Queries on {connection.name!r} run as their caller, and you have no usable name there.")
+    return name
+
+
+def persona_allows(caller: Caller, name: TableName) -> bool:
+    # `orders$partitions` and `orders@3` are other views of `orders`.
+    base = name.table.partition("$")[0].partition("@")[0] or name.table
+    return caller.allows_table(*name) and caller.allows_table(name.catalog, name.schema, base)
+
+
+class TableAccess:
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._listings: dict[tuple[str, str, str, str], tuple[float, frozenset[str]]] = {}
+        self._lock = threading.Lock()
+
+    def readable(self, caller: Caller, connection_name: str, tables: Iterable[TableName]) -> set[TableName]:
+        """Those of `tables` that the caller may read. Trino's answer is kept five minutes; no answer means none."""
+        connection = self._connections.get("trino", connection_name)
+        if connection is None or not caller.allows_connection(connection.name):
+            return set()
+        allowed = {name for name in tables if not caller.bound_to_tables or persona_allows(caller, name)}
+        try:
+            user = engine_user(caller, connection)
+        except Unauthorized:
+            return set()
+        if user is None:
+            return allowed
+        schemas = defaultdict(set)
+        for name in allowed:
+            schemas[name.catalog].add(name.schema)
+        seen = {catalog: self._seen_by(user, connection, catalog, names) for catalog, names in schemas.items()}
+        return {name for name in allowed if name.table in seen[name.catalog][name.schema]}
+
+    def _seen_by(self, user: str, connection: Connection, catalog: str, schemas: set[str]) -> dict[str, frozenset[str]]:
+        moment = time.monotonic()
+        held = {schema: self._listings.get((connection.name, user, catalog, schema)) for schema in schemas}
+        known = {schema: entry[1] for schema, entry in held.items() if entry and entry[0] > moment}
+        if missing := sorted(schemas - known.keys()):
+            listed, keep = self._list_as(user, connection, catalog, missing)
+            with self._lock:
+                if len(self._listings) > _MAX_CACHED_SCHEMAS:
+                    self._listings.clear()
+                for schema in missing:
+                    known[schema] = frozenset(listed[schema])
+                    self._listings[connection.name, user, catalog, schema] = moment + keep, known[schema]
+        return known
+
+    def _list_as(
+        self, user: str, connection: Connection, catalog: str, schemas: list[str]
+    ) -> tuple[dict[str, set[str]], float]:
+        sql = (
+            f"SELECT table_schema, table_name FROM {quote_identifier(catalog)}.information_schema.tables "
+            f"WHERE table_schema IN ({', '.join(map(literal, schemas))})"
+        )
+        listed: dict[str, set[str]] = defaultdict(set)
+        try:
+            result = self._connections.engine(connection).execute(
+                QueryRequest(sql, sys.maxsize, _CHECK_SECONDS, user=user)
+            )
+        except TacitError as error:
+            log.info("No tables of %s are shown to %s: %s", catalog, user, error.message)
+            return listed, _KEEP_FAILURE_SECONDS
+        for schema, table in result.rows:
+            listed[schema].add(table)
+        return listed, _KEEP_SECONDS

@@ -1,0 +1,1 @@
+"""The API gateway: OpenAPI descriptions, and calls checked against them."""

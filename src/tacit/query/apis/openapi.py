@@ -1,0 +1,242 @@
+"""Reads an OpenAPI 3.0 or 3.1 description, in JSON or YAML."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from tacit.errors import InvalidArguments
+from tacit.query.apis.schemas import Schema, as_dict, as_list, expand, follow
+
+MAX_SPEC_BYTES = 32 * 2**20
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "PROPFIND", "MKCOL", "MOVE", "COPY")
+PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
+
+_MAX_VALUES = 5_000_000
+_MAX_NESTING = 200
+_KEPT_TAGS = ("null", "merge")
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    location: str
+    required: bool
+    description: str
+    schema: Schema
+    style: str = "form"
+    explode: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    content_type: str
+    schema: Schema
+    required: bool = False
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Its schemas are expanded when first asked for: a description may hold thousands."""
+
+    id: str
+    spec: str
+    method: str
+    path: str
+    _node: Mapping[str, Any] = field(repr=False, compare=False)
+    _shared_parameters: list[Any] = field(repr=False, compare=False)
+    _document: Mapping[str, Any] = field(repr=False, compare=False)
+
+    @property
+    def summary(self) -> str:
+        return " ".join(_text(self._node.get("summary")).split()) or self.description.partition("\n")[0][:200]
+
+    @property
+    def description(self) -> str:
+        return _text(self._node.get("description"))
+
+    @property
+    def tags(self) -> list[str]:
+        return [str(tag) for tag in as_list(self._node.get("tags"))]
+
+    @property
+    def deprecated(self) -> bool:
+        return self._node.get("deprecated") is True
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        found = {("path", name): Parameter(name, "path", True, "", {}) for name in PLACEHOLDER.findall(self.path)}
+        for entry in [*self._shared_parameters, *as_list(self._node.get("parameters"))]:
+            node = follow(self._document, entry)
+            name, location = _text(node.get("name")), _text(node.get("in"))
+            if name and (location in ("query", "header") or (location, name) in found):
+                style = _text(node.get("style")) or "form"
+                found[location, name] = Parameter(
+                    name,
+                    location,
+                    location == "path" or node.get("required") is True,
+                    _text(node.get("description")),
+                    expand(self._document, node.get("schema") or _media(node)[1].get("schema")),
+                    "json" if "content" in node else style,
+                    node.get("explode", style == "form") is True,
+                )
+        return list(found.values())
+
+    @cached_property
+    def body(self) -> Body | None:
+        return self._body(self._node["requestBody"]) if "requestBody" in self._node else None
+
+    def responses(self) -> dict[str, Body]:
+        return {status: self._body(node) for status, node in as_dict(self._node.get("responses")).items()}
+
+    def reply_schema(self, max_depth: int) -> Schema:
+        """The schema of its first successful reply."""
+        responses = as_dict(self._node.get("responses"))
+        status = min((status for status in responses if status.startswith("2")), default="default")
+        return expand(self._document, _media(follow(self._document, responses.get(status)))[1].get("schema"), max_depth)
+
+    def _body(self, entry: Any) -> Body:
+        node = follow(self._document, entry)
+        content_type, media = _media(node)
+        schema = expand(self._document, media.get("schema"))
+        return Body(content_type, schema, node.get("required") is True, _text(node.get("description")))
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    name: str
+    title: str
+    description: str
+    # The path of its first server. The server's host is never used.
+    base_path: str
+    # Where it says that an API key goes: `header`, `query` or `cookie`, and the name.
+    key_place: tuple[str, str] | None
+    operations: list[Operation]
+
+
+def parse_document(text: str, label: str) -> dict[str, Any]:
+    """The description as plain JSON values. `label` names it in errors."""
+    if len(text) > MAX_SPEC_BYTES:
+        raise InvalidArguments(f"{label} is larger than the limit of {MAX_SPEC_BYTES:,} bytes.", hint="Split it.")
+    try:
+        document = _Plain().of(_load(text.removeprefix("\ufeff")), 0)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or getattr(error, "reason", None) or error
+        raise InvalidArguments(f"{label}{place}: not usable JSON or YAML ({cause}).", hint="Mend the file.") from None
+    if isinstance(document, dict) and "swagger" in document:
+        raise InvalidArguments(f"{label} is Swagger 2.", hint="Convert it to OpenAPI 3.0 or 3.1.")
+    if not isinstance(document, dict) or not str(document.get("openapi")).startswith("3"):
+        raise InvalidArguments(
+            f"{label} is not an OpenAPI description.", hint="It must have `openapi: 3.0.x` or `3.1.x` at the top."
+        )
+    if next(_operations("", document), None) is None:
+        raise InvalidArguments(
+            f"{label} describes no operations.",
+            hint="List them under `paths`. A `$ref` to another file is not followed: bundle the files into one.",
+        )
+    return document
+
+
+def read_spec(name: str, document: Mapping[str, Any]) -> Spec:
+    info = as_dict(document.get("info"))
+    schemes = as_dict(as_dict(document.get("components")).get("securitySchemes")).values()
+    keys = [scheme for entry in schemes if (scheme := follow(document, entry)).get("type") == "apiKey"]
+    place = next(((_text(key.get("in")), _text(key["name"])) for key in keys if key.get("name")), None)
+    title, description = _text(info.get("title")), _text(info.get("description"))
+    return Spec(name, title, description, _base_path(document), place, list(_operations(name, document)))
+
+
+def _operations(spec: str, document: Mapping[str, Any]) -> Iterator[Operation]:
+    taken: set[str] = set()
+    for path, entry in as_dict(document.get("paths")).items():
+        item = follow(document, entry) if path.startswith("/") else {}
+        for method in METHODS:
+            if isinstance(node := item.get(method.lower()), dict):
+                derived = "_".join(re.findall(r"[^\W_]+", f"{method.lower()} {path.replace('{', ' by ')}"))
+                name = _text(node.get("operationId")) or derived
+                while name in taken:
+                    name = derived if derived not in taken else f"{name}_"
+                taken.add(name)
+                yield Operation(name, spec, method, path, node, as_list(item.get("parameters")), document)
+
+
+def _base_path(document: Mapping[str, Any]) -> str:
+    server = as_dict(next(iter(as_list(document.get("servers"))), None))
+    variables = as_dict(server.get("variables"))
+    url = PLACEHOLDER.sub(lambda m: _text(as_dict(variables.get(m[1])).get("default")), _text(server.get("url")))
+    try:
+        path = urlsplit(url).path.rstrip("/")
+    except ValueError:
+        return ""
+    return path if re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII) else ""
+
+
+def _media(node: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    content = as_dict(node.get("content"))
+    content_type = min(content, key=lambda name: ("json" not in name, "urlencoded" not in name), default="")
+    return content_type, as_dict(content.get(content_type))
+
+
+def _text(value: Any) -> str:
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """OpenAPI is YAML 1.2, in which `no`, `on`, `2024-01-31` and `12:30` are text."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(_KEPT_TAGS)]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+for _tag, _pattern, _first in (
+    ("bool", r"true|True|TRUE|false|False|FALSE", "tTfF"),
+    ("int", r"-?(0|[1-9][0-9]*)", "-0123456789"),
+    ("float", r"-?[0-9]+(\.[0-9]+([eE][-+]?[0-9]+)?|[eE][-+]?[0-9]+)", "-0123456789"),
+):
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), list(_first))
+
+
+def _load(text: str) -> Any:
+    if text.lstrip().startswith("{"):
+        try:
+            return json.loads(text, parse_constant=str)
+        except ValueError:
+            pass  # YAML's flow style also starts with a brace, and its errors carry a line.
+    depth = 0
+    # The C parser builds nested values by recursion, and would overflow its stack.
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_NESTING:
+            raise ValueError(f"nested more than {_MAX_NESTING} levels deep")
+    documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
+    if len(documents) > 1:
+        raise ValueError("it holds several YAML documents")
+    return documents[0] if documents else None
+
+
+class _Plain:
+    """Copies to JSON values with text keys, refusing aliases that loop or multiply without bound."""
+
+    def __init__(self) -> None:
+        self._left = _MAX_VALUES
+
+    def of(self, value: Any, depth: int) -> Any:
+        self._left -= 1
+        if self._left < 0 or depth > _MAX_NESTING:
+            raise ValueError(f"more than {_MAX_VALUES:,} values or {_MAX_NESTING} levels")
+        if isinstance(value, dict):
+            return {str(key): self.of(each, depth + 1) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.of(each, depth + 1) for each in value]
+        is_plain = value is None or isinstance(value, str | int) or (isinstance(value, float) and value - value == 0)
+        return value if is_plain else str(value)

@@ -1,0 +1,71 @@
+"""The names on a SQL connection as one caller may see them, read from the engine itself."""
+
+import contextlib
+import time
+
+from tacit.access.caller import Caller
+from tacit.connectors.engine import Engine, QueryError, QueryRequest, TableInfo
+from tacit.query.access import engine_user
+from tacit.query.connection import Connection
+from tacit.query.guard import is_missing_name, may_list, may_name
+from tacit.references import TableName, quote_identifier
+
+_SWEEP_SECONDS = 3
+_SWEEP_TABLES = 20_000
+
+
+class Directory:
+    """What is barred looks just like what does not exist: None, or absent from a list."""
+
+    def __init__(self, caller: Caller, connection: Connection, engine: Engine) -> None:
+        self._caller = caller
+        self._engine = engine
+        self._user = engine_user(caller, connection)
+        self._config = connection.config
+        self.default_catalog = engine.default_catalog
+        self.default_schema = engine.default_schema
+
+    def catalogs(self) -> list[str]:
+        return [name for name in self._engine.catalogs(user=self._user) if may_list(self._caller, (name,))]
+
+    def schemas(self, catalog: str) -> list[str] | None:
+        if not may_list(self._caller, (catalog,)):
+            return None
+        try:
+            names = self._engine.schemas(catalog, user=self._user)
+        except QueryError as error:
+            if is_missing_name(error):
+                return None
+            raise
+        return [name for name in names if may_list(self._caller, (catalog, name))]
+
+    def tables(self, catalog: str, schema: str) -> list[str] | None:
+        if not may_list(self._caller, (catalog, schema)):
+            return None
+        try:
+            names = self._engine.table_names(catalog, schema, user=self._user)
+        except QueryError as error:
+            if is_missing_name(error):
+                return None
+            raise
+        return [name for name in names if may_name(self._caller, TableName(catalog, schema, name))]
+
+    def table(self, name: TableName) -> TableInfo | None:
+        return self._engine.table(name, user=self._user) if may_name(self._caller, name) else None
+
+    def sweep(self) -> list[TableName]:
+        """As many tables as can be listed in a few seconds, starting with the default catalog."""
+        deadline = time.monotonic() + _SWEEP_SECONDS
+        wanted = [name for name in self.catalogs() if name == self.default_catalog or self._config.crawl.covers(name)]
+        found: list[TableName] = []
+        for catalog in sorted(wanted, key=lambda name: name != self.default_catalog):
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            sql = (
+                f"SELECT table_schema, table_name FROM {quote_identifier(catalog)}.information_schema.tables "
+                "WHERE table_schema <> 'information_schema'"
+            )
+            with contextlib.suppress(QueryError):
+                rows = self._engine.execute(QueryRequest(sql, _SWEEP_TABLES, left, user=self._user)).rows
+                found += sorted(TableName(catalog, schema, table) for schema, table in rows)
+        return [name for name in found if may_name(self._caller, name)]

@@ -1,0 +1,100 @@
+"""Tries a connection, and says how to mend one that fails."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tacit.config.toolkits import ApiInstance
+from tacit.connectors.engine import QueryRequest
+from tacit.errors import TacitError
+from tacit.query.connection import Connection
+from tacit.query.nearest import nearest
+
+if TYPE_CHECKING:
+    from tacit.query.connections import Connections
+
+_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    ok: bool
+    detail: str
+    remedy: str = ""
+
+
+def probe(connections: "Connections", connection: Connection) -> Probe:
+    if connection.problem:
+        return Probe(False, connection.problem, "Store the connection again.")
+    try:
+        if connection.kind == "trino":
+            return _files(connections, connection) if connection.is_embedded else _trino(connections, connection)
+        if connection.kind == "s3":
+            return Probe(True, _counted(len(connections.object_store(connection).buckets()), "bucket"))
+        return _api(connections, connection) if connection.kind == "api" else _datahub(connection)
+    except TacitError as error:
+        return Probe(False, error.message, error.hint or "Check what this connection's account is allowed to do.")
+
+
+def _trino(connections: "Connections", connection: Connection) -> Probe:
+    engine = connections.engine(connection)
+    version = engine.execute(QueryRequest("SELECT version()", timeout_seconds=_SECONDS)).rows[0][0]
+    catalogs = engine.catalogs()
+    if (catalog := engine.default_catalog) and catalog not in catalogs:
+        return _no_such("catalog", catalog, catalogs)
+    if catalog and (schema := engine.default_schema) and schema not in (schemas := engine.schemas(catalog)):
+        return _no_such("schema", schema, schemas)
+    return Probe(True, f"Trino {version}, {_counted(len(catalogs), 'catalog')}")
+
+
+def _no_such(key: str, name: str, names: list[str]) -> Probe:
+    choices = ", ".join(nearest(name, names) or names[:10])
+    return Probe(False, f"Trino answers, but has no {key} {name!r}.", f"Set {key} to one of: {choices}.")
+
+
+def _files(connections: "Connections", connection: Connection) -> Probe:
+    engine = connections.engine(connection)
+    catalog = engine.default_catalog or ""
+    tables = [table for schema in engine.schemas(catalog) for table in engine.tables(catalog, schema)]
+    if not tables:
+        return Probe(False, "The data folder holds no table.", "Put CSV or Parquet files in it or in its subfolders.")
+    if broken := [f"{table.name}: {table.problem}" for table in tables if table.problem]:
+        return Probe(False, f"{len(broken)} of {_counted(len(tables), 'table')} can't be read.", " ".join(broken[:5]))
+    return Probe(True, _counted(len(tables), "table"))
+
+
+def _api(connections: "Connections", connection: Connection) -> Probe:
+    from tacit.connectors.http import HttpRequest
+
+    status = connections.http(connection).send(HttpRequest("GET", "/", _SECONDS), lambda path: None).status
+    if status == 401:
+        return Probe(False, "The API did not accept the credentials (HTTP 401).", "Check auth_mode and its keys.")
+    if status >= 500:
+        return Probe(False, f"The API answered HTTP {status}.", "Check base_url, and that the API is healthy.")
+    return Probe(True, f"reached; its base URL answers HTTP {status}")
+
+
+def _datahub(connection: Connection) -> Probe:
+    from tacit.connectors.http import HttpApi, HttpRequest
+
+    config = connection.config
+    signed = {"auth_mode": "bearer", "credential": config.token} if config.token else {}
+    api = HttpApi(ApiInstance.model_validate({"base_url": config.gms_url, **signed}))
+    try:
+        response = api.send(HttpRequest("GET", "/config", _SECONDS), lambda path: None)
+    except TacitError:
+        return Probe(False, f"DataHub at {config.gms_url} can't be reached.", "Check that it is running, and url.")
+    finally:
+        api.close()
+    if response.status in (401, 403):
+        return Probe(False, f"DataHub did not accept the token (HTTP {response.status}).", "Set token to a live one.")
+    if response.status != 200 or b"noCode" not in response.content:
+        return Probe(
+            False,
+            f"{config.gms_url} did not answer as DataHub's GMS does (HTTP {response.status}).",
+            "Set url to the GMS (often port 8080), or to the web address followed by /api/gms.",
+        )
+    return Probe(True, "DataHub answers")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""Pure functions on SQL text: parse, classify, trace tables and columns."""

@@ -1,0 +1,98 @@
+"""Finds the tables that a statement names."""
+
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from tacit.references import TableName
+from tacit.sql.tokens import Token, dotted_name, keyword_at
+
+
+@dataclass(frozen=True, slots=True)
+class TableRef:
+    """A table as the statement names it: one to three parts in lower case, and where they are in the text."""
+
+    parts: tuple[str, ...]
+    start: int
+    end: int
+    has_alias: bool = False
+
+    def complete(self, catalog: str | None, schema: str | None) -> TableName | None:
+        """The full name under these defaults, or None if they don't supply what is missing."""
+        full = (catalog, schema)[: max(0, 3 - len(self.parts))] + self.parts
+        if len(full) != 3 or not (full[0] and full[1] and full[2]):
+            return None
+        return TableName(full[0], full[1], full[2])
+
+    def __str__(self) -> str:
+        return ".".join(self.parts)
+
+
+def tables_in_tree(tree: exp.Expr) -> tuple[list[TableRef], bool]:
+    """The stored tables of a parsed statement, in the order written, and whether it has no other kind of source."""
+    found, understood = [], True
+    for table in tree.find_all(exp.Table):
+        if isinstance(table.this, exp.JSONTable) or isinstance(table.parent, exp.UserDefinedFunction):
+            continue
+        parts = [table.args[key] for key in ("catalog", "db", "this") if table.args.get(key)]
+        if not parts or not all(isinstance(part, exp.Identifier) and "start" in part.meta for part in parts):
+            # Table functions are judged on tokens, so that they are also seen in a statement that does not parse.
+            understood &= isinstance(table.this, exp.Anonymous) and table.this.name.upper() == "TABLE"
+        elif not names_a_cte(table):
+            names = tuple(part.name.lower() for part in parts)
+            found.append(TableRef(names, parts[0].meta["start"], parts[-1].meta["end"] + 1, bool(table.alias)))
+    return sorted(found, key=lambda ref: ref.start), understood
+
+
+def names_a_cte(table: exp.Table) -> bool:
+    """Whether a WITH clause in scope defines this name. One defined later, or in another subquery, does not."""
+    if table.args.get("db"):
+        return False
+    name = table.name.lower()
+    node: exp.Expr = table
+    while (parent := node.parent) is not None:
+        if isinstance(parent, exp.With):
+            visible = parent.expressions[: node.index or 0]
+            if parent.recursive and _in_recursive_step(table, node):
+                visible = [*visible, node]
+        else:
+            clause = parent.args.get("with_")
+            visible = clause.expressions if isinstance(clause, exp.With) and clause is not node else []
+        if any(isinstance(cte, exp.CTE) and cte.alias.lower() == name for cte in visible):
+            return True
+        node = parent
+    return False
+
+
+def _in_recursive_step(table: exp.Table, cte: exp.Expr) -> bool:
+    # Outside the UNION's second branch, an engine may take the CTE's own name for a stored table.
+    body = cte.this
+    return isinstance(body, exp.Union) and any(node is table for node in body.expression.walk())
+
+
+def tables_in_tokens(tokens: list[Token]) -> list[TableRef]:
+    """A guess at the tables of a statement that does not parse: good for context, never for permission."""
+    defined = {
+        token.name
+        for index, token in enumerate(tokens)
+        if keyword_at(tokens, index + 1) == "AS" and keyword_at(tokens, index + 2) == "("
+    }
+    found = []
+    for index, token in enumerate(tokens):
+        if token.keyword in ("FROM", "JOIN", "TABLE", "INTO"):
+            parts, after = dotted_name(tokens, index + 1)
+            is_name = len(parts) > 1 or (len(parts) == 1 and parts[0] not in defined)
+            if is_name and len(parts) <= 3 and keyword_at(tokens, after) != "(":
+                found.append(TableRef(parts, tokens[index + 1].start, tokens[after - 1].end))
+    return found
+
+
+def table_functions(tokens: list[Token]) -> list[str]:
+    """The names of the functions called as `TABLE(f(...))`."""
+    found = []
+    for index, token in enumerate(tokens):
+        if token.keyword == "TABLE" and keyword_at(tokens, index + 1) == "(":
+            parts, after = dotted_name(tokens, index + 2)
+            if parts and keyword_at(tokens, after) == "(":
+                found.append(".".join(parts))
+    return found
