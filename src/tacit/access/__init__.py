@@ -1,0 +1,1 @@
+"""The caller, personas, and what each may see."""

@@ -1,0 +1,1 @@
+"""Tables, columns, values, joins and lineage: crawled, imported and synced."""

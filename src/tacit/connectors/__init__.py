@@ -1,0 +1,1 @@
+"""Adapters for outside systems: the only importers of their clients."""

@@ -1,0 +1,1 @@
+"""What rides on a result: context, rules and warnings."""

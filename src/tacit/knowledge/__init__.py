@@ -1,0 +1,1 @@
+"""Pages, review, promotion and changesets."""

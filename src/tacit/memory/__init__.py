@@ -1,0 +1,1 @@
+"""Facts: capture, terms, filing, supersession, conflicts and claim checks."""

@@ -1,0 +1,1 @@
+"""The brief that a search returns, fetch, and the gaps report."""

@@ -1,0 +1,1 @@
+"""MCP transports, the HTTP API, authentication and the call pipeline."""

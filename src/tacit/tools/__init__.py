@@ -1,0 +1,1 @@
+"""One module per tool family: arguments in, one service call, result out."""
