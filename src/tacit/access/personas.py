@@ -1,0 +1,96 @@
+"""Personas from the config and from the store, and which one a caller gets."""
+
+import sqlalchemy as sa
+
+from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, local_caller
+from tacit.config import Settings
+from tacit.config.access import PersonaSection
+from tacit.errors import Conflict, NotFound, Unauthorized
+from tacit.store.engine import Store
+from tacit.store.tables.access import personas
+
+_GENERATION = "personas"
+
+
+class Personas:
+    """A stored persona takes the place of a configured one of the same name."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings = settings
+        self._store = store
+        self._cached: tuple[int, dict[str, PersonaSection]] | None = None
+        self.local = local_caller(settings)
+
+    def caller(self, identity: Identity) -> Caller:
+        if identity is LOCAL_IDENTITY:
+            return self.local
+        known = self.all()
+        name = self._choose(identity.roles, known)
+        if name is None:
+            raise Unauthorized(
+                f"No persona matches the roles of {identity.email}.",
+                hint="Ask an administrator for a role that a persona lists.",
+            )
+        return Caller(
+            identity.user_id,
+            identity.email,
+            name,
+            known[name],
+            self._settings.profile,
+            is_admin=name == self._settings.admin.persona,
+            offered=self.local.offered,
+        )
+
+    def all(self) -> dict[str, PersonaSection]:
+        generation = self._store.generation(_GENERATION)
+        cached = self._cached
+        if cached is None or cached[0] != generation:
+            with self._store.read() as db:
+                stored = {
+                    row.name: PersonaSection.model_validate(row.definition) for row in db.execute(personas.select())
+                }
+            cached = self._cached = generation, dict(sorted((self._settings.personas | stored).items()))
+        return cached[1]
+
+    def get(self, name: str) -> PersonaSection:
+        if (persona := self.all().get(name)) is None:
+            raise NotFound(f"There is no persona named {name!r}.")
+        return persona
+
+    def create(self, name: str, persona: PersonaSection) -> None:
+        with self._store.write():
+            self._store.lock(_GENERATION)
+            if name in self.all():
+                raise Conflict(f"A persona named {name!r} exists.", hint="Change it with PUT, or choose another name.")
+            self._save(name, persona)
+
+    def replace(self, name: str, persona: PersonaSection) -> None:
+        with self._store.write():
+            self._store.lock(_GENERATION)
+            self.get(name)
+            self._save(name, persona)
+
+    def delete(self, name: str) -> None:
+        """Deleting the stored version of a configured persona brings the configured one back."""
+        with self._store.write() as db:
+            self.get(name)
+            if name == self._settings.admin.persona:
+                raise Conflict("The admin persona cannot be deleted.")
+            if not db.execute(sa.delete(personas).where(personas.c.name == name)).rowcount:
+                raise Conflict(f"The persona {name!r} comes from the config file.", hint="Remove it there.")
+            self._store.bump(_GENERATION)
+
+    def _save(self, name: str, persona: PersonaSection) -> None:
+        definition = persona.model_dump(mode="json", exclude_defaults=True)
+        insert = self._store.upsert(personas).values(name=name, definition=definition)
+        with self._store.write() as db:
+            db.execute(
+                insert.on_conflict_do_update(index_elements=["name"], set_={"definition": insert.excluded.definition})
+            )
+            self._store.bump(_GENERATION)
+
+    def _choose(self, roles: tuple[str, ...], known: dict[str, PersonaSection]) -> str | None:
+        mapping = self._settings.role_mapping.oidc_to_persona
+        mapped = [mapping[role] for role in roles if mapping.get(role) in known]
+        candidates = mapped or [name for name, persona in known.items() if not set(roles).isdisjoint(persona.roles)]
+        return min(candidates, key=lambda name: (-known[name].priority, name), default=None)

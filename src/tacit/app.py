@@ -1,0 +1,128 @@
+"""The one place where services are made and given their collaborators."""
+
+import logging
+import threading
+from dataclasses import dataclass, field
+
+from tacit.access.sessions import Sessions
+from tacit.audit.upkeep import schedule_upkeep
+from tacit.catalog.datahub.services import DataHubServices, build_datahub
+from tacit.catalog.definitions import Definitions, build_definitions
+from tacit.catalog.services import CatalogServices, build_catalog
+from tacit.config import Settings
+from tacit.core import Core, build_core
+from tacit.enrichment.services import Enricher, build_enricher
+from tacit.index.services import Index, build_index
+from tacit.knowledge.pages.services import PageServices, build_pages
+from tacit.knowledge.placements import build_placements
+from tacit.knowledge.services import ReviewServices, build_review
+from tacit.memory.claims.services import Claims, build_claims
+from tacit.memory.services import MemoryServices, build_memory
+from tacit.query.services import QueryServices, build_query
+from tacit.search.fetch import Fetcher, build_fetcher
+from tacit.search.services import SearchServices, build_search
+from tacit.server.pipeline import Pipeline
+from tacit.tools.api import ApiTools
+from tacit.tools.datahub import DataHubTools
+from tacit.tools.fetch import FetchTools
+from tacit.tools.memory import MemoryTools
+from tacit.tools.platform import PlatformTools
+from tacit.tools.review import ReviewTools
+from tacit.tools.s3 import S3Tools
+from tacit.tools.search import SearchTools
+from tacit.tools.toolbox import Toolbox
+from tacit.tools.trino import TrinoTools
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class App:
+    """Commands, routes and the portal take the services that they need from here."""
+
+    core: Core
+    index: Index
+    query: QueryServices
+    claims: Claims
+    catalog: CatalogServices
+    datahub: DataHubServices
+    definitions: Definitions
+    memory: MemoryServices
+    pages: PageServices
+    review: ReviewServices
+    search: SearchServices
+    fetcher: Fetcher
+    enricher: Enricher
+    toolbox: Toolbox
+    pipeline: Pipeline
+    # Set once a data folder is indexed.
+    ready: threading.Event = field(default_factory=threading.Event)
+
+    def start(self) -> None:
+        """Begins the background work of a server. A command that only uses the store does not call this."""
+        self.core.jobs.start()
+        threading.Thread(target=self._index_data_folder, name="tacit-start", daemon=True).start()
+
+    def close(self) -> None:
+        self.core.jobs.stop()
+        self.query.close()
+        self.core.store.close()
+
+    def _index_data_folder(self) -> None:
+        try:
+            self.catalog.index_data_folder()
+        except Exception:
+            log.exception("The data folder could not be indexed; background work will try again")
+        self.ready.set()
+
+
+def build_app(settings: Settings) -> App:
+    core = build_core(settings)
+    index = build_index(core)
+    query = build_query(core, index)
+    claims = build_claims(core, query)
+    placements = build_placements(core, claims)
+    catalog = build_catalog(core, index, query, placements)
+    datahub = build_datahub(core, query, catalog)
+    definitions = build_definitions(core, query, catalog)
+    memory = build_memory(core, index, query, catalog, claims, definitions)
+    pages = build_pages(core, index, query, catalog, claims, definitions, placements)
+    review = build_review(core, index, catalog, datahub, claims, memory, pages, placements)
+    search = build_search(core, index, query, catalog, definitions, memory, pages)
+    fetcher = build_fetcher(core, query, catalog, definitions, memory, pages, review)
+    enricher = build_enricher(core, index, query, catalog, definitions, memory, pages)
+
+    sessions = Sessions(settings.sessions, core.store)
+    core.jobs.every("sessions.cleanup", settings.sessions.cleanup_interval, sessions.delete_lapsed)
+    schedule_upkeep(settings.audit, core.store, core.jobs)
+
+    toolbox = Toolbox(settings)
+    families = [
+        PlatformTools(settings, sessions, query, pages, review),
+        SearchTools(search),
+        FetchTools(fetcher),
+        TrinoTools(query, catalog),
+        S3Tools(query),
+        DataHubTools(catalog),
+        ApiTools(query),
+        MemoryTools(memory),
+        ReviewTools(review),
+    ]
+    pipeline = Pipeline(settings, toolbox, families, core.personas, sessions, enricher, core.audit)
+    return App(
+        core=core,
+        index=index,
+        query=query,
+        claims=claims,
+        catalog=catalog,
+        datahub=datahub,
+        definitions=definitions,
+        memory=memory,
+        pages=pages,
+        review=review,
+        search=search,
+        fetcher=fetcher,
+        enricher=enricher,
+        toolbox=toolbox,
+        pipeline=pipeline,
+    )

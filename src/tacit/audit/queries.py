@@ -1,0 +1,142 @@
+"""Reads audit rows. Callers hand in a filter that is already limited to what they may see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tacit.audit.event import AuditEvent
+from tacit.audit.rollups import Rollups, total
+from tacit.store.engine import Store
+from tacit.store.tables.audit import audit_events
+
+SORT_COLUMNS = (
+    "timestamp",
+    "user_id",
+    "tool_name",
+    "toolkit_kind",
+    "source",
+    "connection",
+    "duration_ms",
+    "success",
+    "enrichment_applied",
+    "enrichment_mode",
+)
+_SEARCHED = ("user_id", "user_email", "tool_name", "connection", "persona", "purpose", "error_message", "parameters")
+_STREAM_BATCH = 1000
+
+
+@dataclass(frozen=True)
+class AuditFilter:
+    """`start` is included and `end` is not."""
+
+    user_id: str | None = None
+    tool_name: str | None = None
+    toolkit_kind: str | None = None
+    source: str | None = None
+    event_kind: str | None = None
+    success: bool | None = None
+    session_id: str | None = None
+    search: str | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+
+    @property
+    def dimensions(self) -> dict[str, Any]:
+        names = ("user_id", "tool_name", "toolkit_kind", "source", "event_kind", "success")
+        return {name: value for name in names if (value := getattr(self, name)) not in (None, "")}
+
+    @property
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        columns = audit_events.c
+        found = [columns[name] == value for name, value in self.dimensions.items()]
+        if self.session_id:
+            found.append(columns.session_id == self.session_id)
+        if self.search:
+            needle = self.search.replace("\0", "").encode(errors="replace").decode()
+            texts = [sa.type_coerce(columns[name], sa.Text) for name in _SEARCHED]
+            found.append(sa.or_(*(text.icontains(needle, autoescape=True) for text in texts)))
+        if self.start:
+            found.append(columns.timestamp >= self.start)
+        if self.end:
+            found.append(columns.timestamp < self.end)
+        return found
+
+
+class AuditQueries:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._rollups = Rollups(store)
+
+    def events(
+        self, wanted: AuditFilter, *, sort_by: str = "timestamp", ascending: bool = False, limit: int, offset: int = 0
+    ) -> list[AuditEvent]:
+        keys = dict.fromkeys((sort_by if sort_by in SORT_COLUMNS else "timestamp", "timestamp", "seq"))
+        order = [audit_events.c[key] if ascending else audit_events.c[key].desc() for key in keys]
+        page = audit_events.select().where(*wanted.conditions).order_by(*order).limit(limit).offset(offset)
+        with self._store.read() as db:
+            return [AuditEvent.from_row(row) for row in db.execute(page)]
+
+    def stream(self, wanted: AuditFilter) -> Iterator[list[AuditEvent]]:
+        """Every matching row in the order written, a batch at a time, holding no connection in between."""
+        last = 0
+        while True:
+            batch = audit_events.select().where(audit_events.c.seq > last, *wanted.conditions)
+            with self._store.read() as db:
+                rows = db.execute(batch.order_by(audit_events.c.seq).limit(_STREAM_BATCH)).all()
+            if not rows:
+                return
+            last = rows[-1].seq
+            yield [AuditEvent.from_row(row) for row in rows]
+
+    def stats(self, wanted: AuditFilter) -> dict[str, int]:
+        with self._store.read() as db:
+            if wanted.session_id or wanted.search:
+                counts = sa.select(audit_events.c.success, sa.func.count()).where(*wanted.conditions)
+                counts = counts.group_by(audit_events.c.success)
+            else:
+                cells = self._rollups.cells(wanted.start, wanted.end, wanted.dimensions, ["success"])
+                counts = sa.select(cells.c.success, total(cells.c.calls)).group_by(cells.c.success)
+            by_outcome = {bool(success): count for success, count in db.execute(counts)}
+        return {
+            "total": sum(by_outcome.values()),
+            "success": by_outcome.get(True, 0),
+            "failures": by_outcome.get(False, 0),
+        }
+
+    def filter_values(self, wanted: AuditFilter) -> dict[str, Any]:
+        keys = {
+            "users": "user_id",
+            "tools": "tool_name",
+            "toolkit_kinds": "toolkit_kind",
+            "sources": "source",
+            "event_kinds": "event_kind",
+        }
+        columns = [*keys.values(), "user_email"]
+        with self._store.read() as db:
+            cells = self._rollups.cells(wanted.start, wanted.end, wanted.dimensions, columns)
+            rows = db.execute(sa.select(*(cells.c[name] for name in columns)).distinct()).all()
+        values = {key: sorted({getattr(row, name) for row in rows} - {None, ""}) for key, name in keys.items()}
+        labels = {row.user_id: row.user_email for row in rows if row.user_email}
+        return values | ({"user_labels": labels} if labels else {})
+
+    def sessions(self, wanted: AuditFilter, limit: int) -> list[dict[str, Any]]:
+        """The latest sessions that have matching rows."""
+        columns = audit_events.c
+        last_call = sa.func.max(columns.timestamp).label("last_call_at")
+        summary = (
+            sa.select(
+                columns.session_id,
+                sa.func.max(columns.user_email).label("user_email"),
+                sa.func.min(columns.timestamp).label("first_call_at"),
+                last_call,
+                sa.func.count().label("calls"),
+                sa.func.count().filter(~columns.success).label("errors"),
+            )
+            .where(columns.session_id != "", *wanted.conditions)
+            .group_by(columns.session_id)
+        )
+        with self._store.read() as db:
+            return [dict(row) for row in db.execute(summary.order_by(last_call.desc()).limit(limit)).mappings()]

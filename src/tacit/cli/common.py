@@ -1,0 +1,48 @@
+"""What commands share: the common flags, the settings and services that they lead to, and the console.
+
+A command takes `home: HomeOption = None, config: ConfigOption = None, data: DataOption = None`, and raises
+`TacitError` to fail: `main` prints it and exits with 1.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from tacit.app import App
+    from tacit.config import Settings
+
+HomeOption = Annotated[
+    Path | None, typer.Option("--home", help="The folder for Tacit's state. Default: one per --data folder.")
+]
+ConfigOption = Annotated[Path | None, typer.Option("--config", envvar="TACIT_CONFIG", help="A YAML config file.")]
+DataOption = Annotated[Path | None, typer.Option("--data", help="A folder of CSV and Parquet files.")]
+
+# Markup is off so that users' text stays text. Style with `style=` or `rich.text.Text`.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def read_settings(
+    home: Path | None, config: Path | None, data: Path | None, flags: Mapping[str, Any] | None = None
+) -> "Settings":
+    """`flags` maps more dotted config keys to the values of their flags."""
+    from tacit.config import load_settings
+
+    return load_settings(config, {"home": home, "data": data, **(flags or {})})
+
+
+@contextmanager
+def open_app(home: Path | None, config: Path | None, data: Path | None) -> Iterator["App"]:
+    """The services, with no server and no background workers. The caller is `app.core.personas.local`."""
+    from tacit.app import build_app
+
+    app = build_app(read_settings(home, config, data))
+    try:
+        yield app
+    finally:
+        app.close()

@@ -1,0 +1,70 @@
+"""`tacit connect`."""
+
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, read_settings
+from tacit.cli.serve import ProfileOption
+
+_NAME = "tacit"
+
+
+def http_line(url: str, key: str | None = None, name: str = _NAME) -> str:
+    """The command that adds a running server to Claude Code."""
+    header = ["--header", f"Authorization: Bearer {key}"] if key else []
+    return shlex.join(["claude", "mcp", "add", "--transport", "http", name, _endpoint(url), *header])
+
+
+def stdio_command(flags: Sequence[str]) -> list[str]:
+    script = Path(sys.executable).with_name("tacit")
+    program = [str(script)] if script.is_file() else [sys.executable, "-m", "tacit"]
+    return [*program, "serve", "--transport", "stdio", *flags]
+
+
+def connect(
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    profile: ProfileOption = None,
+    url: Annotated[str | None, typer.Option(help="A running server. Without it, the client starts its own.")] = None,
+    key: Annotated[str | None, typer.Option(help="Your API key, if the server has auth.")] = None,
+    name: Annotated[str, typer.Option(help="What the client calls the server.")] = _NAME,
+) -> None:
+    """Print the line that adds Tacit to Claude Code, and the JSON for other clients."""
+    from tacit.config.server import split_address
+    from tacit.server.listener import local_url
+
+    entry: dict[str, Any]
+    if url is None:
+        settings = read_settings(home, config, data)
+        if settings.auth.active:
+            url = settings.server.public_url or local_url(settings, *split_address(settings.server.address))
+            key = key or ("<key>" if settings.auth.api_keys.active else None)
+    if url:
+        line = http_line(url, key, name)
+        entry = {"type": "http", "url": _endpoint(url)} | (
+            {"headers": {"Authorization": f"Bearer {key}"}} if key else {}
+        )
+    else:
+        # The home is spelt out, since a client may start the server with another environment.
+        given = {"--home": settings.home, "--config": config and config.resolve(), "--data": settings.data}
+        flags = [
+            str(part) for flag, value in (given | {"--profile": profile}).items() if value for part in (flag, value)
+        ]
+        command = stdio_command(flags)
+        line = shlex.join(["claude", "mcp", "add", name, "--", *command])
+        entry = {"command": command[0], "args": command[1:]}
+    console.print("Claude Code:\n", style="bold")
+    console.print(line)
+    console.print("\nOther clients:\n", style="bold")
+    console.print(json.dumps({"mcpServers": {name: entry}}, indent=2))
+
+
+def _endpoint(url: str) -> str:
+    return url.rstrip("/").removesuffix("/mcp") + "/mcp"

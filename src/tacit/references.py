@@ -1,0 +1,81 @@
+"""Names of things: tables, DataHub URNs and `mcp:` references."""
+
+import re
+from typing import NamedTuple
+
+_DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),\s*([A-Za-z_]+)\)", re.DOTALL)
+_URN = re.compile(r"urn:li:([A-Za-z]+):(.+)", re.DOTALL)
+_MCP = re.compile(r"mcp:([a-z_]+):(.+)", re.DOTALL)
+_PLAIN_IDENTIFIER = re.compile(r"[a-z_][a-z0-9_]*")
+# Trino's reserved words, which name a table or column only in quotes.
+_RESERVED = frozenset(
+    re.findall(
+        r"\w+",
+        """alter and as between by case cast constraint create cross cube current_catalog current_date current_path
+        current_role current_schema current_time current_timestamp current_user deallocate delete describe distinct
+        drop else end escape except execute exists extract false for from full group grouping having in inner insert
+        intersect into is join json_array json_exists json_object json_query json_table json_value left like listagg
+        localtime localtimestamp natural normalize not null on or order outer prepare recursive right rollup select
+        skip table then trim true uescape union unnest using values when where with""",
+    )
+)
+
+
+def quote_identifier(name: str) -> str:
+    """The name as Trino SQL, quoted only where it must be."""
+    if _PLAIN_IDENTIFIER.fullmatch(name) and name not in _RESERVED:
+        return name
+    return '"' + name.replace('"', '""') + '"'
+
+
+class TableName(NamedTuple):
+    """A fully qualified table. Trino folds names to lower case, so the parts are lower case."""
+
+    catalog: str
+    schema: str
+    table: str
+
+    def __str__(self) -> str:
+        return ".".join(self)
+
+    @property
+    def sql(self) -> str:
+        return ".".join(quote_identifier(part) for part in self)
+
+
+class DatasetUrn(NamedTuple):
+    platform: str
+    name: str
+    env: str = "PROD"
+
+    def __str__(self) -> str:
+        return f"urn:li:dataset:(urn:li:dataPlatform:{self.platform},{self.name},{self.env})"
+
+
+def parse_dataset_urn(text: str) -> DatasetUrn | None:
+    """The name lies between the first and the last comma, and may hold commas itself."""
+    match = _DATASET.fullmatch(text.strip())
+    return DatasetUrn(match[1].strip(), match[2].strip(), match[3]) if match else None
+
+
+class Reference(NamedTuple):
+    type: str
+    id: str
+
+
+def parse_urn(text: str) -> Reference | None:
+    match = _URN.fullmatch(text.strip())
+    return Reference(match[1], match[2]) if match else None
+
+
+def parse_mcp_reference(text: str) -> Reference | None:
+    match = _MCP.fullmatch(text.strip())
+    return Reference(match[1], match[2]) if match else None
+
+
+def mcp_reference(type_: str, id_: str) -> str:
+    return f"mcp:{type_}:{id_}"
+
+
+def connection_reference(kind: str, name: str) -> str:
+    return mcp_reference("connection", f"({kind},{name})")

@@ -1,0 +1,162 @@
+"""The MCP edge: async, handing each call to a worker thread of its backend."""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+
+from tacit import __version__
+from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, local_caller
+from tacit.cancellation import Cancellation
+from tacit.config import Settings
+from tacit.errors import TacitError, Unauthorized
+from tacit.server.reply import Reply, error_reply
+from tacit.server.request import ToolRequest
+from tacit.tools.instructions import instructions_for
+from tacit.tools.toolbox import Tool, Toolbox
+
+if TYPE_CHECKING:
+    from tacit.server.pipeline import Pipeline
+
+Context = ServerRequestContext[Any, Any]
+
+# Each backend has its own workers, so a slow warehouse cannot starve search. The rest share the last pool.
+_WORKERS = {"trino": 64, "s3": 16, "api": 16, "memory": 8, "knowledge": 8, "store": 16}
+
+
+class McpEdge:
+    """`pipeline` and `stdio_identity` may block while the services start; listing tools need not wait for them."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        toolbox: Toolbox,
+        pipeline: Callable[[], "Pipeline"],
+        stdio_identity: Callable[[], Identity] = lambda: LOCAL_IDENTITY,
+    ) -> None:
+        self._settings = settings
+        self._toolbox = toolbox
+        self._pipeline = pipeline
+        self._stdio_identity = stdio_identity
+        self._pools = {kind: ThreadPoolExecutor(size, f"tacit-{kind}") for kind, size in _WORKERS.items()}
+        self._running: dict[tuple[str, object], list[Cancellation]] = defaultdict(list)
+        self.server: Server[Any] = Server(
+            settings.server.name,
+            version=settings.server.version or __version__,
+            instructions=instructions_for(local_caller(settings)),
+            # No argument is mirrored in a header, so the SDK need not list the tools on every call to find out.
+            get_tool_input_schema=lambda name: None,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_list_resources=_no_resources,
+            on_list_prompts=_no_prompts,
+        )
+        self.server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancel)
+        if not settings.observability.otlp_endpoint:
+            self.server.middleware.clear()
+
+    def close(self) -> None:
+        """Cancels what still runs, and waits for its audit rows."""
+        for cancellation in [each for running in self._running.values() for each in running]:
+            cancellation.cancel()
+        for pool in self._pools.values():
+            pool.shutdown()
+
+    async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
+        caller: Caller
+        if not self._settings.auth.active:
+            caller = local_caller(self._settings)
+        else:
+            try:
+                caller = await asyncio.to_thread(lambda: self._pipeline().caller(self._identity(context)))
+            except Unauthorized:
+                return types.ListToolsResult(tools=[])
+            except TacitError as error:
+                raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+        return types.ListToolsResult(tools=[_listing(tool) for tool in self._toolbox.visible(caller)])
+
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        loop, cancellation = asyncio.get_running_loop(), Cancellation()
+
+        def progress(done: float, total: float | None, message: str) -> None:
+            if context.meta and context.meta.get("progress_token") is not None and not cancellation.cancelled:
+                asyncio.run_coroutine_threadsafe(context.session.report_progress(done, total, message), loop)
+
+        def work() -> Reply:
+            try:
+                pipeline, identity = self._pipeline(), self._identity(context)
+            except TacitError as error:
+                return error_reply(error, self._settings.server.max_result_chars)
+            request = ToolRequest(
+                identity,
+                params.name,
+                params.arguments or {},
+                transport="stdio" if context.request is None else "http",
+                request_id=str(context.request_id),
+                cancellation=cancellation,
+                progress=progress,
+            )
+            return pipeline.call(request)
+
+        tool = self._toolbox.tools.get(params.name)
+        pool = self._pools.get(tool.spec.kind if tool else "store", self._pools["store"])
+        key = _request_key(context, context.request_id)
+        self._running[key].append(cancellation)
+        try:
+            # Shielded, so that a call cancelled while it is queued still gets its audit row.
+            reply = await asyncio.shield(loop.run_in_executor(pool, work))
+        except asyncio.CancelledError:
+            _cancel_aside(cancellation)
+            raise
+        finally:
+            self._running[key].remove(cancellation)
+            if not self._running[key]:
+                del self._running[key]
+        return types.CallToolResult(
+            content=[types.TextContent(text=text) for text in reply.texts],
+            structured_content=reply.structured,
+            is_error=reply.is_error,
+        )
+
+    async def _cancel(self, context: Context, params: types.CancelledNotificationParams) -> None:
+        """Over stateless HTTP the SDK cannot tie this notice to its call. The user and the request id can."""
+        running = self._running.get(_request_key(context, params.request_id), [])
+        # Two clients of one user may be using the same id, and then neither is stopped.
+        if len(running) == 1:
+            _cancel_aside(running[0])
+
+    def _identity(self, context: Context) -> Identity:
+        identity: Identity = self._stdio_identity() if context.request is None else context.request.scope["identity"]
+        return identity
+
+
+def _request_key(context: Context, request_id: object) -> tuple[str, object]:
+    return "" if context.request is None else context.request.scope["identity"].user_id, request_id
+
+
+def _cancel_aside(cancellation: Cancellation) -> None:
+    # Cancelling calls the engine, which must not hold up the event loop.
+    threading.Thread(target=cancellation.cancel, name="tacit-cancel").start()
+
+
+def _listing(tool: Tool) -> types.Tool:
+    spec = tool.spec
+    hints = types.ToolAnnotations(
+        read_only_hint=spec.read_only, destructive_hint=None if spec.read_only else spec.destructive
+    )
+    return types.Tool(name=spec.name, description=tool.description, input_schema=tool.listed_schema, annotations=hints)
+
+
+async def _no_resources(_context: Context, _params: object) -> types.ListResourcesResult:
+    return types.ListResourcesResult(resources=[])
+
+
+async def _no_prompts(_context: Context, _params: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[])

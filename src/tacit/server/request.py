@@ -1,0 +1,30 @@
+"""A tool call as a transport hands it to the pipeline."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_json
+
+from tacit.access.caller import Identity
+from tacit.cancellation import Cancellation
+from tacit.config import Profile
+
+
+@dataclass(frozen=True)
+class ToolRequest:
+    identity: Identity
+    tool: str
+    arguments: Mapping[str, Any]
+    transport: str = "http"
+    # Calls from anywhere but "mcp" are made by a person, and pass the search gate.
+    source: str = "mcp"
+    request_id: str = ""
+    # Runs the call under a lower profile than the server's.
+    profile: Profile | None = None
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    progress: Callable[[float, float | None, str], None] = lambda done, total, message: None
+
+    @property
+    def size(self) -> int:
+        return len(to_json(self.arguments).decode())

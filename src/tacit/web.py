@@ -1,0 +1,56 @@
+"""Puts an app on HTTP: MCP, the admin and page APIs, and the probes, on one port."""
+
+import contextlib
+import threading
+from collections.abc import AsyncIterator
+
+import anyio
+from fastapi import Depends, FastAPI
+
+from tacit import __version__
+from tacit.app import App
+from tacit.audit.metrics import AuditMetrics
+from tacit.audit.queries import AuditQueries
+from tacit.server.authentication import Authenticator
+from tacit.server.guard import Guard
+from tacit.server.mcp_http import McpOverHttp
+from tacit.server.mcp_server import McpEdge
+from tacit.server.problems import render_errors_as_problems
+from tacit.server.routes import access, api_catalogs, audit, connections, insights, operations, pages
+from tacit.server.routes.common import admin
+
+
+class Web:
+    """`asgi` is what a server runs, and `api` its FastAPI part. Setting `draining` makes `/readyz` fail."""
+
+    def __init__(self, app: App, bound_host: str) -> None:
+        core, settings = app.core, app.core.settings
+        authenticator = Authenticator(core.identities, core.personas, core.audit)
+        edge = McpEdge(settings, app.toolbox, lambda: app.pipeline)
+        self.draining = threading.Event()
+
+        @contextlib.asynccontextmanager
+        async def lifespan(_api: FastAPI) -> AsyncIterator[None]:
+            async with mcp.sessions.run():
+                yield
+            await anyio.to_thread.run_sync(edge.close)
+
+        # The stock documentation pages load scripts from outside hosts, so only the description is served.
+        self.api = FastAPI(title="Tacit", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
+        self.api.state.authenticator = authenticator
+        render_errors_as_problems(self.api, settings)
+        self.api.include_router(
+            operations.router(settings, core.store, core.jobs, app.pipeline, app.ready, self.draining)
+        )
+        self.api.include_router(pages.router(app.pages, app.review), prefix="/api/v1/portal")
+        if settings.admin.enabled:
+            for router in (
+                audit.router(core.audit, AuditQueries(core.store), AuditMetrics(core.store, settings.workflow)),
+                access.router(core.store, core.audit, core.personas, core.identities.keys),
+                connections.router(app.query),
+                api_catalogs.router(app.query),
+                insights.router(app.review),
+            ):
+                self.api.include_router(router, prefix=settings.admin.path_prefix, dependencies=[Depends(admin)])
+        mcp = McpOverHttp(settings, edge.server, core.identities, authenticator, otherwise=self.api)
+        self.asgi = Guard(mcp, settings, bound_host)
