@@ -92,7 +92,7 @@ class ApiKeys:
             if in_config or db.execute(reissue.returning(api_keys.c.name)).first() is None:
                 raise Conflict(
                     f"The key name {name!r} is taken.",
-                    hint="To rotate a key, revoke it and create it again with the same email. Else choose another name.",
+                    hint="To rotate a key, revoke it and create it again with the same email.",
                 )
         return record, secret
 

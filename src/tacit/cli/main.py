@@ -26,6 +26,11 @@ _COMMANDS = {
     "check": "check:check",
     "lint": "lint:lint",
     "eval": "eval:commands",
+    "init": "init:init",
+    "doctor": "doctor:doctor",
+    "keys": "keys:commands",
+    "backup": "backup:backup",
+    "restore": "backup:restore",
 }
 _GROUPS = {"import": "Load pages, a catalog or an API.", "export": "Write out what Tacit holds."}
 

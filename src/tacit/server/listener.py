@@ -73,7 +73,7 @@ class Listener(uvicorn.Server):
         self.run(sockets=[self._port.socket])
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """The first signal fails `/readyz`, closes the port after the delay and lets calls finish. A second is final."""
+        """The first signal fails `/readyz`, closes the port after the delay and lets calls end. A second is final."""
         if self._draining:
             self.should_exit = self.force_exit = True
             return

@@ -94,6 +94,13 @@ class Store:
         for callback in scope.after_commit:
             callback()
 
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """A connection of its own, on which every statement sees the store as it was at the first."""
+        with self._translated_errors(), self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ" if self.is_postgres else "BEGIN")
+            yield connection
+
     def lock(self, name: str) -> None:
         """Holds a named lock until this write ends. On SQLite the write itself is that lock."""
         scope = self._write_scope()
