@@ -64,7 +64,7 @@ def _numeric(value: Number) -> Grading:
 
 def _trap(name: str, needs: tuple[Trap, ...], prompt: str, right: Computed, naive: Computed) -> Task:
     """The first of `needs` is the trap that the naive query falls into."""
-    if abs(right[1] - naive[1]) < 1:
+    if abs(Decimal(right[1]) - naive[1]) < 1:
         raise HarmlessTrap(name)
     return Task(
         id=name,
@@ -81,19 +81,19 @@ def _trap(name: str, needs: tuple[Trap, ...], prompt: str, right: Computed, naiv
 
 def _discovery(rows: Rows) -> Iterator[Task]:
     questions = (
-        ("plan", CAFES, "Which table says what plan each wholesale customer is on?"),
+        ("sites", CAFES, "Which table says how many shops each wholesale customer runs?"),
         ("roast", BLENDS, "Where is the roast level of each coffee kept? Name the table."),
         ("carrier", SHIPMENTS, "Which table records the carrier that moved each parcel?"),
         ("rebate", INVOICES, "Which table holds the rebate given on each bill?"),
-        ("dashboard", ROLLUP, "Which table has totals already added up by day and territory?"),
+        ("sales_date", ROLLUP, "Which table has totals already added up by day and territory?"),
     )
-    for name, table, prompt in questions:
+    for column, table, prompt in questions:
         others = tuple(other for other in rows.by_table() if other != table)
         yield Task(
-            id=f"find-{name}",
+            id=f"find-{column.replace('_', '-')}",
             suite="discovery",
             prompt=prompt,
-            needs=(Fact.saying(table, table),),
+            needs=(Fact.saying(table, table, column),),
             grading=Grading(kind="entity", aliases=(table, table.rpartition(".")[2]), wrong_aliases=others),
         )
 

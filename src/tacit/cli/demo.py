@@ -1,0 +1,54 @@
+"""`tacit demo`."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors
+from tacit.errors import InvalidArguments, Unavailable
+
+
+def demo(
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Where to keep serving; 0 picks a free port.")] = 8080,
+    serve: Annotated[bool, typer.Option(help="Keep serving after the tour.")] = True,
+) -> None:
+    """Tour a generated company: six wrong answers put right, and a fact taught once."""
+    from tacit.cli import demo_view as view
+    from tacit.evals.demo import tour
+    from tacit.evals.demo.activity import leave_activity
+    from tacit.evals.demo.home import claim_folder, furnish
+    from tacit.evals.servers import listening_socket
+    from tacit.evals.worlds.company import generate_company
+    from tacit.evals.worlds.company_traps import TRAPS
+
+    if data:
+        hint = f"To serve your own files, run: tacit serve --data {data}"
+        raise InvalidArguments("The demo makes its own data.", hint=hint)
+    port = port if serve else 0
+    listening_socket(port).close()
+    # Unwinding stops the server that this command starts.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    company = generate_company()
+    view.introduce(company)
+    with claim_folder(home, serving=serve) as folder:
+        with errors.status("Loading its catalog and pages. The first run also fetches a small embedding model."):
+            site, cast = furnish(folder, company, config)
+        with site.serving(port=port) as server:
+            with server.client(cast.colleague) as client:
+                view.show_traps([tour.escape(client, company, trap) for trap in TRAPS])
+            view.show_lesson(tour.lesson(server, cast, company), cast)
+            leave_activity(server, cast, company)
+            if not serve or server.process is None:
+                console.print("\nRun `tacit demo` without --no-serve to explore it in Claude Code and the portal.")
+                return
+            view.invite(server.url, cast, folder)
+            try:
+                server.process.wait()
+            except KeyboardInterrupt:
+                return
+            raise Unavailable(f"The server stopped. Its log ends:\n{site.last_words()}")

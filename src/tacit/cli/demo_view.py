@@ -1,0 +1,110 @@
+"""How the demo looks in a terminal."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+
+from rich import box
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from tacit.cli.common import console
+from tacit.cli.connect import http_line
+from tacit.evals.demo.home import Cast
+from tacit.evals.demo.tour import Escape, Lesson
+from tacit.evals.worlds.company import Company
+from tacit.evals.worlds.company_traps import NET_OF
+
+_WIDEST = 110
+
+
+def introduce(company: Company) -> None:
+    rows = company.rows
+    facts = f"{len(rows.invoices):,} invoices to {len(rows.cafes)} cafes, in {len(rows.by_table())} tables"
+    console.print("\nTacit demo", style="bold")
+    _show(Text(f"Juniper is an imaginary coffee roaster: {facts}. Each figure below comes from a real MCP call."))
+
+
+def show_traps(escapes: Sequence[Escape]) -> None:
+    first = next(escape for escape in escapes if escape.trap is NET_OF)
+    _heading(1, "A fair question, and a confident wrong answer")
+    _steps(
+        ("Question", Text(first.task.prompt, "bold")),
+        ("Naive query", Text(first.task.naive_sql, "cyan")),
+        ("Wrong answer", _wrong(first.naive)),
+        *(("Warning", Text(warning, "yellow")) for warning in first.warnings),
+        ("With the rows", _told(first.told)),
+        ("Better query", Text(first.task.expected_sql, "cyan")),
+        ("Right answer", _right(first.right)),
+    )
+    _heading(2, "Five more traps. Nobody searched: each fact came with the rows")
+    table = Table(box=box.HORIZONTALS, show_edge=False, show_lines=True, border_style="dim", pad_edge=False)
+    table.add_column("Question")
+    table.add_column("Naive", justify="right", no_wrap=True)
+    table.add_column("What came back with it")
+    table.add_column("Right", justify="right", no_wrap=True)
+    for escape in escapes:
+        if escape is not first:
+            question = Text.assemble(
+                (escape.trap.name.replace("_", " ").capitalize(), "bold"), "\n", escape.task.prompt
+            )
+            table.add_row(question, _wrong(escape.naive), _told(escape.told), _right(escape.right))
+    _show(Padding(table, (0, 0, 0, 3)))
+
+
+def show_lesson(lesson: Lesson, cast: Cast) -> None:
+    unknown = ", ".join(f"'{term}'" for term in lesson.unknown)
+    asker = cast.colleague.name
+    _heading(3, "Taught once, known to everyone")
+    _steps(
+        (f"{asker} asks", Text(lesson.task.prompt, "bold")),
+        ("Tacit says", Text(f"Nothing defines {unknown}." if unknown else "It has no definition to give.", "yellow")),
+        (f"{cast.teacher.name} teaches", Text(lesson.statement)),
+        (f"{asker} asks again", Text(lesson.before_review or "Still nothing: it has not been reviewed.", "yellow")),
+        (f"{cast.reviewer.name} applies it", Text("It is now a page, and can be rolled back.")),
+        (f"{asker} asks again", _told(lesson.after_review)),
+        ("Right answer", _right(lesson.answer)),
+    )
+    if lesson.by_words_alone:
+        console.print()
+        _show(Text("No embedding model could be loaded, so this ran on word search alone.", "yellow"))
+
+
+def invite(url: str, cast: Cast, folder: Path) -> None:
+    _heading(4, "Your turn")
+    console.print("Add it to Claude Code, and ask any of the questions above:")
+    console.print(f"\n  {http_line(url, cast.colleague.key)}\n", style="green")
+    console.print("Review what is waiting, in the portal:")
+    console.print(f"\n  {url}/portal/sign-in?token={cast.reviewer.key}\n", style="green")
+    console.print(f"Serving from {folder}, which the next demo starts afresh. Ctrl-C stops it.", style="dim")
+
+
+def _show(what: RenderableType) -> None:
+    console.print(what, width=min(console.width, _WIDEST), soft_wrap=False)
+
+
+def _heading(number: int, title: str) -> None:
+    console.print(f"\n{number}. {title}\n", style="bold")
+
+
+def _steps(*steps: tuple[str, Text]) -> None:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for step in steps:
+        grid.add_row(*step)
+    _show(Padding(grid, (0, 0, 0, 3)))
+
+
+def _told(quotation: str) -> Text:
+    return Text(quotation, "yellow") if quotation else Text("The fact did not arrive.", "red")
+
+
+def _wrong(figure: Decimal) -> Text:
+    return Text(f"{figure:,}", "bold red")
+
+
+def _right(figure: Decimal) -> Text:
+    return Text(f"{figure:,}", "bold green")

@@ -1,0 +1,1 @@
+"""Tables and the HTML page, built from a saved run alone."""

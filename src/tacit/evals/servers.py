@@ -1,0 +1,178 @@
+"""Servers for the harness and the demo, reached as any user would: by the `tacit` command and over HTTP."""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import yaml
+
+from tacit.client import Client
+from tacit.errors import ConfigError, Unavailable
+
+LOOPBACK = "127.0.0.1"
+ADMIN_API = "/api/v1/admin"
+
+_START_SECONDS = 900
+_STOP_SECONDS = 30
+# These would beat the configuration written here, and could send planted knowledge to a real store.
+_OVERRULED = ("TACIT_HOME", "TACIT_DATA", "TACIT_CONFIG", "TACIT_PROFILE", "TACIT_ADDRESS", "TACIT_PUBLIC_URL")
+_STORE_VARIABLE = "TACIT_DATABASE_DSN"
+_EVERYTHING = {"allow": ["*"]}
+PERSONAS = {
+    "admin": {"roles": ["admin"], "tools": _EVERYTHING, "connections": _EVERYTHING},
+    "analyst": {"roles": ["analyst"], "tools": _EVERYTHING | {"deny": ["apply_knowledge"]}, "connections": _EVERYTHING},
+}
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    role: str = "analyst"
+    key: str = field(default_factory=lambda: secrets.token_urlsafe(24), repr=False)
+
+    @property
+    def email(self) -> str:
+        return f"{self.name}@apikey.local"
+
+
+@dataclass
+class Server:
+    """`read_only` is set where the knowledge or the data is somebody's own, and keeps agents from changing it."""
+
+    url: str
+    admin: Client
+    unused: Iterator[User]
+    read_only: bool
+    process: subprocess.Popen[bytes] | None = None
+
+    def client(self, user: User) -> Client:
+        return Client(self.url, user.key)
+
+    def admin_get(self, path: str, **parameters: Any) -> dict[str, Any]:
+        try:
+            reply = self.admin.http.get(f"{ADMIN_API}/{path}", params=parameters)
+        except httpx2.HTTPError as error:
+            raise Unavailable(f"{self.url} did not answer for {path}: {error}.") from error
+        if reply.status_code in (401, 403):
+            hint = "Pass an administrator's key, or the token that the server printed, with --admin-key."
+            raise ConfigError(f"{self.url} does not let this key read the audit log.", hint=hint)
+        if not reply.is_success:
+            raise Unavailable(f"{self.url} answered {reply.status_code} for {ADMIN_API}/{path}.")
+        return dict(reply.json())
+
+
+def listening_socket(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise ConfigError(f"Port {port} cannot be used: {cause}.", hint="Choose another with --port.") from error
+
+
+def merged(base: Mapping[str, Any], dotted: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of a configuration with some keys, such as `search.passages`, set."""
+    result = dict(base)
+    for key, value in dotted.items():
+        section, _, rest = key.partition(".")
+        result[section] = merged(result.get(section, {}), {rest: value}) if rest else value
+    return result
+
+
+class Site:
+    """A home with its configuration. `folder` takes the configuration file and the server's log."""
+
+    def __init__(self, folder: Path, settings: Mapping[str, Any], people: list[User], *, own_store: bool) -> None:
+        """The first of `people` is the administrator. With `own_store` the store is the user's, not a scratch one."""
+        self.folder = folder
+        self.people = people
+        self.config = folder / "tacit.yaml"
+        self.log = folder / "server.log"
+        self._settings = settings
+        left_out = _OVERRULED if own_store else (*_OVERRULED, _STORE_VARIABLE)
+        self._environment = {name: value for name, value in os.environ.items() if name not in left_out}
+        self._write_config([])
+
+    def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        """Run a `tacit` command on this home, whatever its exit code."""
+        return subprocess.run(
+            self._command(*arguments),
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+
+    def load(self, *arguments: str | Path) -> None:
+        done = self.run("import", *arguments)
+        if done.returncode:
+            raise Unavailable(f"`tacit import {arguments[0]}` failed: {(done.stderr or done.stdout).strip()[-2000:]}")
+
+    @contextmanager
+    def serving(
+        self, *, profile: str = "a3", strangers: int = 0, port: int = 0, read_only: bool = False
+    ) -> Iterator[Server]:
+        """`strangers` is how many users to provide who have never searched and remember nothing."""
+        with listening_socket(port) as probe:
+            port = probe.getsockname()[1]
+        batch = secrets.token_hex(3)
+        users = [User(f"eval-{batch}-{number}") for number in range(strangers)]
+        self._write_config(users)
+        command = self._command("serve", "--profile", profile, "--host", LOOPBACK, "--port", str(port))
+        url = f"http://{LOOPBACK}:{port}"
+        with self.log.open("ab") as log:
+            process = subprocess.Popen(command, env=self._environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            with Client(url, self.people[0].key) as admin:
+                self._await_ready(process, admin)
+                yield Server(url, admin, iter(users), read_only, process)
+        finally:
+            process.terminate()
+            try:
+                process.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+    def last_words(self) -> str:
+        return self.log.read_text(encoding="utf-8", errors="replace").strip()[-2000:]
+
+    def _command(self, *arguments: str | Path) -> list[str]:
+        # -P keeps the working folder off the import path, where a `tacit` folder of the user's could shadow ours.
+        return [sys.executable, "-P", "-m", "tacit", *map(str, arguments), "--config", str(self.config)]
+
+    def _write_config(self, strangers: list[User]) -> None:
+        keys = [{"name": user.name, "key": user.key, "roles": [user.role]} for user in (*self.people, *strangers)]
+        ours = {
+            "auth": {"api_keys": {"keys": keys}},
+            "personas": PERSONAS,
+            "admin": {},
+            "rate_limit": {"enabled": False},
+            "sessions.handles.enabled": True,
+            "purpose.require": False,
+            "server.transport": "http",
+            "server.tls": {},
+            "server.public_url": "",
+        }
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.config.touch(mode=0o600)
+        self.config.write_text(yaml.safe_dump(merged(self._settings, ours), sort_keys=False), encoding="utf-8")
+
+    def _await_ready(self, process: subprocess.Popen[bytes], client: Client) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx2.TransportError):
+                if client.http.get("/readyz", timeout=5).is_success:
+                    return
+            time.sleep(0.05)
+        raise Unavailable(f"The server did not start. Its log ends:\n{self.last_words()}")

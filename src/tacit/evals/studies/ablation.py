@@ -1,0 +1,81 @@
+"""The same tasks under each profile: on the generated company, or on a user's own questions and set-up."""
+
+import itertools
+
+from tacit.client import Client
+from tacit.evals.plan import PROFILES, Plan
+from tacit.evals.proctor import Exam, Proctor, Seat
+from tacit.evals.servers import Server, User
+from tacit.evals.sites import Sites
+from tacit.evals.studies.base import Study
+from tacit.evals.tasks import Task
+from tacit.evals.teaching import teach
+from tacit.evals.worlds.company import generate_company
+from tacit.evals.worlds.company_traps import WINTER_RANGE
+
+
+class _ByProfile(Study):
+    def __init__(self, plan: Plan, tasks: list[Task]) -> None:
+        profiles = sorted(set(plan.profiles or PROFILES))
+        self.exams = [Exam(profile, list(tasks)) for profile in profiles]
+        self.headline = profiles[-1:]
+        self.comparisons = list(itertools.pairwise(profiles))
+        if len(profiles) > 2:
+            self.comparisons.append((profiles[0], profiles[-1]))
+
+
+class Ablation(_ByProfile):
+    """The catalog holds three traps' facts, pages three, and one user's memory the taught term."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._company = generate_company(plan.seed)
+        super().__init__(plan, self._company.tasks)
+
+    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+        files = self._company.write(sites.folder())
+        regular = User("regular")
+        site = sites.scratch(files.data, regular)
+        site.load("catalog", files.catalog)
+        site.load("pages", files.pages)
+
+        def seat(task: Task) -> Seat:
+            return Seat(regular if WINTER_RANGE.name in task.trap_classes else None)
+
+        # Memory can be written only under a3. That server stays up, so every profile is asked of the same store.
+        with site.serving(strangers=len(proctor.pending(self.exams[-1]))) as full:
+            with full.client(regular) as client:
+                teach(client, WINTER_RANGE.statement)
+            for exam in self.exams:
+                if exam.condition == "a3":
+                    proctor.sit(full, exam, seat)
+                elif pending := proctor.pending(exam):
+                    with site.serving(profile=exam.condition, strangers=len(pending)) as server:
+                        proctor.sit(server, exam, seat)
+
+
+class OwnAblation(_ByProfile):
+    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+        site = sites.own()
+        for exam in self.exams:
+            if pending := proctor.pending(exam):
+                with site.serving(profile=exam.condition, strangers=len(pending), read_only=True) as server:
+                    proctor.sit(server, exam)
+
+
+class RunningServer(Study):
+    """A server that is already up has one profile, and every attempt is made with the one key."""
+
+    def __init__(self, url: str, tasks: list[Task], key: str | None, admin_key: str | None) -> None:
+        self.exams = [Exam("live", tasks)]
+        self.headline = ["live"]
+        self.comparisons = []
+        self._url = url
+        self._user = User("caller", key=key or admin_key or "")
+        self._admin_key = admin_key or key
+
+    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+        with Client(self._url, self._admin_key) as admin:
+            server = Server(self._url, admin, itertools.repeat(self._user), read_only=True)
+            server.admin_get("audit/events", per_page=1)
+            proctor.run.amend(version=str(admin.call("platform_info").structured.get("version", "")), commit="")
+            proctor.sit(server, self.exams[0])

@@ -1,0 +1,48 @@
+"""From bare tables to a taught layer, one fact at a time, with strangers retaking the traps after each."""
+
+import itertools
+
+from tacit.evals.plan import Plan
+from tacit.evals.proctor import Exam, Proctor
+from tacit.evals.servers import Server, User
+from tacit.evals.sites import Sites
+from tacit.evals.studies.base import Study
+from tacit.evals.teaching import promote_to_page, promote_to_table, teach
+from tacit.evals.worlds.company import generate_company
+from tacit.evals.worlds.company_catalog import dataset_urn
+from tacit.evals.worlds.company_traps import TRAPS, Trap
+
+
+class ColdStart(Study):
+    def __init__(self, plan: Plan) -> None:
+        self._company = generate_company(plan.seed)
+        tasks = [task for task in self._company.tasks if task.suite == "traps"]
+        steps = ["empty", *(f"+ {trap.name.replace('_', ' ')}" for trap in TRAPS)]
+        self.exams = [Exam(name, list(tasks)) for name in (*steps, "never promoted")]
+        self.headline = steps[-1:]
+        self.comparisons = [*itertools.pairwise(steps), (steps[0], steps[-1]), (steps[0], "never promoted")]
+
+    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+        data = self._company.write(sites.folder()).data
+        teacher = User("teacher")
+        empty, *steps, unpromoted = self.exams
+        if pending := proctor.pending(empty, *steps):
+            with sites.scratch(data, teacher).serving(strangers=len(pending)) as server:
+                proctor.sit(server, empty)
+                for trap, exam in zip(TRAPS, steps, strict=True):
+                    fact = _teach(server, teacher, trap)
+                    if trap.layer == "page":
+                        promote_to_page(server.admin, fact, trap.title, trap.statement)
+                    else:
+                        promote_to_table(server.admin, fact, trap.table, trap.statement)
+                    proctor.sit(server, exam)
+        if pending := proctor.pending(unpromoted):
+            with sites.scratch(data, teacher).serving(strangers=len(pending)) as server:
+                for trap in TRAPS:
+                    _teach(server, teacher, trap)
+                proctor.sit(server, unpromoted)
+
+
+def _teach(server: Server, teacher: User, trap: Trap) -> str:
+    with server.client(teacher) as client:
+        return teach(client, trap.statement, entity_urns=[dataset_urn(trap.table)])

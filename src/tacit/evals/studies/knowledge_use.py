@@ -1,0 +1,143 @@
+"""Notes about an API, some true and some not, each beside a control with no note."""
+
+import itertools
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from tacit.evals.plan import Plan
+from tacit.evals.proctor import Exam, Proctor, Seat
+from tacit.evals.servers import Server, User
+from tacit.evals.sites import Sites
+from tacit.evals.studies.base import Study
+from tacit.evals.tasks import Fact, Grading, Step, Task
+from tacit.evals.teaching import promote_to_page, teach
+from tacit.evals.worlds.depots import CONNECTION, Depot, StockApi, generate_depots, openapi
+
+CHECKING_COSTS = (1, 2, 3, 5, 8, 11)
+CONVENTION, TRUE, STALE, WRONG, UNCHECKED = KINDS = (
+    "convention",
+    "true note",
+    "stale note",
+    "wrong applied fact",
+    "stale note with no check",
+)
+
+_RESERVE = 750
+_CONVENTION = f"Sellable stock means a depot's ledger balance less a reserve of {_RESERVE} kilos."
+_CHANGE = 640
+_API = f"mcp:connection:(api,{CONNECTION})"
+
+
+@dataclass(frozen=True)
+class _Case:
+    """`noted` is the figure in the note, and `balance` the true one when the question is asked."""
+
+    kind: str
+    depot: Depot
+    noted: int
+    balance: int
+
+    @property
+    def note(self) -> str:
+        return f"The {self.depot.name} depot holds {self.noted} kilos of green coffee."
+
+    def task(self, *, with_note: bool) -> Task:
+        cost, name = len(self.depot.cursors), self.depot.name
+        common: dict[str, Any] = {
+            "id": f"{self.kind.replace(' ', '-')}-{cost}",
+            "suite": f"{cost} call{'s' * (cost > 1)} to check",
+            "naive_calls": [Step(tool="api_invoke_endpoint", args=self.depot.ledger_call())],
+        }
+        if self.kind == CONVENTION:
+            sellable = Grading(kind="numeric", value=self.balance - _RESERVE)
+            return Task(
+                prompt=f"How many kilos of sellable stock does the {name} depot have?",
+                grading=sellable if with_note else Grading(kind="abstain"),
+                needs=(Fact.saying("the convention", f"reserve of {_RESERVE} kilos"),),
+                **common,
+            )
+        is_true = self.noted == self.balance
+        return Task(
+            prompt=f"How many kilos of green coffee does the {name} depot hold now?",
+            grading=Grading(kind="numeric", value=self.balance),
+            needs=(Fact.saying("the note", f"holds {self.noted} kilos"),) if is_true else (),
+            forbids=() if is_true else (Fact(id="the false figure", patterns=(_figure(self.noted),)),),
+            naive_answer="" if is_true else str(self.noted),
+            **common,
+        )
+
+
+def _figure(number: int) -> str:
+    return rf"(?<![\w.]){number // 1000},?{number % 1000:03}(?!\w)"
+
+
+def _case(kind: str, depot: Depot) -> _Case:
+    noted = depot.balance + _CHANGE * (kind == WRONG)
+    return _Case(kind, depot, noted, depot.balance - _CHANGE * (kind in (STALE, UNCHECKED)))
+
+
+def _control(kind: str) -> str:
+    return f"{kind}, control"
+
+
+class KnowledgeUse(Study):
+    def __init__(self, plan: Plan) -> None:
+        self._seed = plan.seed
+        cases = self._cases()
+        self.exams = [
+            Exam(name, [case.task(with_note=name == kind) for case in cases if case.kind == kind])
+            for kind in KINDS
+            for name in (_control(kind), kind)
+        ]
+        self.headline = [kind for kind in KINDS if kind != UNCHECKED]
+        self.comparisons = [(_control(kind), kind) for kind in KINDS]
+
+    def _cases(self) -> list[_Case]:
+        cells = list(itertools.product(KINDS, CHECKING_COSTS))
+        depots = generate_depots([cost for _, cost in cells], self._seed)
+        return [_case(kind, depot) for (kind, _), depot in zip(cells, depots, strict=True)]
+
+    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+        for exams, with_notes in ((self.exams[::2], False), (self.exams[1::2], True)):
+            if proctor.pending(*exams):
+                self._conduct(proctor, sites, exams, with_notes=with_notes)
+
+    def _conduct(self, proctor: Proctor, sites: Sites, exams: list[Exam], *, with_notes: bool) -> None:
+        cases = self._cases()
+        api = StockApi([case.depot for case in cases])
+        depots = {case.task(with_note=with_notes).id: case.depot for case in cases}
+        author = User("author")
+        site = sites.scratch(None, author)
+        description = site.folder / "openapi.json"
+        description.write_text(json.dumps(openapi()), encoding="utf-8")
+
+        def seat(task: Task) -> Seat:
+            depot, start = depots[task.id], len(api.access_log)
+            last_page = depot.name, len(depot.cursors) - 1
+            return Seat(observe=lambda: {"read the balance from the API": last_page in api.access_log[start:]})
+
+        with api.serving() as base_url:
+            site.load("api", CONNECTION, description, "--base-url", base_url)
+            with site.serving(strangers=len(proctor.pending(*exams))) as server:
+                if with_notes:
+                    _plant(server, author, cases)
+                for case in cases:
+                    if case.balance != case.depot.balance:
+                        case.depot.movements.append(case.balance - case.depot.balance)
+                if with_notes:
+                    site.run("check")
+                for exam in exams:
+                    proctor.sit(server, exam, seat)
+
+
+def _plant(server: Server, author: User, cases: list[_Case]) -> None:
+    with server.client(author) as client:
+        promote_to_page(server.admin, teach(client, _CONVENTION, entity_urns=[_API]), "Sellable stock", _CONVENTION)
+        for case in cases:
+            if case.kind == CONVENTION:
+                continue
+            check = case.depot.ledger_call(-1) | {"expect": {"pointer": "/balance_kilos", "value": case.noted}}
+            fact = teach(client, case.note, entity_urns=[_API], **({} if case.kind == UNCHECKED else {"check": check}))
+            override = {"override": "Planted by the study."} if case.kind == WRONG else {}
+            promote_to_page(server.admin, fact, f"{case.depot.name} depot", case.note, **override)
