@@ -32,7 +32,7 @@ HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 class Instance(Section):
     description: str = Field("", description="What this connection holds, shown to agents.")
-    descriptions: dict[str, str] = inert({})
+    descriptions: dict[str, str] = Field({}, description="Text to list in place of a tool's own description, by tool.")
     connection_name: str | None = Field(None, description="The name that calls use. Default: the instance's key.")
 
 

@@ -37,6 +37,17 @@ class ObjectService:
     def __init__(self, connections: Connections) -> None:
         self._connections = connections
 
+    def connection_for(self, caller: Caller, default: Connection, bucket: str) -> Connection:
+        """For a call that names no connection: the data folder for its own bucket, and S3 for any other."""
+        visible = self._connections.visible(caller, "s3")
+        folder = next((each for each in visible if each.is_embedded), None)
+        if folder is None or len(visible) == 1:
+            return default
+        if any(each.name == bucket for each in self.buckets(caller, folder)):
+            return folder
+        others = [each for each in visible if each is not folder]
+        return others[0] if default is folder and len(others) == 1 else default
+
     def buckets(self, caller: Caller, connection: Connection) -> list[Bucket]:
         buckets = self._connections.object_store(connection).buckets()
         return [each for each in buckets if _offers(connection, each.name) and caller.allows_prefix(each.name)]

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -20,7 +20,6 @@ from tacit.query.apis.openapi import MAX_SPEC_BYTES, Spec, parse_document, read_
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
 from tacit.query.instances import StoredInstance, check_name
-from tacit.references import mcp_reference
 from tacit.store.engine import Store
 from tacit.store.tables.apis import api_catalogs, api_specs
 from tacit.textfile import read_text
@@ -28,6 +27,9 @@ from tacit.textfile import read_text
 _GENERATION = "apis"
 _CONFIGURED = "apis.configured"
 _INDEXED = "apis.indexed"
+# A catalog that no connection uses yet is indexed under this prefix, out of every search, so that it is embedded by
+# the time one does.
+_UNUSED = "catalog:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +98,7 @@ class ApiCatalogs:
             db.execute(api_catalogs.delete().where(api_catalogs.c.id == catalog_id))
             self._store.bump(_GENERATION)
             self._audit.record_action(caller, "api_catalog.delete", {"id": catalog_id})
+        self.reindex()
 
     def put_spec(self, caller: Caller, catalog_id: str, name: str, text: str) -> Spec:
         document = parse_document(text, "The description")
@@ -156,23 +159,30 @@ class ApiCatalogs:
         with self._store.write():
             self._store.lock(_INDEXED)
             before = self._store.value(_INDEXED) or {}
-            connections = {each.name: each for each in self._connections.all("api")}
-            state = {name: self._digests(each.catalog_id) for name, each in connections.items()}
-            for name in sorted({*before, *state}):
+            used = {each.name: each.catalog_id for each in self._connections.all("api")}
+            waiting = {_UNUSED + each.id: each.id for each in self.all() if each.id not in used.values()}
+            catalogs = used | waiting
+            state = {name: self._digests(catalog_id) for name, catalog_id in catalogs.items()}
+            for name in sorted({*before, *state}, key=lambda name: name not in state):
                 if before.get(name) != state.get(name):
-                    api = self.api(connections[name].catalog_id) if name in connections else Api([])
-                    documents = list(documents_of(name, api))
-                    self._index.put_many(documents)
-                    held = self._index.references(Source.ENDPOINTS, connection=name)
-                    self._index.remove(Source.ENDPOINTS, *set(held) - {each.reference for each in documents})
+                    self._index_as(name, self.api(catalogs[name]) if name in catalogs else Api([]))
             if state != before:
                 self._store.set_value(_INDEXED, state)
 
     def users_of(self, catalog_id: str) -> list[Connection]:
         return [each for each in self._connections.all("api") if each.catalog_id == catalog_id]
 
-    def embedding_status(self, connection: Connection) -> EmbeddingStatus:
-        return self._index.embedding_status(Source.ENDPOINTS, prefix=mcp_reference("endpoint", f"({connection.name},"))
+    def embedding_status(self, catalog_id: str) -> EmbeddingStatus:
+        name = next((each.name for each in self.users_of(catalog_id)), _UNUSED + catalog_id)
+        return self._index.embedding_status(_source_of(name), connection=name)
+
+    def _index_as(self, name: str, api: Api) -> None:
+        source = _source_of(name)
+        owner = None if source == Source.ENDPOINTS else Caller.system().user_id
+        documents = [replace(each, source=source, owner=owner) for each in documents_of(name, api)]
+        self._index.put_many(documents)
+        gone = set(self._index.references(source, connection=name)) - {each.reference for each in documents}
+        self._index.remove(source, *gone)
 
     def _store_connection(
         self, caller: Caller, name: str, settings: dict[str, Any], old: StoredInstance | None, title: str
@@ -204,6 +214,10 @@ class ApiCatalogs:
         listed = sa.select(api_specs.c.name, api_specs.c.digest).where(_in(catalog_id)).order_by(api_specs.c.name)
         with self._store.read() as db:
             return [f"{row.name}:{row.digest}" for row in db.execute(listed)]
+
+
+def _source_of(name: str) -> str:
+    return "unused_endpoints" if name.startswith(_UNUSED) else Source.ENDPOINTS
 
 
 def _configured_text(connection: Connection) -> str | None:

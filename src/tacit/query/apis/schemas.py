@@ -52,7 +52,7 @@ def _target(document: Mapping[str, Any], reference: str) -> dict[str, Any]:
 
 
 def expand(document: Mapping[str, Any], node: Any, max_depth: int = _MAX_DEPTH) -> Schema:
-    """The schema with no `$ref` or `allOf` left, as deep as fits a budget. A cycle ends in a schema open to anything."""
+    """The schema with no `$ref` or `allOf` left, as deep as fits a budget. A cycle ends in an open schema."""
     for depth in range(max_depth, 1, -1):
         try:
             return _Expansion(document, _MAX_NODES).schema(node, depth, ())

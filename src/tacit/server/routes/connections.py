@@ -1,0 +1,89 @@
+"""Connections over HTTP: all of them to read, and the stored ones to change."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from tacit.clock import rfc3339
+from tacit.errors import NotFound
+from tacit.query.connection import Connection
+from tacit.query.instances import StoredInstance
+from tacit.query.services import QueryServices
+from tacit.server.routes.common import Admin
+from tacit.tools.base import specs_of
+from tacit.tools.toolbox import FAMILIES
+
+_Json = dict[str, Any]
+
+
+class InstanceFields(BaseModel):
+    """`config` takes the keys of an instance in the config file. Send a secret as `[REDACTED]` to keep it."""
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    config: _Json = Field(max_length=100)
+    description: str = Field(default="", max_length=2_000)
+
+
+def router(query: QueryServices) -> APIRouter:
+    routes = APIRouter(tags=["connections"])
+    stored = query.connections.stored
+
+    @routes.get("/connections")
+    def list_connections(caller: Admin) -> _Json:
+        connections = [_connection(each) for each in query.connections.all()]
+        return {"connections": connections, "total": len(connections)}
+
+    @routes.get("/connection-instances")
+    def list_instances(caller: Admin) -> list[_Json]:
+        """The stored connections. Those of the config file are listed under `connections`."""
+        return [_instance(each) for each in stored.all()]
+
+    @routes.get("/connection-instances/{kind}/{name}")
+    def get_instance(caller: Admin, kind: str, name: str) -> _Json:
+        if instance := stored.get(kind, name):
+            return _instance(instance)
+        raise NotFound(f"There is no stored {kind} connection {name!r}.")
+
+    @routes.put("/connection-instances/{kind}/{name}")
+    def put_instance(caller: Admin, kind: str, name: str, fields: InstanceFields) -> _Json:
+        instance = stored.put(caller, kind, name, fields.config, fields.description)
+        if kind == "api":
+            query.api_catalogs.reindex()
+        return _instance(instance)
+
+    @routes.delete("/connection-instances/{kind}/{name}", status_code=204)
+    def delete_instance(caller: Admin, kind: str, name: str) -> Response:
+        stored.delete(caller, kind, name)
+        if kind == "api":
+            query.api_catalogs.reindex()
+        return Response(status_code=204)
+
+    return routes
+
+
+def _connection(connection: Connection) -> _Json:
+    specs = [spec for family in FAMILIES for spec in specs_of(family) if spec.kind == connection.kind]
+    # The tools that are listed only for a writable connection are those that a read-only one refuses.
+    hidden = [spec.name for spec in specs if spec.listed and not spec.read_only and connection.config.read_only]
+    shown = {"description": connection.description, "is_default": connection.is_default, "problem": connection.problem}
+    return {
+        "kind": connection.kind,
+        "name": connection.instance,
+        "connection": connection.name,
+        "source": connection.source,
+        "tools": [spec.name for spec in specs if spec.name not in hidden],
+        "hidden_tools": hidden,
+    } | {key: value for key, value in shown.items() if value}
+
+
+def _instance(instance: StoredInstance) -> _Json:
+    return {
+        "kind": instance.kind,
+        "name": instance.name,
+        "description": instance.description,
+        "config": instance.config,
+        "updated_by": instance.updated_by,
+        "updated_at": rfc3339(instance.updated_at),
+    }

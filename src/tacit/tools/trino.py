@@ -1,0 +1,256 @@
+"""The trino_* tools, on Trino or on the data folder. Their helpers load on first use, with the services."""
+
+import re
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from tacit.enrichment.subject import StatementSubject, TableSubject
+from tacit.errors import InvalidArguments, MissingArgument, TacitError, ToolCall
+from tacit.tools import trino_text
+from tacit.tools.base import Call, Pageable, Result, compact_json, tool
+from tacit.tools.connection import ConnectionArguments, connect, corrected
+
+if TYPE_CHECKING:
+    from tacit.catalog.services import CatalogServices
+    from tacit.query.connection import Connection
+    from tacit.query.services import QueryServices
+    from tacit.query.statements import SqlOutcome
+    from tacit.tools.trino_names import NameFinder
+
+_SAMPLE_ROWS = 5
+_MAX_NAME = 1000
+_SQL_ALIASES = dict.fromkeys(("query", "statement", "sql_query", "q"), "sql")
+_QUERY_ALIASES = {
+    **_SQL_ALIASES,
+    **dict.fromkeys(("max_rows", "row_limit", "max_results"), "limit"),
+    "timeout": "timeout_seconds",
+    "database": "catalog",
+}
+_NAME_ALIASES = {"catalog_name": "catalog", "database": "catalog", "schema_name": "schema"}
+_EXPLAIN_OPENING = re.compile(r"(?i)^\s*(explain\s*(\(\s*(type|format)[^)]*\))?)?\s*(analyze\s+)?(verbose\s+)?")
+_RENDERERS = {"json": compact_json, "csv": trino_text.rows_as_csv, "markdown": trino_text.rows_as_markdown}
+
+
+class ScopedArguments(ConnectionArguments):
+    catalog: str = Field("", max_length=_MAX_NAME)
+    schema_: str = Field("", alias="schema", max_length=_MAX_NAME)
+
+
+class QueryArguments(ScopedArguments):
+    sql: str
+    limit: int = Field(0, ge=0, description="Rows; default 1000.")
+    timeout_seconds: int = Field(0, ge=0, le=10**6)
+    format: Literal["json", "csv", "markdown"] = "json"
+    unwrap_json: bool | None = None
+
+
+class ExplainArguments(ConnectionArguments):
+    sql: str
+    type: Literal["logical", "distributed", "io", "validate"] = "logical"
+
+
+class BrowseArguments(ScopedArguments):
+    pattern: str = Field("", max_length=200, description="SQL LIKE, on table names.")
+    offset: int = Field(0, ge=0)
+
+
+class DescribeArguments(ScopedArguments):
+    table: str = Field(max_length=_MAX_NAME, description="Short or dotted name.")
+    include_sample: bool = False
+    offset: int = Field(0, ge=0)
+
+
+class TrinoTools:
+    def __init__(self, query: "QueryServices", catalog: "CatalogServices") -> None:
+        self._query = query
+        self._catalog = catalog.catalog
+
+    @tool(
+        "trino_query",
+        "trino",
+        "Run one read-only Trino SQL statement. Heed the context and warnings that come with the rows. "
+        "Decimals and integers past 2^53 come as exact text.",
+        aliases=_QUERY_ALIASES,
+    )
+    def query(self, call: Call, args: QueryArguments) -> Result:
+        return self._rows(call, "trino_query", args)
+
+    @tool(
+        "trino_execute",
+        "trino",
+        "As trino_query, and also writes where the connection allows them.",
+        read_only=False,
+        destructive=True,
+        aliases=_QUERY_ALIASES,
+        writes_backend=lambda args: True,
+    )
+    def execute(self, call: Call, args: QueryArguments) -> Result:
+        return self._rows(call, "trino_execute", args)
+
+    @tool("trino_explain", "trino", "Plan or validate a query without running it.", aliases=_SQL_ALIASES)
+    def explain(self, call: Call, args: ExplainArguments) -> Result:
+        from tacit.sql.statement import parse
+
+        statement = parse(args.sql)
+        if statement.explained or statement.verb == "ANALYZE":
+            bare = _EXPLAIN_OPENING.sub("", args.sql)
+            connection = connect(self._query, call, "trino_explain", args, statement.catalogs)
+            # The guard goes first, so that a write is refused as one.
+            self._query.sql.authorize(call.caller, bare, connection.name)
+            raise InvalidArguments(
+                "sql must be the bare query: this tool adds EXPLAIN, and never runs it.",
+                hint="For EXPLAIN ANALYZE, use trino_query.",
+                retry=corrected("trino_explain", args, sql=bare) if bare != args.sql else None,
+            )
+        opening = f"EXPLAIN (TYPE {args.type.upper()})\n"
+        outcome, subject = self._run(call, "trino_explain", args, statement.text, opening)
+        plan = "\n".join(str(row[0]) for row in outcome.result.rows)
+        return Result({"plan": "valid" if args.type == "validate" else plan, "type": args.type}, subject=subject)
+
+    @tool(
+        "trino_browse",
+        "trino",
+        "List catalogs, a catalog's schemas, or a schema's tables. A pattern alone searches every schema.",
+        aliases={
+            **_NAME_ALIASES,
+            **dict.fromkeys(("path", "parent"), "catalog"),
+            **dict.fromkeys(("like", "filter", "query", "table", "table_pattern"), "pattern"),
+        },
+    )
+    def browse(self, call: Call, args: BrowseArguments) -> Result:
+        from tacit.tools.trino_browse import Browser
+        from tacit.tools.trino_names import name_parts
+
+        parts = name_parts(args.catalog, args.schema_)
+        is_schema = len(parts) == 1 and not args.catalog.strip()
+        connection = connect(self._query, call, "trino_browse", args, set() if is_schema else set(parts[:1]))
+        browser = Browser(call, self._finder(call, connection), args.connection)
+        scope, names = browser.names(parts, args.pattern.strip(), is_schema=is_schema)
+        rest = names[args.offset :]
+
+        def first(count: int) -> dict[str, Any]:
+            data = scope | {"items": rest[:count], "count": count}
+            return (
+                data
+                | _continuation(args.offset + count, len(names))
+                | ({"total": len(names)} if count < len(names) else {})
+            )
+
+        return Result(first(len(rest)), trino_text.names_as_markdown, pageable=Pageable(len(rest), first))
+
+    @tool(
+        "trino_describe_table",
+        "trino",
+        "A table's columns and types, with known values, date ranges and joins.",
+        aliases={**_NAME_ALIASES, **dict.fromkeys(("table_name", "name", "urn"), "table"), "sample": "include_sample"},
+    )
+    def describe(self, call: Call, args: DescribeArguments) -> Result:
+        from tacit.query.values import row_objects
+        from tacit.tools.trino_describe import columns_of, find_table, joins_of
+        from tacit.tools.trino_names import name_parts
+
+        if not name_parts(args.table):
+            raise MissingArgument("trino_describe_table: `table` is blank.", hint="trino_browse lists the tables.")
+        parts = name_parts(args.catalog, args.schema_, args.table)
+        if (
+            all(given := tuple(text.strip().lower() for text in (args.catalog, args.schema_, args.table)))
+            and len(parts) > 3
+        ):
+            # Three arguments are three names, whatever dots they hold.
+            parts = given
+        connection = connect(self._query, call, "trino_describe_table", args, set(parts[:-2][:1]))
+        kept = corrected("", args, catalog=None, schema=None, table=None).arguments
+        info = find_table(call, self._finder(call, connection), parts, dict(kept))
+        known = None
+        if call.caller.sees_catalog:
+            known = self._catalog.named(call.caller, [info.name], connection=connection.name).get(info.name)
+        columns = columns_of(info, known)[args.offset :]
+        joins = joins_of(call.caller, self._catalog, known) if known and not args.offset else []
+        sample = []
+        if args.include_sample:
+            sql = f"SELECT * FROM {info.name.sql} LIMIT {_SAMPLE_ROWS}"
+            outcome = self._query.sql.run(
+                call.caller, sql, connection=connection.name, cancellation=call.cancellation, trace_id=call.id
+            )
+            sample = [list(row.items())[args.offset :] for row in row_objects(outcome.result)[1]]
+
+        def first(count: int) -> dict[str, Any]:
+            data = info.name._asdict() | {"columns": columns[:count], "column_count": len(info.columns)}
+            extras = {"joins": joins, "sample": [dict(row[:count]) for row in sample]}
+            data |= {key: value for key, value in extras.items() if value}
+            return data | _continuation(args.offset + count, len(info.columns))
+
+        subject = TableSubject(connection.name, info.name)
+        return Result(first(len(columns)), trino_text.table_as_markdown, subject, Pageable(len(columns), first))
+
+    def _rows(self, call: Call, name: str, args: QueryArguments) -> Result:
+        from tacit.sql.statement import parse, qualified
+        from tacit.tools.trino_rows import rows_result
+
+        sql = args.sql
+        if args.catalog.strip() or args.schema_.strip():
+            sql = qualified(parse(sql), args.catalog.strip().lower() or None, args.schema_.strip().lower() or None)
+        limits = {"limit": args.limit, "timeout_seconds": args.timeout_seconds, "allow_writes": name == "trino_execute"}
+        outcome, subject = self._run(call, name, args, sql, **limits)
+        if args.limit > outcome.limit:
+            call.note_resolved(f"limit lowered to {outcome.limit}")
+        data, pageable = rows_result(outcome, self._query.unwrap_json if args.unwrap_json is None else args.unwrap_json)
+        return Result(data, _RENDERERS[args.format], subject, pageable)
+
+    def _run(
+        self, call: Call, name: str, args: ConnectionArguments, sql: str, opening: str = "", **limits: Any
+    ) -> tuple["SqlOutcome", StatementSubject]:
+        """Runs `opening` and `sql`; once more, with its short names written out, if those were all that was wrong."""
+        from tacit.query.guard import is_missing_name
+        from tacit.sql.statement import parse
+        from tacit.tools.trino_mending import explain_unknown_column, mend_names
+
+        connection = connect(self._query, call, name, args, parse(sql).catalogs)
+        mended = False
+
+        def resend(text: str) -> ToolCall:
+            return corrected(name, args, sql=text)
+
+        while True:
+            subject = StatementSubject(connection.name, sql)
+            call.announce(subject)
+            try:
+                return self._attempt(call, connection, opening + sql, limits), subject
+            except TacitError as error:
+                finder, cause = self._finder(call, connection), getattr(error, "name", "")
+                if is_missing_name(error) and not mended:
+                    mending = mend_names(finder, parse(sql), error, resend)
+                    sql, mended = mending.sql, True
+                    call.resolved += mending.notes
+                    continue
+                if cause == "COLUMN_NOT_FOUND":
+                    explain_unknown_column(finder, parse(sql), error, resend)
+                elif cause == "EXCEEDED_TIME_LIMIT":
+                    error.hint = "Filter or aggregate more, or raise timeout_seconds."
+                raise
+
+    def _attempt(self, call: Call, connection: "Connection", sql: str, limits: dict[str, Any]) -> "SqlOutcome":
+        return self._query.sql.run(
+            call.caller,
+            sql,
+            connection=connection.name,
+            cancellation=call.cancellation,
+            on_progress=lambda step: call.progress(step.done, step.total or None, step.state.lower()),
+            trace_id=call.id,
+            **limits,
+        )
+
+    def _finder(self, call: Call, connection: "Connection") -> "NameFinder":
+        from tacit.tools.trino_names import NameFinder
+
+        return NameFinder(call.caller, connection, self._query.directory(call.caller, connection), self._catalog)
+
+
+def _continuation(reached: int, total: int) -> dict[str, Any]:
+    if reached >= total:
+        return {}
+    return {
+        "next_offset": reached,
+        "note": f"{total - reached:,} of {total:,} remain: call again with offset={reached}.",
+    }

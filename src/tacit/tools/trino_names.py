@@ -1,0 +1,91 @@
+"""Finds what a short, misplaced or misspelt name was meant to be, among the names that the caller may see."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tacit.access.caller import Caller
+from tacit.catalog.catalog import Catalog
+from tacit.catalog.model import Table
+from tacit.errors import TacitError
+from tacit.query.connection import Connection
+from tacit.query.directory import Directory
+from tacit.query.guard import HiddenOrMissing, may_name
+from tacit.query.nearest import fold, nearest
+from tacit.references import TableName, parse_dataset_urn
+from tacit.sql.tokens import dotted_name, tokenize
+
+_MAX_SUGGESTIONS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """`certain` is the one table that a short name can mean. Otherwise `nearest` holds candidates, best first."""
+
+    certain: TableName | None = None
+    nearest: Sequence[TableName] = ()
+
+
+def name_parts(*texts: str) -> tuple[str, ...]:
+    """The parts of a name spread over several arguments, each of which may be blank, dotted, quoted or a URN."""
+    parts: list[str] = []
+    for text in filter(None, (text.strip() for text in texts)):
+        urn = parse_dataset_urn(text)
+        text = urn.name if urn else text.replace("`", '"')
+        tokens = tokenize(text) if '"' in text else []
+        own, after = dotted_name(tokens, 0)
+        if not tokens or after < len(tokens):
+            own = tuple(part for part in re.split(r"[./]", text.lower()) if part)
+        # `catalog="a", table="a.b.c"` names the catalog twice.
+        sizes = range(min(len(parts), len(own) - 1), 0, -1)
+        parts += own[next((size for size in sizes if tuple(parts[-size:]) == own[:size]), 0) :]
+    return tuple(parts)
+
+
+class NameFinder:
+    def __init__(self, caller: Caller, connection: Connection, directory: Directory, catalog: Catalog) -> None:
+        self._caller = caller
+        self._connection = connection
+        self._catalog = catalog
+        self.directory = directory
+
+    @cached_property
+    def all_tables(self) -> list[TableName]:
+        return self.directory.sweep()
+
+    def guess(self, parts: Sequence[str]) -> Guess:
+        """For a name that is not a table as it stands."""
+        text, short = ".".join(parts), parts[-1]
+        resolution = self._catalog.resolve(self._caller, text, connection=self._connection.name)
+        known = self._live([*filter(None, [resolution.table]), *resolution.candidates])
+        known += self._live(self._catalog.nearest(self._caller, text, limit=5, connection=self._connection.name))
+        # The catalog may be behind, or still on its first crawl.
+        names = list(dict.fromkeys([*self.all_tables, *known]))
+        namesakes = [name for name in names if fold(name.table) == fold(short)]
+        endings = [name for name in namesakes if [*map(fold, name[-len(parts) :])] == [*map(fold, parts)]]
+        if len(endings) == 1 and self.directory.table(endings[0]):
+            return Guess(certain=endings[0])
+        close = nearest(short, (name.table for name in names), _MAX_SUGGESTIONS)
+        ranked = sorted(
+            endings or namesakes or [name for name in names if name.table in close],
+            key=lambda name: (close.index(name.table) if name.table in close else 0, -len(set(name) & set(parts))),
+        )
+        return Guess(nearest=[name for name in ranked if name != tuple(parts)][:_MAX_SUGGESTIONS])
+
+    def schemas_named(self, name: str) -> list[tuple[str, str]]:
+        return list(dict.fromkeys(table[:2] for table in self.all_tables if fold(table.schema) == fold(name)))
+
+    def nearest_schemas(self, names: Sequence[str]) -> list[tuple[str, str]]:
+        schemas = list(dict.fromkeys(table[:2] for table in self.all_tables))
+        close = [found for name in reversed(names) for found in nearest(name, (schema for _, schema in schemas))]
+        exact = [scope for name in reversed(names) for scope in self.schemas_named(name)]
+        return list(dict.fromkeys([*exact, *(scope for name in close for scope in schemas if scope[1] == name)]))
+
+    def not_found(self, error: type[TacitError], what: str) -> TacitError:
+        return HiddenOrMissing(what) if self._caller.bound_to_tables else error(f"{what} does not exist.")
+
+    def _live(self, tables: Sequence[Table]) -> list[TableName]:
+        here = [t.location for t in tables if t.live and t.location and self._connection.name in t.connections]
+        names = [TableName(place.catalog, place.schema, place.table) for place in here]
+        return [name for name in names if may_name(self._caller, name)]
