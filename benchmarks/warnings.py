@@ -1,0 +1,171 @@
+"""Warnings on real Trino: how many mistakes they catch, how many are true, and what they cost.
+
+    python -m benchmarks.warnings RECORDED [recall] [cost] [limits]
+
+Sampled warnings that `warning_labels.json` has no verdict on are printed for labelling.
+"""
+
+import hashlib
+import json
+import random
+import statistics
+import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.recorded import json_lines, load_into_trino
+from benchmarks.support import deployment, seconds, service, trino_toolkit
+from benchmarks.warnings_truth import Truth, agree
+from tests.support.services import Trino, wait_until
+
+LABELS = Path(__file__).with_name("warning_labels.json")
+SEED = 5
+SAMPLE_PER_CODE = 20
+TIMED_STATEMENTS = 300
+
+
+def share(part, whole):
+    return f"{part} of {whole} ({part / max(whole, 1):.1%})"
+
+
+def warnings_by_statement(client, statements):
+    def warnings_on(sql):
+        reply = client.call("trino_query", sql=sql)
+        return None if reply.is_error else reply.structured.get("warnings", [])
+
+    with ThreadPoolExecutor(3) as pool:
+        found = dict(zip(statements, pool.map(warnings_on, statements), strict=True))
+    return {sql: warnings for sql, warnings in found.items() if warnings is not None}
+
+
+def measure_recall(recorded, client):
+    truth = Truth(recorded)
+    expected = sorted(
+        {task["expected_sql"] for task in json_lines(recorded / "tasks.jsonl") if task.get("expected_sql")}
+    )
+    on_expected = warnings_by_statement(client, expected)
+    print(f"Right answers that ran: {share(len(on_expected), len(expected))}; ", end="")
+    print(f"with a warning: {sum(map(bool, on_expected.values()))}")
+
+    records = {record["sql"]: record for record in json_lines(recorded / "sql.jsonl") if "rows" in record}
+    warned = warnings_by_statement(client, list(records))
+    print(f"Recorded statements that ran: {share(len(warned), len(records))}")
+
+    def caught(code, is_wrong):
+        wrong = [sql for sql in warned if is_wrong(sql)]
+        found = {sql: warning for sql in wrong for warning in warned[sql] if warning["code"] == code}
+        print(f"{code}: {share(len(found), len(wrong))}")
+        for sql in wrong:
+            if sql not in found:
+                print(f"  missed: {' '.join(sql.split())}")
+        return found
+
+    exact = 0
+    lossy = caught("precision_loss", lambda sql: truth.lost_digits(records[sql]))
+    for sql, warning in lossy.items():
+        reply = client.call("trino_query", sql=warning.get("corrected_sql", ""))
+        if not reply.is_error and agree([row.values() for row in reply.structured["rows"]], truth.exact_rows(sql)):
+            exact += 1
+        else:
+            print(f"  not exact: {' '.join(warning.get('corrected_sql', sql).split())}")
+    print(f"  the corrected SQL gives the exact value: {share(exact, len(lossy))}")
+    caught("unknown_value", truth.filters_on_wrong_case)
+    caught("deprecated_table", truth.reads_deprecated)
+    judge_sample(warned)
+
+
+def judge_sample(warned):
+    labels = json.loads(LABELS.read_text())
+    by_code = defaultdict(dict)
+    for sql, warnings in warned.items():
+        for warning in warnings:
+            key = hashlib.sha256(f"{warning['code']}\n{warning['message']}\n{sql}".encode()).hexdigest()[:16]
+            by_code[warning["code"]][key] = (sql, warning)
+    verdicts = []
+    for code, warnings in sorted(by_code.items()):
+        drawn = random.Random(SEED).sample(list(warnings), min(SAMPLE_PER_CODE, len(warnings)))
+        for key in drawn:
+            if key not in labels:
+                sql, warning = warnings[key]
+                print(f"  unlabelled {key}: {warning['message']}\n    {' '.join(sql.split())}")
+        verdicts += [labels.get(key) is True for key in drawn]
+        print(f"{code} fired {len(warnings)} times; true: {share(sum(verdicts[-len(drawn) :]), len(drawn))}")
+    print(f"Sampled warnings that are true (model-labelled): {share(sum(verdicts), len(verdicts))}")
+
+
+def measure_cost(recorded, plain, enriched):
+    """Each statement is sent once to each server, in alternating order, so no cache has seen it."""
+    statements = [record["sql"] for record in json_lines(recorded / "sql.jsonl") if "rows" in record]
+    times = {plain: [], enriched: []}
+    for number, sql in enumerate(random.Random(SEED).sample(statements, TIMED_STATEMENTS)):
+        for client in (plain, enriched)[:: 1 if number % 2 else -1]:
+            times[client].append(seconds(lambda: client.call("trino_query", sql=sql)))  # noqa: B023
+    without, with_all = (1000 * statistics.median(times[client]) for client in (plain, enriched))
+    print(f"Median trino_query: {without:.1f} ms on a0, {with_all:.1f} ms on a3 ({with_all / without - 1:+.1%})")
+
+
+def measure_limits(table, column, client):
+    doubling = ", ".join(f"t{n + 1} AS (SELECT a.x + b.x AS x FROM t{n} a, t{n} b)" for n in range(40))
+    statements = {
+        "1 MB": f"SELECT count(*) FROM {table} WHERE {column} IN ({', '.join(['123456789'] * 95_000)})",
+        "5,000 parentheses deep": f"SELECT {'(' * 5000}1{')' * 5000} FROM {table}",
+        "2,000 subqueries deep": f"{'SELECT * FROM (' * 2000}SELECT * FROM {table}{')' * 2000}",
+    }
+    for name, sql in statements.items():
+        replies = []
+        taken = seconds(lambda: replies.append(client.call("trino_query", sql=sql)))  # noqa: B023
+        print(f"{name}: {'refused' if replies[0].is_error else 'answered'} in {taken:.2f} s")
+    # Trino itself takes long over these, or never ends, so Tacit's share is timed alone.
+    return {
+        "190,000 characters": f"SELECT count(*) FROM {table} WHERE {column} IN ({', '.join(map(str, range(28_000)))})",
+        "30 subqueries deep": f"{'SELECT * FROM (' * 30}SELECT sum({column}) / 3 FROM {table}{')' * 30}",
+        "40 CTEs that each double": f"WITH t0(x) AS (SELECT {column} FROM {table}), {doubling} SELECT x / 3 FROM t40",
+        "2,000 divisions": f"SELECT {', '.join([f'sum({column}) / count(*) AS usd'] * 2000)} FROM {table}",
+    }
+
+
+def time_enrichment(site, statements):
+    from tacit.app import build_app
+    from tacit.config import load_settings
+    from tacit.enrichment.subject import StatementSubject
+
+    app = build_app(load_settings(site.config_file, environment={}))
+    try:
+        for name, sql in statements.items():
+            subject = StatementSubject("warehouse", sql)
+            taken = seconds(lambda: app.enricher.enrich(app.core.personas.local, subject))  # noqa: B023
+            print(f"{name}: parsed, checked and enriched in {taken:.2f} s")
+    finally:
+        app.close()
+
+
+def main(recorded, parts):
+    schema = next((recorded / "memory").iterdir()).name
+    columns = json.loads((recorded / "column_types.json").read_text())
+    with service(Trino) as url:
+        load_into_trino(recorded, url)
+        toolkit = trino_toolkit(url, catalog="memory", schema=schema, crawl={"include": [f"memory.{schema}.*"]})
+        with deployment(config=toolkit) as site:
+            site.tacit("import", "catalog", recorded / "datahub_mcps.json")
+            site.tacit("import", "pages", recorded / "pages.jsonl")
+            with site.serving() as server:
+                client = server.client("analyst")
+                for table, types in columns.items():
+                    dated = next(name for name, type_ in types.items() if type_ in ("DATE", "TIMESTAMP"))
+                    probe = f"SELECT max({dated}) FROM {table}"
+                    wait_until(lambda: "column_values" in client.call("trino_query", sql=probe).structured, "values")  # noqa: B023
+                if "cost" in parts:
+                    with site.serving("--profile", "a0") as plain:
+                        measure_cost(recorded, plain.client("analyst"), client)
+                if "recall" in parts:
+                    measure_recall(recorded, client)
+                if "limits" in parts:
+                    table, types = next(iter(columns.items()))
+                    time_enrichment(site, measure_limits(table, next(iter(types)), client))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), sys.argv[2:] or ["recall", "cost", "limits"])

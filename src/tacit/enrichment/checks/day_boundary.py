@@ -1,0 +1,59 @@
+"""`BETWEEN` or `<=` with a date cuts off the last day of a timestamp column."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+
+from sqlglot import exp
+
+from tacit.enrichment.checks.reading import Finding, KnownColumn, Reading
+from tacit.sql.columns import unwrap
+from tacit.sql.periods import parse_moment
+from tacit.sql.spans import Edit
+
+
+def day_boundary(reading: Reading) -> Iterator[Finding]:
+    tracer = reading.tracer
+    bounds: list[tuple[exp.Expr, exp.Expr, exp.Expr]] = [
+        *((node, node.this, node.args["high"]) for node in tracer.nodes(exp.Between)),
+        *((node, node.this, node.expression) for node in tracer.nodes(exp.LTE)),
+        *((node, node.expression, node.this) for node in tracer.nodes(exp.GTE)),
+    ]
+    for comparison, subject, bound in bounds:
+        day = _bare_date(bound)
+        known = reading.column(subject) if day else None
+        if day and known and _has_times(known):
+            message = (
+                f"{known.label} is a timestamp, so this bound stops at the first instant of {day} "
+                f"and leaves out the rest of that day."
+            )
+            yield Finding(message, known.table.urn, _half_open(reading, comparison, subject, day))
+
+
+def _bare_date(bound: exp.Expr) -> date | None:
+    node = unwrap(bound)
+    while isinstance(node, exp.Cast | exp.Date | exp.FromISO8601Date) and node.this:
+        node = node.this
+    moment = parse_moment(node.name) if node.is_string and re.fullmatch(r"\d{4}-\d\d?-\d\d?", node.name) else None
+    return moment.date() if moment and moment.date() < date.max else None
+
+
+def _has_times(known: KnownColumn) -> bool:
+    if not known.column.type.lower().startswith(("timestamp", "datetime")):
+        return False
+    span = known.column.range
+    # Dates that are stored as timestamps are all at midnight, and lose nothing.
+    ends = [parse_moment(end) for end in (span.low, span.high) if ":" in end] if span else []
+    return not ends or any(end is None or end.time() != time() for end in ends)
+
+
+def _half_open(reading: Reading, comparison: exp.Expr, subject: exp.Expr, day: date) -> list[Edit] | None:
+    column = reading.spans.text(subject)
+    # A bound on the first of a month may be meant as the start of the next period.
+    if column is None or day.day == 1:
+        return None
+    before_next = f"{column} < DATE '{day + timedelta(days=1)}'"
+    if not isinstance(comparison, exp.Between):
+        return reading.spans.replace(comparison, before_next)
+    low = reading.spans.text(comparison.args["low"])
+    return reading.spans.replace(comparison, f"({column} >= {low} AND {before_next})") if low else None

@@ -1,0 +1,181 @@
+"""A result is named for a defined term and leaves out part of its definition."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from sqlglot import exp
+
+from tacit.catalog.definitions_model import SqlDefinition, StoredDefinition
+from tacit.catalog.definitions_sql import conditions_in, parse_fragment, term_words
+from tacit.catalog.definitions_units import unit_claimed_by
+from tacit.enrichment.checks.reading import Finding, Reading
+from tacit.sql.arithmetic import constant_of
+from tacit.sql.columns import Output, branches, row_filters, unwrap
+from tacit.sql.periods import Period, calendar_part, period_of
+
+# Words that leave a term's meaning alone. Any other, such as `gross` or `refunded`, names something else.
+_NEUTRAL = frozenset(
+    term_words(
+        """total sum overall all net our company the of in for by to is n num number count cnt amount value figure
+        daily weekly monthly quarterly yearly annual day week month quarter year ytd mtd qtd fy q h last this current
+        prior previous jan feb mar apr may jun jul aug sep oct nov dec january february march april june july august
+        september october november december"""
+    )
+)
+_NEGATING = frozenset({"non", "not", "other", "excluding", "excl", "ex", "without", "except", "outside", "before"})
+
+
+@dataclass(frozen=True)
+class _Result:
+    """An output with everything that decides which rows and columns go into it."""
+
+    reading: Reading
+    definition: SqlDefinition
+    expressions: list[exp.Expr]
+    conditions: list[exp.Expr]
+
+    def names(self, node: exp.Expr, column: str) -> bool:
+        known = self.reading.column(node)
+        return known is not None and known.name == column and self.definition.urn in known.table.urns
+
+    def uses(self, column: str, nodes: list[exp.Expr]) -> bool:
+        fed = (known for node in nodes for known in self.reading.feeding(node)[0])
+        return any(known.name == column and self.definition.urn in known.table.urns for known in fed)
+
+
+def definition_mismatch(reading: Reading) -> Iterator[Finding]:
+    definitions = [each for each in reading.definitions if each.definition.kind != "unit" and not each.missing]
+    for output in reading.tracer.outputs() if definitions else ():
+        for stored in _named_by(reading, output.name, definitions):
+            definition = stored.definition
+            if missing := list(dict.fromkeys(_left_out(reading, output, definition))):
+                message = f'{output.name} is named for "{definition.term}" but leaves out {" and ".join(missing)}.'
+                details = {"definition": definition.statement} if definition.validated else {}
+                yield Finding(message, stored.reference, details=details)
+
+
+def _named_by(reading: Reading, name: str, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
+    words = term_words(name)
+    matches = [
+        (stored, set(term))
+        for stored in definitions
+        for term in map(term_words, (stored.definition.term, *stored.definition.synonyms))
+        if term and set(term) <= set(words)
+    ]
+    if not matches or _NEGATING.intersection(words):
+        return []
+    # "net sales" is not also "sales".
+    matches = [(stored, term) for stored, term in matches if not any(term < other for _, other in matches)]
+    literals = (node.name for node in reading.tracer.nodes(exp.Literal)[:200] if node.is_string)
+    explained = _NEUTRAL.union(*(term for _, term in matches), *map(term_words, literals))
+    unexplained = [word for word in words if not (word in explained or word.isdigit() or unit_claimed_by(word))]
+    # What is counted within a segment or a period may be called anything; a qualified measure is another measure.
+    kept = [stored for stored, _ in matches if stored.definition.kind != "measure" or not unexplained]
+    return [
+        stored for stored in {id(stored): stored for stored in kept}.values() if not _varies(reading, stored, words)
+    ]
+
+
+def _varies(reading: Reading, stored: StoredDefinition, words: list[str]) -> bool:
+    """Whether the name states a value of a column that the definition fixes, as `refunded_revenue` does."""
+    definition = stored.definition
+    own = set(term_words(f"{definition.term} {definition.sql} {definition.filter}"))
+    columns = [
+        column
+        for table in reading.tables.values()
+        if definition.urn in table.urns
+        for name in definition.columns
+        if (column := table.column(name))
+    ]
+    values = (value for column in columns if column.values for value in column.values.values)
+    return any(word in words and word not in own for value in values for word in term_words(value))
+
+
+def _left_out(reading: Reading, output: Output, definition: SqlDefinition) -> Iterator[str]:
+    columns, expressions = reading.feeding(output.expression)
+    selects = _selects_behind(reading, output.expression)
+    read = [reading.tables.get(source.table or ()) for select in selects for source in reading.tracer.sources(select)]
+    if not any(table and definition.urn in table.urns for table in read):
+        return
+    groups = [key for select in selects for key in _breakdown(select)]
+    conditions = [condition for select in selects for condition in row_filters(select)] + expressions + groups
+    result = _Result(reading, definition, expressions, conditions)
+    formula = parse_fragment(definition.sql)
+    required = [definition.filter] if definition.filter else []
+    if definition.kind == "measure":
+        if columns and not any(definition.urn in known.table.urns for known in columns):
+            return
+        for column in formula.find_all(exp.Column):
+            # A column that the formula only tests may as well be tested in WHERE.
+            tested = column.find_ancestor(exp.Predicate) is not None
+            if not result.uses(column.name.lower(), conditions if tested else expressions):
+                yield column.name
+    elif isinstance(unwrap(formula), exp.Predicate | exp.Connector | exp.Not | exp.Column):
+        required.append(definition.sql)
+    elif _is_plain_calendar(output.expression) and not _is_plain_calendar(formula):
+        yield definition.sql
+    parts = [part for condition in required for part in conditions_in(condition)]
+    yield from (written for part, written in parts if not _is_applied(result, part))
+
+
+def _selects_behind(reading: Reading, expression: exp.Expr) -> list[exp.Select]:
+    """Its own query, and every query that feeds it, filters it or reads from it."""
+    tracer = reading.tracer
+    selects = [*branches(tracer.tree), *filter(None, [tracer.select_of(expression)])]
+    found: dict[int, exp.Select] = {}
+    for select in selects:
+        tracer.spend()
+        if id(select) not in found:
+            found[id(select)] = select
+            selects += [inner for source in tracer.sources(select) for inner in branches(source.query)]
+            selects += [inner for node in (expression, *row_filters(select)) for inner in node.find_all(exp.Select)]
+    return list(found.values())
+
+
+def _breakdown(select: exp.Select) -> list[exp.Expr]:
+    """What a grouped query splits its result by, which shows the part that a filter would have kept."""
+    grouped = select.args.get("group")
+    return [item for item in select.expressions if grouped and not item.find(exp.AggFunc)]
+
+
+def _is_plain_calendar(expression: exp.Expr) -> bool:
+    subject, grain, _ = calendar_part(expression)
+    return bool(grain) and isinstance(subject, exp.Column)
+
+
+def _is_applied(result: _Result, required: exp.Expr) -> bool:
+    """Only a plain difference counts: a condition that is written another way is taken on trust."""
+    names = [column.name.lower() for column in required.find_all(exp.Column)]
+    if not all(result.uses(name, result.conditions) for name in names):
+        return False
+    if len(set(names)) != 1:
+        return True
+    name, today = names[0], result.reading.today
+    wanted = period_of(required, lambda _: True, today)
+    if wanted.is_bounded:
+        asked = Period()
+        for condition in result.conditions:
+            asked &= period_of(condition, partial(result.names, column=name), today)
+        if not asked.is_bounded or any(choice for each in result.expressions for choice in each.find_all(exp.If)):
+            return True
+        # A part of the period, such as one of its quarters, is within it.
+        return wanted.first <= asked.first and asked.last <= wanted.last
+    listed = _listed(required)
+    given = [
+        values
+        for condition in result.conditions
+        for node in condition.find_all(exp.EQ, exp.In)
+        if result.names(node.this, name) and (values := _listed(node)) and not node.find_ancestor(exp.Not)
+    ]
+    return not listed or not given or listed == set().union(*given) or listed in given
+
+
+def _listed(condition: exp.Expr) -> set[object]:
+    """The values of `column = value` or `column IN (values)`. Letter case is another check's business."""
+    if not isinstance(condition, exp.EQ | exp.In) or not isinstance(condition.this, exp.Column):
+        return set()
+    options = condition.expressions or [condition.expression]
+    if not all(isinstance(option, exp.Literal) for option in options):
+        return set()
+    return {option.name.lower() if option.is_string else constant_of(option) for option in options}

@@ -1,0 +1,115 @@
+"""A statement read against the catalog: all that a check is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from tacit.catalog.definitions_model import StoredDefinition
+from tacit.catalog.definitions_units import ColumnUnit, units_of
+from tacit.catalog.model import Column, Table
+from tacit.sql.arithmetic import Arithmetic
+from tacit.sql.columns import NameParts, Origin, Source, Tracer
+from tacit.sql.spans import Edit, Spans
+from tacit.sql.statement import Statement
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`edits` are given only where the correction is certain."""
+
+    message: str
+    evidence: str
+    edits: Sequence[Edit] | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class KnownColumn(NamedTuple):
+    table: Table
+    column: Column
+    path: tuple[Source, ...]
+
+    @property
+    def name(self) -> str:
+        return self.column.name.lower()
+
+    @property
+    def label(self) -> str:
+        return f"{self.table.short_name}.{self.column.name}"
+
+
+def trace(tree: exp.Expr | None, tables: Mapping[NameParts, Table]) -> Tracer:
+    columns = {
+        name: dict.fromkeys(column.name.lower() for column in table.columns if not column.nested)
+        for name, table in tables.items()
+    }
+    return Tracer(tree or exp.Null(), columns)
+
+
+@dataclass(frozen=True)
+class Reading:
+    statement: Statement
+    tables: Mapping[NameParts, Table]
+    """By the name that the statement uses."""
+    tracer: Tracer
+    today: date
+    connection_reference: str
+    rounds_decimals: bool = True
+    """Whether the engine gives a decimal quotient no more decimals than its operands have."""
+    related: Mapping[str, Table] = field(default_factory=dict)
+    """The sources and replacements of those tables, by URN."""
+    definitions: Sequence[StoredDefinition] = ()
+
+    @cached_property
+    def spans(self) -> Spans:
+        return Spans(self.statement.text)
+
+    @cached_property
+    def arithmetic(self) -> Arithmetic:
+        return Arithmetic(self.tracer, lambda origin: known.column.type if (known := self.known(origin)) else "")
+
+    @cached_property
+    def units(self) -> dict[str, dict[str, ColumnUnit]]:
+        """By table URN and column name."""
+        return {table.urn: units_of(table, self.definitions) for table in self.tables.values()}
+
+    def unit_of(self, known: KnownColumn) -> ColumnUnit | None:
+        return self.units[known.table.urn].get(known.name)
+
+    def known(self, origin: Origin) -> KnownColumn | None:
+        table = self.tables.get(origin.path[-1].table or ()) if origin.expression is None else None
+        column = table.column(origin.name) if table else None
+        return KnownColumn(table, column, origin.path) if table and column else None
+
+    def columns(self, expression: exp.Expr) -> list[KnownColumn]:
+        """The stored columns that the expression merely renames; empty unless every branch is one."""
+        found = [self.known(origin) for origin in self.tracer.origins(expression)]
+        return [known for known in found if known] if all(found) else []
+
+    def column(self, expression: exp.Expr) -> KnownColumn | None:
+        """The one stored column that the expression merely renames."""
+        found = self.columns(expression)
+        return found[0] if len({(known.table.urn, known.name) for known in found}) == 1 else None
+
+    def feeding(self, expression: exp.Expr) -> tuple[list[KnownColumn], list[exp.Expr]]:
+        """Every stored column that the expression is computed from, and the expressions on the way."""
+        columns: list[KnownColumn] = []
+        expressions, seen = [expression], {id(expression)}
+        for current in expressions:
+            for node in current.walk():
+                self.tracer.spend()
+                for origin in self.tracer.origins(node) if isinstance(node, exp.Column) else ():
+                    if known := self.known(origin):
+                        columns.append(known)
+                    elif origin.expression is not None and id(origin.expression) not in seen:
+                        seen.add(id(origin.expression))
+                        expressions.append(origin.expression)
+        return columns, expressions
+
+    def show(self, node: exp.Expr) -> str:
+        """The node as its author wrote it, short enough for a sentence."""
+        text = " ".join((self.spans.text(node) or node.sql("trino")).split())
+        return text if len(text) <= 80 else text[:77] + "..."

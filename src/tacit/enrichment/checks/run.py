@@ -1,0 +1,80 @@
+"""Runs every check on a statement and turns what they find into warnings."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from tacit.enrichment.checks.beyond_coverage import beyond_coverage
+from tacit.enrichment.checks.day_boundary import day_boundary
+from tacit.enrichment.checks.definition_mismatch import definition_mismatch
+from tacit.enrichment.checks.deprecated_table import deprecated_table
+from tacit.enrichment.checks.join_fanout import join_fanout
+from tacit.enrichment.checks.precision_loss import precision_loss
+from tacit.enrichment.checks.reading import Finding, Reading
+from tacit.enrichment.checks.unit import unit
+from tacit.enrichment.checks.unknown_value import unknown_value
+from tacit.sql.columns import TooComplex
+from tacit.sql.quoting import splice
+
+logger = logging.getLogger(__name__)
+
+Check = Callable[[Reading], Iterable[Finding]]
+
+CHECKS: tuple[Check, ...] = (
+    deprecated_table,
+    unknown_value,
+    beyond_coverage,
+    definition_mismatch,
+    unit,
+    join_fanout,
+    day_boundary,
+    precision_loss,
+)
+"""A check's name is its warnings' code. The gravest come first."""
+
+MAX_PER_CODE = 5
+MAX_CORRECTED_CHARS = 6000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    warnings: tuple[dict[str, Any], ...] = ()
+    unchecked: tuple[str, ...] = ()
+    """The codes whose checks could not be completed."""
+
+
+def run_checks(reading: Reading) -> Verdict:
+    warnings: list[dict[str, Any]] = []
+    unchecked = []
+    exhausted = False
+    for check in CHECKS:
+        try:
+            if exhausted:
+                raise TooComplex
+            warnings += _warnings(check.__name__, list(check(reading)), reading.statement.text)
+        except (TooComplex, RecursionError):
+            exhausted = True
+            unchecked.append(check.__name__)
+        except Exception as error:
+            # The statement's text is its caller's alone, and an error's message may quote it.
+            logger.error("The %s check failed with %s", check.__name__, type(error).__name__)
+            unchecked.append(check.__name__)
+    return Verdict(tuple(warnings), tuple(unchecked))
+
+
+def _warnings(code: str, findings: list[Finding], sql: str) -> list[dict[str, Any]]:
+    """The corrected statement mends every finding of its code, so that the agent needs only one of them."""
+    edits = [edit for finding in findings for edit in finding.edits or ()]
+    corrected = splice(sql, edits).strip() if edits and len(sql) <= MAX_CORRECTED_CHARS else ""
+    distinct = {finding.message: finding for finding in findings}
+    return [
+        {
+            "code": code,
+            "message": finding.message,
+            "evidence": finding.evidence,
+            **finding.details,
+            **({"corrected_sql": corrected} if corrected and finding.edits else {}),
+        }
+        for finding in list(distinct.values())[:MAX_PER_CODE]
+    ]

@@ -1,0 +1,139 @@
+"""A literal in a filter matches no value of its column."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+from itertools import islice
+
+from sqlglot import exp
+
+from tacit.enrichment.checks.reading import Finding, KnownColumn, Reading
+from tacit.enrichment.text import clean
+from tacit.sql.columns import unwrap
+from tacit.sql.quoting import literal as quoted
+
+_MAX_FINDINGS = 20
+_VALUES_SHOWN = 12
+_TEXT_TYPE = re.compile(r"varchar|char|string|text|enum|^$", re.IGNORECASE)
+_FOLDS: dict[type, Callable[[str], str]] = {exp.Lower: str.lower, exp.Upper: str.upper, exp.Trim: str.strip}
+
+
+def unknown_value(reading: Reading) -> Iterator[Finding]:
+    return islice(_findings(reading), _MAX_FINDINGS)
+
+
+def _findings(reading: Reading) -> Iterator[Finding]:
+    for subject, options, is_pattern in _comparisons(reading):
+        literals = [option for option in map(unwrap, options) if option.is_string]
+        columns, values = _values_of(reading, subject) if literals else ([], [])
+        if not values:
+            continue
+        written = {literal.name for literal in literals}
+        for literal in literals:
+            reading.tracer.spend()
+            if is_pattern:
+                finding = _unmatched_pattern(reading, columns[0], literal, values)
+            else:
+                finding = _unmatched(reading, columns, literal, values, written)
+            if finding:
+                yield finding
+
+
+def _comparisons(reading: Reading) -> Iterator[tuple[exp.Expr, list[exp.Expr], bool]]:
+    tracer = reading.tracer
+    for equality in tracer.nodes(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ):
+        # In an UPDATE, `SET a = 'x'` parses as an equality too.
+        if not isinstance(equality.parent, exp.Update):
+            yield equality.this, [equality.expression], False
+            yield equality.expression, [equality.this], False
+    for membership in tracer.nodes(exp.In):
+        yield membership.this, membership.expressions, False
+    for case in tracer.nodes(exp.Case):
+        if case.this:
+            yield case.this, [branch.this for branch in case.args["ifs"]], False
+    for like in tracer.nodes(exp.Like):
+        if not isinstance(like.parent, exp.Escape):
+            yield like.this, [like.expression], True
+
+
+def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], list[str]]:
+    """The values that the expression is known to take: a column's, after any change of case or trimming."""
+    node = unwrap(subject)
+    if type(node) in _FOLDS and not node.expression and not node.args.get("position"):
+        columns, values = _values_of(reading, node.this)
+        return columns, list(dict.fromkeys(map(_FOLDS[type(node)], values)))
+    origins = reading.tracer.origins(node)
+    if len(origins) == 1 and origins[0].expression is not None:
+        return _values_of(reading, origins[0].expression)
+    columns = reading.columns(node)
+    lists = [known.column.values for known in columns if _TEXT_TYPE.match(known.column.type)]
+    if len(lists) < len(columns) or not all(lists):
+        return [], []
+    # CHAR(n) pads with blanks, and compares as if it did not.
+    padded = any(known.column.type.lower().startswith("char") for known in columns)
+    values = [value.rstrip() if padded else value for known in lists if known for value in known.values]
+    return columns, list(dict.fromkeys(values))
+
+
+def _unmatched(
+    reading: Reading, columns: list[KnownColumn], literal: exp.Expr, values: list[str], written: set[str]
+) -> Finding | None:
+    text, known = literal.name, columns[0]
+    complete = all(each.column.values and each.column.values.complete for each in columns)
+    if text in values or not text.strip():
+        return None
+    same = [value for value in values if _folded(value) == _folded(text)]
+    near = same or _misspelt(text, values)
+    if not near and not complete:
+        return None
+    start = f"{quoted(clean(text, 80))} matches no {'' if complete else 'known '}value of {known.label}"
+    if not near:
+        shown = ", ".join(quoted(clean(value, 60)) for value in values[:_VALUES_SHOWN])
+        more = f" and {len(values) - _VALUES_SHOWN} more" if len(values) > _VALUES_SHOWN else ""
+        return Finding(f"{start}, which holds {shown}{more}.", known.table.urn)
+    suggestion = " or ".join(quoted(clean(value, 80)) for value in near[:3])
+    certain = len(near) == 1 and near[0] not in written and (bool(same) or complete)
+    edits = reading.spans.replace(literal, quoted(near[0])) if certain else None
+    return Finding(f"{start}; the data has {suggestion}.", known.table.urn, edits)
+
+
+def _unmatched_pattern(reading: Reading, known: KnownColumn, literal: exp.Expr, values: list[str]) -> Finding | None:
+    text = literal.name
+    if text.count("%") > 2:
+        return None
+    pattern = "".join({"%": ".*", "_": "."}.get(character, re.escape(character)) for character in text)
+    if any(re.fullmatch(pattern, value, re.DOTALL) for value in values):
+        return None
+    near = [value for value in values if re.fullmatch(pattern, value, re.DOTALL | re.IGNORECASE)]
+    if not near:
+        return None
+    message = (
+        f"The pattern {quoted(clean(text, 80))} matches no known value of {known.label}, because LIKE minds "
+        f"letter case; the data has {quoted(clean(near[0], 80))}."
+    )
+    recased = [
+        case(text)
+        for case in (str.lower, str.upper)
+        if all(re.fullmatch(case(pattern), value, re.DOTALL) for value in near)
+    ]
+    return Finding(message, known.table.urn, reading.spans.replace(literal, quoted(recased[0])) if recased else None)
+
+
+def _folded(text: str) -> str:
+    """Without letter case, accents, and the marks that separate words."""
+    plain = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(c for c in plain if not (unicodedata.combining(c) or c.isspace() or c in "_-"))
+
+
+def _misspelt(text: str, values: list[str]) -> list[str]:
+    """Values a slip away. Other digits make another value (`store 12`, `store 13`), and so does a negation."""
+    folded, digits = _folded(text), re.findall(r"\d+", text)
+    if not 4 <= len(folded) <= 80:
+        return []
+    candidates = {
+        other: value
+        for value in values
+        if (other := _folded(value))[:1] == folded[0] and re.findall(r"\d+", value) == digits
+    }
+    return [candidates[match] for match in get_close_matches(folded, candidates, n=3, cutoff=0.82)]

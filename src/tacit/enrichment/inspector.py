@@ -1,0 +1,84 @@
+"""Reads a statement against the catalog and the knowledge. Results and `tacit lint` both start here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tacit.access.caller import Caller
+from tacit.clock import now
+from tacit.enrichment.checks.reading import Reading, trace
+from tacit.enrichment.checks.run import Verdict, run_checks
+from tacit.enrichment.focus import Focus
+from tacit.enrichment.knowledge import Knowledge, Known, Notes, definitions_to_check
+from tacit.references import TableName
+from tacit.sql.columns import TooComplex
+from tacit.sql.statement import Effect, parse
+
+if TYPE_CHECKING:
+    from tacit.catalog.catalog import Catalog
+    from tacit.query.connections import Connections
+
+MAX_TABLES = 50
+
+
+@dataclass(frozen=True)
+class Inspection:
+    focus: Focus
+    known: Known
+    verdict: Verdict
+    unknown: tuple[TableName, ...]
+    """The tables that it reads and the catalog does not have."""
+
+
+class Inspector:
+    def __init__(self, connections: Connections, catalog: Catalog, knowledge: Knowledge) -> None:
+        self._connections = connections
+        self._catalog = catalog
+        self._knowledge = knowledge
+
+    def inspect(
+        self, caller: Caller, connection_name: str | None, sql: str, notes: Notes, *, check: bool
+    ) -> Inspection:
+        statement, today = parse(sql), now().date()
+        connection = self._connections.resolve(caller, "trino", connection_name)
+        defaults = connection.config.catalog, connection.config.schema_
+        written = {ref.parts: name for ref in statement.tables if (name := ref.complete(*defaults))}
+        names = [name for name in dict.fromkeys(written.values()) if not _is_built_in(name)]
+        if len(names) > MAX_TABLES:
+            notes.sentences.append(f"Only the first {MAX_TABLES} of its {len(names)} tables were looked up.")
+        found = self._catalog.named(caller, names[:MAX_TABLES], connection=connection.name) if names else {}
+        tables = {parts: found[name] for parts, name in written.items() if name in found}
+        distinct = list({table.urn: table for table in tables.values()}.values())
+
+        followed = statement.tree is not None or (statement.effect is Effect.READ or not tables)
+        try:
+            tracer = trace(statement.tree, tables)
+            focus = Focus.of_statement(statement, distinct, tracer, today)
+        except (TooComplex, RecursionError):
+            tracer, focus, followed = trace(None, tables), Focus(distinct, statement.identifiers), False
+        known = self._knowledge.about(caller, focus, focus.urns, notes) if distinct else Known()
+
+        verdict = Verdict()
+        if check:
+            sources = [urn for table in distinct for urn in table.derived_from]
+            reading = Reading(
+                statement=statement,
+                tables=tables,
+                tracer=tracer,
+                today=today,
+                connection_reference=connection.reference,
+                rounds_decimals=not connection.is_embedded,
+                related=self._catalog.tables(caller, sources) if sources else {},
+                definitions=definitions_to_check(focus, known),
+            )
+            verdict = run_checks(reading)
+            if not followed:
+                notes.sentences.append("The statement could not be followed, so it was checked for deprecations only.")
+            elif verdict.unchecked:
+                notes.sentences.append(f"The statement could not be checked for {', '.join(verdict.unchecked)}.")
+        return Inspection(focus, known, verdict, tuple(name for name in names[:MAX_TABLES] if name not in found))
+
+
+def _is_built_in(name: TableName) -> bool:
+    return name.catalog == "system" or name.schema == "information_schema"

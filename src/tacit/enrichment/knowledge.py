@@ -1,0 +1,97 @@
+"""Gathers the pages, facts and definitions that bear on a result, as far as the caller's layers go."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tacit.access.caller import Caller
+from tacit.catalog.definitions_model import StoredDefinition
+from tacit.catalog.definitions_sql import term_words
+from tacit.enrichment.focus import Focus
+from tacit.enrichment.formulas import stated_measures
+from tacit.enrichment.rules import MAX_PAGES, Rule, Rules
+from tacit.knowledge.pages.model import REFERENCE_PREFIX, Page
+from tacit.memory.model import FactView
+
+if TYPE_CHECKING:
+    from tacit.catalog.definitions import Definitions
+    from tacit.knowledge.pages.pages import Pages
+    from tacit.memory.facts import Facts
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Notes:
+    """What the agent should know about the context itself."""
+
+    sentences: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def gathering(self, what: str) -> Iterator[None]:
+        """A failure inside costs that part of the context, and nothing else."""
+        try:
+            yield
+        except Exception:
+            log.exception("Could not read %s for a result's context", what)
+            self.sentences.append(f"Could not read {what}, so rules on this data may be missing here.")
+
+
+@dataclass
+class Known:
+    rules: Sequence[Rule] = ()
+    facts: Sequence[FactView] = ()
+    definitions: Sequence[StoredDefinition] = ()
+
+
+class Knowledge:
+    def __init__(self, definitions: Definitions, facts: Facts, pages: Pages, rules: Rules) -> None:
+        self._definitions = definitions
+        self._facts = facts
+        self._pages = pages
+        self._rules = rules
+
+    def about(self, caller: Caller, focus: Focus, references: Sequence[str], notes: Notes) -> Known:
+        known = Known()
+        owners: Sequence[Page] = ()
+        with notes.gathering("the definitions"):
+            known.definitions, owners = self._deliverable(caller, self._definitions.on_tables(caller, focus.urns))
+        if caller.sees_pages:
+            with notes.gathering("the knowledge pages"):
+                known.rules = self._rules.bearing_on(caller, focus, references, owners)
+        if caller.sees_memory:
+            with notes.gathering("memories and insights"):
+                named = self._facts.named_in(caller, focus.wording)
+                known.facts = [*named, *self._facts.on_entities(caller, references)]
+        return known
+
+    def _deliverable(
+        self, caller: Caller, definitions: list[StoredDefinition]
+    ) -> tuple[list[StoredDefinition], list[Page]]:
+        """Those whose page or fact the caller may be given, and those pages."""
+        references = {stored.reference for stored in definitions}
+        on_pages = {reference for reference in references if reference.startswith(REFERENCE_PREFIX)}
+        on_facts = {reference for reference in references if reference.startswith(("mcp:insight:", "mcp:memory:"))}
+        pages = self._pages.get_many(caller, sorted(on_pages)) if on_pages else {}
+        owners: dict[str, Page | FactView] = {**pages, **self._facts.get_many(caller, on_facts)}
+        hidden = {each for each in on_pages | on_facts if each not in owners or owners[each].withheld}
+        return [stored for stored in definitions if stored.reference not in hidden], list(pages.values())
+
+
+def definitions_to_check(focus: Focus, known: Known) -> list[StoredDefinition]:
+    """The executable definitions, and for other terms the formulas that descriptions, pages and facts spell out."""
+    if not focus.wording:
+        return list(known.definitions)
+    prose = [(rule.page.reference, each.text) for rule in known.rules[:MAX_PAGES] for each in rule.passages[:30]]
+    prose += [(fact.reference, fact.text) for fact in known.facts if not fact.withheld]
+    defined = {(stored.definition.urn, *term_words(stored.definition.term)) for stored in known.definitions}
+    stated: dict[tuple[str, ...], StoredDefinition] = {}
+    for table in focus.tables:
+        for reference, text in [*prose, (table.urn, table.description)]:
+            for stored in stated_measures(text, table, reference):
+                stated.setdefault((table.urn, *term_words(stored.definition.term)), stored)
+    return [*known.definitions, *(stored for term, stored in stated.items() if term not in defined)]

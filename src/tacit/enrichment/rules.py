@@ -1,0 +1,165 @@
+"""Finds the pages that bear on a result, and gives their key passages and definitions within a budget."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from tacit.access.caller import Caller
+from tacit.catalog.definitions_model import StoredDefinition
+from tacit.catalog.definitions_sql import term_words
+from tacit.catalog.model import Table
+from tacit.enrichment.focus import Focus
+from tacit.enrichment.passages import Cues, Passage, key_passage, passages_of
+from tacit.enrichment.pieces import Piece, Rank
+from tacit.enrichment.text import clean, present
+from tacit.index.documents import Source
+from tacit.index.writer import documents_generation
+from tacit.knowledge.pages.model import Page
+
+if TYPE_CHECKING:
+    from tacit.index.services import Index
+    from tacit.knowledge.pages.pages import Pages
+    from tacit.store.engine import Store
+
+MAX_PAGES = 5
+_MAX_DEFINITIONS = 6
+_MAX_LOOKUPS = 8
+_FOUND_PER_LOOKUP = 6
+_CALENDAR_WORDS = "fiscal financial year quarter calendar"
+_CALENDAR = re.compile(r"\b(?:fiscal|financial|reporting|retail|accounting) (?:year|quarter|calendar)", re.IGNORECASE)
+_DEFINES_CALENDAR = re.compile(rf"{_CALENDAR.pattern}[^.]{{0,30}}\b(?:starts?|begins?|runs?|ends?)\b", re.IGNORECASE)
+
+
+class Rule(NamedTuple):
+    page: Page
+    passages: tuple[Passage, ...]
+
+
+class Rules:
+    def __init__(self, store: Store, index: Index, pages: Pages) -> None:
+        self._store = store
+        self._index = index
+        self._pages = pages
+        self._lookup = lru_cache(maxsize=4096)(self._look_up)
+
+    def bearing_on(self, caller: Caller, focus: Focus, references: Sequence[str], owners: Sequence[Page]) -> list[Rule]:
+        """Pages that cite one of the references, define something on the tables, or speak of the columns in use."""
+        cues = Cues.of(focus)
+        cited = {page.id: page for page in (*owners, *self._pages.citing(caller, references))}
+        others = self._pages.get_many(caller, self._by_words(focus)).values()
+        scored = []
+        for page in (cited | {page.id: page for page in others}).values():
+            passages = passages_of(page.summary, page.body)
+            on_calendar = focus.spans_months and _sets_calendar(page, focus, cites=page.id in cited)
+            if (
+                page.id in cited
+                or on_calendar
+                or any(_speaks_of(page, passages, table, cues) for table in focus.tables)
+            ):
+                named = any(focus.words.issuperset(term) for term in map(term_words, page.terms) if term)
+                best = max(map(cues.score, passages), default=0)
+                scored.append((best + 6 * on_calendar + 6 * named + (page.id in cited), Rule(page, passages)))
+        return [rule for _, rule in sorted(scored, key=lambda entry: (-entry[0], entry[1].page.slug))]
+
+    def _by_words(self, focus: Focus) -> list[str]:
+        lookups = [_CALENDAR_WORDS] if focus.spans_months else []
+        lookups += [f"{table.short_name} table" for table in focus.tables[:3]]
+        lookups += [
+            " ".join([table.short_name, column.name, *(column.values.values[:6] if column.values else ())])
+            for table in focus.tables
+            for column in focus.named_columns(table)
+            if not column.name.lower().endswith("id")
+        ]
+        generation = self._store.generation(documents_generation(Source.PAGES))
+        if not generation:
+            return []
+        return list(
+            dict.fromkeys(found for words in lookups[:_MAX_LOOKUPS] for found in self._lookup(words, generation))
+        )
+
+    def _look_up(self, words: str, _generation: int) -> list[str]:
+        """As the system, so that callers share the answer. Each page is then read as the caller."""
+        found = self._index.find(Caller.system(), words, Source.PAGES, limit=_FOUND_PER_LOOKUP, ranking="lexical")
+        return [match.document.reference for match in found]
+
+
+def rule_pieces(
+    focus: Focus, rules: Sequence[Rule], definitions: Sequence[StoredDefinition], budget: int
+) -> Iterator[Piece]:
+    """Definitions that the statement names come first, then pages, then its tables' other definitions."""
+    cues = Cues.of(focus)
+    ranked = sorted(((_bearing(stored, focus), stored) for stored in definitions), key=lambda entry: -entry[0])
+    bearing = [(score, _definition_piece(stored)) for score, stored in ranked[:_MAX_DEFINITIONS] if score]
+    pieces = [piece for score, piece in bearing if score > 1]
+    pieces += [_page_piece(rule, cues) for rule in rules[:MAX_PAGES]]
+    pieces += [piece for score, piece in bearing if score == 1]
+    for piece in pieces:
+        if piece.size <= budget:
+            budget -= piece.size
+            yield piece
+
+
+def _page_piece(rule: Rule, cues: Cues) -> Piece:
+    page = rule.page
+    item = {"id": page.id, "slug": page.slug, "title": clean(page.title, 200), "origin": page.origin} | present(
+        passage=key_passage(page.title, rule.passages, cues),
+        check=page.standing and page.standing.to_json(),
+        flags=list(page.flags),
+    )
+    served = [page.reference, *page.fact_references]
+    return Piece("knowledge_pages", item, Rank.KNOWLEDGE, listed=True, identity=f"page:{page.id}", served=served)
+
+
+def _definition_piece(stored: StoredDefinition) -> Piece:
+    identity = f"definition:{stored.reference}:{stored.definition.term}:{stored.definition.urn}"
+    return Piece(
+        "definitions", stored.to_json(), Rank.KNOWLEDGE, listed=True, identity=identity, served=[stored.reference]
+    )
+
+
+def _bearing(stored: StoredDefinition, focus: Focus) -> int:
+    definition = stored.definition
+    if definition.kind == "unit":
+        return 0
+    if any(focus.words.issuperset(term_words(term)) for term in (definition.term, *definition.synonyms)):
+        return 2
+    return int(focus.every_column or not focus.identifiers.isdisjoint(definition.columns))
+
+
+def _sets_calendar(page: Page, focus: Focus, *, cites: bool) -> bool:
+    """A calendar that is tied to no table holds for all of them."""
+    general = not any(urn.startswith("urn:li:dataset:") for urn in page.entity_urns)
+    if not (cites or general or not set(focus.urns).isdisjoint(page.entity_urns)):
+        return False
+    heading = " ".join([page.title, *page.terms])
+    return bool(_CALENDAR.search(heading) or _DEFINES_CALENDAR.search(f"{page.summary} {page.body[:600]}"))
+
+
+def _speaks_of(page: Page, passages: Sequence[Passage], table: Table, cues: Cues) -> bool:
+    """Without a link, ordinary words such as `orders` and `status` are not enough: the page must mean this data."""
+    short = table.short_name.lower()
+    if any(short in passage.names for passage in passages) and _names_table(page.summary, page.body, table.name, short):
+        return True
+    if any(urn.startswith("urn:li:dataset:") for urn in page.entity_urns):
+        return False
+    for passage in passages:
+        columns = passage.names & cues.used_columns
+        if columns and len(passage.names & cues.values) >= 2:
+            return True
+        if any("_" in name and not name.endswith("_id") for name in columns) or (
+            len(columns) >= 2 and "=" in passage.text
+        ):
+            return True
+    return False
+
+
+@lru_cache(maxsize=1024)
+def _names_table(summary: str, body: str, name: str, short: str) -> bool:
+    word, qualified = re.escape(short), re.escape(".".join(name.split(".")[-2:]))
+    forms = (
+        rf"\b{qualified}\b|`{word}`|\*\*{word}\*\*|\b{word} table\b|\btable {word}\b|\bFROM {word}\b(?= *(?:WHERE|;))"
+    )
+    return bool(re.search(rf"\b{word}\b" if "_" in short else forms, f"{summary}\n{body}", re.IGNORECASE))

@@ -1,0 +1,65 @@
+"""What a tool's result is about, and what rides on it. Tools import this, so it stays light.
+
+The pipeline calls `Enricher.enrich(caller, subject, handle=..., budget=...) -> Enrichment`, which has no side effects,
+and after a successful call `Enricher.mark_delivered(enrichment)`. `handle` is None unless the call itself sent one.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tacit.audit.event import Finding
+from tacit.references import TableName
+
+
+@dataclass(frozen=True)
+class StatementSubject:
+    connection: str
+    sql: str
+
+
+@dataclass(frozen=True)
+class TableSubject:
+    connection: str
+    table: TableName
+
+
+@dataclass(frozen=True)
+class ObjectSubject:
+    """`path` is a key or a prefix."""
+
+    connection: str
+    bucket: str
+    path: str
+
+
+@dataclass(frozen=True)
+class EntitySubject:
+    urns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OperationSubject:
+    """The references of an API and of the operation called, as knowledge is filed against them."""
+
+    references: tuple[str, ...]
+
+
+Subject = StatementSubject | TableSubject | ObjectSubject | EntitySubject | OperationSubject
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    """Each block is one more text block, and its keys join the structured result. The rest goes to the audit row."""
+
+    blocks: Sequence[dict[str, Any]] = ()
+    served: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    applied: bool = False
+    mode: str | None = None
+    match_kind: str | None = None
+    tokens_full: int = 0
+    tokens_dedup: int = 0
+    handle: str | None = None
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """What `mark_delivered` records under `handle`: each piece of context that goes out, and a hash of it."""

@@ -1,0 +1,290 @@
+"""Follows a column back to where it comes from, through aliases, CTEs, subqueries and unions.
+
+sqlglot's own `qualify` rewrites a copy of the tree and costs several times the parse. This reads the shared tree
+in one walk and resolves only the columns that it is asked about.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar, cast
+
+from sqlglot import exp
+
+from tacit.sql.tables import names_a_cte
+
+MAX_NODES = 20_000
+_MAX_STEPS = 50_000
+_MAX_ORIGINS = 16
+
+Node = TypeVar("Node", bound=exp.Expr)
+NameParts = tuple[str, ...]
+
+
+class TooComplex(Exception):
+    """Following the statement would take more than its share of time."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Source:
+    """One item of a FROM clause: a stored `table` as written, a `query`, or neither (UNNEST, VALUES)."""
+
+    select: exp.Select
+    alias: str
+    table: NameParts | None = None
+    query: exp.Expr | None = None
+    renamed: tuple[str, ...] = ()
+
+
+class Origin(NamedTuple):
+    """Where renaming ends: at the column `name` of the table that ends `path`, or else at `expression`."""
+
+    path: tuple[Source, ...]
+    name: str
+    expression: exp.Expr | None = None
+
+
+class Output(NamedTuple):
+    name: str
+    expression: exp.Expr
+
+
+class Tracer:
+    """`columns` gives the lower-case column names, in order, of each table as the statement writes it."""
+
+    def __init__(self, tree: exp.Expr, columns: Mapping[NameParts, Collection[str]]) -> None:
+        self.tree = tree
+        self._columns = columns
+        self._steps = 0
+        self._by_type: dict[type, list[exp.Expr]] = defaultdict(list)
+        self._select_of: dict[int, exp.Select | None] = {}
+        self._sources: dict[int, list[Source]] = {}
+        self._origins: dict[tuple[Source, str], tuple[Origin, ...]] = {}
+        for count, node in enumerate(tree.walk()):
+            if count > MAX_NODES:
+                raise TooComplex
+            self._by_type[type(node)].append(node)
+            parent = node.parent
+            self._select_of[id(node)] = parent if isinstance(parent, exp.Select) else self._select_of.get(id(parent))
+
+    def spend(self) -> None:
+        """Count one step of work against the statement's budget."""
+        self._steps += 1
+        if self._steps > _MAX_STEPS:
+            raise TooComplex
+
+    def nodes(self, *types: type[Node]) -> list[Node]:
+        """Every node of exactly these types."""
+        return cast(list[Node], [node for kind in types for node in self._by_type.get(kind, ())])
+
+    def select_of(self, node: exp.Expr) -> exp.Select | None:
+        return self._select_of.get(id(node))
+
+    def sources(self, select: exp.Select) -> list[Source]:
+        if id(select) not in self._sources:
+            self._sources[id(select)] = [self._source(select, item) for item in _from_items(select)]
+        return self._sources[id(select)]
+
+    def source_of(self, column: exp.Column) -> Source | None:
+        """The FROM item that supplies the column, in its own query or an enclosing one."""
+        name, qualifier = column.name.lower(), column.table.lower()
+        select = self.select_of(column)
+        while select is not None:
+            if source := self.supplier(self.sources(select), name, qualifier):
+                return source
+            select = self.select_of(select)
+        return None
+
+    def supplier(self, sources: list[Source], name: str, qualifier: str = "") -> Source | None:
+        if qualifier:
+            return next((source for source in sources if source.alias == qualifier), None)
+        return next((source for source in sources if name in source.renamed or self.origins_in(source, name)), None)
+
+    def origins(self, expression: exp.Expr) -> tuple[Origin, ...]:
+        """One origin for each branch of a union; none if the expression is not a column that can be followed."""
+        column = unwrap(expression)
+        if not isinstance(column, exp.Column) or (source := self.source_of(column)) is None:
+            return ()
+        return self.origins_in(source, column.name.lower())
+
+    def origins_in(self, source: Source, name: str) -> tuple[Origin, ...]:
+        self.spend()
+        key = (source, name)
+        if key not in self._origins:
+            self._origins[key] = ()  # Ends the search in a recursive CTE.
+            found = self._trace(source, name)
+            if len(found) <= _MAX_ORIGINS:
+                self._origins[key] = tuple(origin._replace(path=(source, *origin.path)) for origin in found)
+        return self._origins[key]
+
+    def outputs(self, query: exp.Expr | None = None) -> list[Output]:
+        """The named results of the statement, with `*` opened where it covers a subquery."""
+        selects = branches(query or self.tree)
+        names = [_result_name(projection) for projection in selects[0].expressions] if selects else []
+        found = []
+        for select in selects:
+            for name, projection in zip(names, select.expressions, strict=False):
+                self.spend()
+                if not _is_star(projection):
+                    found += [Output(name, projection.unalias())] if name else []
+                    continue
+                for source in self._starred(select, projection):
+                    if source.query is not None and not source.renamed:
+                        found += self.outputs(source.query)
+        return found
+
+    def _source(self, select: exp.Select, item: exp.Expr) -> Source:
+        alias = item.alias_or_name.lower()
+        renamed = tuple(name.lower() for name in item.alias_column_names)
+        if isinstance(item, exp.Table) and names_a_cte(item):
+            cte = _definition_of(item)
+            renamed = renamed or tuple(name.lower() for name in cte.alias_column_names)
+            return Source(select, alias, query=cte.this, renamed=renamed)
+        if isinstance(item, exp.Table):
+            return Source(select, alias, table=tuple(part.name.lower() for part in item.parts), renamed=renamed)
+        query = item.this if isinstance(item, exp.Subquery | exp.Lateral) else None
+        return Source(select, alias, query=query, renamed=renamed)
+
+    def _trace(self, source: Source, name: str) -> list[Origin]:
+        position = source.renamed.index(name) if name in source.renamed else None
+        if source.renamed and position is None:
+            return []
+        if source.table is not None:
+            stored = self._columns.get(source.table, ())
+            if position is not None:
+                return [Origin((), column) for column in list(stored)[position : position + 1]]
+            return [Origin((), name)] if name in stored else []
+        selects = branches(source.query)
+        if not selects:
+            return []
+        if position is None:
+            names = [_result_name(projection) for projection in selects[0].expressions]
+            position = names.index(name) if name in names else None
+        found = [self._projected(select, name, position, alone=len(selects) == 1) for select in selects]
+        return [origin for branch in found for origin in branch] if all(found) else []
+
+    def _projected(self, select: exp.Select, name: str, position: int | None, *, alone: bool) -> tuple[Origin, ...]:
+        projections = select.expressions
+        if position is None:
+            starred = [source for star in filter(_is_star, projections) for source in self._starred(select, star)]
+            source = self.supplier(starred, name)
+            return self.origins_in(source, name) if source else ()
+        if position >= len(projections) or _is_star(projections[position]):
+            return ()
+        if not alone and any(map(_is_star, projections[:position])):
+            return ()
+        expression = unwrap(projections[position].unalias())
+        return self.origins(expression) if isinstance(expression, exp.Column) else (Origin((), name, expression),)
+
+    def _starred(self, select: exp.Select, star: exp.Expr) -> list[Source]:
+        qualifier = star.table.lower() if isinstance(star, exp.Column) else ""
+        return [source for source in self.sources(select) if qualifier in ("", source.alias)]
+
+
+def unwrap(expression: exp.Expr) -> exp.Expr:
+    """The expression without its parentheses."""
+    while isinstance(expression, exp.Paren):
+        expression = expression.this
+    return expression
+
+
+def conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
+    """The parts of a condition that are joined by AND."""
+    waiting = [condition] if condition else []
+    while waiting:
+        part = unwrap(waiting.pop())
+        if isinstance(part, exp.And):
+            waiting += [part.expression, part.this]
+        else:
+            yield part
+
+
+def joins_of(select: exp.Select) -> list[exp.Join]:
+    """Its joins, including those inside parentheses."""
+    outer: list[exp.Join] = select.args.get("joins") or []
+    return [join for item in _from_items(select) for join in item.args.get("joins") or ()] + outer
+
+
+def row_filters(select: exp.Select) -> list[exp.Expr]:
+    """The conditions of its WHERE, HAVING and ON clauses."""
+    clauses = [clause.this for key in ("where", "having") if (clause := select.args.get(key))]
+    return clauses + [on for join in joins_of(select) if (on := join.args.get("on"))]
+
+
+def branches(query: exp.Expr | None) -> list[exp.Select]:
+    """The SELECTs whose rows a query returns, in order."""
+    found, waiting = [], [query]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, exp.Select):
+            found.append(part)
+        elif isinstance(part, exp.Union):
+            waiting += [part.expression, part.this]
+        elif isinstance(part, exp.Subquery | exp.SetOperation):
+            waiting.append(part.this)
+    return found
+
+
+def value_operands(node: exp.Expr) -> list[exp.Expr] | None:
+    """The operands whose value a node hands on in the same unit; None for any other node."""
+    if isinstance(node, exp.Case):
+        return [branch.args["true"] for branch in node.args["ifs"]] + _present(node, "default")
+    if isinstance(node, exp.If):
+        return _present(node, "true", "false")
+    if isinstance(node, exp.Coalesce | exp.Greatest | exp.Least | exp.Distinct):
+        return _present(node, "this") + node.expressions
+    if isinstance(node, exp.Add | exp.Sub):
+        return [node.this, node.expression]
+    if isinstance(node, exp.Subquery):
+        return [select.expressions[0] for select in branches(node) if select.expressions]
+    return [node.this] if isinstance(node, _HAND_ON) else None
+
+
+_HAND_ON = (
+    *(exp.Paren, exp.Alias, exp.Neg, exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Cast, exp.Try, exp.Nullif),
+    *(exp.Sum, exp.Avg, exp.Min, exp.Max, exp.AnyValue, exp.ApproxQuantile, exp.ArgMax, exp.ArgMin),
+    *(exp.Window, exp.Filter, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue),
+)
+
+
+def _present(node: exp.Expr, *keys: str) -> list[exp.Expr]:
+    return [node.args[key] for key in keys if node.args.get(key)]
+
+
+def _is_star(projection: exp.Expr) -> bool:
+    return isinstance(projection, exp.Star) or (
+        isinstance(projection, exp.Column) and isinstance(projection.this, exp.Star)
+    )
+
+
+def _result_name(projection: exp.Expr) -> str:
+    return projection.alias_or_name.lower() if isinstance(projection, exp.Alias | exp.Column) else ""
+
+
+def _from_items(select: exp.Select) -> list[exp.Expr]:
+    clauses = [*_present(select, "from_"), *(select.args.get("joins") or ())]
+    found, waiting = [], [clause.this for clause in reversed(clauses)]
+    while waiting:
+        item = waiting.pop()
+        waiting += [join.this for join in reversed(item.args.get("joins") or ())]
+        if isinstance(item, exp.Subquery) and isinstance(item.this, exp.Table):
+            waiting.append(item.this)
+        else:
+            found.append(item)
+    return found
+
+
+def _definition_of(table: exp.Table) -> exp.CTE:
+    name = table.name.lower()
+    node: exp.Expr = table
+    while (parent := node.parent) is not None:
+        if isinstance(parent, exp.With):
+            visible = parent.expressions[: (node.index or 0) + parent.recursive]
+        else:
+            clause = parent.args.get("with_")
+            visible = clause.expressions if clause and clause is not node else []
+        for cte in reversed(visible):
+            if cte.alias.lower() == name:
+                return cast(exp.CTE, cte)
+        node = parent
+    raise LookupError(name)

@@ -1,0 +1,171 @@
+"""Works out which days a condition lets through."""
+
+import re
+from calendar import monthrange
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import reduce
+
+from sqlglot import exp
+
+from tacit.sql.columns import conjuncts, unwrap
+
+_DAY = timedelta(days=1)
+_MONTHS_IN = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
+_DAYS_IN = {"DAY": 1, "WEEK": 7}
+_FORMAT_GRAINS = {"%Y": "YEAR", "%Y-%m": "MONTH", "%Y-%m-%d": "DAY"}
+_MOMENT = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d))?.*)?)?)?")
+_MIRRORED: dict[type, type] = {exp.LT: exp.GT, exp.LTE: exp.GTE, exp.GT: exp.LT, exp.GTE: exp.LTE, exp.EQ: exp.EQ}
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """From `first` to `last`, both included, and only in the months from `first_month` to `last_month`."""
+
+    first: date = date.min
+    last: date = date.max
+    first_month: int = 1
+    last_month: int = 12
+
+    def __and__(self, other: "Period") -> "Period":
+        first, last = max(self.first, other.first), min(self.last, other.last)
+        months = max(self.first_month, other.first_month), min(self.last_month, other.last_month)
+        if first.year == last.year and months[0] <= months[1]:
+            first = max(first, date(first.year, months[0], 1))
+            return Period(first, min(last, end_of(date(first.year, months[1], 1), "MONTH")))
+        return Period(first, last, *months)
+
+    def __or__(self, other: "Period") -> "Period":
+        months = min(self.first_month, other.first_month), max(self.last_month, other.last_month)
+        return Period(min(self.first, other.first), max(self.last, other.last), *months)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.first != date.min or self.last != date.max
+
+
+def period_of(condition: exp.Expr, is_subject: Callable[[exp.Expr], bool], today: date) -> Period:
+    """The days of one date or timestamp column, recognised by `is_subject`, that can pass the condition."""
+    period = Period()
+    for part in conjuncts(condition):
+        if isinstance(part, exp.Or):
+            period &= reduce(Period.__or__, (period_of(option, is_subject, today) for option in part.flatten()))
+        elif isinstance(part, exp.Between):
+            period &= _compared(exp.GTE, part.this, part.args["low"], is_subject, today)
+            period &= _compared(exp.LTE, part.this, part.args["high"], is_subject, today)
+        elif isinstance(part, exp.In) and part.expressions:
+            options = (_compared(exp.EQ, part.this, option, is_subject, today) for option in part.expressions)
+            period &= reduce(Period.__or__, options)
+        elif type(part) in _MIRRORED:
+            period &= _compared(type(part), part.this, part.expression, is_subject, today)
+            period &= _compared(_MIRRORED[type(part)], part.expression, part.this, is_subject, today)
+    return period
+
+
+def calendar_part(expression: exp.Expr) -> tuple[exp.Expr, str, bool]:
+    """What a date function is applied to, the grain it cuts to, and whether it gives a number such as a year."""
+    node = unwrap(expression)
+    if isinstance(node, exp.Year | exp.Quarter | exp.Month):
+        return calendar_part(node.this)[0], node.key.upper(), True
+    if isinstance(node, exp.Extract):
+        return calendar_part(node.expression)[0], node.name.upper(), True
+    if isinstance(node, exp.TimestampTrunc | exp.DateTrunc):
+        return calendar_part(node.this)[0], node.text("unit").upper(), False
+    if isinstance(node, exp.TimeToStr) and node.text("format") in _FORMAT_GRAINS:
+        return calendar_part(node.this)[0], _FORMAT_GRAINS[node.text("format")], False
+    if isinstance(node, exp.Date) or (isinstance(node, exp.Cast) and node.to.is_type("date")):
+        inner, grain, _ = calendar_part(node.this) if node.this else (node, "", False)
+        return inner, grain or "DAY", False
+    return node, "", False
+
+
+def moment_of(expression: exp.Expr, today: date) -> datetime | None:
+    """The value of a constant date or timestamp expression."""
+    node = unwrap(expression)
+    try:
+        if isinstance(node, exp.Literal):
+            return parse_moment(node.name) if node.is_string else None
+        if isinstance(node, exp.CurrentDate | exp.CurrentTimestamp):
+            return _midnight(today)
+        if isinstance(node, exp.Cast | exp.Date | exp.FromISO8601Date | exp.FromISO8601Timestamp) and node.this:
+            return moment_of(node.this, today)
+        if isinstance(node, exp.Add | exp.Sub) and isinstance(interval := node.expression, exp.Interval):
+            count = int(interval.name) * (1 if isinstance(node, exp.Add) else -1)
+            return _shifted(moment_of(node.this, today), count, interval.text("unit"))
+        if isinstance(node, exp.DateAdd):
+            return _shifted(moment_of(node.this, today), int(node.expression.sql()), node.text("unit"))
+        if isinstance(node, exp.TimestampTrunc | exp.DateTrunc) and (moment := moment_of(node.this, today)):
+            return _midnight(start_of(moment.date(), node.text("unit").upper()))
+    except (ValueError, OverflowError):
+        return None
+    return None
+
+
+def parse_moment(text: str) -> datetime | None:
+    """An ISO date or time, of which the month and day may be left out. A zone is ignored."""
+    match = _MOMENT.fullmatch(text.strip())
+    if not match:
+        return None
+    year, month, day, hour, minute, second = (int(part or 0) for part in match.groups())
+    try:
+        return datetime.combine(date(year, month or 1, day or 1), time(hour, minute, second))
+    except ValueError:
+        return None
+
+
+def start_of(day: date, grain: str) -> date:
+    if grain in _MONTHS_IN:
+        return date(day.year, day.month - (day.month - 1) % _MONTHS_IN[grain], 1)
+    return day - day.weekday() * _DAY if grain == "WEEK" else day
+
+
+def end_of(day: date, grain: str) -> date:
+    if grain in _MONTHS_IN:
+        month = start_of(day, grain).month + _MONTHS_IN[grain] - 1
+        return date(day.year, month, monthrange(day.year, month)[1])
+    return day + (6 - day.weekday()) * _DAY if grain == "WEEK" else day
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time())
+
+
+def _shifted(moment: datetime | None, count: int, unit: str) -> datetime | None:
+    unit = unit.upper().removesuffix("S")
+    if moment and unit in _MONTHS_IN:
+        year, month = divmod(moment.year * 12 + moment.month - 1 + count * _MONTHS_IN[unit], 12)
+        return moment.replace(year=year, month=month + 1, day=min(moment.day, monthrange(year, month + 1)[1]))
+    return moment + count * _DAYS_IN[unit] * _DAY if moment and unit in _DAYS_IN else None
+
+
+def _compared(
+    operator: type, left: exp.Expr, right: exp.Expr, is_subject: Callable[[exp.Expr], bool], today: date
+) -> Period:
+    subject, grain, numbered = calendar_part(left)
+    if not isinstance(subject, exp.Column) or not is_subject(subject):
+        return Period()
+    try:
+        if not numbered:
+            moment = moment_of(right, today)
+            return _days(operator, moment, grain) if moment else Period()
+        number = int(right.name) if right.is_int else 0
+        if grain == "YEAR":
+            return _days(operator, _midnight(date(number, 1, 1)), grain)
+        # Months and quarters are read as days of an arbitrary year.
+        days = _days(operator, _midnight(date(2000, (number - 1) * _MONTHS_IN[grain] + 1, 1)), grain)
+        days &= Period(date(2000, 1, 1), date(2000, 12, 31))
+        return Period(first_month=days.first.month, last_month=days.last.month)
+    except (ValueError, OverflowError, KeyError):
+        return Period()
+
+
+def _days(operator: type, moment: datetime, grain: str) -> Period:
+    day = moment.date()
+    if operator is exp.EQ:
+        return Period(day, end_of(day, grain))
+    if operator is exp.LT:
+        return Period(last=day - _DAY if moment.time() == time() else day)
+    if operator is exp.LTE:
+        return Period(last=end_of(day, grain))
+    return Period(first=end_of(day, grain) + _DAY if operator is exp.GT else day)

@@ -1,0 +1,82 @@
+"""Finds where a node of the tree stands in the text, so that a correction changes nothing else.
+
+Writing the tree out again would not do: it turns `DECIMAL '1.50'` into a cast that drops the scale.
+"""
+
+from bisect import bisect_left
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from tacit.sql.tokens import Token, tokenize
+
+# Keywords and parentheses carry no position, so a node may reach this many tokens beyond those that do.
+_REACH = sorted(product(range(8), range(14)), key=sum)
+_MAX_PARSED_CHARS = 30_000
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Spans:
+    def __init__(self, sql: str) -> None:
+        self._sql = sql
+        self._parsed_chars = 0
+
+    def of(self, node: exp.Expr) -> tuple[int, int] | None:
+        """The stretch of text that parses to exactly this node; None if it can't be told."""
+        placed = [part.meta for part in node.walk() if "start" in part.meta]
+        if not placed:
+            return None
+        start, end = min(meta["start"] for meta in placed), max(meta["end"] for meta in placed) + 1
+        if isinstance(node, exp.Literal | exp.Column):
+            return start, end
+        tokens = self._tokens
+        first, after = (bisect_left(tokens, position, key=lambda token: token.start) for position in (start, end))
+        for before, beyond in _REACH:
+            if before <= first and after + beyond <= len(tokens) and self._parsed_chars < _MAX_PARSED_CHARS:
+                stretch = tokens[first - before : after + beyond]
+                if stretch and _is_balanced(stretch) and self._parses_to(node, stretch):
+                    return stretch[0].start, stretch[-1].end
+        return None
+
+    def text(self, node: exp.Expr) -> str | None:
+        span = self.of(node)
+        return self._sql[span[0] : span[1]] if span else None
+
+    def replace(self, node: exp.Expr, text: str) -> list[Edit] | None:
+        span = self.of(node)
+        return [Edit(*span, text)] if span else None
+
+    def wrap(self, node: exp.Expr, before: str, after: str) -> list[Edit] | None:
+        """Two insertions, which other edits inside the node can't collide with."""
+        span = self.of(node)
+        return [Edit(span[0], span[0], before), Edit(span[1], span[1], after)] if span else None
+
+    @cached_property
+    def _tokens(self) -> list[Token]:
+        return [token for token in tokenize(self._sql) if token.kind != "comment"]
+
+    def _parses_to(self, node: exp.Expr, stretch: list[Token]) -> bool:
+        text = self._sql[stretch[0].start : stretch[-1].end]
+        self._parsed_chars += len(text)
+        try:
+            return bool(sqlglot.parse_one(text, "trino", max_nodes=20 * len(stretch) + 200) == node)
+        except SqlglotError:
+            return False
+
+
+def _is_balanced(tokens: list[Token]) -> bool:
+    depth = 0
+    for token in tokens:
+        depth += {"(": 1, ")": -1}.get(token.keyword, 0)
+        if depth < 0:
+            return False
+    return depth == 0

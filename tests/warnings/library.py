@@ -1,0 +1,133 @@
+"""A small lending library's catalog, on which the fixture files' statements are read."""
+
+from datetime import date
+
+from tacit.catalog.definitions_model import SqlDefinition, StoredDefinition
+from tacit.catalog.model import Column, ColumnValues, Deprecation, Label, Location, Table, ValueRange
+from tacit.enrichment.checks.reading import Reading, trace
+from tacit.enrichment.checks.run import run_checks
+from tacit.sql.statement import parse
+
+TODAY = date(2024, 9, 20)
+POLICY = "mcp:knowledge_page:policy"
+
+
+def urn(name):
+    return f"urn:li:dataset:(urn:li:dataPlatform:trino,lib.main.{name},PROD)"
+
+
+def table(name, *columns, **more):
+    place = Location("warehouse", "lib", "main", name)
+    return Table(urn(name), f"lib.main.{name}", location=place, live=True, columns=columns, **more)
+
+
+def values(*listed, complete=True):
+    return ColumnValues(listed, complete, None, "scan")
+
+
+def between(low, high):
+    return ValueRange(low, high, True, None, "scan")
+
+
+TABLES = [
+    table(
+        "loans",
+        Column("loan_id", "bigint", unique=True),
+        Column("member_id", "bigint", unique=False),
+        Column("book_id", "bigint", unique=False),
+        Column("lent_at", "timestamp(3)", range=between("2023-01-02 09:15:00", "2024-09-19 17:40:00")),
+        Column("due_on", "date", range=between("2023-01-23", "2024-10-10")),
+        Column("state", "varchar", values=values("returned", "overdue", "on loan", "lost")),
+        Column("fine", "integer", "What the member owes, in euro cents."),
+        Column("waived", "integer", "The part of the fine that was let off (cents)."),
+        Column("copies", "integer"),
+        Column("scan_ms", "bigint"),
+        Column("fx_rate", "double"),
+    ),
+    table(
+        "members",
+        Column("member_id", "bigint", unique=True),
+        Column("branch", "varchar", values=values("Harbour", "Old Town", "Zürich West")),
+        Column("plan", "varchar", values=values("child", "adult", "patron", "founder")),
+        Column("city", "varchar", values=values("Leeds", "Sheffield", "Zone 12", complete=False)),
+        Column("deposit", "decimal(10,2)", "In euros, not cents."),
+        Column("joined_at", "timestamp(3)", range=between("2019-03-01 00:00:00", "2024-09-02 00:00:00")),
+    ),
+    table("cards", Column("member_id", "bigint", unique=True), Column("colour", "varchar")),
+    table(
+        "books",
+        Column("book_id", "bigint"),
+        Column("price", "double"),
+        Column("markup", "integer"),
+        primary_key=("book_id",),
+        properties={"unit.markup": "basis points"},
+    ),
+    table(
+        "copies",
+        Column("book_id", "bigint"),
+        Column("copy_no", "integer"),
+        Column("is_first", "boolean"),
+        Column("pages", "integer"),
+        primary_key=("book_id", "copy_no"),
+    ),
+    table(
+        "loans_by_day",
+        Column("day", "date", range=between("2023-01-02", "2024-06-30")),
+        Column("loans", "bigint"),
+        derived_from=(urn("loans"),),
+    ),
+    table(
+        "loans_by_month",
+        Column("month", "date", range=between("2023-01-01", "2024-09-01")),
+        Column("loans", "bigint"),
+        derived_from=(urn("loans"),),
+    ),
+    table("visits", Column("seen_on", "date"), description="Door counts. Last refreshed on 15 March 2024."),
+    table(
+        "loans_2019",
+        Column("loan_id", "bigint"),
+        deprecation=Deprecation("Frozen.", replacement_urn=urn("loans"), replacement="lib.main.loans"),
+    ),
+    table("holds_old", Column("hold_id", "bigint"), description="DEPRECATED: holds moved to the new desk system."),
+    table("shelves", Column("shelf_id", "bigint"), tags=(Label("urn:li:tag:not_deprecated", "not_deprecated"),)),
+]
+
+
+def defined(term, kind, name, sql, *columns, **more):
+    definition = SqlDefinition(
+        term, kind, f"lib.main.{name}", sql, urn=urn(name), columns=columns, validated=True, **more
+    )
+    return StoredDefinition(POLICY, definition)
+
+
+DEFINITIONS = [
+    defined("income", "measure", "loans", "SUM(fine - waived)", "fine", "waived", "state", filter="state = 'returned'"),
+    defined("supporter", "segment", "members", "plan IN ('patron', 'founder')", "plan"),
+    defined(
+        "school year 2024",
+        "period",
+        "loans",
+        "lent_at >= DATE '2023-09-01' AND lent_at < DATE '2024-09-01'",
+        "lent_at",
+        synonyms=("sy2024",),
+    ),
+    defined("budget year", "period", "loans", "year(lent_at - INTERVAL '3' MONTH)", "lent_at"),
+]
+
+
+def verdict_on(sql, *, engine="trino"):
+    statement = parse(sql)
+    by_name = {each.short_name: each for each in TABLES}
+    tables = {ref.parts: by_name[ref.parts[-1]] for ref in statement.tables if ref.parts[-1] in by_name}
+    return run_checks(
+        Reading(
+            statement=statement,
+            tables=tables,
+            tracer=trace(statement.tree, tables),
+            today=TODAY,
+            connection_reference="mcp:connection:(trino,warehouse)",
+            rounds_decimals=engine == "trino",
+            related={each.urn: each for each in TABLES},
+            definitions=DEFINITIONS,
+        )
+    )
