@@ -1,0 +1,231 @@
+"""Every read of the catalog. Each takes the caller, and shows nothing that the caller is barred from."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tacit.access.caller import Caller
+from tacit.catalog.entities import Entities
+from tacit.catalog.indexer import Indexer
+from tacit.catalog.joins import joins_of
+from tacit.catalog.lineage import walk
+from tacit.catalog.lookup import Lookup
+from tacit.catalog.model import Direction, Entity, IndexingStatus, Join, Lineage, Resolution, Table, TablePage
+from tacit.catalog.naming import Rule, rule_for
+from tacit.catalog.progress import Progress
+from tacit.catalog.reader import Reader
+from tacit.catalog.sensitivity import without_values
+from tacit.catalog.snapshot import Snapshots
+from tacit.catalog.status import indexing_status
+from tacit.catalog.urns import canonical_urn
+from tacit.catalog.visibility import Visibility
+from tacit.errors import InvalidArguments, NotFound
+from tacit.references import TableName
+from tacit.store.engine import Store
+from tacit.store.jobs import Jobs
+
+if TYPE_CHECKING:
+    from tacit.config import Settings
+
+_REPORT_UNCRAWLED_SECONDS = 30
+_REPORT_UNSYNCED_SECONDS = 600
+_MAX_REPORTED = 10_000
+
+
+class UnknownTables:
+    """Has a table that was queried but is not known fetched in the background, without asking on every query."""
+
+    def __init__(self, jobs: Jobs, progress: Progress) -> None:
+        self._jobs = jobs
+        self._progress = progress
+        self._quiet_until: dict[tuple[str | None, TableName], float] = {}
+
+    def notice(self, rule: Rule, name: TableName, table: Table | None) -> None:
+        is_live = table is not None and table.live
+        if name.schema == "information_schema" or name.catalog == "system" or rule.connection is None:
+            return
+        if table and is_live and not self._lacks_sync(table):
+            return
+        if time.monotonic() < self._quiet_until.get((rule.connection, name), 0):
+            return
+        if len(self._quiet_until) > _MAX_REPORTED:
+            self._quiet_until = {}
+        quiet = _REPORT_UNSYNCED_SECONDS if is_live else _REPORT_UNCRAWLED_SECONDS
+        self._quiet_until[rule.connection, name] = time.monotonic() + quiet
+        payload = {"urn": rule.spelled(name), "connection": rule.connection, **name._asdict()}
+        self._jobs.publish("table.unknown", rule.urn(name), payload)
+
+    def _lacks_sync(self, table: Table) -> bool:
+        return any(source.startswith("datahub:") and source not in table.sources for source in self._progress.all())
+
+
+@dataclass(frozen=True)
+class Catalog:
+    _settings: Settings
+    _store: Store
+    _snapshots: Snapshots
+    _reader: Reader
+    _visibility: Visibility
+    _entities: Entities
+    _indexer: Indexer
+    _progress: Progress
+    _unknown: UnknownTables
+
+    def tables(self, caller: Caller, urns: Iterable[str], *, connection: str | None = None) -> dict[str, Table]:
+        """By each URN as it was given, in any spelling. Unknown and barred ones are left out."""
+        with self._store.read():
+            return self._reader.tables(caller, self._snapshots.current(), urns, connection)
+
+    def table(self, caller: Caller, urn: str, *, connection: str | None = None) -> Table | None:
+        return self.tables(caller, [urn], connection=connection).get(urn)
+
+    def named(
+        self, caller: Caller, names: Iterable[TableName], *, connection: str | None = None
+    ) -> dict[TableName, Table]:
+        """The tables that a statement on this connection reads. An unknown one is fetched in the background."""
+        with self._store.read():
+            snapshot = self._snapshots.current()
+            rule = rule_for(snapshot.places.rules, connection)
+            urns = {name: rule.urn(name) for name in names if caller.allows_table(*name)}
+            tables = self._reader.tables(caller, snapshot, urns.values(), rule.connection)
+            found = {}
+            for name, urn in urns.items():
+                table = tables.get(urn)
+                if table and table.live and table.location and table.location.connection != rule.connection:
+                    # Its notes apply here too, but what was sampled on another connection does not.
+                    table = replace(without_values(table), live=False, row_count=None)
+                self._unknown.notice(rule, name, table)
+                if table:
+                    found[name] = table
+            return found
+
+    def resolve(self, caller: Caller, text: str, *, connection: str | None = None) -> Resolution:
+        """Takes a URN, or a full or short name, in any letter case and with any platform."""
+        with self._store.read():
+            return self._lookup(caller).resolve(text, connection)
+
+    def require(self, caller: Caller, text: str, *, connection: str | None = None) -> Table:
+        resolution = self.resolve(caller, text, connection=connection)
+        if resolution.table is None:
+            raise self.unresolved(caller, text, resolution)
+        return resolution.table
+
+    def unresolved(self, caller: Caller, text: str, resolution: Resolution) -> InvalidArguments | NotFound:
+        """The error for a name that `resolve` could not settle."""
+        if resolution.candidates:
+            urns = [table.source_urn or table.urn for table in resolution.candidates]
+            return InvalidArguments(
+                f"{text} may mean several tables.", hint=f"Use one of: {', '.join(urns)}", details={"candidates": urns}
+            )
+        nearest = [table.name for table in self.nearest(caller, text)]
+        hint = f"Nearest: {', '.join(nearest)}." if nearest else "Find tables with search."
+        return NotFound(
+            f"The catalog has no table {text[:300]}.",
+            hint=f"{hint} {self.status(caller).notice}".strip(),
+            details={"nearest": nearest} if nearest else None,
+        )
+
+    def nearest(self, caller: Caller, text: str, *, limit: int = 3, connection: str | None = None) -> list[Table]:
+        with self._store.read():
+            return self._lookup(caller).nearest(text, limit, connection)
+
+    def mentioned_in(self, caller: Caller, text: str, *, inflected: bool = False) -> list[Table]:
+        """Tables that prose names unambiguously. `inflected` also takes `invoice` for `invoices`."""
+        with self._store.read():
+            return self._lookup(caller).mentioned_in(text, inflected)
+
+    def with_columns(self, caller: Caller, names: Iterable[str]) -> dict[str, list[Table]]:
+        """By lower-case column name, at most ten tables each."""
+        with self._store.read():
+            return self._lookup(caller).with_words("column", names)
+
+    def with_values(self, caller: Caller, values: Iterable[str]) -> dict[str, list[Table]]:
+        """By lower-case column value, at most ten tables each."""
+        with self._store.read():
+            return self._lookup(caller).with_words("value", values)
+
+    def in_storage(self, caller: Caller, bucket: str, key: str = "", *, limit: int = 5) -> list[Table]:
+        """S3 datasets that hold this key, the closest first, and then those that lie under it."""
+        with self._store.read():
+            return self._lookup(caller).in_storage(bucket, key, limit)
+
+    def browse(
+        self, caller: Caller, *, within: str = "", contains: str = "", limit: int = 50, offset: int = 0
+    ) -> TablePage:
+        """In order of name. `within` is a catalog, a `catalog.schema` or a bucket."""
+        with self._store.read():
+            return self._lookup(caller).browse(within, contains, limit, offset)
+
+    def joins(self, caller: Caller, urns: Iterable[str]) -> list[Join]:
+        """Every known join that touches one of these tables, the surest first."""
+        with self._store.read():
+            snapshot = self._snapshots.current()
+            joins = joins_of(snapshot, set(map(canonical_urn, urns)))
+            hidden = self._visibility.hidden(
+                caller, snapshot, (urn for j in joins for urn in (j.left_urn, j.right_urn))
+            )
+        return [join for join in joins if join.left_urn not in hidden and join.right_urn not in hidden]
+
+    def lineage(self, caller: Caller, urn: str, *, direction: Direction = "downstream", depth: int = 1) -> Lineage:
+        with self._store.read() as db:
+            snapshot, start = self._snapshots.current(), self.table(caller, urn)
+            if start is None:
+                return Lineage((), ())
+            return walk(
+                db,
+                snapshot.places,
+                start,
+                direction,
+                depth,
+                lambda urns: self._visibility.hidden(caller, snapshot, urns),
+            )
+
+    def entities(self, caller: Caller, urns: Collection[str]) -> dict[str, Entity]:
+        """Glossary terms, tags, domains, data products and saved queries."""
+        with self._store.read():
+            return self._entities.get(caller, self._snapshots.current(), urns)
+
+    def entity_named(self, caller: Caller, kind: str, name: str) -> list[Entity]:
+        """Those whose name, id or synonym this is, whatever its case and spacing."""
+        with self._store.read():
+            return self._entities.named(caller, self._snapshots.current(), kind, name)
+
+    def entity_names(self, caller: Caller, kind: str) -> dict[str, str]:
+        """The lower-case name of every entity of a kind, by URN, in order of name."""
+        with self._store.read():
+            return self._entities.names(caller, self._snapshots.current(), kind)
+
+    def barred_urns(self, caller: Caller) -> frozenset[str]:
+        """Every URN in the catalog that the caller may not know of. Empty at once for a caller with no bars."""
+        with self._store.read():
+            return self._visibility.barred(caller, self._snapshots.current())
+
+    def barred_among(self, caller: Caller, urns: Collection[str]) -> set[str]:
+        """Those of these URNs, as given, that the caller may not know of, even if the catalog does not have them."""
+        with self._store.read():
+            snapshot = self._snapshots.current()
+            if not self._visibility.restricts(caller, snapshot.places):
+                return set()
+            hidden = self._visibility.hidden(caller, snapshot, map(canonical_urn, urns))
+            barred = self._visibility.barred(caller, snapshot)
+        return {urn for urn in urns if urn in barred or canonical_urn(urn) in hidden}
+
+    def canonical_urn(self, urn: str) -> str:
+        return canonical_urn(urn)
+
+    def urn_of(self, name: TableName, *, connection: str | None = None) -> str:
+        return rule_for(self._snapshots.current().places.rules, connection).urn(name)
+
+    def status(self, caller: Caller) -> IndexingStatus:
+        with self._store.read():
+            return indexing_status(caller, self._settings, self._snapshots.current().places, self._progress)
+
+    def refresh(self, urns: Iterable[str]) -> None:
+        """Call this, inside the same write, when what is promoted onto these URNs has changed."""
+        self._indexer.refresh(urns, announce=False)
+
+    def _lookup(self, caller: Caller) -> Lookup:
+        return Lookup(caller, self._snapshots.current(), self._reader, self._visibility)

@@ -1,0 +1,58 @@
+"""`tacit import catalog`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+
+_PROBLEMS_SHOWN = 20
+
+
+def import_catalog(
+    file: Annotated[Path, typer.Argument(help="A DataHub metadata file, or a dbt manifest.json.")],
+    connection: Annotated[str | None, typer.Option(help="For dbt: the connection that has its tables.")] = None,
+    catalog: Annotated[
+        str | None, typer.Option(help="For dbt: the Trino catalog of its database, if the names differ.")
+    ] = None,
+    embed: Annotated[bool, typer.Option(help="Wait for embeddings. Otherwise a server makes them later.")] = True,
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+) -> None:
+    """Load table and column descriptions, keys, lineage and glossary terms."""
+    from rich.progress import Progress
+
+    from tacit.catalog.dbt_definitions import store_definitions
+
+    with open_app(home, config, data) as app, Progress(console=errors, transient=True) as progress:
+        task = progress.add_task("Checking", total=None)
+
+        def advance(stage: str, done: int, total: int) -> None:
+            progress.update(task, description=stage, completed=done, total=total)
+
+        report = app.catalog.importer.run(file, connection=connection, catalog=catalog, advance=advance)
+        notes = store_definitions(app.definitions, report.definitions)
+        if embed:
+            progress.reset(task, description="Embedding", total=None, start=False)
+            if problem := app.index.embed_pending().problem:
+                notes.append(f"Search will match words only for now: {problem}")
+
+    counts = (
+        f"{_counted(report.tables, 'table', 'tables')} and {_counted(report.others, 'other entry', 'other entries')}"
+    )
+    console.print(f"Imported {counts} from {file}; {report.changed:,} new or changed.")
+    if report.skipped:
+        console.print(f"Passed over {_counted(report.skipped, 'aspect', 'aspects')} that Tacit has no use for.")
+    for line in notes + report.problems[:_PROBLEMS_SHOWN]:
+        errors.print(line)
+    if report.problems:
+        errors.print(
+            f"{_counted(len(report.problems), 'item', 'items')} could not be read. Mend the file and import it again."
+        )
+        raise typer.Exit(1)
+
+
+def _counted(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
