@@ -1,0 +1,93 @@
+"""How `tacit review` prints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from difflib import ndiff
+from typing import TYPE_CHECKING
+
+from tacit.cli.common import console
+
+if TYPE_CHECKING:
+    from tacit.knowledge.changesets import Changeset
+    from tacit.knowledge.insights import Insight
+    from tacit.knowledge.promotion import Applied
+    from tacit.memory.model import History
+
+# A capture could otherwise move the cursor, and hide part of itself from its reviewer.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_DIFF_STYLES = {"+": "green", "-": "red", " ": "dim"}
+
+
+def _say(text: str, style: str | None = None) -> None:
+    console.print(_CONTROLS.sub("\ufffd", text), style=style)
+
+
+def queue(found: Sequence[Insight], total: int) -> None:
+    if not found:
+        _say("Nothing to review. What agents save with memory_capture appears here.")
+        return
+    for each in found:
+        fact = each.fact
+        flags = {"check fails": each.standing and each.standing.refuted, "conflict": each.conflicts.retires}
+        marks = "".join(f"  [{name}]" for name, raised in (flags | {"stale": fact.stale_reason}).items() if raised)
+        _say(f"{fact.id}  {fact.status}  {fact.author_email}  {fact.created_at:%Y-%m-%d}{marks}", "bold")
+        text = " ".join(fact.latest.content.split())
+        _say(f"  {text[:200]}{'…' * (len(text) > 200)}")
+    _say(f"{len(found)} of {total}. Next: tacit review show ID", "dim")
+
+
+def insight(shown: Insight, history: History) -> None:
+    fact = shown.fact
+    _say(f"{fact.id}  {fact.status}  {fact.latest.kind}  {fact.latest.term}".rstrip(), "bold")
+    _say(f"\n{fact.latest.content}\n")
+    if fact.has_pending_edit and fact.published:
+        _say(f"Applied now: {fact.published.content}", "yellow")
+    for link in shown.links:
+        _say(f"Filed on: {link.urn} ({link.reason or link.origin})")
+    for call in fact.calls:
+        _say(f"From: mcp:call:{call}")
+    if shown.standing:
+        check = ", ".join(
+            f"{key} {value}" for key, value in shown.standing.for_review().items() if key != "current_value"
+        )
+        _say(f"Check: {check}", "red" if shown.standing.refuted else None)
+    if fact.stale_reason:
+        _say(f"Stale: {fact.stale_reason}", "yellow")
+    for label, others in (("Would retire", shown.conflicts.retires), ("May contradict", shown.conflicts.doubts)):
+        for other in others:
+            _say(f"{label} {other.id}: {(other.published or other.latest).content}", "yellow")
+    for event in history.events:
+        detail = "".join(f"  {key}: {value}" for key, value in event.detail.items())
+        _say(f"{event.at:%Y-%m-%d %H:%M}  {event.name} by {event.actor}{detail}", "dim")
+
+
+def differences(result: Applied) -> None:
+    for difference in result.differences:
+        _say(f"{difference.target}  {difference.part}", "bold")
+        for line in ndiff(_lines(difference.before), _lines(difference.after)):
+            if line[0] in _DIFF_STYLES:
+                _say(line, _DIFF_STYLES[line[0]])
+    for fact in result.retired:
+        _say(f"Retires {fact.id}.")
+
+
+def applied(result: Applied) -> None:
+    differences(result)
+    id_ = result.changeset.id
+    done = "Already applied" if result.repeated else "Applied"
+    _say(f"{done} as changeset {id_}. Undo: tacit review rollback {id_[:8]}")
+    if result.delivery and result.delivery.state in ("waiting", "refused"):
+        _say(f"DataHub: {result.delivery.state}. {result.delivery.reason}", "yellow")
+
+
+def changesets(found: Sequence[Changeset], total: int) -> None:
+    for each in found:
+        state = "  [rolled back]" * each.rolled_back + "  [override]" * bool(each.override)
+        _say(f"{each.id}  {each.created_at:%Y-%m-%d}  {each.applied_by}  {each.change_type}  {each.target_urn}{state}")
+    _say(f"{len(found)} of {total}." if found else "Nothing has been applied yet.", "dim")
+
+
+def _lines(value: object) -> list[str]:
+    return [str(item) for item in value] if isinstance(value, list) else str(value).splitlines()

@@ -1,0 +1,65 @@
+"""Who may review what, and the audit row that a decision leaves."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tacit.access.caller import Caller
+from tacit.audit.log import AuditLog
+from tacit.errors import InvalidArguments, NotFound, Unauthorized
+from tacit.memory.model import Fact, Status, fact_id
+from tacit.memory.records import Records
+from tacit.memory.views import Sight
+
+THROUGH_A_TOOL = "mcp"
+
+
+def require_reviewer(caller: Caller) -> None:
+    if not caller.can_review:
+        raise Unauthorized("Your persona may not review knowledge.", hint="It needs the apply_knowledge tool.")
+
+
+class Reviewers:
+    def __init__(self, records: Records, sight: Sight, audit: AuditLog, *, allow_self_review: bool) -> None:
+        self._records = records
+        self._sight = sight
+        self._audit = audit
+        self._allow_self_review = allow_self_review
+
+    def insights(self, caller: Caller, references: Sequence[str]) -> list[Fact]:
+        """Private memories, forgotten facts and those on barred tables don't exist for a reviewer."""
+        require_reviewer(caller)
+        ids = list(dict.fromkeys(map(fact_id, references)))
+        found = [fact for fact in self._records.get_many(ids).values() if is_reviewable(fact)]
+        visible = {fact.id: fact for fact in self._sight.visible(caller, found)}
+        if missing := [id_[:80] for id_ in ids if id_ not in visible]:
+            raise NotFound(f"There is no insight {', '.join(missing)}.", hint="bulk_review with itemize lists them.")
+        return [visible[id_] for id_ in ids]
+
+    def insight(self, caller: Caller, reference: str) -> Fact:
+        return self.insights(caller, [reference])[0]
+
+    def may_approve(self, caller: Caller, fact: Fact) -> bool:
+        return fact.author_id != caller.user_id or caller.is_local or self._allow_self_review
+
+    def require_second_person(self, caller: Caller, fact: Fact) -> None:
+        if not self.may_approve(caller, fact):
+            raise Unauthorized(
+                f"You captured {fact.id}, so someone else must approve and apply it.",
+                hint="Ask another reviewer, or set knowledge.apply.allow_self_review.",
+            )
+
+    def record(self, caller: Caller, source: str, action: str, parameters: Mapping[str, Any]) -> None:
+        """A tool call has its own row; a decision made any other way gets one here."""
+        if source != THROUGH_A_TOOL:
+            self._audit.record_action(caller, action, parameters, source=source)
+
+
+def the_one(start: str, ids: Sequence[str]) -> str:
+    """The only id that starts so. With none, the text itself, for the next step to report as not found."""
+    if len(ids) > 1 or not start.strip():
+        raise InvalidArguments(f"Several ids start with {start!r}.", hint="Give more of it.")
+    return ids[0] if ids else start
+
+
+def is_reviewable(fact: Fact) -> bool:
+    return fact.is_insight and fact.status is not Status.ARCHIVED

@@ -1,0 +1,279 @@
+"""What people do with their own facts: list, edit, forget, submit and consolidate."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+from tacit.access.caller import Caller
+from tacit.clock import rfc3339
+from tacit.errors import Conflict, InvalidArguments, NotFound, ToolCall
+from tacit.memory.capture import may_be_duplicates
+from tacit.memory.claims.check import Check
+from tacit.memory.conflicts import Conflicts
+from tacit.memory.drafting import Draft, Drafter
+from tacit.memory.facts import parse_status
+from tacit.memory.ledger import Ledger
+from tacit.memory.model import Fact, FactView, History, Kind, Origin, Status, fact_id, insight_reference, without_empty
+from tacit.memory.records import IS_LIVE, Condition, Records, linked_to
+from tacit.memory.views import Viewer
+from tacit.memory.words import content_words, overlap
+from tacit.store.tables.facts import facts
+
+if TYPE_CHECKING:
+    from tacit.catalog.catalog import Catalog
+    from tacit.memory.claims.services import Claims
+
+_MOST_COMPARED = 500
+_DUPLICATE_OVERLAP = 0.6
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What to change. Whatever is left empty stays."""
+
+    content: str = ""
+    term: str = ""
+    category: str = ""
+    confidence: str = ""
+    dimension: str = ""
+    metadata: Mapping[str, Any] | None = None
+    check: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One of the caller's own facts."""
+
+    fact: Fact
+    view: FactView
+
+    def to_json(self) -> dict[str, Any]:
+        fact, view = self.fact, self.view
+        status = "stale" if fact.stale_reason else "active"
+        if not fact.is_live:
+            status = "superseded" if fact.status is Status.SUPERSEDED else "archived"
+        return {
+            "id": fact.id,
+            "created_at": rfc3339(fact.created_at),
+            "updated_at": rfc3339(fact.updated_at),
+            "created_by": fact.author_email,
+            "persona": fact.persona,
+            "dimension": fact.dimension,
+            "sink_class": fact.sink_class,
+            "content": view.text,
+            "category": fact.category,
+            "confidence": fact.confidence,
+            "source": fact.source,
+            "entity_urns": list(view.entity_urns),
+            "related_columns": fact.related_columns,
+            "metadata": {} if view.withheld else dict(fact.metadata),
+            "status": status,
+            **without_empty({"review": fact.is_insight and fact.status.value, "term": view.term}),
+            **view.labels,
+        }
+
+
+class Editor:
+    """Rewords a fact, for its author or for a reviewer."""
+
+    def __init__(
+        self, records: Records, ledger: Ledger, drafter: Drafter, conflicts: Conflicts, claims: Claims
+    ) -> None:
+        self._records = records
+        self._ledger = ledger
+        self._drafter = drafter
+        self._conflicts = conflicts
+        self._claims = claims
+
+    def edit(self, caller: Caller, fact: Fact, edit: Edit) -> Fact:
+        if not any(vars(edit).values()):
+            raise InvalidArguments("Nothing to change.", hint="Send content, category, confidence or another field.")
+        check = Check.parse(edit.check) if edit.check else None
+        outcome = self._claims.observe(caller, check) if check else None
+        with self._ledger.transaction():
+            fact = require_live(self._records.get(fact.id) or fact)
+            if check and fact.published:
+                # One check can't vouch for two wordings, and everyone is still given the applied one.
+                raise Conflict(
+                    "The check of an applied fact can't be changed.",
+                    hint=f'Capture the fact again with the new check and supersedes="{fact.id}".',
+                )
+            fact = replace(
+                fact,
+                category=edit.category or fact.category,
+                confidence=edit.confidence or fact.confidence,
+                dimension=edit.dimension or fact.dimension,
+                metadata={**fact.metadata, **(edit.metadata or {})},
+            )
+            if check and outcome:
+                self._claims.attach(insight_reference(fact.id), check, caller, outcome)
+            if edit.content.strip() in ("", fact.latest.content) and not edit.term and not check:
+                return self._ledger.save(fact, caller, "updated")
+            return self._ledger.reword(fact, self._redraft(caller, fact, edit).revision, caller, "edited")
+
+    def _redraft(self, caller: Caller, fact: Fact, edit: Edit) -> Draft:
+        old = fact.latest
+        kept = {link.urn: link for link in old.links if not link.inferred}
+        content = edit.content or old.content
+        episode = fact.sink_class == "episodic_event" and old.kind is Kind.OBSERVATION
+        draft = self._drafter.draft(caller, content, list(kept), term=edit.term, episode=episode)
+        if old.slot and not draft.revision.term:
+            draft = self._drafter.draft(caller, content, list(kept), term=old.term)
+        links = (
+            kept[link.urn] if link.urn in kept and kept[link.urn].origin is not Origin.UNKNOWN else link
+            for link in draft.revision.links
+        )
+        draft = replace(draft, revision=replace(draft.revision, links=tuple(links)))
+        holder = self._conflicts.own(fact.author_id, draft, without=fact.id).holder
+        if holder and edit.term:
+            raise Conflict(
+                f"Its author already has a live definition of that term: {holder.id}.",
+                hint="Edit that one, or consolidate the two.",
+            )
+        return draft.as_kind(Kind.CONVENTION) if holder else draft
+
+
+class MyMemory:
+    """Everything here is the caller's own; another person's id is simply not found."""
+
+    def __init__(self, records: Records, ledger: Ledger, editor: Editor, viewer: Viewer, catalog: Catalog) -> None:
+        self._records = records
+        self._ledger = ledger
+        self._editor = editor
+        self._viewer = viewer
+        self._catalog = catalog
+
+    def browse(
+        self,
+        caller: Caller,
+        *,
+        status: str = "active",
+        dimension: str = "",
+        category: str = "",
+        entity: str = "",
+        limit: int = 20,
+        offset: int = 0,
+    ) -> tuple[list[Memory], int]:
+        """Newest first, with the total."""
+        where = [facts.c.author_id == caller.user_id, *_in_status(status)]
+        where += [facts.c[name] == value for name, value in (("dimension", dimension), ("category", category)) if value]
+        if entity:
+            where.append(linked_to(urns_of(self._catalog, caller, entity)))
+        found = self._records.find(*where, limit=limit, offset=offset)
+        return self._memories(caller, found), self._records.count(*where)
+
+    def history(self, caller: Caller, reference: str) -> dict[str, Any]:
+        """A fact's wordings and steps, and the caller's facts that it replaced, the most recent first."""
+        line = [self._own(caller, reference)]
+        for fact in line:
+            line += self._records.find(facts.c.superseded_by == fact.id, facts.c.author_id == caller.user_id)
+        memories = self._memories(caller, line)
+        if not memories or memories[0].fact.id != line[0].id:
+            raise NotFound(f"You have no memory {reference[:80]}.")
+        revisions = [] if memories[0].view.withheld else self._records.revisions(line[0].id)
+        steps = History(revisions, self._records.events(line[0].id)).to_json()
+        return {**memories[0].to_json(), **without_empty({**steps, "replaced": [m.to_json() for m in memories[1:]]})}
+
+    def update(self, caller: Caller, reference: str, edit: Edit) -> Fact:
+        return self._editor.edit(caller, self._own(caller, reference), edit)
+
+    def forget(self, caller: Caller, reference: str) -> Fact:
+        """Archives a fact, or withdraws the pending edit of an applied one."""
+        with self._ledger.transaction():
+            fact = self._own(caller, reference)
+            if fact.has_pending_edit:
+                return self._ledger.withdraw_edit(fact, caller, "edit_withdrawn")
+            _require_unapplied(fact)
+            if fact.status is Status.ARCHIVED or (fact.shared and not fact.is_live):
+                return fact
+            return self._ledger.save(replace(fact, status=Status.ARCHIVED), caller, "forgotten")
+
+    def submit(self, caller: Caller, reference: str) -> Fact:
+        """Puts a private memory before the reviewers."""
+        with self._ledger.transaction():
+            fact = require_live(self._own(caller, reference))
+            if fact.is_insight:
+                return fact
+            # Earlier wordings were private, and stay so.
+            submitted = replace(fact, status=Status.PENDING, sink_class="operational_rule", dimension="knowledge")
+            return self._ledger.save(submitted, caller, "submitted", revision=fact.latest.number)
+
+    def consolidate(self, caller: Caller, keep: str, duplicate: str) -> tuple[Fact, Fact]:
+        """The kept fact supersedes the duplicate, and takes over the term that it defined."""
+        with self._ledger.transaction():
+            kept, dropped = require_live(self._own(caller, keep)), require_live(self._own(caller, duplicate))
+            if kept.id == dropped.id:
+                raise InvalidArguments("id and duplicate_id are the same fact.", hint="Name two different ones.")
+            if dropped.published and not kept.published and kept.is_insight:
+                return self._ledger.save(replace(kept, corrects=dropped.id), caller, "updated"), dropped
+            _require_unapplied(dropped)
+            dropped = self._ledger.supersede(dropped, kept.id, caller)
+            old, new = dropped.latest, kept.latest
+            if old.slot and not new.slot and new.term_key in ("", old.term_key) and not kept.published:
+                revision = replace(new, kind=old.kind, term=old.term, term_key=old.term_key, scope=old.scope)
+                kept = self._ledger.reclassify(kept, revision, caller, "consolidated")
+            return kept, dropped
+
+    def duplicates(self, caller: Caller) -> list[tuple[Memory, Memory, float]]:
+        """Pairs (older, newer) that share most of their words or speak of one term, likest first."""
+        live = self._records.find(facts.c.author_id == caller.user_id, IS_LIVE, limit=_MOST_COMPARED)
+        worded = [(memory, set(content_words(memory.fact.latest.content))) for memory in self._memories(caller, live)]
+        pairs = []
+        for (newer, ours), (older, theirs) in combinations(worded, 2):
+            score, key = overlap(ours, theirs), newer.fact.latest.term_key
+            needed = _DUPLICATE_OVERLAP / 2 if key and key == older.fact.latest.term_key else _DUPLICATE_OVERLAP
+            if score >= needed and may_be_duplicates(newer.fact, older.fact):
+                pairs.append((older, newer, round(score, 2)))
+        return sorted(pairs, key=lambda pair: -pair[2])
+
+    def _own(self, caller: Caller, reference: str) -> Fact:
+        fact = self._records.get(fact_id(reference))
+        if fact is None or fact.author_id != caller.user_id:
+            raise NotFound(
+                f"You have no memory {reference[:80]}.",
+                hint="Only its author can change a memory. To correct applied knowledge, capture the correction.",
+                retry=ToolCall("memory_manage", {"command": "list"}),
+            )
+        return fact
+
+    def _memories(self, caller: Caller, found: list[Fact]) -> list[Memory]:
+        views = {view.id: view for view in self._viewer.views(caller, [(fact, fact.latest) for fact in found])}
+        return [Memory(fact, views[fact.id]) for fact in found if fact.id in views]
+
+
+def urns_of(catalog: Catalog, caller: Caller, entity: str) -> tuple[str, ...]:
+    """Every spelling under which facts about a URN or table name may be filed."""
+    table = catalog.resolve(caller, entity).table
+    return table.urns if table else (catalog.canonical_urn(entity),)
+
+
+def require_live(fact: Fact) -> Fact:
+    if not fact.is_live:
+        hint = f"Its successor is {fact.superseded_by}." if fact.superseded_by else "Capture it again if it holds."
+        raise Conflict(f"{fact.id} is {fact.status}.", hint=hint)
+    return fact
+
+
+def _require_unapplied(fact: Fact) -> None:
+    if fact.published:
+        raise Conflict(
+            f"{fact.id} is applied, so others rely on it.",
+            hint="Capture a correction, or have a reviewer retract it.",
+            retry=ToolCall("apply_knowledge", {"action": "retract", "insight_ids": [fact.id]}),
+        )
+
+
+def _in_status(status: str) -> list[Condition]:
+    match status:
+        case "all":
+            return []
+        case "active":
+            return [IS_LIVE]
+        case "stale":
+            return [IS_LIVE, facts.c.stale_reason.is_not(None)]
+        case "archived":
+            return [~IS_LIVE, facts.c.status != Status.SUPERSEDED.value]
+    return [facts.c.status == parse_status(status).value]

@@ -1,0 +1,184 @@
+"""Decides what a new capture does to the facts that already speak of its term."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tacit.memory import phrases
+from tacit.memory.model import Kind
+from tacit.memory.terms import Reading
+from tacit.memory.words import content_words, overlap, term_key, value_class
+
+QUALIFIED = "~"
+"""Opens a scope that is a qualifier, such as "for refunds", and not a table."""
+
+
+class Effect(StrEnum):
+    RESTATES = "restates"
+    REPLACES = "replaces"
+    IN_DOUBT = "in_doubt"
+    BESIDE = "beside"
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A text, as read."""
+
+    id: str
+    text: str
+    reading: Reading
+    scope: str = ""
+
+    @property
+    def defines(self) -> bool:
+        return self.reading.kind is Kind.DEFINITION
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    effect: Effect
+    others: tuple[str, ...] = ()
+    """The id that is restated or replaced, or the ids that it may contradict."""
+
+
+def rule(new: Statement, existing: Sequence[Statement]) -> Ruling:
+    """Compare `new` with the live statements that share its term."""
+    same = [old for old in existing if old.scope == new.scope]
+    for old in same:
+        if _restates(new, old):
+            return Ruling(Effect.RESTATES, (old.id,))
+    if replaced := _replaced(new, same):
+        return Ruling(Effect.REPLACES, (replaced.id,))
+    # Nothing stops a correction from being filed elsewhere, or from leaving out a qualifier.
+    loose = [old for old in existing if _may_be_same_scope(new, old)]
+    if not any(old.defines for old in same) and len(loose) == 1:
+        narrows = new.scope.startswith(QUALIFIED) and not _denies(new, loose[0])
+        certain = new.reading.correction or _restates(new, loose[0])
+        if certain and not narrows and _replaced(new, loose):
+            return Ruling(Effect.REPLACES, (loose[0].id,))
+    doubted = tuple(old.id for old in (*same, *loose) if _may_contradict(new, old))
+    return Ruling(Effect.IN_DOUBT if doubted else Effect.BESIDE, doubted)
+
+
+def adds_to(new: str, old: str) -> bool:
+    """Whether `new` holds a word of substance that `old` doesn't."""
+    return not set(content_words(new)) <= set(content_words(old))
+
+
+def _may_be_same_scope(new: Statement, old: Statement) -> bool:
+    if bool(new.scope) == bool(old.scope):
+        return False
+    subject = (new if new.scope else old).reading.subject
+    # A business term and a column that is called one are two things, unless a correction says so.
+    return new.reading.correction or not (subject and subject.is_column)
+
+
+def _restates(new: Statement, old: Statement) -> bool:
+    if new.reading.kind is not old.reading.kind:
+        return False
+    same_verb = _family(new) == _family(old) or (new.defines and "starts" not in _verbs(new, old))
+    said = _words(new, new.reading.meaning)
+    if not same_verb or not said or said != _words(old, old.reading.meaning):
+        return False
+    return not (new.reading.correction and adds_to(new.text, old.text))
+
+
+def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | None:
+    if new.reading.kind is Kind.OBSERVATION:
+        rivals = [old for old in candidates if old.reading.kind is Kind.OBSERVATION]
+        return _best(new, [old for old in rivals if new.reading.correction and _rivals(new, old)])
+    candidates = [old for old in candidates if not is_result_of(new, old)]
+    alike = [old for old in candidates if new.defines or not old.defines]
+    if denied := [old for old in alike if _denies(new, old) and _is_about_same(new, old)]:
+        return _best(new, denied)
+    definition = next((old for old in candidates if old.defines), None)
+    if new.defines and definition:
+        if new.reading.explicit or _rivals(new, definition):
+            return definition
+        partial = _family(new) == "starts" != _family(definition)
+        if new.reading.correction and not partial:
+            return _best(new, [old for old in candidates if _rivals(new, old)]) or definition
+    if new.reading.correction:
+        same_verb = [old for old in alike if not old.defines and _family(old) == _family(new)]
+        return _best(new, same_verb or [old for old in candidates if _resembles(new, old)])
+    return None
+
+
+def _is_about_same(new: Statement, old: Statement) -> bool:
+    return new.reading.correction or new.defines or _family(new) == _family(old)
+
+
+def is_result_of(new: Statement, old: Statement) -> bool:
+    """A number given for a term that is defined by a rule is that rule's result."""
+    if not old.defines or not new.reading.is_figure or old.reading.is_figure:
+        return False
+    return not _denies(new, old) and not _resembles(new, old)
+
+
+def _may_contradict(new: Statement, old: Statement) -> bool:
+    if (new.reading.kind is Kind.OBSERVATION) != (old.reading.kind is Kind.OBSERVATION):
+        return new.reading.correction
+    return (new.defines and old.defines) or new.reading.correction or _rivals(new, old)
+
+
+def _denies(new: Statement, old: Statement) -> bool:
+    """Whether `new` rejects, by name, a value that `old` gives."""
+    affirmed = set(_words(new, _affirmed(new)))
+    rejected = new.reading.denied - affirmed - old.reading.denied
+    given = set(_words(old, _affirmed(old)))
+    return bool(rejected & given) and len(rejected & given) * 2 >= len(rejected)
+
+
+def _rivals(new: Statement, old: Statement) -> bool:
+    """Whether the two give answers of one sort to one question."""
+    verbs = _verbs(new, old)
+    if new.defines and old.defines:
+        return ("starts" not in verbs or verbs <= {"starts", "covers"}) and _resembles(new, old)
+    return len(verbs) == 1 and _resembles(new, old)
+
+
+def _resembles(new: Statement, old: Statement) -> bool:
+    for one, other in ((_affirmed(new), _affirmed(old)), (new.reading.meaning, old.reading.meaning)):
+        ours, theirs = _shape(new, one), _shape(old, other)
+        if len(ours) == len(theirs) == 1 and not any(w.startswith("<") for w in ours | theirs):
+            return True
+        if overlap(ours, theirs) >= 1 / 3:
+            return True
+    return False
+
+
+def _best(new: Statement, candidates: Sequence[Statement]) -> Statement | None:
+    shape = _shape(new, new.reading.meaning)
+    return max(
+        candidates,
+        key=lambda old: (overlap(shape, _shape(old, old.reading.meaning)), old.defines),
+        default=None,
+    )
+
+
+def _affirmed(statement: Statement) -> str:
+    """Its meaning up to the first aside or denial."""
+    meaning = phrases.DENIED.sub(",", statement.reading.meaning).lstrip(", ")
+    return re.split(r",(?!\d)| \(| [-–—] | i\.e\.", meaning, maxsplit=1)[0]
+
+
+def _words(statement: Statement, text: str) -> list[str]:
+    own = content_words(statement.reading.term)
+    return [word for word in content_words(text) if word not in own]
+
+
+def _shape(statement: Statement, text: str) -> set[str]:
+    """Its words, with each value replaced by its sort."""
+    names = {term_key(name) for name in re.findall(r"\b[A-Z]\w+", text)}
+    classes = (value_class(word) for word in _words(statement, text))
+    return {"<name>" if word in names or word == "<direction>" else word for word in classes}
+
+
+def _family(statement: Statement) -> str:
+    verb = statement.reading.verb
+    return "be" if verb in ("means", "equals") else verb
+
+
+def _verbs(new: Statement, old: Statement) -> set[str]:
+    return {_family(new), _family(old)}

@@ -1,0 +1,317 @@
+"""Reads a capture: which term it is about, and whether it defines, corrects or merely reports."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from tacit.memory import phrases
+from tacit.memory.model import Kind
+from tacit.memory.words import (
+    MAX_TERM_LENGTH,
+    MAX_TERM_WORDS,
+    content_words,
+    plain,
+    sentences,
+    singular,
+    term_key,
+    value_class,
+)
+
+# A capture states its point early; later sentences tend to name other terms for contrast.
+_SENTENCES_READ = 3
+_SENTENCE_LENGTH = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A term as a sentence names it."""
+
+    term: str
+    quoted: bool = False
+    qualifier: str = ""
+    """`for refunds`, in "the cutoff for refunds"."""
+    table: str = ""
+    """The table that the text gives it as a column of."""
+    is_column: bool = False
+
+    @property
+    def key(self) -> str:
+        return term_key(self.term)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    kind: Kind
+    subject: Subject | None = None
+    meaning: str = ""
+    """What is said of the subject; with no subject, the first sentence."""
+    verb: str = ""
+    explicit: bool = False
+    """It says outright that it defines the term, where "X is Y" only may."""
+    correction: bool = False
+    denied: frozenset[str] = frozenset()
+    """Words that it rejects: `March`, in "April, not March"."""
+
+    @property
+    def term(self) -> str:
+        return self.subject.term if self.subject else ""
+
+    @property
+    def is_figure(self) -> bool:
+        """Whether all that it gives is a number, where a definition would give a way to get one."""
+        return bool(phrases.FIGURE.match(self.meaning))
+
+
+@dataclass(frozen=True, slots=True)
+class TermFinder:
+    """Finds a capture's term. It does better the more it knows, and needs neither argument."""
+
+    known: Collection[str] = ()
+    """Keys of the terms that are already defined."""
+    is_table: Callable[[str], bool] = lambda _: False
+
+    def read(self, text: str, *, term: str = "", correction: bool = False, episode: bool = False) -> Reading:
+        """Read `text`. The keywords are what its author said about it."""
+        parts = [part[:_SENTENCE_LENGTH] for part in sentences(plain(text))[:_SENTENCES_READ]]
+        parts = parts or [text]
+        reading = self._first_statement(parts) or Reading(Kind.CONVENTION, meaning=parts[0])
+        opening = ". ".join(parts)
+        denied = (match["denied"] for match in phrases.DENIED.finditer(opening))
+        reading = replace(
+            reading,
+            correction=correction or reading.correction or bool(phrases.CORRECTION.search(opening)),
+            denied=frozenset(content_words(" ".join(denied))),
+        )
+        observed = _is_observation(reading, parts[0], episode)
+        if term:
+            reading = self._named(reading, term, parts[0])
+        return replace(reading, kind=Kind.OBSERVATION) if observed else reading
+
+    def _named(self, reading: Reading, term: str, sentence: str) -> Reading:
+        named = self._column(term) or Subject(term.strip(" '\"`"), quoted=True)
+        found = reading.subject
+        if found and found.key == named.key:
+            named, sentence = named if named.table else found, reading.meaning
+        return replace(reading, kind=Kind.DEFINITION, subject=named, meaning=sentence, explicit=True)
+
+    def _first_statement(self, parts: list[str]) -> Reading | None:
+        for position, sentence in enumerate(parts):
+            if position and phrases.POINTS_ELSEWHERE.match(sentence):
+                break
+            reading = self._sentence(sentence)
+            if reading is None:
+                continue
+            if reading.verb == "changes" or reading.meaning.lower().startswith(("no longer", "wrong")):
+                return self._completed(reading, parts[position + 1 :])
+            # A definition that comes after other talk must be unmistakable.
+            if position == 0 or reading.explicit or self._is_certain(reading.subject):
+                return reading
+            if reading.kind is Kind.DEFINITION and len(content_words(parts[0])) <= 6:
+                return reading
+        return None
+
+    def _completed(self, change: Reading, following: list[str]) -> Reading:
+        """Join "X has changed" to the "It is now Y" that follows it."""
+        change = replace(change, kind=Kind.DEFINITION, correction=True, verb="be")
+        for sentence in following[:1]:
+            if continued := phrases.CONTINUES.match(sentence):
+                return replace(change, meaning=sentence[continued.end() :])
+            again = self._sentence(sentence)
+            if again and term_key(again.term) == term_key(change.term):
+                return replace(again, correction=True)
+        return change
+
+    def _sentence(self, sentence: str) -> Reading | None:
+        labelled = phrases.LABEL.fullmatch(sentence)
+        if not labelled or labelled["label"].count("(") != labelled["label"].count(")"):
+            return self._clause(sentence)
+        label, rest = labelled["label"], labelled["rest"]
+        heading = self._heading(phrases.ASIDE.sub("", label))
+        is_meta = phrases.META_WORD.search(phrases.ASIDE.sub("", label))
+        whole = self._clause(sentence) if phrases.VERB.search(label) else None
+        if whole:
+            return whole
+        inner = self._sentence(rest)
+        if heading and not (inner and inner.subject and inner.subject.quoted):
+            meaning = inner.meaning if inner and term_key(inner.term) == heading.key else rest
+            return Reading(Kind.DEFINITION, heading, meaning, "means", explicit=True)
+        if inner and (is_meta or self._is_certain(inner.subject) or inner.verb == "means"):
+            return self._under_label(inner, label)
+        subject = None if is_meta else self._subject(label)
+        if subject and not self.is_table(subject.term):
+            explicit = bool(phrases.DEFINING_MEANING.match(rest))
+            return Reading(Kind.DEFINITION, subject, rest, "be", explicit)
+        return inner and self._under_label(inner, label)
+
+    def _under_label(self, reading: Reading, label: str) -> Reading:
+        if phrases.DEFINITION_CUE.search(label) and reading.kind is not Kind.OBSERVATION:
+            return replace(reading, kind=Kind.DEFINITION, explicit=True)
+        return self._within(reading, label)
+
+    def _within(self, reading: Reading, phrase: str) -> Reading:
+        """Take "In tickets, status is…" as being about that table's column."""
+        if not reading.subject or reading.subject.table:
+            return reading
+        names = re.findall(r"[A-Za-z_][\w.]*", phrase)
+        called = re.search(r"([\w.]+)`? (?:table|dataset)\b", phrase)
+        table = called[1] if called else next(filter(self.is_table, names[-2:]), "")
+        return replace(reading, subject=replace(reading.subject, table=table))
+
+    def _clause(self, clause: str) -> Reading | None:
+        if opener := phrases.OPENER.match(clause):
+            return self._clause(clause[opener.end() :])
+        if found := self._inverted(clause):
+            return found
+        if leading := phrases.LEADING_PHRASE.match(clause):
+            reading = self._clause(clause[leading.end() :])
+            return reading and self._within(reading, leading[0])
+        return self._subject_first(clause)
+
+    def _inverted(self, clause: str) -> Reading | None:
+        for form in (*phrases.DEFINING_FORMS, *phrases.SETTING_FORMS):
+            match = form.fullmatch(clause)
+            subject = self._subject(match["term"]) if match else None
+            if not match or not subject:
+                continue
+            meaning = match["meaning"]
+            if form in phrases.DEFINING_FORMS:
+                # "A whale is considered any…" keeps its term in front.
+                front = self._subject(meaning)
+                if self._is_certain(front) and not self._is_certain(subject):
+                    return None
+                return Reading(Kind.DEFINITION, subject, meaning, "means", explicit=True)
+            is_value = all(value_class(word) != word for word in content_words(meaning))
+            if term_key(meaning) not in self.known and (is_value or self._is_certain(subject)):
+                changes = form is phrases.SETTING_FORMS[0]
+                return Reading(Kind.DEFINITION, subject, meaning, "be", correction=changes)
+        return None
+
+    def _subject_first(self, clause: str) -> Reading | None:
+        # Verbs inside quotes and brackets are not the sentence's own.
+        masked = phrases.QUOTED.sub(lambda match: "_" * len(match[0]), clause)
+        masked = phrases.ASIDE.sub(lambda match: "_" * len(match[0]), masked)
+        verbs = list(phrases.VERB.finditer(masked))[:2]
+        # In "trial starts are counted daily" the first verb is a noun.
+        if len(verbs) == 2 and not masked[verbs[0].end() : verbs[1].start()].strip():
+            verbs = verbs[1:] if verbs[0].lastgroup in ("starts", "covers", "other") else verbs
+        if verbs and (subject := self._subject(clause[: verbs[0].start()])):
+            return self._predicate(subject, verbs[0], clause[verbs[0].end() :])
+        start = _after_determiner(clause)
+        if quoted := phrases.QUOTED.match(start):
+            return _remark(Subject(quoted["quoted"], quoted=True), start[quoted.end() :])
+        words = start.split()
+        for size in range(min(MAX_TERM_WORDS, len(words) - 1), 0, -1):
+            if term_key(term := " ".join(words[:size])) in self.known:
+                return _remark(Subject(term), " ".join(words[size:]))
+        return None
+
+    def _predicate(self, subject: Subject, verb: re.Match[str], meaning: str) -> Reading:
+        family = verb.lastgroup or "be"
+        if family == "other":
+            said = singular(verb["other"].lower().split()[-1])
+            return Reading(Kind.CONVENTION, subject, meaning, said)
+        if family == "reports" and phrases.FIGURE.match(meaning):
+            return Reading(Kind.OBSERVATION, subject, meaning, family)
+        remark = phrases.REMARK_MEANING.match(meaning) if family in ("be", "reports") else None
+        if remark:
+            return Reading(Kind.CONVENTION, subject, meaning, (remark["verb"] or "not").lower())
+        names_table = subject.term.lower().endswith((" table", " dataset", " view"))
+        if family == "reports" or names_table or (not subject.quoted and self._is_name(subject)):
+            return Reading(Kind.CONVENTION, subject, meaning, family)
+        explicit = family in ("means", "equals") or bool(phrases.DEFINING_MEANING.match(meaning))
+        return Reading(Kind.DEFINITION, subject, meaning, family, explicit)
+
+    def _is_name(self, subject: Subject) -> bool:
+        return not subject.is_column and self.is_table(subject.term)
+
+    def _is_certain(self, subject: Subject | None) -> bool:
+        return subject is not None and (subject.quoted or subject.key in self.known)
+
+    def _heading(self, phrase: str) -> Subject | None:
+        """The term in "definition of X" or "X definition"."""
+        match = phrases.TERM_IN_HEADING.fullmatch(phrases.SETTING.sub("", phrase))
+        named = match and (match["after"] or match["quoted"] or match["before"])
+        if not named or phrases.NOT_A_HEADING_TERM.fullmatch(named):
+            return None
+        return None if phrases.META_WORD.match(named) else self._subject(named)
+
+    def _subject(self, phrase: str) -> Subject | None:
+        if not phrases.QUOTED.fullmatch(phrase):
+            phrase = phrases.SETTING.sub("", phrases.ASIDE.sub("", phrase).strip(" ,"))
+        if phrases.TERM_IN_HEADING.fullmatch(phrase):
+            return self._heading(phrase)
+        phrase = _after_determiner(phrase)
+        if column := self._column(phrase):
+            return column
+        quoted = phrases.QUOTED.search(phrase)
+        if quoted and re.fullmatch(r"(?:(?:metric|segment|kpi|term|new) )?", phrase[: quoted.start()]):
+            rest = phrase[quoted.end() :].strip()
+            if re.fullmatch(r"(?:metric|segment|kpi|term|figure|label|flag|(?:for|in|of|on) .+)?", rest):
+                qualifier = rest if " " in rest else ""
+                return Subject(quoted["quoted"], quoted=True, qualifier=qualifier)
+        qualified = phrases.QUALIFIER.fullmatch(phrase)
+        term, qualifier = qualified.groups() if qualified else (phrase, "")
+        if len(term.split()) > MAX_TERM_WORDS or len(phrase) > MAX_TERM_LENGTH:
+            return None
+        if phrases.NOT_A_TERM.search(term) or not term_key(term):
+            return None
+        return Subject(re.sub(r"[\"`]|(?<!\w)'|'(?!\w)", "", term), qualifier=qualifier)
+
+    def _column(self, phrase: str) -> Subject | None:
+        bare = re.sub(r"[\"`]|(?<!\w)'|(?<!s)'(?!\w)|'$", "", phrase)
+        if self.is_table(bare):
+            return None
+        of_table = phrases.OF_TABLE.fullmatch(bare)
+        if of_table and (of_table["worded"] or of_table["called"] or self.is_table(of_table["table"])):
+            name = re.sub(r"^(?:column|field) ", "", of_table["column"]).strip("'")
+            worded = bool(of_table["worded"]) or name != of_table["column"].strip("'")
+            # "Number of orders" is a term, though `orders` is a table.
+            belongs = worded or of_table["called"] or " of " not in bare
+            if belongs and not phrases.NOT_A_TERM.search(name):
+                return Subject(name, table=of_table["table"], is_column=worded)
+        if dotted := phrases.DOTTED.fullmatch(re.sub(r"^column | (?:column|field)$", "", bare)):
+            return Subject(dotted["column"], table=dotted["table"], is_column=True)
+        if column := phrases.COLUMN.fullmatch(bare):
+            table = column["table"] or column["of"] or ""
+            if not column["of"] or self.is_table(table):
+                name = (column["after"] or column["before"]).strip("'")
+                return Subject(name, table=table, is_column=True)
+        return None
+
+
+def _after_determiner(phrase: str) -> str:
+    determiner = phrases.DETERMINER.match(phrase)
+    return phrase[determiner.end() :] if determiner else phrase
+
+
+def _remark(subject: Subject, said: str) -> Reading:
+    return Reading(Kind.CONVENTION, subject, said.strip(), next(iter(content_words(said)), ""))
+
+
+def _is_observation(reading: Reading, sentence: str, episode: bool) -> bool:
+    defines = reading.kind is Kind.DEFINITION
+    if reading.kind is Kind.OBSERVATION or phrases.COMPUTED.search(sentence):
+        return True
+    if episode and not (defines and (reading.correction or reading.verb == "means")):
+        return True
+    if reading.subject and reading.is_figure:
+        dated = phrases.PERIOD.search(reading.subject.qualifier or reading.term)
+        if dated or (_is_precise(reading.meaning.split(" (")[0]) and not reading.correction):
+            return True
+    if defines and reading.explicit:
+        return any(_is_precise(part.split()[0]) for part in _results(reading.meaning))
+    if phrases.HEADCOUNT.search(sentence):
+        return True
+    counts = reading.is_figure or _is_precise(sentence) or reading.verb in ("has", "have")
+    return counts and not reading.correction and bool(phrases.MOMENT.search(sentence))
+
+
+def _results(formula: str) -> list[str]:
+    """What follows each `=` that closes a formula, as in `SUM(x) = 1,204.50`."""
+    return re.findall(r"(?<![<>!])= ?([$€£¥]?\d+[,.]\d.*?)(?==|$)", formula)
+
+
+def _is_precise(text: str) -> bool:
+    """Whether it holds a number with more digits than people choose for a threshold."""
+    figures = (re.sub(r"\D", "", figure).strip("0") for figure in phrases.PRECISE_FIGURE.findall(text))
+    return any(len(digits) >= 4 and set(digits) != {"9"} for digits in figures)

@@ -1,0 +1,202 @@
+"""Turns stored facts into what one caller may be given."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from tacit.access.caller import Caller
+from tacit.catalog.urns import default_name
+from tacit.clock import now, rfc3339
+from tacit.index.documents import Source
+from tacit.memory.model import (
+    Fact,
+    FactView,
+    Kind,
+    Origin,
+    Revision,
+    Status,
+    insight_reference,
+    memory_reference,
+    without_empty,
+)
+from tacit.memory.records import Records, has_term, live_for
+from tacit.memory.words import fingerprint
+from tacit.references import connection_reference, parse_dataset_urn
+from tacit.store.tables.facts import facts
+
+if TYPE_CHECKING:
+    from tacit.catalog.catalog import Catalog
+    from tacit.memory.claims.model import Standing
+    from tacit.memory.claims.services import Claims
+    from tacit.query.services import QueryServices
+
+Wording = tuple[Fact, Revision]
+
+_YOURS = "This is yours and unreviewed. Everyone else is given {}, which says otherwise."
+_SHARED = "This is what everyone is given. Your unreviewed {} says otherwise."
+
+
+class Sight:
+    """What a persona may not query, it may not learn of through the facts filed on it."""
+
+    def __init__(self, catalog: Catalog, query: QueryServices) -> None:
+        self._catalog = catalog
+        self._query = query
+
+    def barred(self, caller: Caller) -> frozenset[str]:
+        closed = [c for c in self._query.connections.all() if not caller.allows_connection(c.name)]
+        return frozenset(self._catalog.barred_urns(caller)).union(
+            self._query.apis.barred_references(caller), (connection_reference(c.kind, c.name) for c in closed)
+        )
+
+    def is_limited(self, caller: Caller) -> bool:
+        return caller.bound_to_tables or bool(self.barred(caller))
+
+    def hidden(self, caller: Caller, revisions: Iterable[Revision]) -> frozenset[str]:
+        """The links of these revisions that the caller is barred from."""
+        urns = {link.urn for revision in revisions for link in revision.links}
+        if not urns:
+            return frozenset()
+        return self.barred(caller).intersection(urns).union(urn for urn in urns if names_barred_table(caller, urn))
+
+    def visible(self, caller: Caller, found: Sequence[Fact]) -> list[Fact]:
+        hidden = self.hidden(caller, (fact.latest for fact in found))
+        return [fact for fact in found if may_see(caller, fact, fact.latest, hidden)]
+
+
+def names_barred_table(caller: Caller, urn: str) -> bool:
+    """By its name alone, which also covers a table that the catalog has yet to find."""
+    dataset = parse_dataset_urn(urn) if caller.bound_to_tables else None
+    parts = dataset.name.split(".") if dataset and dataset.platform == "trino" else []
+    return len(parts) == 3 and not caller.allows_table(*parts)
+
+
+def may_see(caller: Caller, fact: Fact, revision: Revision, hidden: Collection[str]) -> bool:
+    # The source of a derived table is not what the fact is about, and authors know what they typed.
+    harmless = (Origin.LINEAGE, Origin.UNKNOWN) if fact.author_id == caller.user_id else (Origin.LINEAGE,)
+    return not any(link.urn in hidden and link.origin not in harmless for link in revision.links)
+
+
+def wordings(caller: Caller, fact: Fact) -> list[Wording]:
+    """What a live fact says to this caller: to its author, both sides of a pending edit."""
+    found = [(fact, fact.published)] if fact.published else []
+    if fact.author_id == caller.user_id and (fact.published is None or fact.has_pending_edit):
+        found.append((fact, fact.latest))
+    return found
+
+
+def caveats(fact: Fact, *, checked: bool) -> list[str]:
+    """What must be said wherever an applied fact's text is placed."""
+    revision = fact.shared or fact.latest
+    notes = [f"(Possibly out of date: {fact.stale_reason})"] if fact.stale_reason else []
+    if revision.kind is Kind.OBSERVATION and not checked:
+        notes.append(f"(Observed {revision.created_at:%Y-%m-%d}; query again for the current value.)")
+    return notes
+
+
+class Viewer:
+    def __init__(self, records: Records, claims: Claims, sight: Sight) -> None:
+        self._records = records
+        self._claims = claims
+        self._sight = sight
+        keys, ids = sa.bindparam("keys", expanding=True), sa.bindparam("ids", expanding=True)
+        related = sa.or_(has_term(keys), facts.c.id.in_(ids))
+        self._related = records.prepare(live_for(sa.bindparam("user")), related)
+
+    def views(self, caller: Caller, found: Sequence[Wording], limit: int | None = None) -> list[FactView]:
+        hidden = self._sight.hidden(caller, (revision for _, revision in found))
+        found = [(fact, revision) for fact, revision in found if may_see(caller, fact, revision, hidden)][:limit]
+        if not found:
+            return []
+        standing = self._claims.standing(caller, [insight_reference(fact.id) for fact, _ in found])
+        conflicts = self._conflicts(caller, found)
+        return [
+            _view(caller, fact, revision, standing.get(insight_reference(fact.id)), hidden, conflicts)
+            for fact, revision in found
+        ]
+
+    def _conflicts(self, caller: Caller, found: Sequence[Wording]) -> dict[str, str]:
+        """A note for each side of a disagreement between the caller's unreviewed facts and applied ones."""
+        keys = [revision.term_key for _, revision in found if revision.slot]
+        ids = [fact.corrects for fact, _ in found if fact.corrects]
+        related = self._records.run(self._related, user=caller.user_id, keys=keys, ids=ids) if keys or ids else []
+        every = {fact.id: fact for fact in (*related, *(fact for fact, _ in found)) if fact.is_live}
+        live = [wording for fact in every.values() for wording in wordings(caller, fact)]
+        notes = {}
+        for own, ours in (wording for wording in live if not _is_published(*wording)):
+            for shared, theirs in (wording for wording in live if _is_published(*wording)):
+                rivals = shared.id in (own.id, own.corrects) or (ours.slot and ours.slot == theirs.slot)
+                if not rivals or fingerprint(ours.content) == fingerprint(theirs.content):
+                    continue
+                if may_see(caller, shared, theirs, self._sight.hidden(caller, [theirs])):
+                    notes[_reference(own, ours)] = _YOURS.format(shared.reference)
+                    notes[shared.reference] = _SHARED.format(_reference(own, ours))
+        return notes
+
+
+def _is_published(fact: Fact, revision: Revision) -> bool:
+    return fact.published is not None and fact.published.number == revision.number
+
+
+def _reference(fact: Fact, revision: Revision) -> str:
+    is_edit = fact.has_pending_edit and not _is_published(fact, revision)
+    return memory_reference(fact.id) if is_edit else fact.reference
+
+
+def _view(
+    caller: Caller,
+    fact: Fact,
+    revision: Revision,
+    standing: Standing | None,
+    hidden: Collection[str],
+    conflicts: dict[str, str],
+) -> FactView:
+    published, reference = _is_published(fact, revision), _reference(fact, revision)
+    withheld = standing is not None and standing.withheld
+    own = fact.author_id == caller.user_id
+    urns = tuple(link.urn for link in revision.links if link.urn not in hidden or (own and not link.inferred))
+    observed = revision.kind is Kind.OBSERVATION and standing is None
+    labels = {
+        "self_applied": published and fact.self_applied,
+        "check": standing and standing.to_json(),
+        "observation": observed and _observation(revision, urns, fact.calls if own else []),
+        "stale": fact.stale_reason,
+        "conflict": conflicts.get(reference),
+        "superseded_by": fact.superseded_by,
+    }
+    return FactView(
+        id=fact.id,
+        reference=reference,
+        source=Source.INSIGHTS if fact.is_insight else Source.MEMORY,
+        text=standing.notice if standing and withheld else revision.content,
+        status=Status.APPLIED if published else fact.status,
+        kind=revision.kind,
+        term=revision.term if revision.kind is Kind.DEFINITION else "",
+        entity_urns=urns,
+        columns=tuple(pair for pair in revision.columns if pair[0] not in hidden),
+        captured_by=fact.author_email,
+        dimension=fact.dimension,
+        category=fact.category,
+        confidence=fact.confidence,
+        created_at=fact.created_at,
+        withheld=withheld,
+        labels=without_empty(labels),
+    )
+
+
+def _observation(revision: Revision, urns: Sequence[str], calls: Sequence[str]) -> dict[str, Any]:
+    """A call's text is its caller's alone, so others are pointed at the data and not at the call."""
+    if calls:
+        how = f"repeat mcp:call:{calls[-1]}"
+    elif urns:
+        how = "query " + ", ".join(default_name(urn) for urn in urns[:3])
+    else:
+        how = "look at its source"
+    return {
+        "as_of": rfc3339(revision.created_at),
+        "age_days": (now() - revision.created_at).days,
+        "retake": f"It may have changed: {how} for the current value.",
+    }
