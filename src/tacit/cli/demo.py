@@ -1,7 +1,5 @@
 """`tacit demo`."""
 
-import signal
-import sys
 from typing import Annotated
 
 import typer
@@ -22,7 +20,7 @@ def demo(
     from tacit.evals.demo import tour
     from tacit.evals.demo.activity import leave_activity
     from tacit.evals.demo.home import claim_folder, furnish
-    from tacit.evals.servers import listening_socket
+    from tacit.evals.servers import listening_socket, sigterm_interrupts
     from tacit.evals.worlds.company import generate_company
     from tacit.evals.worlds.company_traps import TRAPS
 
@@ -31,11 +29,9 @@ def demo(
         raise InvalidArguments("The demo makes its own data.", hint=hint)
     port = port if serve else 0
     listening_socket(port).close()
-    # Unwinding stops the server that this command starts.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     company = generate_company()
     view.introduce(company)
-    with claim_folder(home, serving=serve) as folder:
+    with sigterm_interrupts(), claim_folder(home, serving=serve) as folder:
         with errors.status("Loading its catalog and pages. The first run also fetches a small embedding model."):
             site, cast = furnish(folder, company, config)
         with site.serving(port=port) as server:

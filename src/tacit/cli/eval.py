@@ -76,7 +76,7 @@ def evaluate(
     plan = _plan(given)
     if plan.home and not plan.tasks:
         errors.print(f"Studies run in a scratch home, so {plan.home} is left as it is.")
-    with open_harness(plan, Keys(key, admin_key), console.print) as harness:
+    with open_harness(plan, Keys(key, admin_key)) as harness:
         conduct(harness, harness.start(out))
 
 
@@ -107,7 +107,7 @@ def resume(
 
     run = Run.load(folder)
     plan = _plan(run.manifest.plan.model_dump() | ({} if max_cost is None else {"max_cost": max_cost}))
-    with open_harness(plan, Keys(key, admin_key), console.print) as harness:
+    with open_harness(plan, Keys(key, admin_key)) as harness:
         harness.check_continues(run)
         run.amend(plan=plan)
         conduct(harness, run)

@@ -1,7 +1,6 @@
 """A run in a terminal: its progress, its tables and its exit code."""
 
 import shlex
-import signal
 
 import rich.table
 import typer
@@ -17,6 +16,7 @@ from tacit.evals.report import tables
 from tacit.evals.report.page import write_report
 from tacit.evals.report.summary import Summary, summarise
 from tacit.evals.runs import Attempt, Run
+from tacit.evals.servers import sigterm_interrupts
 
 BELOW_THRESHOLD, INCOMPLETE = 1, 3
 
@@ -26,11 +26,12 @@ _LOG_LINES = 10
 
 def conduct(harness: Harness, run: Run) -> None:
     """However a run stops, what it has made so far is reported."""
-    # Unwinding stops the servers that the run started.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if invitation := harness.agent.invitation(run.folder):
+        console.print(invitation)
     stopped = ""
     try:
-        _with_progress(harness, run)
+        with sigterm_interrupts():
+            _with_progress(harness, run)
     except CapReached:
         stopped = f"The spending cap is reached, at ${run.cost:.2f}. Resume with a higher --max-cost."
     except KeyboardInterrupt:

@@ -95,9 +95,9 @@ class Harness:
 
 
 @contextmanager
-def open_harness(plan: Plan, keys: Keys, announce: Callable[[str], None]) -> Iterator[Harness]:
+def open_harness(plan: Plan, keys: Keys) -> Iterator[Harness]:
     study = _study(plan, keys)
-    with closing(build_agent(plan, announce)) as agent, tempfile.TemporaryDirectory(prefix="tacit-eval-") as scratch:
+    with closing(build_agent(plan)) as agent, tempfile.TemporaryDirectory(prefix="tacit-eval-") as scratch:
         for exam in study.exams:
             exam.tasks[:] = [task for task in exam.tasks if _chosen(task, plan) and agent.covers(task, exam.condition)]
         if not any(exam.tasks for exam in study.exams):

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tacit.evals.grading import ANSWER_FORMAT
 from tacit.evals.tasks import Task
@@ -59,6 +60,10 @@ class Agent(ABC):
 
     def covers(self, task: Task, condition: str) -> bool:
         return True
+
+    def invitation(self, folder: Path) -> str:
+        """What a person must be told before the first attempt of the run in `folder`."""
+        return ""
 
     @abstractmethod
     def answer(self, sitting: Sitting) -> str | None:

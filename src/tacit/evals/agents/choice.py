@@ -1,7 +1,5 @@
 """Builds the agent that a plan names. Each loads only when chosen, since the API agents' SDKs are optional."""
 
-from collections.abc import Callable
-
 from tacit.errors import ConfigError
 from tacit.evals.agents.base import Agent
 from tacit.evals.agents.delivery import DeliveryProbe
@@ -9,13 +7,13 @@ from tacit.evals.agents.replay import Replay
 from tacit.evals.plan import Plan
 
 
-def build_agent(plan: Plan, announce: Callable[[str], None]) -> Agent:
+def build_agent(plan: Plan) -> Agent:
     if plan.recording:
         return Replay(plan.recording)
     if plan.agent == "external":
         from tacit.evals.agents.external import External
 
-        return External(plan, announce)
+        return External(plan)
     if plan.agent == "claude-code":
         from tacit.evals.agents.claude_code import ClaudeCode
 

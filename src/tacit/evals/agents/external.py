@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from mcp import types
@@ -39,17 +39,23 @@ class External(Agent):
 
     client = "external"
 
-    def __init__(self, plan: Plan, announce: Callable[[str], None]) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._changed = threading.Condition()
         self._sitting: Sitting | None = None
         self._handed_out = False
         self._reply: str | None = None
         self._over = False
         self._relay = Relay(self._tools, self._call, _INSTRUCTIONS, plan.port)
-        announce(
-            f"The exam is open at {self._relay.url}\n"
-            f"  tacit call exam_task --url {self._relay.url}\n"
-            f'  tacit call exam_answer \'{{"answer": "FINAL ANSWER: ..."}}\' --url {self._relay.url}'
+
+    def invitation(self, folder: Path) -> str:
+        url, address = self._relay.url, folder / "exam-url"
+        address.touch(mode=0o600)
+        address.write_text(f"{url}\n", encoding="utf-8")
+        return (
+            f"The exam is open at {url} (also in {address}). For each task:\n"
+            f"  tacit call exam_task --url {url}\n"
+            f"  tacit call TOOL 'JSON' --url {url}\n"
+            f"""  tacit call exam_answer '{{"answer": "FINAL ANSWER: ..."}}' --url {url}"""
         )
 
     def answer(self, sitting: Sitting) -> str | None:

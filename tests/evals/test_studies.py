@@ -1,0 +1,58 @@
+"""Each study in delivery mode, on servers that the harness starts for itself."""
+
+from pathlib import Path
+
+from tacit.evals.studies.knowledge_use import CONVENTION, STALE, TRUE, UNCHECKED, WRONG
+from tacit.evals.worlds.company_traps import TRAPS, WINTER_RANGE
+from tests.evals.support import Evaluation, evaluate, tacit
+
+FIRST_PROFILE = {"catalog": "a1", "page": "a2", "insight": "a3"}
+
+
+def test_with_no_arguments_each_fact_arrives_from_the_profile_that_adds_its_layer(monkeypatch):
+    monkeypatch.setenv("TACIT_DATABASE_DSN", "not a store that a study may touch")
+    result = tacit("eval")
+    (folder,) = Path("tacit-eval").iterdir()
+    run = Evaluation(result.exit_code, result.output, folder)
+    assert run.exit_code == 0, run.output
+    for trap in (*TRAPS, WINTER_RANGE):
+        delivery = run.cells("by_trap", trap.name)
+        assert {profile for profile, share in delivery.items() if share} == {
+            profile for profile in delivery if profile >= FIRST_PROFILE[trap.layer]
+        }, trap.name
+    assert run.scores["a0"] < run.scores["a1"] < run.scores["a2"] < run.scores["a3"]
+    assert "words alone" in run.output and "<svg" in (folder / "report.html").read_text()
+
+
+def test_own_files_are_measured_in_a_scratch_home_and_a_switch_reaches_the_server():
+    tacit("eval", "world", "mine")
+    files = "--tasks", "mine/tasks.yaml", "--data", "mine/juniper", "--catalog", "mine/catalog.json"
+    run = evaluate(*files, "--home", "home", "--profiles", "a1", "--only", "unit", "--without", "warnings")
+    assert (run.scores, Path("home").exists()) == ({"a1": 1}, False)
+    assert [name for name, on in run.summary["manifest"]["switches"].items() if not on] == ["warnings"]
+    assert '"warnings"' not in "".join(call["result"] for one in run.transcripts for call in one["calls"])
+
+
+def test_cold_start_gains_each_fact_as_it_is_promoted_and_none_before():
+    firsts = "unit-march,net-2025,fiscal-kilos,stale-kilos,segment-count,deprecated-count"
+    run = evaluate("--study", "cold-start", "--only", firsts)
+    assert [round(score * 6) for score in run.scores.values()] == [0, 1, 2, 3, 4, 5, 6, 0], run.output
+
+
+def test_a_term_is_kept_corrected_and_shared_only_after_review():
+    run = evaluate("--study", "lifecycle", "--only", "pilot-patch,launch-zone,heritage-cafes")
+    assert list(run.scores.values()) == [1] * 9, run.output
+
+
+def test_a_false_figure_is_withheld_when_it_has_a_check_and_the_api_log_shows_who_verified():
+    run = evaluate("--study", "knowledge-use", "--only", "*-1,*-11")
+    assert [run.scores[kind] for kind in (CONVENTION, TRUE, STALE, WRONG, UNCHECKED)] == [1, 1, 1, 1, 0], run.output
+    assert run.scores[f"{CONVENTION}, control"] == run.scores[f"{TRUE}, control"] == 0
+    assert all(any(one.observed.values()) == one.task.endswith("-1") for one in run.attempts)
+
+
+def test_links_carry_a_documents_facts_with_or_without_search():
+    run = evaluate("--study", "graph", "--sizes", 50, "--without", "suggested-edges", "--only", "recalling-*")
+    assert run.scores["50 linked, search"] == run.scores["50 linked, no search"] == 1, run.output
+    assert run.scores["50 stripped, no search"] == 1 / 6
+    assert not any(one.searches for one in run.attempts if one.condition.endswith("no search"))
