@@ -9,7 +9,6 @@ from tacit.audit.log import AuditLog
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.definitions import Definitions
 from tacit.catalog.model import Table
-from tacit.index.documents import Source
 from tacit.knowledge.pages.model import Page
 from tacit.knowledge.pages.services import PageServices
 from tacit.knowledge.pages.visibility import reference_parts
@@ -173,17 +172,15 @@ class Lookup:
         matching = [each for each in visible if (each.kind, each.name) == (kind, named) or each.name == name]
         if not matching:
             return None
+        if matching[0].kind == "api":
+            return self._operation(caller, matching[0].reference)
         return self._with_citing_pages(caller, documents.connection_document(matching[0]), [matching[0].reference])
 
     def _operation(self, caller: Caller, name: str) -> Found | None:
         apis = self._query.apis
         reference = apis.resolve_reference(caller, f"mcp:endpoint:{name}" if name.startswith("(") else name)
-        content = apis.describe(caller, reference) if reference else None
-        if not reference or not content:
-            return None
-        title = reference_parts(reference)[1]
-        document = {"reference": reference, "source": Source.ENDPOINTS.value, "title": title, "content": content}
-        return self._with_citing_pages(caller, Found(document), [reference])
+        document = apis.describe(caller, reference) if reference else None
+        return self._with_citing_pages(caller, Found(document), [document["reference"]]) if document else None
 
     def _call(self, caller: Caller, name: str) -> Found | None:
         event = self._audit.get(caller, name)

@@ -25,11 +25,12 @@ from tacit.knowledge.pages.citations import (
     page_name,
     table_spellings,
 )
-from tacit.knowledge.pages.drafts import definitions_of, terms_of, text_list
+from tacit.knowledge.pages.drafts import check_of, definitions_of, terms_of, text_list
 from tacit.knowledge.pages.markdown import slugify
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, LinkSource
 from tacit.knowledge.pages.records import Record, batches
 from tacit.knowledge.placements import PageOverlay, Placements
+from tacit.sql.statement import parse
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_flags, page_links, page_mentions, page_names, page_tags, page_versions
 
@@ -47,6 +48,7 @@ class _Composed:
     record: Record
     summary: str
     body: str
+    # Names that may be tables: qualified ones in its text, and any that its front matter reads.
     dotted: list[str]
     overlay: PageOverlay | None
 
@@ -112,7 +114,7 @@ class Derived:
         for at in range(0, len(listed), _NAMES_PER_LOOKUP):
             batch = listed[at : at + _NAMES_PER_LOOKUP]
             spellings = dict.fromkeys(spelling for name in batch for spelling in table_spellings(name))
-            known = self._catalog.mentioned_in(Caller.system(), " ".join(spellings))
+            known = self._catalog.mentioned_in(Caller.system(), ", ".join(spellings))
             for name in batch:
                 if len(matching := [table for table in known if _stands_for(name, table.name)]) == 1:
                     found[name] = matching[0]
@@ -122,6 +124,8 @@ class Derived:
         # A table that was dropped has left the catalog, yet the page is still about it.
         dropped = [flag.urn for flag in flags if any(_stands_for(name, flag.table_name) for name in page.dotted)]
         mentioned = [tables[name].urn for name in page.dotted if name in tables] + dropped
+        if (check := check_of(page.record.properties)) and check.subject:
+            mentioned.append(check.subject)
         attached: LinkSource = "promoted" if page.record.origin == "reviewed" else "manual"
         sources: list[tuple[LinkSource, Iterable[Citation | None]]] = [
             ("inline", citations(f"{page.summary}\n\n{page.body}", page.folder)),
@@ -156,7 +160,10 @@ def _compose(record: Record, overlay: PageOverlay | None) -> _Composed:
     draft = record.draft
     summary, body = overlay.compose(draft.summary, draft.body) if overlay else (draft.summary, draft.body)
     declared = [definition.table for definition in definitions_of(record.properties)]
-    return _Composed(record, summary, body, dotted_names("\n".join([draft.title, summary, body, *declared])), overlay)
+    if (check := check_of(record.properties)) and check.sql:
+        declared += [".".join(table.parts) for table in parse(check.sql).tables]
+    names = dotted_names("\n".join([draft.title, summary, body])) + [name.replace('"', "").lower() for name in declared]
+    return _Composed(record, summary, body, list(dict.fromkeys(names)), overlay)
 
 
 def _grouped(db: sa.Connection, query: sa.Select[Any]) -> dict[str, list[sa.Row[Any]]]:

@@ -16,7 +16,7 @@ from tacit.knowledge.pages.citations import page_name
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, Page, PageLabel, PageVersion
 from tacit.knowledge.pages.records import Record, Records
 from tacit.knowledge.pages.visibility import Visibility
-from tacit.knowledge.pages.withholding import label_when_withheld
+from tacit.knowledge.pages.withholding import safe_labels
 from tacit.knowledge.placements import PageOverlay, Placements
 from tacit.memory.claims.model import Standing
 from tacit.memory.claims.services import Claims
@@ -68,7 +68,16 @@ class Pages:
         overlays = self._placements.on_pages([record.id for record in records])
         checked = [record.reference for record in records if "check" in record.properties]
         standings = self._claims.standing(caller, checked) if checked else {}
-        return [_page(record, overlays.get(record.id), standings.get(record.reference)) for record in records]
+        labels = safe_labels(
+            [_label(record, overlays.get(record.id)) for record in records],
+            [record.id for record in records if record.origin == "reviewed"],
+            self._claims,
+            self._placements,
+        )
+        return [
+            _page(record, label, overlays.get(record.id), standings.get(record.reference))
+            for record, label in zip(records, labels, strict=True)
+        ]
 
     def find(self, caller: Caller, key: str) -> Page | None:
         return self.get_many(caller, [key]).get(key)
@@ -141,8 +150,9 @@ class Pages:
         """Pages whose check fails, or that name a dropped table or column."""
         with self._store.read() as db:
             flagged = list(db.scalars(sa.select(page_flags.c.page_id).distinct().order_by(page_flags.c.page_id)))
-        refuted = [reference.removeprefix(REFERENCE_PREFIX) for reference in self._claims.refuted(REFERENCE_PREFIX)]
-        return list(self.get_many(caller, refuted + flagged).values())
+        ours = (reference for reference in self._claims.refuted() if reference.startswith(REFERENCE_PREFIX))
+        refuted = sorted(reference.removeprefix(REFERENCE_PREFIX) for reference in ours)
+        return list(self.get_many(caller, dict.fromkeys(refuted + flagged)).values())
 
     def versions(self, caller: Caller, key: str) -> list[PageVersion]:
         """The page's own text as it was saved each time, newest first."""
@@ -165,21 +175,22 @@ class Pages:
             return list(self.get_many(caller, db.scalars(ids).all()).values())
 
 
-def _page(record: Record, overlay: PageOverlay | None, standing: Standing | None) -> Page:
+def _label(record: Record, overlay: PageOverlay | None) -> PageLabel:
+    return PageLabel(record.id, record.draft.slug, (overlay and overlay.title) or record.draft.title)
+
+
+def _page(record: Record, label: PageLabel, overlay: PageOverlay | None, standing: Standing | None) -> Page:
     draft = record.draft
-    title, slug, summary, body, tags = draft.title, draft.slug, draft.summary, draft.body, draft.tags
+    summary, body, tags = draft.summary, draft.body, draft.tags
     if standing and standing.withheld:
         summary, body = "", standing.notice
-        label = label_when_withheld(PageLabel(record.id, slug, title), record.properties)
-        slug, title = label.slug, label.title
     if overlay:
         summary, body = overlay.compose(summary, body)
-        title = overlay.title or title
         tags = tuple(dict.fromkeys((*tags, *overlay.tags)))
     return Page(
         id=record.id,
-        slug=slug,
-        title=title,
+        slug=label.slug,
+        title=label.title,
         summary=summary,
         body=body,
         tags=tags,

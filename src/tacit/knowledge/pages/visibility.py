@@ -9,7 +9,7 @@ from tacit.catalog.catalog import Catalog
 from tacit.knowledge.pages.cache import PageCache
 from tacit.knowledge.pages.records import FILED_ON, LIVE
 from tacit.query.services import QueryServices
-from tacit.references import parse_dataset_urn, parse_mcp_reference
+from tacit.references import parse_mcp_reference
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_links, pages
 
@@ -26,14 +26,10 @@ class Visibility:
     def barred_among(self, caller: Caller, references: Collection[str]) -> set[str]:
         if not references:
             return set()
-        barred = set(self._catalog.barred_urns(caller).intersection(references))
+        barred = self._catalog.barred_among(caller, references)
         if own := [reference for reference in references if reference.startswith("mcp:")]:
             operations = self._query.apis.barred_references(caller)
             barred |= {each for each in own if each in operations or not _allows_its_connection(caller, each)}
-        if caller.bound_to_tables:
-            # The catalog can only speak for the tables that it has met.
-            by_name = [reference for reference in references if not _allows_its_name(caller, reference)]
-            barred |= set(by_name) - self._catalog.tables(caller, by_name).keys()
         return barred
 
     def condition(self, caller: Caller) -> sa.ColumnElement[bool]:
@@ -59,9 +55,3 @@ def reference_parts(reference: str) -> tuple[str, str]:
 def _allows_its_connection(caller: Caller, reference: str) -> bool:
     first, second = reference_parts(reference)
     return caller.allows_connection(second if reference.startswith("mcp:connection:") else first)
-
-
-def _allows_its_name(caller: Caller, reference: str) -> bool:
-    dataset = parse_dataset_urn(reference)
-    parts = dataset.name.lower().split(".") if dataset else []
-    return len(parts) < 3 or caller.allows_table(*parts[-3:])

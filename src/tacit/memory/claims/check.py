@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tacit.errors import InvalidArguments, ToolCall
+from tacit.references import connection_reference, mcp_reference
 
 MAX_CHECK_CHARACTERS = 20_000
 
@@ -82,6 +83,15 @@ class Check:
     @property
     def connection(self) -> str | None:
         return self.arguments.get("connection")
+
+    @property
+    def subject(self) -> str | None:
+        """The reference of the operation, or else the API, that a GET check reads."""
+        if self.sql or not self.connection:
+            return None
+        if operation := self.arguments.get("operation_id"):
+            return mcp_reference("endpoint", f"({self.connection},{operation})")
+        return connection_reference("api", self.connection)
 
     @property
     def call(self) -> ToolCall:

@@ -35,9 +35,10 @@ class Runner:
             return False
         try:
             if check.sql:
-                self._query.sql.authorize(caller, check.sql, connection=check.connection)
-            else:
-                self._query.apis.authorize(caller, self._api_call(check))
+                tables = self._query.sql.authorize(caller, check.sql, connection=check.connection)
+                connection = self._query.sql.connection_for(caller, check.connection, {each.catalog for each in tables})
+                return self._query.access.readable(caller, connection.name, tables).issuperset(tables)
+            self._query.apis.authorize(caller, self._api_call(check))
         except TacitError:
             return False
         return True

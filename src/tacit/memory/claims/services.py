@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -29,6 +29,12 @@ _RUN_JOB = "claims.run"
 _BATCH = 500
 
 
+class _Known(NamedTuple):
+    generation: int
+    checked: frozenset[str]
+    refuted: frozenset[str]
+
+
 class Claims:
     """A claim is known by the reference of the fact or page that makes it."""
 
@@ -41,7 +47,7 @@ class Claims:
         self._identities = identities
         self._settings = settings
         self._runner = runner
-        self._checked: tuple[int, frozenset[str]] | None = None
+        self._latest: _Known | None = None
 
     def observe(self, author: Caller, check: Check) -> Outcome:
         """Run a check before it is attached, outside any write. Raises only if it is not a read."""
@@ -60,6 +66,7 @@ class Claims:
                 claims.insert(),
                 {"reference": reference, "specification": check.to_json(), "author": author.user_id, **state},
             )
+            self._store.bump(_GENERATION)
             for table_name in tables_read(check):
                 db.execute(claim_tables.insert(), {"reference": reference, "table_name": table_name})
             if before and before.refuted != state["refuted"]:
@@ -70,8 +77,8 @@ class Claims:
     def detach(self, reference: str) -> None:
         with self._store.write() as db:
             db.execute(claim_tables.delete().where(claim_tables.c.reference == reference))
-            db.execute(claims.delete().where(claims.c.reference == reference))
-            self._store.bump(_GENERATION)
+            if db.execute(claims.delete().where(claims.c.reference == reference)).rowcount:
+                self._store.bump(_GENERATION)
 
     def run(self, references: Iterable[str], progress: Callable[[int], object] = lambda _: None) -> None:
         """Run these claims' checks now, outside any write. References without a check are passed over."""
@@ -84,14 +91,12 @@ class Claims:
         with self._store.read() as db:
             return list(db.scalars(sa.select(claims.c.reference).order_by(claims.c.checked_at)))
 
-    def refuted(self, prefix: str = "") -> list[str]:
-        query = sa.select(claims.c.reference).where(claims.c.refuted, claims.c.reference.startswith(prefix))
-        with self._store.read() as db:
-            return list(db.scalars(query.order_by(claims.c.reference)))
+    def refuted(self) -> frozenset[str]:
+        return self._known().refuted
 
-    def withheld(self, references: Iterable[str]) -> set[str]:
-        """Those whose text may not be delivered."""
-        return {row.reference for row in self._rows(references) if row.refuted} if self._settings.withhold else set()
+    def withheld(self) -> frozenset[str]:
+        """The claims whose text may not be delivered."""
+        return self.refuted() if self._settings.withhold else frozenset()
 
     def standing(self, caller: Caller, references: Iterable[str]) -> dict[str, Standing]:
         """For each reference that has a check."""
@@ -154,6 +159,7 @@ class Claims:
                 self._announce(row.reference, refuted=state["refuted"])
 
     def _announce(self, reference: str, *, refuted: bool) -> None:
+        self._store.bump(_GENERATION)
         self._jobs.publish(CLAIM_CHANGED, reference, {"reference": reference, "refuted": refuted})
         action = "claim.refuted" if refuted else "claim.restored"
         self._audit.record_action(Caller.system(), action, {"reference": reference})
@@ -168,17 +174,20 @@ class Claims:
 
     def _rows(self, references: Iterable[str]) -> list[sa.Row[Any]]:
         with self._store.read() as db:
-            checked = self._checked_references(db)
+            checked = self._known().checked
             wanted = [reference for reference in dict.fromkeys(references) if reference in checked]
             batches = (wanted[at : at + _BATCH] for at in range(0, len(wanted), _BATCH))
             return [row for each in batches for row in db.execute(claims.select().where(claims.c.reference.in_(each)))]
 
-    def _checked_references(self, db: sa.Connection) -> frozenset[str]:
+    def _known(self) -> _Known:
         """Most knowledge has no check, so most reads end here."""
-        generation, cached = self._store.generation(_GENERATION), self._checked
-        if cached is None or cached[0] != generation:
-            cached = self._checked = (generation, frozenset(db.scalars(sa.select(claims.c.reference))))
-        return cached[1]
+        generation, known = self._store.generation(_GENERATION), self._latest
+        if known is None or known.generation != generation:
+            with self._store.read() as db:
+                rows = db.execute(sa.select(claims.c.reference, claims.c.refuted)).all()
+            refuted = frozenset(row.reference for row in rows if row.refuted)
+            known = self._latest = _Known(generation, frozenset(row.reference for row in rows), refuted)
+        return known
 
 
 def _state(outcome: Outcome, moment: datetime, before: sa.Row[Any] | None) -> dict[str, Any]:

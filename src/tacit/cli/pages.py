@@ -1,0 +1,49 @@
+"""`tacit import pages` and `tacit export pages`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+
+_PROBLEMS_SHOWN = 50
+
+
+def import_pages(
+    path: Annotated[Path, typer.Argument(help="A folder of Markdown, one Markdown file, or JSON Lines.")],
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+) -> None:
+    """Create or update knowledge pages by slug, and return once they are searchable."""
+    from tacit.knowledge.pages.files import entries
+
+    found = entries(path)
+    with open_app(home, config, data) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
+        reading = progress.add_task("Importing", total=len(found))
+        report = app.pages.transfer.load(app.core.personas.local, found, partial(progress.advance, reading))
+        embedding = progress.add_task("Embedding", total=None)
+        status = app.index.embed_pending()
+        progress.remove_task(embedding)
+    console.print(f"Pages: {report.created:,} created, {report.updated:,} updated, {report.unchanged:,} unchanged.")
+    if status.problem:
+        errors.print(f"They are found by their words only, until they can be embedded: {status.problem}")
+    if report.problems:
+        errors.print(f"{len(report.problems):,} left out:", style="red")
+        errors.print("\n".join(report.problems[:_PROBLEMS_SHOWN]))
+        raise typer.Exit(1)
+
+
+def export_pages(
+    folder: Annotated[Path, typer.Argument(help="Where to write one Markdown file for each page.")],
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+) -> None:
+    """Write the knowledge pages as Markdown that imports back unchanged."""
+    with open_app(home, config, data) as app:
+        count = app.pages.transfer.export(app.core.personas.local, folder)
+    console.print(f"Pages: {count:,} written to {folder}.")
