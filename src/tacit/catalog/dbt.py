@@ -56,7 +56,8 @@ class DbtProject:
 
     def metrics(self) -> tuple[dict[str, Facets], dict[str, list[SqlDefinition]]]:
         """Each metric as a glossary term, and as SQL where it is a measure of one table."""
-        terms, definitions, metrics = {}, {}, Metrics(self._manifest, self._names)
+        metrics, terms = Metrics(self._manifest, self._names), {}
+        definitions: dict[str, list[SqlDefinition]] = {}
         for metric in (self._manifest.get("metrics") or {}).values():
             urn, measure = f"urn:li:glossaryTerm:dbt.{self.name}.{metric['name']}", metrics.measure(metric)
             label = clean(metric.get("label") or metric["name"])

@@ -77,6 +77,7 @@ class Metrics:
         return Measure(parts[0].table, re.sub(r"\w+", lambda word: named.get(word[0], word[0]), given["expr"]))
 
     def _simple(self, metric: Node, given: Node, filters: list[str], inline: bool) -> Measure | None:
+        measure: Node
         if own := given.get("metric_aggregation_params"):
             measure, model_name = (
                 {**own, "name": metric["name"], "expr": own.get("expr") or given.get("expr")},

@@ -15,7 +15,7 @@ from tacit.catalog.overlay import Overlay
 from tacit.catalog.placing import described
 from tacit.catalog.reader import Reader
 from tacit.catalog.redaction import scrub, urns_in
-from tacit.catalog.rows import KEYS, select_by
+from tacit.catalog.rows import KEYS, pairs, select_by
 from tacit.catalog.snapshot import Snapshot
 from tacit.catalog.urns import default_name, kind_of
 from tacit.catalog.visibility import LABEL_RELATIONS, Visibility
@@ -46,11 +46,12 @@ class Entities:
             snapshot.facets({urn for f in facets.values() for urn in (f.parent, f.domain, *f.owners) if urn})
         )
         placed = self._overlay.placed_on(caller, wanted) if wanted else {}
-        found = {}
+        found: dict[str, Entity] = {}
         for urn in wanted:
             tables = [table for table in carriers.get(urn, ()) if table not in barred]
             if urn not in facets and kind_of(urn) == "query":
-                found |= self._promoted_query(caller, snapshot, urn, tables)
+                if query := self._promoted_queries(caller, snapshot, tables).get(urn):
+                    found[urn] = query
             elif urn in facets or tables or placed.get(urn):
                 entity = _entity(urn, facets.get(urn, Facet()), labels, tables, barred)
                 for change in placed.get(urn, ()):
@@ -75,17 +76,16 @@ class Entities:
     def names(self, caller: Caller, snapshot: Snapshot, kind: str) -> dict[str, str]:
         """The lower-case name of every visible entity of a kind, by URN, in order of name."""
         listing = sa.select(entries.c.urn, entries.c.name).where(entries.c.kind == kind)
-        known = snapshot.memo.one("entity names", kind, lambda db: dict(db.execute(listing).tuples().all()))
+        known = snapshot.memo.one("entity names", kind, lambda db: pairs(db.execute(listing)))
         names = {urn: default_name(urn).lower() for urn in _in_use(snapshot, kind)} | known
         barred = self._visibility.barred(caller, snapshot)
         return {urn: names[urn] for urn in sorted(names, key=lambda urn: (names[urn], urn)) if urn not in barred}
 
-    def _promoted_query(self, caller: Caller, snapshot: Snapshot, urn: str, tables: list[str]) -> dict[str, Entity]:
+    def _promoted_queries(self, caller: Caller, snapshot: Snapshot, tables: list[str]) -> dict[str, Entity]:
         return {
-            urn: Entity(urn, "query", q.name, q.description, table_urns=q.table_urns, statement=q.statement)
+            q.urn: Entity(q.urn, "query", q.name, q.description, table_urns=q.table_urns, statement=q.statement)
             for table in self._reader.tables(caller, snapshot, tables).values()
             for q in table.saved_queries
-            if q.urn == urn
         }
 
     def _scrubbed(self, caller: Caller, snapshot: Snapshot, entity: Entity) -> Entity:

@@ -75,7 +75,7 @@ class Importer:
     def _import_changes(self, file: MetadataFile, advance: Advance) -> ImportReport:
         from tacit.connectors.metadata_file import Unreadable
 
-        report, seen = ImportReport(FILE_SOURCE), set()
+        report, seen = ImportReport(FILE_SOURCE), set[str]()
         for batch in batches(file.changes(), _CHANGES_PER_WRITE):
             amendments: dict[str, list[Amendment]] = defaultdict(list)
             for change in batch:

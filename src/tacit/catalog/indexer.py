@@ -19,7 +19,7 @@ from tacit.catalog.model import Entity, SavedQuery, Table
 from tacit.catalog.reader import Reader
 from tacit.catalog.redaction import urns_in
 from tacit.catalog.registry import Registration, new_entry, register_datasets, save_entries
-from tacit.catalog.rows import KEYS, batches, select_by
+from tacit.catalog.rows import KEYS, batches, pairs, select_by
 from tacit.catalog.sensitivity import Sensitivity
 from tacit.catalog.snapshot import GENERATION, NAMES_GENERATION, Snapshot, Snapshots
 from tacit.catalog.urns import canonical_urn, default_name, entry_id, kind_of
@@ -179,7 +179,7 @@ class Indexer:
             for urn, entity in found.items()
             if urn in facets or (entity.description and entity.kind != "query")
         }
-        old_names = dict(row.tuple() for row in select_by(db, _NAMES, urns))
+        old_names = pairs(select_by(db, _NAMES, urns))
         saved = [new_entry(urn, entity.kind, entity.name.lower()[:_MAX_WORD_CHARS]) for urn, entity in kept.items()]
         save_entries(self._store, db, saved, urns - kept.keys())
         self._replace(db, words, {entry_id(urn): _names(kept[urn]) if urn in kept else set() for urn in urns})
@@ -214,7 +214,7 @@ class Indexer:
     def _replace(self, db: sa.Connection, table: sa.Table, rows: Rows) -> Rows:
         """Makes these the rows of each key in the table's first column, and returns the rows that were there."""
         key, names = table.c[0], table.c.keys()
-        before = defaultdict(set)
+        before: dict[Any, set[tuple[Any, ...]]] = defaultdict(set)
         for row in select_by(db, sa.select(table).where(key.in_(KEYS)), rows):
             before[row[0]].add(tuple(row[1:]))
         changed = [owner for owner, wanted in rows.items() if wanted != before.get(owner, set())]

@@ -108,9 +108,9 @@ def _owners(snapshot: Snapshot, catalog: str, names: Collection[str]) -> dict[st
     return snapshot.memo.each(("owners", catalog), names, read)
 
 
-def _chosen(owners: list[_Owner], schema: str | None) -> list[_Owner]:
+def _chosen(owners: list[_Owner], schema: str | None, above: Ownership = Ownership.HELD) -> list[_Owner]:
     """The likeliest owners in a schema; failing those, the catalog's one certain owner. A wide tie is no answer."""
-    near = [owner for owner in owners if owner.schema == schema]
+    near = [owner for owner in owners if owner.schema == schema and owner.ownership > above]
     certain = [owner for owner in near or owners if owner.ownership == Ownership.CERTAIN]
     if near and certain:
         return certain if len(certain) <= _MAX_OWNERS else []
@@ -134,11 +134,11 @@ def _inferred(table: Table, held: list[Key], owners: Mapping[str, list[_Owner]])
     settled |= {key.column.lower() for key in held if key.ownership is Ownership.CERTAIN}
     # A column's fullest name comes first, and the first that has an owner decides.
     for key in held:
-        if key.column.lower() not in settled and (chosen := _chosen(owners.get(key.name, []), scope_of(table)[1])):
+        others = [owner for owner in owners.get(key.name, ()) if owner.urn != table.urn]
+        if key.column.lower() not in settled and (chosen := _chosen(others, scope_of(table)[1], key.ownership)):
             settled.add(key.column.lower())
             for owner in chosen:
-                if owner.urn != table.urn:
-                    yield _Edge(table.urn, (key.column,), owner.urn, (owner.column,), "inferred")
+                yield _Edge(table.urn, (key.column,), owner.urn, (owner.column,), "inferred")
 
 
 def _observed(db: sa.Connection, tables: Iterable[Table]) -> Iterator[_Edge]:

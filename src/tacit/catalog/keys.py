@@ -1,6 +1,5 @@
 """Guesses from names and types which columns are keys, and whose."""
 
-import os.path
 import re
 from dataclasses import dataclass
 from enum import IntEnum
@@ -13,6 +12,8 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _KEY_SUFFIX = re.compile(r"(?:uuid|guid|id|key|code|number|num|sku|ref)$")
 _KEY_WORDS = frozenset({"no", "nr", "sk", "fk", "pk", "cd"})
 _TABLE_AFFIXES = frozenset({"dim", "fct", "fact", "stg", "tbl", "raw", "ref", "lkp", "master", "lookup", "d", "t"})
+_MAX_ABBREVIATED_WORDS = 4
+_MAX_ABBREVIATION_CHARS = 4
 _TYPE_FAMILIES = (
     ("integer", re.compile(r"(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?|long|(?:big)?serial)\b")),
     ("number", re.compile(r"decimal|numeric|number")),
@@ -96,8 +97,10 @@ def _keys_of_column(column: Column, subject: list[str], declared: bool, is_first
         ownership = Ownership.HELD
     elif "".join(subject) in stems:
         ownership = Ownership.CERTAIN
-    elif any(_abbreviates(stem, subject) for stem in stems):
-        ownership = Ownership.CERTAIN if declared or is_first or column.unique else Ownership.PROBABLE
+    elif len(subject) <= _MAX_ABBREVIATED_WORDS and any(_abbreviates(stem, subject) for stem in stems):
+        # A long stem may be another table's whole name: `parcel_id` in `parcelnote`.
+        is_short = min(map(len, stems)) <= _MAX_ABBREVIATION_CHARS
+        ownership = Ownership.CERTAIN if declared or (is_short and (is_first or column.unique)) else Ownership.PROBABLE
     elif declared or subject[-1] in stems or (is_first and column.unique):
         ownership = Ownership.PROBABLE
     else:
@@ -112,8 +115,8 @@ def _abbreviates(stem: str, subject: list[str]) -> bool:
     """`cust` stands for `customer` and `oi` for `order_item`, but `order` not for `order_item`."""
     if not subject:
         return not stem
-    shared = len(os.path.commonprefix([stem, subject[0]]))
-    return any(_abbreviates(stem[length:], subject[1:]) for length in range(shared, 0, -1))
+    starts = (subject[0][:length] for length in range(len(subject[0]), 0, -1))
+    return any(stem.startswith(start) and _abbreviates(stem[len(start) :], subject[1:]) for start in starts)
 
 
 def singular(word: str) -> str:
@@ -121,7 +124,7 @@ def singular(word: str) -> str:
         return word[:-3] + "y"
     if word.endswith(("sses", "uses", "xes", "ches", "shes")) and not word.endswith(("ouses", "auses")):
         return word[:-2]
-    return word[:-1] if word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
+    return word[:-1] if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
 
 
 def scope_of(table: Table) -> tuple[str, str]:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from tacit.catalog.model import MAX_LINEAGE_DEPTH, Direction, Lineage, LineageNode, Table
 from tacit.catalog.places import Places
-from tacit.catalog.rows import KEYS, select_by
+from tacit.catalog.rows import KEYS, pairs, select_by
 from tacit.references import parse_dataset_urn
 from tacit.store.tables.catalog import entries, links, records
 
@@ -65,6 +65,6 @@ def walk(
                         urn, LineageNode(urn, places.name_of(urn), dataset.platform if dataset else "", level, way)
                     )
                 edges[edge] = None
-    spellings = dict(row.tuple() for row in select_by(db, _SPELLINGS, nodes))
+    spellings = pairs(select_by(db, _SPELLINGS, nodes))
     spelled = (replace(node, source_urn=spellings.get(urn)) for urn, node in nodes.items())
     return Lineage(tuple(sorted(spelled, key=lambda node: node.level)), tuple(edges), complete)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,7 +13,7 @@ from tacit.catalog.facets import FACET, FACETS, PROFILE, ColumnProfile, Facet, F
 from tacit.catalog.merging import merge, merge_profiles, precedence, union
 from tacit.catalog.model import Column, Incident, Label, Location, Owner, SavedQuery, Table
 from tacit.catalog.places import Places
-from tacit.catalog.rows import KEYS, select_by
+from tacit.catalog.rows import KEYS, Row, select_by
 from tacit.catalog.urns import default_name, kind_of, storage_of
 from tacit.references import DatasetUrn, TableName, parse_dataset_urn
 from tacit.store.tables.catalog import entries, links, live, records
@@ -50,7 +49,7 @@ class _Parts:
     urn: str
     candidates: tuple[str, ...]
     borrowed: list[str] = field(default_factory=list)
-    live: list[sa.Row[Any]] = field(default_factory=list)
+    live: list[Row] = field(default_factory=list)
     about: list[str] = field(default_factory=list)
     described: _Described = field(default_factory=_Described)
 
@@ -106,14 +105,14 @@ class Labels:
         return [(urn, self.facets[urn]) for urn in sorted(set(urns)) if urn in self.facets and kind_of(urn) == kind]
 
 
-def _records(db: sa.Connection, urns: Iterable[str]) -> dict[str, list[sa.Row[Any]]]:
+def _records(db: sa.Connection, urns: Iterable[str]) -> dict[str, list[Row]]:
     grouped = defaultdict(list)
     for row in select_by(db, _RECORDS, urns):
         grouped[row.urn].append(row)
     return grouped
 
 
-def _describe(rows: list[sa.Row[Any]], preferred: Collection[str]) -> _Described:
+def _describe(rows: list[Row], preferred: Collection[str]) -> _Described:
     by_source = defaultdict(list)
     for row in sorted(rows, key=lambda row: (precedence(row.source), row.source_urn)):
         by_source[row.source].append(row)
@@ -187,7 +186,7 @@ def _compose(part: _Parts, places: Places, labels: Labels) -> Variants:
     return tuple(located) or (replace(table, name=places.name_of(part.urn)),)
 
 
-def _as_crawled(table: Table, facet: Facet, row: sa.Row[Any], labels: Labels) -> Table:
+def _as_crawled(table: Table, facet: Facet, row: Row, labels: Labels) -> Table:
     """The engine decides which columns exist and their types; the other sources describe them."""
     crawled = FACET.decode(row.facet)
     profile = merge_profiles([PROFILE.decode(row.profile) if row.profile else None, facet.profile])

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-
-import sqlalchemy as sa
 
 from tacit.catalog.model import Location, Table
 from tacit.catalog.naming import Rule, rule_for
 from tacit.catalog.prose import DOTTED_NAME
+from tacit.catalog.rows import Row
 from tacit.catalog.urns import default_name
 from tacit.errors import InvalidArguments
 from tacit.references import DatasetUrn, TableName, parse_dataset_urn
@@ -55,7 +53,7 @@ class Places:
         expected = [rule.spelled(name) for rule in self.rules if dataset and (name := rule.table_name(dataset))]
         return expected or [urn]
 
-    def in_order(self, live_rows: Iterable[sa.Row[Any]]) -> list[sa.Row[Any]]:
+    def in_order(self, live_rows: Iterable[Row]) -> list[Row]:
         """The preferred connection first. A process that lacks a connection does not hide what it crawled."""
         order = {rule.connection: place for place, rule in enumerate(self.rules)}
         return sorted(live_rows, key=lambda row: (order.get(row.connection, len(order)), row.connection))

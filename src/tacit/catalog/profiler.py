@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import time
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,7 +13,7 @@ from tacit.catalog.facets import PROFILE
 from tacit.catalog.indexer import Indexer
 from tacit.catalog.naming import Rule
 from tacit.catalog.reader import Reader
-from tacit.catalog.rows import batches
+from tacit.catalog.rows import Row, batches
 from tacit.catalog.sampling import Sampler
 from tacit.catalog.sensitivity import Sensitivity
 from tacit.catalog.snapshot import GENERATION, Snapshots
@@ -83,7 +82,7 @@ class Profiler:
                     break
             self._save(connection, found)
 
-    def _profile(self, sampler: Sampler, connection: str, row: sa.Row[Any]) -> str | None:
+    def _profile(self, sampler: Sampler, connection: str, row: Row) -> str | None:
         name = TableName(row.catalog_name, row.schema_name, row.table_name)
         table = self._reader.tables(Caller.system(), self._snapshots.current(), [row.urn], connection).get(row.urn)
         if table is None or not table.columns:
@@ -95,7 +94,7 @@ class Profiler:
             log.info("%s was not sampled: %s", name, error.name)
             return None
 
-    def _save(self, connection: str, found: list[tuple[sa.Row[Any], str | None]]) -> None:
+    def _save(self, connection: str, found: list[tuple[Row, str | None]]) -> None:
         with self._store.write() as db:
             self._store.lock(GENERATION)
             for row, profile in found:

@@ -8,8 +8,10 @@ import sqlalchemy as sa
 
 T = TypeVar("T")
 
+Row = sa.Row[*tuple[Any, ...]]
+
 BATCH = 500
-KEYS = sa.bindparam("keys", expanding=True)
+KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 """Stands for the list in `column IN (…)`, in a statement for `select_by`."""
 
 
@@ -19,5 +21,9 @@ def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
         yield batch
 
 
-def select_by(db: sa.Connection, statement: sa.Executable, keys: Iterable[Any], **more: Any) -> list[sa.Row[Any]]:
+def select_by(db: sa.Connection, statement: sa.Executable, keys: Iterable[Any], **more: Any) -> list[Row]:
     return [row for batch in batches(keys, 2000) for row in db.execute(statement, {"keys": batch, **more})]
+
+
+def pairs(rows: Iterable[Row]) -> dict[Any, Any]:
+    return {row[0]: row[1] for row in rows}

@@ -38,6 +38,7 @@ class CatalogServices:
     writer: CatalogWriter
     importer: Importer
     naming: Naming
+    overlay: Overlay
     connections: Connections
     _upkeep: Upkeep
     _index: Index
@@ -68,4 +69,6 @@ def build_catalog(core: Core, index: Index, query: QueryServices, placements: Ov
     core.audit.follow("catalog", Learner(store, jobs, snapshots).learn)
     unknown = UnknownTables(jobs, progress)
     catalog = Catalog(settings, store, snapshots, reader, visibility, entities, indexer, progress, unknown)
-    return CatalogServices(catalog, writer, Importer(jobs, naming, writer), naming, query.connections, upkeep, index)
+    return CatalogServices(
+        catalog, writer, Importer(jobs, naming, writer), naming, placements, query.connections, upkeep, index
+    )

@@ -66,7 +66,7 @@ class Upkeep:
         self._jobs.subscribe("connection.changed", "crawl", lambda _: self._jobs.enqueue(WATCH))
 
     def start(self) -> bool:
-        """Reads a `--data` folder now and says whether there is one. Other connections are crawled in the background."""
+        """Reads a `--data` folder now and says whether there is one. Others are crawled in the background."""
         self._read_folder(Cancellation(), _SAMPLING_SECONDS_AT_START)
         self._jobs.enqueue(WATCH)
         return self._folder is not None

@@ -92,7 +92,7 @@ class Visibility:
         barred: set[str] = set()
         for batch in batches(datasets, 5000):
             barred |= self._hidden(caller, places, batch, _locations(db, batch))
-        on_barred, on_open = set(), set()
+        on_barred, on_open = set[str](), set[str]()
         wanted = links.c.relation.in_((*LABEL_RELATIONS, "saved_query", "table"))
         for urn, relation, target in db.execute(sa.select(links).where(wanted)):
             entity, table = (urn, target) if relation == "table" else (target, urn)

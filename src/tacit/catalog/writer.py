@@ -10,7 +10,7 @@ from tacit.catalog.aspects import ASPECTS_BY_ENTITY, EntityAspects, MalformedAsp
 from tacit.catalog.facets import FACETS, Facets, digest_of
 from tacit.catalog.indexer import Indexer
 from tacit.catalog.progress import Progress
-from tacit.catalog.rows import BATCH, KEYS, batches, select_by
+from tacit.catalog.rows import BATCH, KEYS, batches, pairs, select_by
 from tacit.catalog.snapshot import GENERATION
 from tacit.catalog.urns import MAX_URN_CHARS, canonical_urn, kind_of
 from tacit.store.engine import Store
@@ -110,11 +110,13 @@ class CatalogWriter:
     def _save(self, db: sa.Connection, source: str, rows: list[dict[str, object]]) -> set[str]:
         self._store.lock(GENERATION)
         urns = [row["source_urn"] for row in rows]
-        digests = dict(row.tuple() for row in select_by(db, _DIGESTS, urns, source_name=source))
+        digests = pairs(select_by(db, _DIGESTS, urns, source_name=source))
         changed = [row for row in rows if digests.get(row["source_urn"]) != row["digest"]]
         if changed:
             insert = self._store.upsert(records)
-            values = {name: insert.excluded[name] for name in ("digest", "is_removed", "is_pending", "facets")}
+            values: dict[str, object] = {
+                name: insert.excluded[name] for name in ("digest", "is_removed", "is_pending", "facets")
+            }
             # A write outside any pass keeps the mark of the pass that is under way.
             values["run"] = sa.func.coalesce(insert.excluded.run, records.c.run)
             db.execute(insert.on_conflict_do_update(index_elements=["source", "source_urn"], set_=values), changed)

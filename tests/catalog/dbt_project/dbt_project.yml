@@ -1,0 +1,4 @@
+name: flour
+profile: flour
+flags:
+  send_anonymous_usage_stats: false

@@ -1,0 +1,4 @@
+flour:
+  target: test
+  outputs:
+    test: {type: duckdb, path: mill.duckdb, schema: stock}
