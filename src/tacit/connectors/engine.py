@@ -8,6 +8,9 @@ from tacit.cancellation import Cancellation
 from tacit.errors import BackendError
 from tacit.references import TableName
 
+# As `max_rows`, for a listing that must be whole.
+ALL_ROWS = 10**9
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:

@@ -1,11 +1,11 @@
 """The engine that is a Trino cluster."""
 
-import sys
 from collections import defaultdict
 from typing import Any
 
 from tacit.config.toolkits import TrinoInstance
 from tacit.connectors.engine import (
+    ALL_ROWS,
     ColumnInfo,
     ColumnStatistics,
     QueryError,
@@ -104,7 +104,7 @@ class TrinoEngine:
         return sorted(row[0] for row in self._rows(sql, user))
 
     def _rows(self, sql: str, user: str | None = None) -> list[list[Any]]:
-        return self.execute(QueryRequest(sql, sys.maxsize, self._timeout, user=user)).rows
+        return self.execute(QueryRequest(sql, ALL_ROWS, self._timeout, user=user)).rows
 
 
 def _number(value: Any) -> float | None:

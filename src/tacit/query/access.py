@@ -1,14 +1,13 @@
 """Which tables a caller may read: what the persona allows and, where queries run as the caller, what Trino does."""
 
 import logging
-import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
 
 from tacit.access.caller import Caller
-from tacit.connectors.engine import QueryRequest
+from tacit.connectors.engine import ALL_ROWS, QueryRequest
 from tacit.errors import TacitError, Unauthorized
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
@@ -89,7 +88,7 @@ class TableAccess:
         listed: dict[str, set[str]] = defaultdict(set)
         try:
             result = self._connections.engine(connection).execute(
-                QueryRequest(sql, sys.maxsize, _CHECK_SECONDS, user=user)
+                QueryRequest(sql, ALL_ROWS, _CHECK_SECONDS, user=user)
             )
         except TacitError as error:
             log.info("No tables of %s are shown to %s: %s", catalog, user, error.message)

@@ -1,11 +1,10 @@
 """Decides whether a statement may run, and in what form."""
 
-import sys
 from collections import defaultdict
 from dataclasses import replace
 
 from tacit.access.caller import Caller
-from tacit.connectors.engine import Engine, QueryError, QueryRequest, QueryResult
+from tacit.connectors.engine import ALL_ROWS, Engine, QueryError, QueryRequest, QueryResult
 from tacit.errors import TacitError, Unauthorized
 from tacit.query.access import engine_user, persona_allows
 from tacit.query.connection import Connection
@@ -118,7 +117,7 @@ def run_within_bounds(
             # With every name in full, the engine reads just the tables that were checked.
             edits = [_bounded(caller, connection, engine, statement, ref, request) for ref in statement.tables]
             return engine.execute(replace(request, sql=splice(statement.text, edits)))
-        result = engine.execute(replace(request, max_rows=sys.maxsize))
+        result = engine.execute(replace(request, max_rows=ALL_ROWS))
     except QueryError as error:
         raise (HiddenOrMissing() if is_missing_name(error) else error) from None
     scope = _scope(engine, statement)
@@ -139,7 +138,7 @@ def _bounded(
     condition = _visible_rows(caller, engine, name, replace(request, user=engine_user(caller, connection)))
     hidden = not connection.is_embedded and name.table == "columns" and "comment" in statement.identifiers
     # The LIMIT keeps the caller's own conditions off barred rows, whose names an error could otherwise quote.
-    rows = f"(SELECT *{', comment' * hidden} FROM {name.sql} WHERE {condition} LIMIT 2000000000)"
+    rows = f"(SELECT *{', comment' * hidden} FROM {name.sql} WHERE {condition} LIMIT {ALL_ROWS})"
     return ref.start, ref.end, rows if ref.has_alias else f"{rows} AS {quote_identifier(name.table)}"
 
 
@@ -148,7 +147,7 @@ def _visible_rows(caller: Caller, engine: Engine, view: TableName, request: Quer
         schemas = [*engine.schemas(view.catalog, user=request.user), "information_schema"]
         return f"schema_name IN ({', '.join(literal(s) for s in schemas if may_list(caller, (view.catalog, s)))})"
     listing = f"SELECT table_schema, table_name FROM {view._replace(table='tables').sql}"
-    everything = replace(request, sql=listing, max_rows=sys.maxsize, max_bytes=None, on_progress=None)
+    everything = replace(request, sql=listing, max_rows=ALL_ROWS, max_bytes=None, on_progress=None)
     visible = defaultdict(list)
     for schema, table in engine.execute(everything).rows:
         if may_name(caller, TableName(view.catalog, schema, table)):

@@ -72,7 +72,8 @@ class ObjectService:
             size = _PAGE_KEYS if scanned else min(limit + 1, _PAGE_KEYS)
             page = store.page(bucket, prefix=prefix, delimiter=delimiter, max_keys=size, after=after)
             # A store lists again the folder that `after` names, since the keys in it sort later.
-            found = sorted([*page.objects, *(folder for folder in page.prefixes if folder != after)], key=_key_of)
+            found: list[ObjectInfo | str] = [*page.objects, *(folder for folder in page.prefixes if folder != after)]
+            found.sort(key=_key_of)
             entries += [entry for entry in found if _shows(caller, bucket, entry)]
             if len(entries) > limit or not page.truncated or not found:
                 return Listing(entries[:limit], len(entries) > limit)

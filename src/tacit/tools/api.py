@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -110,7 +111,7 @@ class ApiTools:
     )
     def invoke_endpoint(self, call: Call, args: InvokeArguments) -> Result:
         with self._viewing(call, "api_invoke_endpoint", args) as view:
-            request = ApiCall(**dict(args) | {"connection": view.connection.name})
+            request = replace(ApiCall(**dict(args)), connection=view.connection.name)
             reply = self._query.apis.invoke(call.caller, request, read_only=False, cancellation=call.cancellation)
         call.resolved += reply.notes
         data = _reply(reply, view)

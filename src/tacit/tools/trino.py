@@ -192,14 +192,14 @@ class TrinoTools:
         if args.catalog.strip() or args.schema_.strip():
             sql = qualified(parse(sql), args.catalog.strip().lower() or None, args.schema_.strip().lower() or None)
         limits = {"limit": args.limit, "timeout_seconds": args.timeout_seconds, "allow_writes": name == "trino_execute"}
-        outcome, subject = self._run(call, name, args, sql, **limits)
+        outcome, subject = self._run(call, name, args, sql, "", **limits)
         if args.limit > outcome.limit:
             call.note_resolved(f"limit lowered to {outcome.limit}")
         data, pageable = rows_result(outcome, self._query.unwrap_json if args.unwrap_json is None else args.unwrap_json)
         return Result(data, _RENDERERS[args.format], subject, pageable)
 
     def _run(
-        self, call: Call, name: str, args: ConnectionArguments, sql: str, opening: str = "", **limits: Any
+        self, call: Call, name: str, args: ConnectionArguments, sql: str, opening: str, **limits: Any
     ) -> tuple["SqlOutcome", StatementSubject]:
         """Runs `opening` and `sql`; once more, with its short names written out, if those were all that was wrong."""
         from tacit.query.guard import is_missing_name

@@ -54,7 +54,7 @@ class _Pager:
         self._call = call
         self._described = operation is not None
         parameters = operation.parameters if operation else []
-        self._query = {name: {} for name in call.query_params} | {
+        self._query: dict[str, dict[str, Any]] = {name: {} for name in call.query_params} | {
             each.name: each.schema for each in parameters if each.location == "query"
         }
         self._fields = operation.body.schema.get("properties", {}) if operation and operation.body else {}

@@ -87,7 +87,7 @@ class _Expansion:
             del result["required"]
         if depth > 0:
             self._add_children(source, result, depth, path)
-        for part in as_list(source.get("allOf")):
+        for part in reversed(as_list(source.get("allOf"))):
             result = _merged(self.schema(part, depth, path), result)
         return result
 
