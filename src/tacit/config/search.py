@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, SecretStr
 
-from tacit.config.base import Duration, Section
+from tacit.config.base import ConfigPath, Duration, Section
 
 
 class SearchSection(Section):
@@ -18,9 +18,8 @@ class SearchSection(Section):
 
 
 class OnnxSection(Section):
-    model: str = Field(
-        "Xenova/all-MiniLM-L6-v2", description="A model on the Hugging Face hub, or a folder with the same files."
-    )
+    model: str = Field("Xenova/all-MiniLM-L6-v2", description="A model on the Hugging Face hub.")
+    folder: ConfigPath | None = Field(None, description="A folder with a model's files, used instead of the hub.")
     file: str = Field("", description="The ONNX file within it. By default the quantized one, if there is one.")
     pooling: Literal["mean", "cls"] = Field("mean", description="How token vectors become one vector.")
     max_tokens: int = Field(256, ge=16, description="Longer input is cut.")

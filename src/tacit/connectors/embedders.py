@@ -48,14 +48,13 @@ def build_embedder(settings: EmbeddingSection) -> Embedder | None:
 class OnnxEmbedder:
     def __init__(self, settings: OnnxSection) -> None:
         self._settings = settings
-        self._folder = Path(settings.model).expanduser()
         self._files = (settings.file,) if settings.file else _MODEL_FILES
 
     @cached_property
     def name(self) -> str:
         settings, weights = self._settings, self._weights_in_folder()
         # A folder may be moved, or given other weights, so its path says too little.
-        model = f"{self._folder.name}@{weights.stat().st_size}" if weights else settings.model
+        model = f"{weights.name}@{weights.stat().st_size}" if weights else settings.model
         return ":".join(filter(None, ("onnx", model, settings.file, settings.pooling, str(settings.max_tokens))))
 
     def embed(self, texts: Sequence[str], timeout: float | None = None) -> Vectors:
@@ -93,25 +92,27 @@ class OnnxEmbedder:
             return session, Tokenizer.from_file(vocabulary).compile(), [each.name for each in session.get_inputs()]
         except Exception as error:
             raise Unavailable(
-                f"The embedding model {self._settings.model} could not be loaded ({type(error).__name__}).",
+                f"The embedding model could not be loaded ({type(error).__name__}).",
                 hint="It needs onnxruntime, an ONNX file and a tokenizer.json.",
             ) from error
 
     def _weights_in_folder(self) -> Path | None:
-        return next((path for name in self._files if (path := self._folder / name).is_file()), None)
+        folder = self._settings.folder
+        return next((folder / name for name in self._files if (folder / name).is_file()), None) if folder else None
 
     def _locate(self) -> tuple[str, str]:
+        if (folder := self._settings.folder) is None:
+            return self._from_hub(self._files), self._from_hub(["tokenizer.json"])
         if weights := self._weights_in_folder():
-            return str(weights), str(self._folder / "tokenizer.json")
-        if self._folder.is_absolute() or self._folder.exists():
-            raise Unavailable(
-                f"The embedding model's folder holds no {self._files[-1]}.", hint="Check memory.embedding.onnx.model."
-            )
-        return self._from_hub(self._files), self._from_hub(["tokenizer.json"])
+            return str(weights), str(folder / "tokenizer.json")
+        raise Unavailable(
+            f"The embedding model's folder holds no {self._files[-1]}.", hint="Check memory.embedding.onnx.folder."
+        )
 
     def _from_hub(self, names: Sequence[str]) -> str:
         import huggingface_hub as hub
         from huggingface_hub.errors import EntryNotFoundError
+        from huggingface_hub.utils.tqdm import disable_progress_bars
 
         model = self._settings.model
         try:
@@ -124,13 +125,13 @@ class OnnxEmbedder:
                     hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=2 * _CONNECT_SECONDS)
                 except EntryNotFoundError:
                     continue
-                hub.utils.disable_progress_bars()
+                disable_progress_bars()
                 return str(hub.hf_hub_download(model, name))
             raise FileNotFoundError(names[-1])
         except Exception as error:
             raise Unavailable(
                 f"The embedding model {model} could not be downloaded ({type(error).__name__}).",
-                hint="Set memory.embedding.onnx.model to a folder that holds it, or memory.embedding.provider to none.",
+                hint="Set memory.embedding.onnx.folder to a folder that holds it, or memory.embedding.provider to none.",
             ) from error
 
 

@@ -9,6 +9,22 @@ from tacit.index.words import identifiers, joined_pairs, words
 
 MAX_WORDS = 96
 
+# Words that say what to do with the data. Documents seldom use them, which would make them look telling.
+_INSTRUCTIONS = """
+    above according across after against ago along alphabetical alphabetically already always among another answer
+    approximately around ascending assume average based before being below between biggest calculate chronological
+    combined compare compute considering contain corresponding count currently decimal descending determine different
+    display distinct during earliest either else entire equal ever every exact exactly exceed exclude exist far fewer
+    fewest find first following given go greater greatest higher highest identify include inclusive instead integer just
+    know larger largest last later latest least less like list longer longest look lower lowest made make max maximum
+    min minimum more most multiple nearest need never newest next none now null number off often oldest once only other
+    otherwise out output over overall own past per percentage previous prior proportion provide rank ratio recent
+    regardless respective result return round row same say see select shorter shortest since single smaller smallest
+    sort specific still subtract sum table take through today together top total under unique until up use versus via vs
+    want way well whether within without yesterday yet one two three four five six seven eight nine ten
+"""
+INSTRUCTION_WORDS = frozenset(words(_INSTRUCTIONS))
+
 
 @dataclass(frozen=True, slots=True)
 class Variant:
@@ -28,7 +44,7 @@ class Question:
     variants: tuple[Variant, ...] = ()
     vector: Vectors | None = None
     background: frozenset[str] = frozenset()
-    """Those of its words that came only from its context, and count for less."""
+    """Those of its words that count for less: instructions, and words that came only from its context."""
 
     @classmethod
     def read(cls, text: str, context: str = "") -> "Question":
@@ -44,7 +60,8 @@ class Question:
         phrases = {" ".join(run): run for run in runs if kept.issuperset(run)}
         pairs = {joined: parts for joined, parts in joined_pairs(text) if kept.issuperset(parts)}
         variants = tuple(Variant((joined,), parts) for joined, parts in pairs.items())
-        return cls(text, unique, pairs | phrases, variants, background=frozenset(kept.difference(own)))
+        background = frozenset(kept.difference(own) | kept.intersection(INSTRUCTION_WORDS))
+        return cls(text, unique, pairs | phrases, variants, background=background)
 
     def with_synonyms(self, groups: Iterable[list[str]]) -> "Question":
         """Each group holds name keys that mean the same."""

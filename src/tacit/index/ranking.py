@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tacit.index.backend import Ids, Mask
-from tacit.index.documents import Document
+from tacit.index.documents import Document, Source
 from tacit.index.question import Question
 from tacit.index.shelf import Shelf, Strengths
+from tacit.index.tokens import title_words
 
 _WORDS_SHARE = 0.5
+# A model makes little of bare identifiers or of a language it lacks, which is no reason to doubt the words.
+_LEAST_MEANING = 0.6
 _NAME_BONUS = 0.15
 _VARIANT_TRUST = 0.9
 # A word that no document uses cannot tell them apart, but it does show that none of them is the whole answer.
 _UNKNOWN_WORD_SHARE = 0.25
-_BACKGROUND_SHARE = 0.25
+_BACKGROUND_SHARE = 0.3
 _FAMILIES = 3
 _FAMILY_MEMBERS = 14
 
@@ -24,11 +27,9 @@ _FAMILY_MEMBERS = 14
 class Candidate:
     document: Document
     score: float
-    wording: float
-    """How much of the question its words cover, from 0 to 1."""
-    closeness: float | None
-    """Its cosine, scaled so that unrelated text gives 0 whatever the model. None without embeddings."""
     similarity: float | None
+    title_share: float
+    """How much of its title is in the question, from 0 to 1."""
     strengths: Mapping[str, float]
     """How strongly it uses each of the question's words that it has."""
     named_by: tuple[str, ...]
@@ -50,7 +51,6 @@ class Scored:
 
     place: int
     score: float
-    closeness: float | None
     similarity: float | None
 
 
@@ -63,6 +63,7 @@ class Scorer:
         self._shelf = shelf
         self._visible = visible
         self._words = question.words
+        self._shares: dict[str, float] = {}
         self._matrix = _strength_matrix(question, postings, len(visible))
         if not visible.all():
             self._matrix *= visible
@@ -108,9 +109,11 @@ class Scorer:
             strict=True,
         ):
             cosine = cosines.get(id_)
+            # Scaled so that unrelated text gives 0, whatever the model.
             closeness = None if cosine is None else max(0.0, (cosine - floor) / (1 - floor))
-            score = _WORDS_SHARE * wording + (1 - _WORDS_SHARE) * (wording if closeness is None else closeness)
-            scored.append(Scored(place, round(min(1.0, score + bonus), 4), closeness, cosine))
+            meaning = wording if closeness is None else max(closeness, _LEAST_MEANING * wording)
+            score = _WORDS_SHARE * wording + (1 - _WORDS_SHARE) * meaning
+            scored.append(Scored(place, round(min(1.0, score + bonus), 4), cosine))
         return sorted(scored, key=lambda each: -each.score)
 
     def explain(self, scored: list[Scored], read: Callable[[Ids], Mapping[int, Document]]) -> Ranking:
@@ -122,9 +125,8 @@ class Scorer:
             Candidate(
                 documents[id_],
                 each.score,
-                float(self._wording[each.place]),
-                each.closeness,
                 each.similarity,
+                self._title_share(documents[id_]),
                 {word: strength for word, strength in zip(self._words, column, strict=True) if strength},
                 named.get(each.place, ()),
             )
@@ -132,6 +134,21 @@ class Scorer:
             if id_ in documents
         ]
         return Ranking(candidates, self.weights, self.known_words)
+
+    def _title_share(self, document: Document) -> float:
+        own = title_words(document)
+        if document.source != Source.CATALOG:
+            return sum(word in self.weights for word in own) / max(1, len(own))
+        return sum(map(self._share_of_word, own)) / max(1, len(own))
+
+    def _share_of_word(self, word: str) -> float:
+        """A table's name may run words together, or carry a prefix."""
+        if word in self.weights:
+            return 1.0
+        if word not in self._shares:
+            inside = sum(len(each) for each in self._words if len(each) > 3 and each in word)
+            self._shares[word] = min(1.0, inside / len(word))
+        return self._shares[word]
 
 
 def _strength_matrix(question: Question, postings: Mapping[str, tuple[Ids, Strengths]], size: int) -> Strengths:

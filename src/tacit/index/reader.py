@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import sqlalchemy as sa
 
-from tacit.index.backend import Backend, Ids, Probe, vectors_generation
+from tacit.index.backend import Backend, Ids, Probe
 from tacit.index.documents import Document, Source
 from tacit.index.model import Model
 from tacit.index.question import Question
 from tacit.index.ranking import Ranking, Scorer
 from tacit.index.shelf import Scope, Shelf
 from tacit.index.words import name_key
-from tacit.index.writer import documents_generation, lacks_vector, stored_document
+from tacit.index.writer import ANY_CHANGE, documents_generation, lacks_vector, stored_document
 from tacit.store.engine import Store
 from tacit.store.tables.index import index_chunks, index_documents, index_vectors
 
@@ -36,7 +36,7 @@ class Reader:
         self._documents: OrderedDict[int, Document] = OrderedDict()
         self._documents_size = 0
         self._documents_lock = threading.Lock()
-        self._waiting: tuple[list[int], bool] = ([], False)
+        self._waiting = (0, False)
 
     def rank(self, scope: Scope, question: Question, source: str, limit: int, connection: str | None = None) -> Ranking:
         """The best documents with the evidence for each. Permissions apply before anything is cut."""
@@ -111,12 +111,12 @@ class Reader:
         if self._model is None:
             return False
         with self._store.read() as db:
-            generations = [self._store.generation(vectors_generation(source)) for source in Source]
+            generation = self._store.generation(ANY_CHANGE)
             seen, waiting = self._waiting
-            if seen != generations:
+            if seen != generation:
                 one = sa.select(index_chunks.c.id).where(lacks_vector(self._model.name)).limit(1)
                 waiting = db.scalar(one) is not None
-                self._waiting = generations, waiting
+                self._waiting = generation, waiting
             return waiting
 
     def _shelf(self, db: sa.Connection, source: str) -> Shelf:

@@ -107,6 +107,12 @@ class Index:
             self._jobs.drain(EMBED_JOB)
         return self.embedding_status()
 
+    def probe_model(self) -> EmbeddingStatus:
+        """Loads the model and embeds one text, however long that takes. `problem` says why it could not."""
+        if self._model:
+            self._model.passages(["probe"])
+        return self.embedding_status()
+
     def embedding_status(
         self, source: str | None = None, *, connection: str | None = None, prefix: str = ""
     ) -> EmbeddingStatus:

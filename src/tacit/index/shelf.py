@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from tacit.index.backend import Backend, Ids, Mask
-from tacit.index.tokens import Use, token
+from tacit.index.tokens import Use, token, uses_in
 from tacit.store.tables.index import index_documents, index_entities
 
 Strengths = NDArray[np.float32]
@@ -18,7 +18,8 @@ _REPEATED_COUNT = 2.5
 _LENGTH_WEIGHT = 0.4
 _SHORTEST_AVERAGE = 60
 _TITLE_STRENGTH = 0.7
-_FRAGMENT_STRENGTH = 0.55
+_FRAGMENT_STRENGTH = 0.75
+_HINT_STRENGTH = 0.45
 
 _CACHED_POSTINGS = 2_000_000
 _ENTRY_COST = 40
@@ -132,9 +133,10 @@ class Shelf:
             self._postings, self._postings_size = {}, 0
         cache, wanted = self._postings, set(words)
         if missing := [word for word in wanted if word not in cache]:
-            lists = backend.postings(db, [token(self.source, use, word) for word in missing for use in Use])
+            uses = uses_in(self.source)
+            lists = backend.postings(db, [token(self.source, use, word) for word in missing for use in uses])
             for word in missing:
-                cache[word] = self._weigh({use: lists.get(token(self.source, use, word)) for use in Use})
+                cache[word] = self._weigh({use: lists.get(token(self.source, use, word)) for use in uses})
                 self._postings_size += _ENTRY_COST + len(cache[word][0])
         return {word: cache[word] for word in wanted}
 
@@ -146,7 +148,7 @@ class Shelf:
         for use, count in ((Use.ANYWHERE, 1), (Use.REPEATED, _REPEATED_COUNT)):
             if use in found:
                 strength[found[use]] = count / (count + self._dilution[found[use]])
-        for use, gain in ((Use.TITLE, _TITLE_STRENGTH), (Use.FRAGMENT, _FRAGMENT_STRENGTH)):
+        for use, gain in ((Use.TITLE, _TITLE_STRENGTH), (Use.FRAGMENT, _FRAGMENT_STRENGTH), (Use.HINT, _HINT_STRENGTH)):
             if use in found:
                 strength[found[use]] += gain * (1 - strength[found[use]])
         places = np.flatnonzero(strength)

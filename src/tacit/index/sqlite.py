@@ -88,7 +88,7 @@ def _refreshed(db: sa.Connection, probe: Probe, old: _Matrix | None, generation:
     if used + len(added) > len(rows):
         rows = np.empty((used + len(added) + _SPARE_ROWS + used // 8, width), dtype=np.float32)
         rows[:used] = old.rows[:used]
-    chunk_ids, document_ids = [], []
+    chunk_ids, document_ids = list[int](), list[int]()
     for chunk_id, document_id, vector in db.exec_driver_sql(_VECTORS, (json.dumps(added.tolist()), probe.model)):
         if len(vector) == rows.itemsize * width:
             rows[used + len(chunk_ids)] = np.frombuffer(vector, dtype="<f4")

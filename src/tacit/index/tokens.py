@@ -5,17 +5,20 @@ all that ranking needs, and both stores give the same lists.
 """
 
 import hashlib
+import re
 from collections import Counter
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 
 from tacit.index.chunks import prose
 from tacit.index.documents import Document, Source
-from tacit.index.words import all_words, fragments, name_key
+from tacit.index.words import all_words, fragments, name_key, words
 
 MAX_NAME_WORDS = 6
 # Postgres holds at most a megabyte of tokens for one row.
 _MAX_BYTES = 800_000
+_COLUMN_NAME = re.compile(r"^([\w.]+)(?::|$)", re.MULTILINE)
+_TABLE_AFFIXES = frozenset(["dim", "fct", "fact", "tbl", "tb", "vw", "v"])
 
 
 class Use(StrEnum):
@@ -23,7 +26,13 @@ class Use(StrEnum):
     REPEATED = "r"
     TITLE = "t"
     FRAGMENT = "f"
-    """Part of a table's run-together name."""
+    """Part of a table's run-together or shortened name."""
+    HINT = "h"
+    """The same, of a column's name."""
+
+
+def uses_in(source: str) -> tuple[Use, ...]:
+    return tuple(Use) if source == Source.CATALOG else (Use.ANYWHERE, Use.REPEATED, Use.TITLE)
 
 
 def token(source: str, use: Use, word: str) -> str:
@@ -46,6 +55,19 @@ def family(document: Document) -> str | None:
     return document.title.rpartition(".")[0] or None if document.source == Source.CATALOG else None
 
 
+def title_words(document: Document) -> tuple[str, ...]:
+    """The words of its title; for a table, of its own name."""
+    return _own_words(document.title, document.source == Source.CATALOG)
+
+
+@lru_cache(maxsize=16_384)
+def _own_words(title: str, is_table: bool) -> tuple[str, ...]:
+    if not is_table:
+        return tuple(words(title))
+    own = words(title.rpartition(".")[2])
+    return tuple([word for word in own if word not in _TABLE_AFFIXES and not word.isdigit()] or own)
+
+
 def file_tokens(document: Document) -> tuple[str, int]:
     """Its tokens with spaces between them, and its length in words."""
     is_table = document.source == Source.CATALOG
@@ -57,6 +79,7 @@ def file_tokens(document: Document) -> tuple[str, int]:
     uses = {
         Use.TITLE: list(heading),
         Use.FRAGMENT: sorted(fragments(title) - heading.keys()) if is_table else [],
+        Use.HINT: sorted(_hints(document.text) - heading.keys() - counts.keys()) if is_table else [],
         Use.ANYWHERE: [*heading, *(word for word in counts if word not in heading)],
         Use.REPEATED: [word for word, count in counts.items() if count > 1],
     }
@@ -64,3 +87,7 @@ def file_tokens(document: Document) -> tuple[str, int]:
     if len(encoded := text.encode(errors="ignore")) > _MAX_BYTES:
         text = encoded[:_MAX_BYTES].rpartition(b" ")[0].decode()
     return text, counts.total() + len(heading)
+
+
+def _hints(text: str) -> set[str]:
+    return fragments(" ".join(_COLUMN_NAME.findall(text)))

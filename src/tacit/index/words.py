@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 import Stemmer
 
@@ -27,6 +28,14 @@ _STOP_WORDS = """
     when where which while who whom whose why will with would you your
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+
+_SHORTENED = """
+    acct:account addr:address amt:amount avg:average bal:balance cat:category ccy:currency cnt:count ctry:country
+    cust:customer dept:department desc:description dt:date emp:employee inv:invoice loc:location mgr:manager
+    msg:message nbr:number num:number org:organization pct:percent pmt:payment prod:product qty:quantity rev:revenue
+    svc:service ts:timestamp tx:transaction txn:transaction usr:user wk:week yr:year
+"""
+_SHORT_FORMS = dict(pair.split(":") for pair in _SHORTENED.split())
 
 _stemmers = {"english": Stemmer.Stemmer("english", 0), "russian": Stemmer.Stemmer("russian", 0)}
 _stemmer_lock = threading.Lock()
@@ -87,23 +96,25 @@ def all_words(text: str) -> list[str]:
 def joined_pairs(text: str) -> list[tuple[str, tuple[str, ...]]]:
     """Neighbours written as one word, with their own words: "first name" should find `firstname`."""
     tokens = [token for token in _tokens(text) if not is_unspaced(token)]
-    pairs = []
-    for left, right in zip(tokens, tokens[1:], strict=False):
+    pairs: list[tuple[str, tuple[str, ...]]] = []
+    for left, right in pairwise(tokens):
         own = (*_read_token(left)[0], *_read_token(right)[0])
         if len(own) == 2 and len(left + right) <= MAX_WORD_LENGTH:
             pairs.append((stem(fold(left + right)), own))
     return pairs
 
 
-def fragments(name: str) -> set[str]:
-    """The words that a run-together name may begin or end with, such as `ticket` in `supportticket`."""
-    found = set()
-    for token in _tokens(name):
-        for part in map(fold, _PART_BOUNDARY.split(token)):
-            if part.isascii() and part.isalpha() and len(part) <= MAX_WORD_LENGTH:
-                for cut in range(4, len(part) - 1):
-                    found.update((stem(part[:cut]), stem(part[-cut:])))
-    return found
+def fragments(names: str) -> set[str]:
+    """The words that may hide in identifiers: `ticket` in `supportticket`, `amount` in `tax_amt`."""
+    return {word for token in _tokens(names) for part in _PART_BOUNDARY.split(token) for word in _hidden_in(fold(part))}
+
+
+@lru_cache(maxsize=4096)
+def _hidden_in(part: str) -> tuple[str, ...]:
+    if not (part.isascii() and part.isalpha()) or len(part) > MAX_WORD_LENGTH:
+        return ()
+    ends = [end for cut in range(4, len(part) - 1) for end in (part[:cut], part[-cut:])]
+    return tuple(map(stem, [*ends, *(_SHORT_FORMS[each] for each in (part, *ends) if each in _SHORT_FORMS)]))
 
 
 def name_key(name: str) -> str:

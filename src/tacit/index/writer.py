@@ -21,6 +21,7 @@ from tacit.store.schema import storable
 from tacit.store.tables.index import index_chunks, index_documents, index_entities, index_vectors
 
 EMBED_JOB = "index.embed"
+ANY_CHANGE = "index"
 
 # Raise this when tokens or chunks are made differently, so that the next write of each document redoes them.
 _FORMAT = 1
@@ -64,8 +65,7 @@ class Writer:
                 self._store.lock("index")
                 if retired := self._delete(db, source, batch):
                     self._forget_unused(db, retired)
-                    self._store.bump(documents_generation(source))
-                    self._store.bump(vectors_generation(source))
+                    self._changed(documents_generation(source), vectors_generation(source))
 
     def embed_waiting(self, stopping: Cancellation) -> None:
         """Newest first, so that what someone has just written does not wait behind a large import."""
@@ -94,8 +94,7 @@ class Writer:
             self._store.lock("index")
             db.execute(index_chunks.update().values(model=""))
             for source in db.scalars(sa.select(index_documents.c.source).distinct()).all():
-                self._store.bump(documents_generation(source))
-                self._store.bump(vectors_generation(source))
+                self._changed(documents_generation(source), vectors_generation(source))
 
     def _put(self, source: str, documents: Mapping[str, Document]) -> int:
         digests = {reference: _document_digest(document) for reference, document in documents.items()}
@@ -127,8 +126,7 @@ class Writer:
                 db.execute(index_entities.insert(), entity_rows)
             self._insert_chunks(db, chunk_rows)
             self._forget_unused(db, retired)
-            self._store.bump(documents_generation(source))
-            self._store.bump(vectors_generation(source))
+            self._changed(documents_generation(source), vectors_generation(source))
         return len(changed)
 
     def _insert_chunks(self, db: sa.Connection, rows: list[dict[str, Any]]) -> None:
@@ -170,7 +168,7 @@ class Writer:
             for row in db.execute(stored.where(index_vectors.c.digest.in_(batch)))
         }
 
-    def _waiting(self, model: str) -> Sequence[sa.Row[Any]]:
+    def _waiting(self, model: str) -> Sequence[sa.Row[Any, Any, Any]]:
         newest = sa.select(index_chunks.c.id).where(lacks_vector(model)).order_by(index_chunks.c.id.desc())
         rows = sa.select(index_chunks.c.id, index_chunks.c.digest, index_chunks.c.text)
         with self._store.read() as db:
@@ -198,7 +196,11 @@ class Writer:
             points = [Point(row.id, row.document_id, row.source, vectors[row.digest]) for row in rows]
             self._backend.add_points(db, model, points)
             for source in {row.source for row in rows}:
-                self._store.bump(vectors_generation(source))
+                self._changed(vectors_generation(source))
+
+    def _changed(self, *generations: str) -> None:
+        for name in (*generations, ANY_CHANGE):
+            self._store.bump(name)
 
     def _optimize(self) -> None:
         with self._store.write() as db:

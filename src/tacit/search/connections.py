@@ -1,7 +1,8 @@
 """Connections as a source. They come from configuration as well as the store, so they are not indexed."""
 
 from tacit.index.words import words
-from tacit.query.connections import Connection, Connections
+from tacit.query.connection import Connection
+from tacit.query.connections import Connections
 from tacit.search.hits import Hit, Inquiry, Need
 from tacit.search.request import CONNECTIONS
 

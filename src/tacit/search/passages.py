@@ -33,7 +33,7 @@ def excerpt(title: str, body: str, weights: Mapping[str, float], room: int, near
     chosen = set(range(len(passages)))
     if sum(len(passage.text) for passage in passages) > room:
         chosen = _choose(passages, weights, room, nearest())
-    lines, heading = [], title
+    lines, heading = list[str](), title
     for place, passage in enumerate(passages):
         if place not in chosen:
             if lines[-1:] != [_GAP]:

@@ -55,6 +55,6 @@ class Brief:
 
     data: dict[str, Any]
     served: Sequence[str] = ()
-    undefined_terms: Sequence[str] = ()
+    undefined: Sequence[str] = ()
     resolved: Sequence[str] = ()
     """How near misses were read."""

@@ -1,10 +1,11 @@
 """Which candidates are worth an agent's reading: the best, and those that answer another part of the question."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tacit.index.documents import Document, Source
 from tacit.index.ranking import Candidate, Ranking
+from tacit.index.tokens import title_words
 from tacit.search.hits import Need
 
 # Scores run from 0 to 1. Below this a document has a stray word or a vague likeness, no more.
@@ -13,6 +14,7 @@ _NEAR_BEST = 0.8
 _NEAR_OVERALL = 0.6
 _OTHER_PART = 0.55
 _NEW_COVERAGE = 0.12
+_MOST_OF_TITLE = 0.6
 _LEADING = 3
 # A fact is a sentence or two: it can cover little of a long question, and costs little to show.
 _FACT_ALLOWANCE = 0.7
@@ -28,10 +30,12 @@ class Choice:
 class Coverage:
     """How well each word of the question is answered by what has been chosen so far."""
 
-    def __init__(self, weights: Mapping[str, float]) -> None:
+    def __init__(self, weights: Mapping[str, float], chosen: Iterable[Candidate] = ()) -> None:
         self._weights = weights
         self._best: dict[str, float] = {}
         self.total = 0.0
+        for candidate in chosen:
+            self.add(candidate)
 
     def gain(self, candidate: Candidate) -> float:
         best, weights = self._best, self._weights
@@ -46,7 +50,7 @@ class Coverage:
 def choose(source: str, ranking: Ranking, best_overall: float, depth: float) -> list[Choice]:
     """`best_overall` is the best score in any source. A `depth` above 1 lets weaker hits in, for a higher limit."""
     chosen: list[Choice] = []
-    coverage = Coverage(ranking.weights)
+    coverage, titled = Coverage(ranking.weights), set[str]()
     best = ranking.candidates[0].score if ranking.candidates else 0
     if source in (Source.MEMORY, Source.INSIGHTS):
         best_overall *= _FACT_ALLOWANCE
@@ -54,11 +58,17 @@ def choose(source: str, ranking: Ranking, best_overall: float, depth: float) -> 
         score = candidate.score * depth
         named = _is_named(candidate)
         leads = score >= _NEAR_BEST * best and score >= _NEAR_OVERALL * best_overall
-        adds = score >= _OTHER_PART * max(best, best_overall) and coverage.gain(candidate) >= _NEW_COVERAGE
+        title = set(title_words(candidate.document))
+        # The first rule may mention a second in passing, and so seem to cover it. Their titles tell them apart.
+        other_topic = candidate.title_share >= _MOST_OF_TITLE and bool(title.intersection(candidate.strengths) - titled)
+        adds = score >= _OTHER_PART * max(best, best_overall) and (
+            other_topic or coverage.gain(candidate) >= _NEW_COVERAGE
+        )
         if named or (score >= WEAKEST and (leads or adds)):
             need = Need.ANSWERS if named or adds or len(chosen) < _LEADING else Need.POSSIBLE
             chosen.append(Choice(candidate.document, candidate.score, need if chosen else Need.ESSENTIAL))
             coverage.add(candidate)
+            titled |= title
     return sorted(chosen, key=lambda choice: choice.need)
 
 

@@ -37,5 +37,5 @@ def build_search(
     settings = core.settings.search
     knowledge = Knowledge(index.reader, catalog.catalog, definitions, memory.facts, pages.pages, settings.passages)
     sources = Sources(core.store, core.settings.knowledge.search_provider_timeout.total_seconds())
-    tables = Tables(catalog.catalog, definitions)
+    tables = Tables(catalog.catalog, definitions, query.connections)
     return SearchServices(Search(index, tables, knowledge, query.connections, barred, sources, settings.budget))

@@ -1,7 +1,7 @@
 """Which tables a question needs. A query reads tables that belong together, so they are judged as sets."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -17,9 +17,12 @@ _SET_SIZE = 4
 _FAMILY_WEIGHT = 0.8
 _CITED_BONUS = 0.15
 _JOINED_BONUS = 0.05
-_MARGIN = 0.3
-_LEAD_MARGIN = 0.85
+_NAME_BONUS = 0.1
+_MARGIN = 0.35
+_SURE_MARGIN = 0.2
+_RIVAL_MARGIN = 0.4
 _NEW_COVERAGE = 0.05
+_WHOLE_NAME = 0.75
 _MAX_LEADS = 4
 _MAX_CITED = 3
 _MAX_BRIDGES = 3
@@ -36,15 +39,18 @@ class TableChoice:
     """First the leads, from the ranking and from what the rules cite; then, given their joins, the rest."""
 
     def __init__(self, ranking: Ranking, cited: Mapping[str, float], best_overall: float, depth: float) -> None:
-        self._candidates = {each.document.reference: each for each in ranking.candidates}
+        self._candidates = {each.document.reference: each for each in ranking.candidates if each.score}
+        self._weights = ranking.weights
         self._cited = cited
         self._depth = depth
-        self._coverage = Coverage(ranking.weights)
         best = ranking.candidates[0].score if ranking.candidates else 0.0
-        relevant = best * depth >= max(_WEAKEST, _NEAR_OVERALL * best_overall)
-        self._standing = _standings(ranking, cited) if relevant or cited else {}
+        self._relevant = best * depth >= max(_WEAKEST, _NEAR_OVERALL * best_overall)
+        self._families: dict[str | None, list[str]] = defaultdict(list)
+        for urn, candidate in self._candidates.items():
+            self._families[family(candidate.document)].append(urn)
+        self._standing = self._standings() if self._relevant or cited else {}
+        self._ranked = sorted(self._standing, key=lambda urn: -self._standing[urn]) if self._relevant else []
         self._top = max(self._standing.values(), default=0.0)
-        self._relevant = relevant
         self.leads = self._leads()
 
     def picks(self, joins: Sequence[Join]) -> list[TablePick]:
@@ -54,38 +60,49 @@ class TableChoice:
             neighbours[join.left_urn].add(join.right_urn)
             neighbours[join.right_urn].add(join.left_urn)
         needs = {urn: Need.ANSWERS if place else Need.ESSENTIAL for place, urn in enumerate(self.leads)}
+        for urn in (*self._bridges(neighbours), *self._completions(neighbours)):
+            needs.setdefault(urn, Need.BROUGHT)
         joined = set().union(*(neighbours[urn] for urn in self.leads))
-        standing = {urn: value + _JOINED_BONUS * (urn in joined) for urn, value in self._standing.items()}
-        others = sorted(standing.keys() - needs.keys(), key=lambda urn: (-standing[urn], urn))
-        for urn in self._bridges(neighbours):
-            needs[urn] = Need.BROUGHT
-        for urn in others:
-            candidate = self._candidates[urn]
-            if urn in joined and self._coverage.gain(candidate) >= _NEW_COVERAGE:
-                self._coverage.add(candidate)
-                needs[urn] = Need.BROUGHT
-            elif self._relevant and standing[urn] >= self._top * (1 - _MARGIN * self._depth):
-                needs.setdefault(urn, Need.POSSIBLE)
+        standing = {urn: self._standing[urn] + _JOINED_BONUS * (urn in joined) for urn in self._ranked}
+        # Where a rule says which table is meant, there is less call for others that might be.
+        least = self._top * (1 - self._depth * (_SURE_MARGIN if self._cited else _MARGIN))
+        close = sorted((urn for urn in standing if standing[urn] >= least), key=lambda urn: -standing[urn])
+        for urn in (*self._rivals(), *close):
+            needs.setdefault(urn, Need.POSSIBLE)
         return [TablePick(urn, self._score(urn), need) for urn, need in needs.items()]
 
+    def _standings(self) -> dict[str, float]:
+        """A table's own score, raised by how well the tables of its schema answer the question together."""
+        standing = {}
+        for members in self._families.values():
+            own = {urn: self._own(urn) for urn in members}
+            best, *rest = (self._candidates[urn] for urn in members)
+            coverage = Coverage(self._weights, [best])
+            alone = coverage.total
+            for _ in range(min(len(rest), _SET_SIZE - 1)):
+                coverage.add(max(rest, key=coverage.gain))
+            together = max(own.values()) + (coverage.total - alone) / 2
+            standing |= {urn: value + _FAMILY_WEIGHT * together for urn, value in own.items()}
+        return standing
+
+    def _own(self, urn: str) -> float:
+        candidate = self._candidates[urn]
+        return candidate.score + _NAME_BONUS * candidate.title_share**2 + _CITED_BONUS * (urn in self._cited)
+
     def _leads(self) -> list[str]:
-        leads: list[str] = []
-        ranked = sorted(self._standing, key=lambda urn: -self._standing[urn]) if self._relevant else []
-        for urn in ranked:
-            candidate, standing = self._candidates[urn], self._standing[urn]
-            if len(leads) == _MAX_LEADS or standing < self._top * (1 - _MARGIN):
+        """The best table, those beside it that are named or answer another part, and those that rules cite."""
+        leads = self._ranked[:1]
+        coverage = Coverage(self._weights, self._among(leads))
+        for urn in self._ranked[1:]:
+            candidate = self._candidates[urn]
+            if len(leads) == _MAX_LEADS or self._standing[urn] < self._top * (1 - _MARGIN):
                 break
-            adds = self._coverage.gain(candidate) >= _NEW_COVERAGE
-            if not leads or adds or (candidate.named_by and standing >= _LEAD_MARGIN * self._top):
+            is_named = candidate.title_share >= _WHOLE_NAME and urn in self._family_of(leads[0])
+            if is_named or coverage.gain(candidate) >= _NEW_COVERAGE:
                 leads.append(urn)
-                self._coverage.add(candidate)
+                coverage.add(candidate)
         cited = sorted(self._cited, key=lambda urn: (-self._cited[urn], -self._standing.get(urn, 0.0)))
-        for urn in cited[:_MAX_CITED]:
-            if urn not in leads:
-                leads.append(urn)
-                if urn in self._candidates:
-                    self._coverage.add(self._candidates[urn])
-        return leads
+        return list(dict.fromkeys([*leads, *cited[:_MAX_CITED]]))
 
     def _bridges(self, neighbours: Mapping[str, set[str]]) -> list[str]:
         """For each two leads that nothing shown connects, the best table that joins both."""
@@ -96,32 +113,29 @@ class TableChoice:
                 bridges.append(max(sorted(between), key=lambda urn: self._standing.get(urn, 0.0)))
         return bridges[:_MAX_BRIDGES]
 
+    def _completions(self, neighbours: Mapping[str, set[str]]) -> list[str]:
+        """For each lead, the table it joins that best supplies what it lacks. A lead it cannot join is no help."""
+        completions: list[str] = []
+        for lead in self.leads:
+            shown = [urn for urn in (*self.leads, *completions) if urn == lead or urn in neighbours[lead]]
+            coverage = Coverage(self._weights, self._among(shown))
+            best = max(self._among(sorted(neighbours[lead])), key=coverage.gain, default=None)
+            if best and coverage.gain(best) >= _NEW_COVERAGE / 2:
+                completions.append(best.document.reference)
+        return completions
+
+    def _rivals(self) -> list[str]:
+        """Tables that the question names outright, in schemas that might be the one meant."""
+        least = self._top * (1 - _RIVAL_MARGIN)
+        close = (urn for urn in self._ranked if self._standing[urn] >= least and not self._cited)
+        return [urn for urn in close if self._candidates[urn].title_share >= _WHOLE_NAME]
+
+    def _family_of(self, urn: str) -> list[str]:
+        return self._families[family(self._candidates[urn].document)]
+
+    def _among(self, urns: Sequence[str]) -> list[Candidate]:
+        return [self._candidates[urn] for urn in urns if urn in self._candidates]
+
     def _score(self, urn: str) -> float:
         own = self._candidates[urn].score if urn in self._candidates else 0.0
         return max(own, self._cited.get(urn, 0.0) / 2)
-
-
-def _standings(ranking: Ranking, cited: Collection[str]) -> dict[str, float]:
-    """A table's own score, raised by how well the tables of its schema answer the question together."""
-    families: dict[str | None, list[Candidate]] = defaultdict(list)
-    for candidate in ranking.candidates:
-        families[family(candidate.document)].append(candidate)
-    standing = {}
-    for members in families.values():
-        together = _FAMILY_WEIGHT * _score_together(members, ranking.weights)
-        for each in members:
-            if each.score:
-                urn = each.document.reference
-                standing[urn] = each.score + together + _CITED_BONUS * (urn in cited)
-    return standing
-
-
-def _score_together(members: Iterable[Candidate], weights: Mapping[str, float]) -> float:
-    """The best member's score, with the words that the others add to it."""
-    best, *rest = members
-    coverage = Coverage(weights)
-    coverage.add(best)
-    alone = coverage.total
-    for _ in range(min(len(rest), _SET_SIZE - 1)):
-        coverage.add(max(rest, key=coverage.gain))
-    return best.score + (coverage.total - alone) / 2

@@ -9,6 +9,7 @@ from tacit.catalog.definitions import Definitions
 from tacit.catalog.model import Join, Table
 from tacit.index.documents import Source
 from tacit.index.words import words
+from tacit.query.connections import Connections
 from tacit.search.hits import Hit, Inquiry, Need
 from tacit.search.table_choice import TableChoice, TablePick
 from tacit.search.table_text import describe, heading, join_line, vocabulary
@@ -30,9 +31,10 @@ class FoundTables:
 
 
 class Tables:
-    def __init__(self, catalog: Catalog, definitions: Definitions) -> None:
+    def __init__(self, catalog: Catalog, definitions: Definitions, connections: Connections) -> None:
         self._catalog = catalog
         self._definitions = definitions
+        self._connections = connections
 
     def find(self, inquiry: Inquiry, choice: TableChoice, given: Sequence[str], limit: int) -> FoundTables:
         """`given` are the URNs of tables that the caller asked for; they bring their lineage neighbours."""
@@ -43,6 +45,7 @@ class Tables:
         picks += [TablePick(urn, 0.5, Need.POSSIBLE) for urn in near[:_MAX_NEIGHBOURS]]
         picks.sort(key=lambda pick: pick.need)
         chosen = self._read(caller, picks[: limit + len(given)])
+        chosen = {urn: entry for urn, entry in chosen.items() if not _is_retired_guess(*entry)}
         replacements = [
             TablePick(table.deprecation.replacement_urn, pick.score, pick.need)
             for table, pick in chosen.values()
@@ -52,6 +55,10 @@ class Tables:
         joins = self._catalog.joins(caller, list(chosen)) if len(chosen) > 1 else []
         units = self._units(caller, [urn for table, _ in chosen.values() for urn in table.urns])
         hits = [_hit(table, pick, inquiry, joins, units) for table, pick in chosen.values()]
+        default = self._connections.default("trino")
+        for hit, (table, _) in zip(hits, chosen.values(), strict=True):
+            if table.live and table.location and not (default and default.name == table.location.connection):
+                hit.keys["connection"] = table.location.connection
         leads = [table for table, pick in chosen.values() if pick.need < Need.BROUGHT]
         return FoundTables(
             hits,
@@ -99,6 +106,10 @@ class Tables:
         }
 
 
+def _is_retired_guess(table: Table, pick: TablePick) -> bool:
+    return pick.need == Need.POSSIBLE and bool(table.deprecation and table.deprecation.replacement_urn)
+
+
 def _current_first(
     chosen: Mapping[str, tuple[Table, TablePick]], replacements: Mapping[str, tuple[Table, TablePick]]
 ) -> dict[str, tuple[Table, TablePick]]:
@@ -106,7 +117,7 @@ def _current_first(
     ordered: dict[str, tuple[Table, TablePick]] = {}
     for urn, (table, pick) in chosen.items():
         replacement = table.deprecation.replacement_urn if table.deprecation else None
-        if replacement in replacements:
+        if replacement and replacement in replacements:
             ordered.setdefault(replacement, replacements[replacement])
         ordered.setdefault(urn, (table, pick))
     return {**ordered, **{urn: entry for urn, entry in replacements.items() if urn not in ordered}}
@@ -137,7 +148,6 @@ def _hit(
         pick.need,
         describe(table, asked, own_units, full=False),
         describe(table, asked, own_units, full=True) if in_full else "",
-        {"connection": table.location.connection if table.location and table.live else None},
-        [(other, line) for other, lines in by_other.items() for line in lines[:_MAX_JOINS_OF_A_PAIR]],
-        [*table.knowledge, *(reference for _, reference in declared.values())],
+        joins=[(other, line) for other, lines in by_other.items() for line in lines[:_MAX_JOINS_OF_A_PAIR]],
+        served=[*table.knowledge, *(reference for _, reference in declared.values())],
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 
+from tacit.index.question import INSTRUCTION_WORDS
 from tacit.index.words import STOP_WORDS, all_words, fold, words
 
 MAX_TERMS = 3
@@ -19,26 +20,16 @@ _PIECE = re.compile(
     r"""(?<!\w)['"‘“«„`](?P<quoted>[^'"‘’“”«»`\n]{2,60})['"’”»“`](?!\w)|\w[\w.&/'’-]*\w|\w|[^\w\s]""", re.UNICODE
 )
 
-# Words that ask for something, rather than name it.
-_ASKING = """
-    above according across after against ago along alphabetical alphabetically already always among another answer
-    approximately around ascending assume available based before being below between biggest both break broken
-    calculate chronological column combined compare compared compute considering contain containing correct corresponding
-    currently decimal define definition descending describe description detail determine different display distinct
-    divide during earliest either else end entire equal ever every exact exactly exceed exclude exist explain far fewer
-    fewest field filter find first following format full given go greater greatest higher highest identify include
-    inclusive information instead integer just know known larger largest last later latest least less like list longer
-    longest look lookup lower lowest made make max maximum mean meaning min minimum minus more most multiple nearest
-    need never newest next none now null off often oldest once only other otherwise out output over overall own past per
-    place plus previous prior provide query question rank recent regardless related respective result return round row
-    same say schema search see select shorter shortest since single smaller smallest sort specific sql start still
-    subtract table take through together top under unique until up use versus via vs want way well whether within
-    without write yet one two three four five six seven eight nine ten twelve twenty hundred second third fourth
+# Besides instructions, these words frame a question rather than name what it is about.
+_FRAMING = """
+    available break broken column correct define definition describe description detail divide end explain field filter
+    format full information known lookup mean meaning minus place plus query question related schema search sql start
+    write twelve twenty hundred second third fourth hold fall occur happen belong save given earlier
     business company data database dataset warehouse catalog documentation knowledge official canonical standard
     authoritative policy rule convention calculation logic method process report attribute source truth current
-    january february march april may june july august september october november december today yesterday tomorrow
-    monday tuesday wednesday thursday friday saturday sunday daily weekly monthly quarterly yearly annual calendar
-    usd eur gbp dollar euro cent currency id utc ytd mtd yoy mom api csv json url etc hold fall occur happen belong
+    january february march april may june july august september october november december tomorrow
+    monday tuesday wednesday thursday friday saturday sunday daily annual calendar
+    usd eur gbp dollar euro cent currency id utc ytd mtd yoy mom api csv json url etc
 """
 # Everyday nouns that are not a term themselves, and may end one: "closing total", "peak month".
 _PLAIN_NOUNS = """
@@ -46,8 +37,8 @@ _PLAIN_NOUNS = """
     metric minute month name number percent percentage period proportion quarter range rate ratio record segment share
     size status sum time total trend type value week year
 """
-_ASKING_WORDS = frozenset(words(_ASKING))
 _PLAIN_WORDS = frozenset(words(_PLAIN_NOUNS))
+_ASKING_WORDS = INSTRUCTION_WORDS.union(words(_FRAMING)) - _PLAIN_WORDS
 _BEFORE_A_VALUE = frozenset(
     ["named", "called", "titled", "like", "contains", "containing", "equals", "with", "to", "="]
 )
@@ -99,7 +90,7 @@ def undefined_terms(question: str, known: Known) -> list[str]:
         _Piece(text := match["quoted"] or re.sub("['’]s$", "", match[0]), tuple(words(text)), bool(match["quoted"]))
         for match in _PIECE.finditer(question)
     ]
-    marked, unmarked = [], []
+    marked, unmarked = list[str](), list[str]()
     for place, piece in enumerate(pieces):
         if piece.quoted and _is_quoted_term(piece, pieces[:place], known):
             marked.append(piece.text)

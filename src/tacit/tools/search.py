@@ -62,7 +62,7 @@ class SearchTools:
         brief = self._search.search(call.caller, request)
         for note in brief.resolved:
             call.note_resolved(note)
-        findings = [Finding("undefined_term", term) for term in brief.undefined_terms]
+        findings = [Finding("undefined_term", term) for term in brief.undefined]
         if intent and not brief.data["count"] and "missing_sources" not in brief.data:
             findings.append(Finding("empty_search", intent))
         data = brief.data | ({"unknown_sources": unknown} if unknown else {})

@@ -1,0 +1,131 @@
+"""Search time and server memory at 5,000 and 50,000 generated pages, against an echo call plus one embedding.
+
+    python -m benchmarks.search_speed [--vectors FILE] [--embed-all] [--peers FOLDER]
+
+Every question is asked once, and the things compared take turns. Unless `--embed-all` is given, pages beyond the
+first 5,000 get vectors blended from those of the first: embedding them would take half an hour of a slow core.
+"""
+
+import argparse
+import random
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+import sqlalchemy as sa
+
+from benchmarks import search_data
+from benchmarks.search_peers import stdio_tool, with_peers
+from benchmarks.search_vectors import add_vectors, carried_vectors, store_of
+from benchmarks.support import DEFAULT_EMBEDDER, STORES, Deployment, deployment, seconds
+from tacit.config.search import EmbeddingSection
+from tacit.connectors.embedders import build_embedder
+from tacit.store.tables.index import index_chunks, index_vectors
+from tests.support.server import merged
+
+SMALL, LARGE = 5_000, 50_000
+WARM_UP, ROUNDS = 20, 150
+ECHO_SERVER = """
+from mcp.server import MCPServer
+server = MCPServer("echo", log_level="ERROR")
+@server.tool()
+def echo(text: str) -> str:
+    return text
+server.run()
+"""
+
+
+def medians(contenders):
+    """Milliseconds for each, over the same questions in shuffled turns."""
+    chance, times = random.Random(0), {name: [] for name in contenders}
+    for question in search_data.questions(WARM_UP + ROUNDS):
+        for name in chance.sample(list(contenders), len(contenders)):
+            times[name].append(seconds(lambda name=name, question=question: contenders[name](question)))
+    return {name: 1000 * median(taken[WARM_UP:]) for name, taken in times.items()}
+
+
+def load_blended(site, pages, real):
+    """Imports without a model, then gives each chunk its real vector if there is one, and a blend if not."""
+    folder = site.folder / "no-model"
+    folder.mkdir()
+    Deployment(folder, merged(site.config, {"memory": {"embedding": {"provider": "none"}}})).tacit(
+        "import", "pages", pages
+    )
+    with store_of(real) as store, store.read() as db:
+        rows = db.execute(index_vectors.select()).all()
+    matrix, chance = np.stack([np.frombuffer(row.vector, "<f4") for row in rows]), np.random.default_rng(0)
+
+    def blend():
+        vector = np.array([0.7, 0.2, 0.1], "<f4") @ matrix[chance.integers(len(matrix), size=3)]
+        return (vector / np.linalg.norm(vector)).tobytes()
+
+    with store_of(site) as store:
+        add_vectors(store, rows)
+        with store.read() as db:
+            digests = db.scalars(sa.select(index_chunks.c.digest).distinct()).all()
+        add_vectors(store, ((digest, rows[0].model, blend()) for digest in digests))
+
+
+def searcher(call):
+    def search(question):
+        result = call({"intent": question})
+        assert result["ranking"] == "hybrid" and result["count"] and "notice" not in result, result
+
+    return search
+
+
+def measure(store, options):
+    embedder = build_embedder(EmbeddingSection())
+    with ExitStack() as stack:
+        sites = {count: stack.enter_context(deployment(store, DEFAULT_EMBEDDER)) for count in (SMALL, options.large)}
+        for count, site in sites.items():
+            pages = search_data.write_pages(site.folder / "pages.jsonl", count)
+            if count > SMALL and not options.embed_all:
+                load_blended(site, pages, sites[SMALL])
+                site.tacit("import", "pages", search_data.write_pages(pages, 1))
+            else:
+                with carried_vectors(site, options.vectors):
+                    site.tacit("import", "pages", pages)
+        servers = {count: stack.enter_context(site.serving()) for count, site in sites.items()}
+        echo = stack.enter_context(stdio_tool([sys.executable, "-c", ECHO_SERVER], "echo"))
+        contenders = {"echo": lambda text: echo({"text": text}), "embedding": lambda text: embedder.embed([text])}
+        for count, server in servers.items():
+            client = server.client()
+            contenders[count] = searcher(lambda arguments, client=client: client.call("search", arguments).structured)
+        taken = medians(contenders)
+        floor = taken["echo"] + taken["embedding"]
+        print(f"{store}: echo {taken['echo']:.1f} ms, one embedding {taken['embedding']:.1f} ms")
+        for count, server in servers.items():
+            ratios = f"{taken[count] / floor:.2f} x echo plus embedding, {taken[count] / taken[SMALL]:.2f} x {SMALL:,}"
+            memory = psutil.Process(server.process.pid).memory_info().rss / 1e6
+            print(f"{store}: {count:,} pages: {taken[count]:.1f} ms, {ratios}; {memory:.0f} MB", flush=True)
+        if options.peers:
+            command = [sys.executable, "-m", "tacit", "serve", "--transport", "stdio"]
+            ours = stack.enter_context(stdio_tool([*command, "--config", _local_config(sites[SMALL])], "search"))
+            peers = stack.enter_context(with_peers(options.peers, search_data.pages(SMALL)))
+            for name, milliseconds in medians({"tacit": searcher(ours), **peers}).items():
+                print(f"{store}: over stdio at {SMALL:,} pages: {name} {milliseconds:.1f} ms", flush=True)
+
+
+def _local_config(site):
+    folder = site.folder / "local"
+    folder.mkdir()
+    return str(Deployment(folder, site.config | {"auth": None, "personas": None}).config_file)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--large", type=int, default=LARGE, help="pages in the larger wiki")
+    parser.add_argument("--vectors", type=Path, help="a file that keeps embeddings between stores and runs")
+    parser.add_argument("--embed-all", action="store_true", help="embed every page with the model")
+    parser.add_argument("--peers", type=Path, help="a folder in which to install and index two other search servers")
+    options = parser.parse_args()
+    for store in STORES:
+        measure(store, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""Memory, pages, endpoints and failures, each on a server of its own."""
+
+import json
+import threading
+
+import pytest
+
+from tests.index.embedding_server import EmbeddingServer
+from tests.search.briefs import hits, texts, urn
+
+FACT = "The 'harbour fee' is two percent of the tonnage charge."
+
+
+@pytest.fixture
+def port(tmp_path):
+    (tmp_path / "port").mkdir()
+    (tmp_path / "port/berths.csv").write_text("berth_id,quay,tonnage\n1,east,40\n2,west,55\n")
+    return tmp_path / "port"
+
+
+def add_pages(server, folder, *pages):
+    (folder / "pages.jsonl").write_text("".join(json.dumps(page) + "\n" for page in pages))
+    result = server.cli("import", "pages", folder / "pages.jsonl")
+    assert result.exit_code == 0, result.output
+
+
+def test_a_fact_reaches_its_author_then_everyone_once_applied(serve, port):
+    server = serve(data=port)
+    question = {"intent": "What is the harbour fee for the east quay?"}
+    filed = [urn("port.main.berths")]
+    fact = server.ok("memory_capture", user="analyst", type="business_knowledge", content=FACT, entity_urns=filed)
+    (own,) = hits(server.ok("search", question, user="analyst"), "insights")
+    assert (own["text"], own["ref"], own["status"]) == (FACT, fact["id"], "pending")
+    assert server.ok("search", question, user="colleague")["undefined_terms"] == ["harbour fee"]
+
+    page = {"slug": "fees", "title": "Fees", "body": FACT}
+    server.ok("apply_knowledge", action="apply", sink="knowledge_page", page=page, insight_ids=[fact["id"]])
+    result = server.ok("search", question, user="colleague")
+    assert (hits(result, "insights")[0]["text"], "undefined_terms" in result) == (FACT, False)
+    assert "port.main.berths" in texts(result, "catalog")
+
+
+def test_a_rejected_insight_is_found_only_by_its_status(serve):
+    server = serve()
+    fact = server.ok("memory_capture", user="analyst", type="business_knowledge", content=FACT)
+    server.ok("apply_knowledge", action="reject", insight_ids=[fact["id"]])
+    assert server.ok("search", user="analyst", intent="harbour fee")["count"] == 0
+    assert hits(server.ok("search", user="analyst", intent="harbour fee", status="rejected"), "insights")
+
+
+def test_memory_is_no_source_below_its_profile(serve):
+    server = serve()
+    server.ok("memory_capture", type="personal_preference", content="I want tonnage in metric tons.")
+    assert hits(server.ok("search", intent="tonnage"), "memory")
+    server.restart({"profile": "a2"})
+    assert server.ok("search", intent="tonnage")["count"] == server.ok("search", sources=["memory"])["total"] == 0
+
+
+def test_a_capture_made_while_the_embedder_is_down_is_found_by_word_and_embedded_later(serve):
+    with EmbeddingServer() as endpoint:
+        endpoint.status = 503
+        server = serve({"memory": {"embedding": {"provider": "ollama", "ollama": {"url": endpoint.url}}}})
+        server.ok("memory_capture", type="personal_preference", content="Report salary per car.")
+        result = server.ok("search", intent="salary")
+        assert (result["count"], result["ranking"]) == (1, "lexical")
+        assert "Word search only" in result["notice"] and "503" in result["notice"]
+
+        endpoint.status = 200
+        assert server.app.index.embed_pending().pending == 0
+        result = server.ok("search", intent="wages automobile")
+        assert (result["count"], result["ranking"]) == (1, "hybrid")
+
+
+def test_a_source_that_hangs_or_fails_is_named_and_the_rest_answer(serve, port, tmp_path, monkeypatch):
+    server = serve({"knowledge": {"search_provider_timeout": "1s"}}, data=port)
+    add_pages(server, tmp_path, {"slug": "berths", "title": "Berths", "body": "A berth is let by the day."})
+    server.settle()
+    release = threading.Event()
+    for trouble, said in ((lambda *_: 1 / 0, "failed"), (lambda *_: release.wait(), "did not answer in time")):
+        monkeypatch.setattr(server.app.catalog.catalog, "joins", trouble)
+        result = server.ok("search", intent="berths")
+        assert (result["missing_sources"], list(texts(result, "knowledge_pages"))) == (["catalog"], ["Berths"])
+        assert f"catalog {said}" in result["notice"]
+    release.set()
+    monkeypatch.undo()
+    assert "port.main.berths" in texts(server.ok("search", intent="berths"), "catalog")
+
+
+def test_a_search_runs_no_query(serve, port, monkeypatch):
+    server = serve(data=port)
+    server.settle()
+    monkeypatch.delattr(type(server.app.query.connections), "engine")
+    assert "quay varchar" in texts(server.ok("search", intent="berth tonnage"), "catalog")["port.main.berths"]
+
+
+def test_a_long_page_gives_the_passage_that_answers_unless_passages_are_off(serve, tmp_path):
+    filler = "\n\n".join(f"## Topic {n}\n\n" + "Crews report to the gatehouse on arrival. " * 8 for n in range(20))
+    body = f"{filler}\n\n## Pilotage\n\nA pilot is compulsory for:\n\n- tankers\n- hulls over 90 metres\n\n{filler}"
+    server = serve()
+    add_pages(server, tmp_path, {"slug": "handbook", "title": "Handbook", "summary": "Port rules.", "body": body})
+    text = texts(server.ok("search", intent="when is a pilot compulsory"), "knowledge_pages")["Handbook"]
+    assert "## Pilotage\nA pilot is compulsory for:\n- tankers\n- hulls over 90 metres" in text
+    assert "gatehouse" not in text
+    server.restart({"search": {"passages": False}})
+    assert texts(server.ok("search", intent="pilot"), "knowledge_pages") == {"Handbook": "Handbook\nPort rules."}
+
+
+def test_a_page_whose_check_fails_is_withheld(serve, port, tmp_path):
+    (tmp_path / "pages").mkdir()
+    check = "check: {sql: 'SELECT max(tonnage) FROM port.main.berths', expect: 7777}"
+    (tmp_path / "pages/largest.md").write_text(f"---\ntitle: Largest berth\n{check}\n---\nIt takes 7777 tons.\n")
+    server = serve(data=port)
+    server.cli("import", "pages", tmp_path / "pages")
+    server.cli("check")
+    reply = server.client("analyst").call("search", {"intent": "largest berth"})
+    assert "Withheld" in reply.text
+    assert "7777 tons" not in reply.text
+
+
+def test_a_very_wide_table_keeps_the_columns_asked_about(serve, port):
+    names = [f"sensor_{n}" for n in range(900)] + ["salinity"]
+    (port / "buoys.csv").write_text(",".join(names) + "\n" + ",".join("1" * len(names)) + "\n")
+    reply = serve(data=port).client().call("search", {"intent": "buoy salinity"})
+    assert len(reply.text) < 8000
+    assert all(part in texts(reply.structured, "catalog")["port.main.buoys"] for part in ("salinity", "821 more"))
+
+
+def test_an_operation_can_be_called_from_its_hit_and_brings_its_lookup(serve, tmp_path):
+    def reply(schema):
+        return {"200": {"description": "ok", "content": {"application/json": {"schema": schema}}}}
+
+    vessel = {"type": "object", "properties": {"id": {"type": "integer"}, "name": {"type": "string"}}}
+    by_id = [{"name": "vessel_id", "in": "path", "required": True, "schema": {"type": "integer"}}]
+    paths = {
+        "/vessels": {"get": {"operationId": "listVessels", "responses": reply({"type": "array", "items": vessel})}},
+        "/vessels/{vessel_id}/draught": {
+            "get": {"operationId": "readDraught", "summary": "Depth below water", "parameters": by_id, "responses": {}}
+        },
+    }
+    spec = tmp_path / "spec.json"
+    spec.write_text(json.dumps({"openapi": "3.0.3", "info": {"title": "Fleet", "version": "1"}, "paths": paths}))
+    server = serve()
+    assert server.cli("import", "api", "fleet", spec, "--base-url", server.url).exit_code == 0
+    found = hits(server.ok("search", intent="draught depth"), "endpoints")
+    assert [(hit["connection"], hit["operation_id"]) for hit in found] == [
+        ("fleet", "readDraught"),
+        ("fleet", "listVessels"),
+    ]
+    assert "vessel_id" in found[0]["text"]
