@@ -88,7 +88,7 @@ class Changeset:
 
 
 def datahub_json(delivery: Delivery | None) -> dict[str, Any]:
-    return {"datahub": without_empty(vars(delivery))} if delivery and delivery.state != "not_needed" else {}
+    return {"datahub": without_empty(vars(delivery))} if delivery and delivery != Delivery("not_needed") else {}
 
 
 @dataclass(frozen=True)

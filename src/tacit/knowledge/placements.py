@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,8 +12,10 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.overlay import Placed, PlacedKind
+from tacit.errors import InvalidArguments
 from tacit.knowledge.pages.drafts import MAX_SUMMARY
 from tacit.knowledge.pages.model import REFERENCE_PREFIX
+from tacit.knowledge.pages.sections import extend_section
 from tacit.memory.model import Fact, Kind, Origin, insight_reference
 from tacit.memory.records import Records
 from tacit.memory.views import caveats, names_barred_table
@@ -81,15 +84,15 @@ class PageOverlay:
 
     def compose(self, summary: str, body: str) -> tuple[str, str]:
         """The summary and body to deliver, given the page's own."""
-        texts, own_summary = [body], summary
+        own_summary = summary
         for part in self.parts:
-            texts.append(part.text)
+            body = _with_text(body, part.text, part.placement.value.get("section"))
             if placed := part.placement.value.get("summary"):
                 summary = placed if part.current else part.text[:MAX_SUMMARY] or summary
         # A summary that gives way to a newer one is not lost.
-        if own_summary not in summary and not any(own_summary in text for text in texts):
-            texts.insert(0, own_summary)
-        return summary, "\n\n".join(text.strip("\n") for text in texts if text.strip())
+        if own_summary not in summary and own_summary not in body:
+            body = _with_text(own_summary, body)
+        return summary, body
 
     @property
     def title(self) -> str:
@@ -130,11 +133,11 @@ class Placements:
     def placed_on(self, caller: Caller, urns: Collection[str]) -> Mapping[str, Sequence[Placed]]:
         return {urn: [_as_placed(part) for part in parts] for urn, parts in self.shown(urns, caller).items()}
 
-    def on_pages(self, page_ids: Collection[str]) -> dict[str, PageOverlay]:
+    def on_pages(self, page_ids: Collection[str], caller: Caller | None = None) -> dict[str, PageOverlay]:
         """The overlay of each page that has one."""
-        shown = self.shown([REFERENCE_PREFIX + id_ for id_ in page_ids])
+        shown = self.shown([REFERENCE_PREFIX + id_ for id_ in page_ids], caller)
         return {
-            target.removeprefix(REFERENCE_PREFIX): PageOverlay(tuple(since_last_replace(parts)))
+            target.removeprefix(REFERENCE_PREFIX): PageOverlay(tuple(_not_replaced(parts)))
             for target, parts in shown.items()
         }
 
@@ -286,9 +289,25 @@ class _Composer:
         return caveats(fact, checked=insight_reference(fact.id) in self._standing)
 
 
-def since_last_replace(parts: list[Shown]) -> list[Shown]:
-    replacing = (position for position, part in enumerate(parts) if part.placement.value.get("replace"))
-    return parts[max(replacing, default=0) :]
+def _not_replaced(parts: list[Shown]) -> list[Shown]:
+    """A part that replaces hides those before it: on the whole page, or in its section."""
+    kept: list[Shown] = []
+    for part in parts:
+        if part.placement.value.get("replace"):
+            section = part.placement.value.get("section")
+            kept = [earlier for earlier in kept if section and earlier.placement.value.get("section") != section]
+        kept.append(part)
+    return kept
+
+
+def _with_text(body: str, text: str, section: str | None = None) -> str:
+    if not text.strip():
+        return body
+    # A section that has since been renamed costs the text its place, not its presence.
+    with suppress(InvalidArguments):
+        if section:
+            return extend_section(body, section, text)
+    return f"{body.rstrip()}\n\n{text}" if body.strip() else text
 
 
 def _is_barred(caller: Caller, part: Shown) -> bool:

@@ -47,11 +47,11 @@ class Places:
             self._pages.editor.refresh(pages)
         if urns:
             self._catalog.refresh(urns)
-        if changeset_id:
-            self._writeback.queue(changeset_id, urns)
-            return
         for urn in urns:
-            self._writeback.restate(urn)
+            if changeset_id:
+                self._writeback.queue(changeset_id, urn)
+            else:
+                self._writeback.restate(urn)
 
 
 def _table_image(table: Table) -> Image:

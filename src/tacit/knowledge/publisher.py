@@ -53,9 +53,9 @@ class Publisher:
         for old, successor in retiring:
             self._ledger.supersede(old, successor.id, caller)
         for fact in facts:
-            if self._shared_holder(fact.latest, fact.id):
-                beside = replace(fact.latest, kind=Kind.CONVENTION)
-                fact = replace(fact, latest=self._records.add_revision(fact.id, beside, caller.email))
+            if (kind := self._kind_once_shared(fact, retiring)) is not fact.latest.kind:
+                revision = self._records.add_revision(fact.id, replace(fact.latest, kind=kind), caller.email)
+                fact = replace(fact, latest=revision)
             if fact.status is Status.PENDING:
                 fact = reviewed(fact, caller, notes, changeset.created_at)
             applied = replace(
@@ -100,6 +100,13 @@ class Publisher:
             else:
                 self._records.update(replace(old, superseded_by=None))
         return [fact for fact in returned if fact.status is Status.PENDING], restored
+
+    def _kind_once_shared(self, fact: Fact, retiring: Retiring) -> Kind:
+        """A remark beside the term's definition if that stays, and its definition if it takes that one's place."""
+        replaced = (old.shared for old, successor in retiring if successor.id == fact.id)
+        defined = any(old and old.slot and old.term_key == fact.latest.term_key for old in replaced)
+        wanted = Kind.DEFINITION if defined and fact.latest.kind is Kind.CONVENTION else fact.latest.kind
+        return Kind.CONVENTION if self._shared_holder(replace(fact.latest, kind=wanted), fact.id) else wanted
 
     def _take_back(self, caller: Caller, changeset: Changeset, fact: Fact, before: dict[str, Any]) -> Fact:
         shared = next((r for r in self._records.revisions(fact.id) if r.number == before["shared_revision"]), None)

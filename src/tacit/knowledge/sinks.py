@@ -15,6 +15,7 @@ from tacit.knowledge.changesets import PAGE_TARGET
 from tacit.knowledge.pages.editor import Prepared, require_writer
 from tacit.knowledge.pages.markdown import slugify
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, DuplicatePage, Page, PageDraft, Saved
+from tacit.knowledge.pages.sections import extend_section, replace_section
 from tacit.knowledge.pages.services import PageServices
 from tacit.knowledge.placements import PAGE, Placement, Placements, Shown
 from tacit.knowledge.wording import facts_behind, only_new
@@ -31,6 +32,8 @@ class PageText:
     tags: Sequence[str] = ()
     references: Sequence[str] = ()
     force_new: bool = False
+    section: str = ""
+    """A heading of an existing page. The body goes under it."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,11 @@ class PageSink:
         self._replacing = replacing
         slug = text.slug.strip() or slugify(text.title)
         self._before = pages.pages.find(caller, slug) or pages.pages.find(caller, slugify(slug))
+        self._section = text.section.strip().lstrip("# ")
+        if text.section:
+            # Raises, listing the headings, unless exactly one is meant.
+            extend_section(self._before.body if self._before else "", text.section, text.body)
+        text = replace(text, title=text.title or (self._before.title if self._before else ""))
         whole = self._check(replace(text, slug=self._before.slug if self._before else slug), facts)
         self._given, self._dropped = whole.draft, whole.references_dropped
         self._references = [urn for urn in map(str.strip, text.references) if urn not in self._dropped]
@@ -138,12 +146,14 @@ class PageSink:
         references = list(dict.fromkeys([*self._references, *filed]))
         value = {
             "value": body,
-            "title": given.title if rewrites else "",
+            "title": given.title if rewrites and not self._section else "",
             "summary": given.summary,
             "tags": list(dict.fromkeys([*given.tags, *(fact.sink_class for fact in facts)])),
             "references": references,
         }
-        stored = without_empty({**(value if facts else {}), "replace": self._replacing})
+        stored = without_empty(
+            {**(value if facts else {}), "replace": self._replacing, "section": self._section.lower()}
+        )
         more = {"references_dropped": list(self._dropped), "split_suggestion": saved and saved.split_suggestion}
         return Written(
             change_type="update_page" if before else "create_page",
@@ -183,6 +193,9 @@ class PageSink:
 
     def _own_text(self, text: PageText, reviewed: bool) -> PageDraft:
         given, before = self._given, self._before
+        if before and text.section and not (reviewed and not self._replacing):
+            place = replace_section if self._replacing else extend_section
+            return replace(before.own, body=place(before.own.body, text.section, "" if reviewed else given.body))
         if before is None or self._replacing:
             return replace(given, body="", summary="", tags=(), references=()) if reviewed else given
         own = before.own

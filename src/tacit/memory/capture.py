@@ -150,6 +150,8 @@ class Capturer:
                 return Captured(merged, merged=True)
             # The restatement takes the old one's place, and so its standing as a definition or a remark.
             draft = draft.as_kind(old.latest.kind) if old.latest.term_key == draft.revision.term_key else draft
+        elif old and old.latest.slot and draft.revision.kind is Kind.CONVENTION:
+            draft = draft.as_kind(Kind.DEFINITION)
         replaced = {fact.id: fact for fact in (old, named) if fact}
         holder = rivals.holder if rivals.holder and rivals.holder.id not in replaced else None
         if holder:

@@ -48,13 +48,13 @@ SETTING = _pattern(
     rf"(?:[\w-]+ ){{0,3}}{_SETTING})|here|going forward|from now on|as (?:we|i) use it),?$"
 )
 DETERMINER = _pattern(
-    r"(?:(?:the|an?|our|my|der|die|das|le|la|les|el) )?(?:(?:company|team|firm)(?:'s|-wide) )?"
+    r"(?:(?:the|an?|our|my|der|die|das|le|la|les|el) )?(?:(?:company|team|firm)(?:'s|-wide) |company (?=\S+ \S))?"
     r"(?:(?:correct(?:ed)?|updated|revised|official) )?(?:(?:term|phrase|word|label) (?=\S+ \S|['\"]))?"
 )
 TERM_IN_HEADING = _pattern(
     r"(?:[\w-]+ ){0,3}(?:definition|meaning) of (?P<after>.+)"
     r"|(?:[\w-]+ ){0,2}(?:definition|correction|update) (?:for|to|on) (?P<quoted>(?:the )?['\"].+)"
-    r"|(?P<before>.+?) (?:definition|metric definition)"
+    r"|(?P<before>.+?) (?:metric )?definition"
 )
 NOT_A_HEADING_TERM = _pattern(
     r"(?:(?:the|an?|our|my|this|that|working|new|old|corrected|updated|revised|business|metric|"
@@ -83,7 +83,7 @@ _ADVERBS = r"(?:(?:now|actually|really|always|still|simply|just|henceforth|offic
 _BE = rf"(?:is|are|will be|(?:should|must|shall) {_ADVERBS}be|has been|have been|was|were)"
 _MEANS = (
     rf"{_BE} {_ADVERBS}(?:(?:re)?defined|computed|calculated|measured|derived|understood|"
-    r"interpreted|taken) (?:here )?(?:as|by|to (?:be|mean))|"
+    r"interpreted|taken|considered(?= to)) (?:here )?(?:as|by|to (?:be|mean))|"
     r"(?:(?:will|should|shall) )?(?:means?|refers? to|denotes?|stands? for|signif(?:y|ies))|"
     r"is (?:short(?:hand)?|our (?:name|term|word)) for|bedeutet|signifie|significa"
 )
@@ -141,6 +141,12 @@ SETTING_FORMS = tuple(
     )
 )
 
+# "A member is lapsed when…" defines "lapsed member".
+CONDITION = _pattern(
+    r"an? (?P<noun>[\w-]+(?: [\w-]+)?) (?:is|counts as|becomes) (?:now )?(?:considered |deemed |called )?"
+    r"['\"]?(?P<quality>[\w-]+(?: risk)?)['\"]? (?:only )?(?:if|when|once|after) (?P<meaning>.+)"
+)
+
 DEFINITION_CUE = _pattern(r"\b(?:definition|glossary|terminology|defined?)\b")
 DEFINING_MEANING = _pattern(
     r"(?:any(?:one|body|thing)?|every(?:one)?|all|those|someone|one (?:that|who\w*|with)|"
@@ -162,7 +168,7 @@ POINTS_ELSEWHERE = _pattern(r"(?:related|see|compare|contrast|unlike|distinct|cf
 CONTINUES = _pattern(r"(?:it|this|they|that)(?:'s|'re| is| are)? (?:now )?(?:means? |refers to )?")
 
 CORRECTION = _pattern(
-    r"^\W*(?:update[d:]|revised|amend|edit:|fix:|oops|sorry|no,|wait\b|change\b|new definition)|"
+    r"^\W*(?:update[d:]|revised|amend|edit:|fix:|oops|sorry|no,|wait\b|change\b|new definition|\w+ (?:update|fix):)|"
     r"\b(?:correction|corrected|erratum|actually|scratch that|my mistake|was (?:wrong|mistaken)|"
     r"misspoke|from now on|henceforth|no longer|supersed\w+|redefined?|previously|used to (?:be|mean)|"
     r"(?:is|are|be|it's) now|now (?:is|are|means?|refers?|starts?|begins?|runs|covers|equals|"
@@ -177,7 +183,11 @@ DENIED = _pattern(
 
 _COUNT = rf"(?:[$€£¥]? ?-?\d[\d,.]*|(?:{'|'.join(sorted(NUMBER_WORDS))})\b)"
 _ROUGHLY = r"(?:(?:about|around|roughly|approximately|exactly|only|currently|now|USD|EUR|~) ?)*"
-FIGURE = _pattern(rf"{_ROUGHLY}(?!(?:19|20)\d\d\b(?![,.]\d)|\d+(?:st|nd|rd|th)\b|one (?:that|wh|of|with)){_COUNT}")
+_MONTH = "|".join(sorted(MONTHS))
+FIGURE = _pattern(
+    rf"{_ROUGHLY}(?!\d+ (?:to \d+ )?(?:{_MONTH})\b|\d{{4}}-\d\d)"
+    rf"(?!(?:19|20)\d\d\b(?![,.]\d)|\d+(?:st|nd|rd|th)\b|one (?:that|wh|of|with)){_COUNT}"
+)
 PRECISE_FIGURE = re.compile(r"(?<![\w.-])(?!(?:19|20)\d\d\b(?![,.]\d))\d[\d,]*(?:\.\d+)?(?![\w-])")
 COMPUTED = _pattern(
     r"^\W*(?:(?:i|we) )?(?:just )?(?:(?:re)?computed|calculated|counted|measured|ran|queried|found|"
@@ -189,7 +199,7 @@ MOMENT = _pattern(
     r"\b(?:as of|as at|currently|at present|at the moment|right now|so far|to date|today|yesterday|"
     r"last (?:week|month|quarter|year))\b"
 )
-PERIOD = _pattern(rf"\b(?:(?:19|20)\d\d|q[1-4]|fy ?\d+|{'|'.join(sorted(MONTHS))})\b")
+PERIOD = _pattern(rf"\b(?:(?:19|20)\d\d|q[1-4]|fy ?\d+|{_MONTH})\b")
 HEADCOUNT = _pattern(
     rf"\bthere (?:are|is|were|was) {_ROUGHLY}{_COUNT}(?! (?:rows?|records?) (?:per|for each))|"
     rf"\b(?:we|i) (?:currently )?(?:have|had|run|operate) {_ROUGHLY}{_COUNT}|"

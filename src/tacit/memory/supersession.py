@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from tacit.memory import phrases
 from tacit.memory.model import Kind
-from tacit.memory.terms import Reading
+from tacit.memory.terms import MENTIONS, Reading
 from tacit.memory.words import content_words, overlap, term_key, value_class
 
 QUALIFIED = "~"
@@ -89,7 +89,8 @@ def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | No
         rivals = [old for old in candidates if old.reading.kind is Kind.OBSERVATION]
         return _best(new, [old for old in rivals if new.reading.correction and _rivals(new, old)])
     candidates = [old for old in candidates if not is_result_of(new, old)]
-    alike = [old for old in candidates if new.defines or not old.defines]
+    may_define = new.defines or _family(new) in (MENTIONS, "has", "have")
+    alike = [old for old in candidates if may_define or not old.defines]
     if denied := [old for old in alike if _denies(new, old) and _is_about_same(new, old)]:
         return _best(new, denied)
     definition = next((old for old in candidates if old.defines), None)
@@ -100,13 +101,13 @@ def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | No
         if new.reading.correction and not partial:
             return _best(new, [old for old in candidates if _rivals(new, old)]) or definition
     if new.reading.correction:
-        same_verb = [old for old in alike if not old.defines and _family(old) == _family(new)]
-        return _best(new, same_verb or [old for old in candidates if _resembles(new, old)])
+        same_verb = [old for old in alike if not old.defines and _family(old) == _family(new) != MENTIONS]
+        return _best(new, same_verb or [old for old in alike if _resembles(new, old) and not old.defines])
     return None
 
 
 def _is_about_same(new: Statement, old: Statement) -> bool:
-    return new.reading.correction or new.defines or _family(new) == _family(old)
+    return new.reading.correction or new.defines or _family(new) in (MENTIONS, _family(old))
 
 
 def is_result_of(new: Statement, old: Statement) -> bool:
@@ -118,7 +119,7 @@ def is_result_of(new: Statement, old: Statement) -> bool:
 
 def _may_contradict(new: Statement, old: Statement) -> bool:
     if (new.reading.kind is Kind.OBSERVATION) != (old.reading.kind is Kind.OBSERVATION):
-        return new.reading.correction
+        return False
     return (new.defines and old.defines) or new.reading.correction or _rivals(new, old)
 
 

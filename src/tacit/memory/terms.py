@@ -21,6 +21,9 @@ from tacit.memory.words import (
 _SENTENCES_READ = 3
 _SENTENCE_LENGTH = 600
 
+MENTIONS = "mentions"
+"""The verb of a sentence whose term is known to be in it, and no more."""
+
 
 @dataclass(frozen=True, slots=True)
 class Subject:
@@ -82,10 +85,21 @@ class TermFinder:
             correction=correction or reading.correction or bool(phrases.CORRECTION.search(opening)),
             denied=frozenset(content_words(" ".join(denied))),
         )
+        if reading.subject is None and (reading.correction or reading.denied):
+            reading = self._mentioning(reading, parts[0])
         observed = _is_observation(reading, parts[0], episode)
         if term:
             reading = self._named(reading, term, parts[0])
         return replace(reading, kind=Kind.OBSERVATION) if observed else reading
+
+    def _mentioning(self, reading: Reading, sentence: str) -> Reading:
+        """A correction in no form that we know is about the one known term that it mentions."""
+        words = re.findall(r"[\w-]+", sentence)
+        runs = (" ".join(words[at : at + size]) for size in range(1, MAX_TERM_WORDS) for at in range(len(words)))
+        mentioned = {term_key(run): run for run in reversed(list(runs)) if term_key(run) in self.known}
+        if len(mentioned) != 1:
+            return reading
+        return replace(reading, subject=Subject(mentioned.popitem()[1]), verb=MENTIONS)
 
     def _named(self, reading: Reading, term: str, sentence: str) -> Reading:
         named = self._column(term) or Subject(term.strip(" '\"`"), quoted=True)
@@ -132,7 +146,11 @@ class TermFinder:
         if whole:
             return whole
         inner = self._sentence(rest)
-        if heading and not (inner and inner.subject and inner.subject.quoted):
+        corrected = self._subject(re.sub(r"(?i) (?:correction|update)$", "", label)) if is_meta else None
+        heading = heading or (corrected if self._is_certain(corrected) else None)
+        # In "Quick definition: margin is…" the label names no term.
+        has_own_term = inner and inner.kind is Kind.DEFINITION and " of " not in label and not self._is_certain(heading)
+        if heading and not has_own_term and not (inner and inner.subject and inner.subject.quoted):
             meaning = inner.meaning if inner and term_key(inner.term) == heading.key else rest
             return Reading(Kind.DEFINITION, heading, meaning, "means", explicit=True)
         if inner and (is_meta or self._is_certain(inner.subject) or inner.verb == "means"):
@@ -168,6 +186,8 @@ class TermFinder:
         return self._subject_first(clause)
 
     def _inverted(self, clause: str) -> Reading | None:
+        if met := phrases.CONDITION.fullmatch(clause):
+            return Reading(Kind.DEFINITION, Subject(f"{met['quality']} {met['noun']}"), met["meaning"], "means", True)
         for form in (*phrases.DEFINING_FORMS, *phrases.SETTING_FORMS):
             match = form.fullmatch(clause)
             subject = self._subject(match["term"]) if match else None
@@ -190,12 +210,12 @@ class TermFinder:
         # Verbs inside quotes and brackets are not the sentence's own.
         masked = phrases.QUOTED.sub(lambda match: "_" * len(match[0]), clause)
         masked = phrases.ASIDE.sub(lambda match: "_" * len(match[0]), masked)
-        verbs = list(phrases.VERB.finditer(masked))[:2]
+        verb = phrases.VERB.search(masked)
         # In "trial starts are counted daily" the first verb is a noun.
-        if len(verbs) == 2 and not masked[verbs[0].end() : verbs[1].start()].strip():
-            verbs = verbs[1:] if verbs[0].lastgroup in ("starts", "covers", "other") else verbs
-        if verbs and (subject := self._subject(clause[: verbs[0].start()])):
-            return self._predicate(subject, verbs[0], clause[verbs[0].end() :])
+        if verb and verb.lastgroup in ("starts", "covers", "other"):
+            verb = phrases.VERB.match(masked, verb.end() - 1) or verb
+        if verb and (subject := self._subject(clause[: verb.start()])):
+            return self._predicate(subject, verb, clause[verb.end() :])
         start = _after_determiner(clause)
         if quoted := phrases.QUOTED.match(start):
             return _remark(Subject(quoted["quoted"], quoted=True), start[quoted.end() :])

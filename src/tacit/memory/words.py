@@ -33,7 +33,7 @@ _FILLER = _ARTICLES | word_set(
 _QUOTES = str.maketrans(dict.fromkeys("‘’‚‹›", "'") | dict.fromkeys("“”„«»「」", '"'))
 _SENTENCE_END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\bvs)(?<!\bincl)(?<!\bexcl)(?<!\bapprox)[.!?;](?=['\")]?\s)|\n+")
 _WORD = re.compile(r"[^\W_]+")
-_TOKEN = re.compile(r"\d+(?:[.,:/-]\d+)*|[^\W\d_][^\W_]*|[<>!]=?|(?<=\s)[-+*/](?=\s)|[%$€£¥]")
+_TOKEN = re.compile(r"(?:(?<!\S)-)?\d+(?:[.,:/-]\d+)*|[^\W\d_][^\W_]*|[<>!]=?|(?<=\s)[-+*/](?=\s)|[%$€£¥]")
 
 
 def plain(text: str) -> str:
@@ -102,7 +102,7 @@ def fingerprint(text: str) -> str:
 
 def value_class(word: str) -> str:
     """What sort of value a word is, so that `March` and `April` count as rivals; else the word."""
-    if word[0].isdigit() or word in NUMBER_WORDS:
+    if word.lstrip("-")[:1].isdigit() or word in NUMBER_WORDS:
         return "<number>"
     if word in MONTHS or re.fullmatch(r"[qh][1-4]", word):
         return "<period>"

@@ -37,9 +37,10 @@ class ChangeArguments(Arguments):
 
 class PageArguments(Arguments):
     slug: str = ""
-    title: str
+    title: str = ""
     body: str
     summary: str = ""
+    section: str = ""
     tags: list[str] = []  # noqa: RUF012
     references: list[str] = Field([], max_length=50)
     force_new: bool = False

@@ -1,0 +1,3 @@
+from tests.memory.gym import gym, shared_gym
+
+__all__ = ["gym", "shared_gym"]

@@ -1,0 +1,192 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+import sqlalchemy as sa
+
+from tacit.memory.capture import Capture
+from tests.memory.gym import DAILY, MEMBERS, PAYROLL, VISITS, urn
+from tests.support.server import ADMIN
+
+LEEDS = "The pilot club is Leeds."
+YORK = "Correction: the pilot club is now York."
+
+
+def test_a_repeat_merges_and_a_contradiction_supersedes_with_its_history(gym):
+    first = gym.capture("fiscal year starts in July")
+    again = gym.capture("fiscal year starts in July")
+    assert (again["id"], again["merged"], gym.remembered()) == (first["id"], True, ["fiscal year starts in July"])
+
+    changed = gym.capture("fiscal year starts in October")
+    assert changed["superseded_ids"] == [first["id"]]
+    assert gym.remembered() == ["fiscal year starts in October"]
+    assert [old["content"] for old in gym.manage("history", id=changed["id"])["replaced"]] == [
+        "fiscal year starts in July"
+    ]
+    assert gym.insight(first["id"])["status"] == "superseded"
+    assert "starts in July" in json.dumps(gym.ok("search", intent="fiscal year", status="superseded", user="analyst"))
+    assert not gym.sees("starts in July", "When does the fiscal year start?", user="analyst")
+
+
+def test_a_correction_supersedes_whatever_tables_it_is_filed_on(gym):
+    old = gym.teach(LEEDS, DAILY)
+    assert gym.capture(YORK, MEMBERS)["superseded"] == old
+
+
+def test_a_restatement_that_says_more_keeps_the_id_and_both_wordings(gym):
+    id_ = gym.teach(LEEDS, MEMBERS)
+    longer = f"{LEEDS} Compare every other site with it."
+    assert gym.teach(longer, VISITS) == id_
+    history = gym.manage("history", id=id_)
+    assert [revision["content"] for revision in history["revisions"]] == [LEEDS, longer]
+    assert set(history["entity_urns"]) == {MEMBERS, VISITS}
+
+
+@pytest.mark.parametrize(
+    ("content", "more"),
+    [
+        ("The pilot club is reviewed every quarter.", {}),
+        ("The control club is York, unlike the pilot club.", {}),
+        ("Computed visits for the pilot club: 930.", {"type": "episodic_event"}),
+        ("Computed: the pilot club is 930 visits.", {"term": "pilot club", "category": "correction"}),
+    ],
+)
+def test_other_facts_and_results_leave_a_definition_alone(gym, content, more):
+    gym.teach(LEEDS, MEMBERS)
+    assert "superseded" not in gym.capture(content, MEMBERS, **more)
+    assert gym.remembered() == [content, LEEDS]
+
+
+def test_in_doubt_both_are_kept_and_the_reply_carries_the_call_that_settles_it(gym):
+    old = gym.teach(LEEDS)
+    doubtful = gym.capture("The pilot club is our most profitable site.")
+    assert doubtful["kept_beside"] == [old]
+    assert len(gym.remembered()) == 2
+
+    gym.ok(doubtful["settle"]["tool"], doubtful["settle"]["arguments"], user="analyst")
+    assert [record["term"] for record in gym.manage("list")["records"]] == ["pilot club"]
+    assert gym.capture(YORK)["superseded"] == doubtful["id"]
+
+
+def test_a_capture_may_name_its_term_and_what_it_supersedes(gym):
+    first = gym.teach("Look at Leeds before anywhere else.", term="pilot club")
+    second = gym.capture("Look at York first.", supersedes=f"mcp:insight:{first}")
+    assert (second["superseded"], second["term"]) == (first, "pilot club")
+    stale = gym.fails("memory_capture", type="business_knowledge", content=LEEDS, supersedes=first, user="analyst")
+    assert second["id"] in stale["hint"]
+    foreign = gym.fails("memory_capture", type="business_knowledge", content=LEEDS, supersedes=second["id"])
+    assert foreign["code"] == "not_found"
+
+
+def test_two_tables_each_have_their_own_status(gym):
+    members = gym.teach("status means whether the membership is in use", MEMBERS)
+    visits = gym.capture("status means how the visit ended", VISITS)
+    assert "superseded" not in visits
+    assert gym.capture("Correction: members.status means whether fees are paid up")["superseded_ids"] == [members]
+    unclear = gym.capture("Correction: status means something else again")
+    assert "superseded" not in unclear
+    assert len(unclear["kept_beside"]) == 2
+
+
+def test_each_author_has_their_own_definition(gym):
+    gym.teach(LEEDS)
+    assert "superseded" not in gym.capture("The pilot club is Hull.", user="colleague")
+    assert (gym.remembered(), gym.remembered("colleague")) == ([LEEDS], ["The pilot club is Hull."])
+
+
+def test_concurrent_writers_leave_one_live_definition(gym):
+    memory, analyst = gym.server.app.memory, gym.server.caller("analyst")
+    captures = [Capture("business_knowledge", f"The loyalty threshold is {n} visits.") for n in range(10, 22)]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda capture: memory.capturer.capture(analyst, capture), captures))
+    (live,), _ = memory.mine.browse(analyst)
+    assert len(gym.manage("history", id=live.fact.id)["replaced"]) == len(captures) - 1
+    with pytest.raises(sa.exc.IntegrityError):
+        memory.records.insert(replace(live.fact, id="another"))
+
+
+@pytest.mark.parametrize(
+    ("content", "given", "own", "inferred"),
+    [
+        ("Staff accounts distort everything.", ["members"], [MEMBERS], []),
+        ("Never add up gym.main.payroll twice.", [], [], [PAYROLL]),
+        ("Always cap `minutes` at 240 when averaging.", [PAYROLL], [PAYROLL], [VISITS]),
+        ("Only 'silver' gets the off-peak price.", [], [], [MEMBERS]),
+        ("Always join on member_id and check status.", [], [], []),
+        ("Bank holidays are left out here.", [DAILY], [DAILY], [VISITS]),
+    ],
+)
+def test_a_capture_is_filed_on_what_it_names_and_inferred_links_are_kept_apart(gym, content, given, own, inferred):
+    reply = gym.capture(content, *given)
+    assert (reply.get("entity_urns", []), reply.get("inferred_urns", [])) == (own, inferred)
+    assert gym.insight(reply["id"])["entity_urns"] == own + inferred
+
+
+def test_an_unknown_urn_never_loses_the_capture(gym):
+    reply = gym.capture(LEEDS, urn("membres"))
+    assert "gym.main.members" in reply["message"]
+    assert gym.sees(LEEDS, "How busy is the pilot club?", user="analyst")
+
+
+def test_a_private_memory_reaches_no_one_else_and_stays_out_of_the_audit(gym):
+    secret = "I like totals rounded to whole pounds."
+    id_ = gym.teach(secret, VISITS, type="personal_preference", metadata={"why": "whole pounds are tidy"})
+    gym.manage("update", id=id_, content=f"{secret} Always.")
+    assert gym.sees(secret, "totals rounded", user="analyst")
+    assert not gym.sees(secret, "totals rounded", user="admin")
+    assert not gym.ok("fetch", reference=f"mcp:memory:{id_}")["found"]
+    assert gym.fails("memory_manage", command="forget", id=id_)["code"] == "not_found"
+    assert gym.refused("apply", id_)["code"] == "not_found"
+    assert gym.review("bulk_review")["total_pending"] == 0
+    assert "whole pounds" not in gym.http.get(f"{ADMIN}/audit/events", params={"per_page": 200}).text
+
+
+def test_an_observation_comes_with_its_age_and_a_convention_plainly(gym):
+    observed, convention = gym.teach("There are four members.", MEMBERS), gym.teach(LEEDS, MEMBERS)
+    items = {
+        item["id"]: item
+        for item in gym.ok("trino_query", sql="TABLE gym.main.members", user="analyst")["memory_context"]
+    }
+    assert items[observed]["observation"]["age_days"] == 0
+    assert "gym.main.members" in items[observed]["observation"]["retake"]
+    assert "observation" not in items[convention]
+
+
+def test_an_executable_definition_is_validated_and_follows_its_fact(gym):
+    long_visit = {"table": "gym.main.visits", "segment": "minutes >= 60"}
+    content = "A long visit is any visit of an hour or more."
+    broken = long_visit | {"segment": "minuts >= 60"}
+    assert "minuts" in gym.fails("memory_capture", type="schema_entity", content=content, definition=broken)["message"]
+
+    id_ = gym.teach(content, definition=long_visit)
+    assert gym.sees("minutes >= 60", "How many long visits?", user="analyst")
+    assert not gym.sees("minutes >= 60", "How many long visits?")
+    gym.review("apply", id_)
+    assert gym.sees("minutes >= 60", "How many long visits?")
+    correction = gym.review("apply", gym.teach("Correction: a long visit is any visit over 90 minutes."))
+    assert not gym.sees("minutes >= 60", "How many long visits?")
+    gym.review("rollback", changeset_id=correction["changeset_id"])
+    assert gym.sees("minutes >= 60", "How many long visits?")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ({"content": "Too short"}, "10 to 4,000"),
+        ({"content": "word " * 900}, "10 to 4,000"),
+        ({"term": "?!"}, "term"),
+        ({"entity_urns": ["x" * 700]}, "600"),
+        ({"metadata": {"blob": "x" * 40_000}}, "metadata"),
+        ({"check": {"sql": "DELETE FROM gym.main.visits", "expect": 1}}, "read"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(gym, arguments, named):
+    error = gym.fails("memory_capture", {"type": "business_knowledge", "content": LEEDS} | arguments, user="analyst")
+    assert named in error["message"]
+    assert gym.remembered() == []
+
+
+def test_any_script_and_any_character_is_kept(gym):
+    gym.teach("Größe in m², 含税 🏋️ '; DROP TABLE facts; -- \0 end")
+    assert gym.remembered() == ["Größe in m², 含税 🏋️ '; DROP TABLE facts; -- \ufffd end"]
