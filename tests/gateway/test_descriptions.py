@@ -84,3 +84,10 @@ def test_arrays_and_objects_follow_their_style():
 def test_the_next_page_is_found_in_the_common_styles(names, sent, body, following):
     page = next_page(ApiCall(query_params=sent), taking(**{name: {} for name in names}), {}, body, lambda url: None)
     assert (page and page.call.query_params) == following
+
+
+def test_a_parameter_is_never_silently_lost():
+    with pytest.raises(InvalidArguments, match="'n' of get_a is `in` 'querry'"):
+        taking(n={"in": "querry"})
+    (operation,) = operations({"/a": {"get": {"parameters": [{"$ref": "common.yaml#/limit"}]}}})
+    assert checked(ApiCall(query_params={"limit": 1}), operation, []).query_params == {"limit": 1}

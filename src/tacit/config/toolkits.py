@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AliasChoices, Field, SecretStr, model_validator
 
-from tacit.config.base import Duration, Section, inert
+from tacit.config.base import ConfigPath, Duration, Section, inert
 
 _UNCRAWLED_CATALOGS = ("system", "jmx")
 
@@ -93,11 +92,11 @@ class TrinoInstance(SqlInstance):
     user: str = Field(min_length=1, description="The account that Tacit connects as.")
     password: SecretStr | None = Field(None, description="Password of `user`.")
     jwt: SecretStr | None = Field(None, description="A bearer token, in place of a password.")
-    client_cert_file: Path | None = Field(None, description="PEM certificate to sign in with.")
-    client_key_file: Path | None = Field(None, description="Its private key, if that is in a file of its own.")
+    client_cert_file: ConfigPath | None = Field(None, description="PEM certificate to sign in with.")
+    client_key_file: ConfigPath | None = Field(None, description="Its private key, if that is in a file of its own.")
     ssl: bool = Field(False, description="Connect over HTTPS.")
     ssl_verify: bool = Field(True, description="Check the coordinator's certificate.")
-    ca_file: Path | None = Field(None, description="PEM bundle to check it against, in place of the usual one.")
+    ca_file: ConfigPath | None = Field(None, description="PEM bundle to check it against, in place of the usual one.")
     time_zone: str = Field("UTC", description="The session time zone.")
 
     @model_validator(mode="after")
@@ -140,7 +139,7 @@ class DataHubInstance(Instance):
 
 class ApiInstance(Instance):
     base_url: HttpUrl = Field(description="Every request goes to this address or below it.")
-    spec: Path | None = Field(None, description="An OpenAPI file, JSON or YAML, read at each start.")
+    spec: ConfigPath | None = Field(None, description="An OpenAPI file, JSON or YAML, read at each start.")
     openapi_spec: str | None = Field(None, description="An OpenAPI description as text, in place of `spec`.")
     catalog_id: str | None = Field(None, description="The API catalog that describes it. Default: its own name.")
     read_only: bool = Field(True, description="Allow only GET, HEAD and PROPFIND.")

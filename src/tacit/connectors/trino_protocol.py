@@ -153,14 +153,17 @@ class _Run:
         rows: list[list[Any]] = []
         columns: list[dict[str, Any]] = []
         page = self._page("POST", self._client.address + constants.URL_STATEMENT_PATH, request.sql.encode())
+        finished = False
         while True:
             columns = page.get("columns") or columns
             more = page.get("data") or []
             too_large = bool(more and rows and request.max_bytes and self._bytes > request.max_bytes)
             rows += more
             truncated = too_large or len(rows) > request.max_rows
-            if truncated or not self._next_url:
+            # Once a query has finished, an empty page means that only its final statistics are still to come.
+            if truncated or not self._next_url or (finished and not more):
                 break
+            finished = page["stats"].get("state") == "FINISHED"
             page = self._page("GET", self._next_url)
         if self._next_url:
             self._client.abort_later(self._next_url, self._headers)
@@ -185,6 +188,7 @@ class _Run:
         self._next_url = page.get("nextUri")
         self.transaction_id = response.headers.get(constants.HEADER_STARTED_TRANSACTION, self.transaction_id)
         if error := page.get("error"):
+            self._check_cancelled()
             raise QueryError(error.get("message") or error["errorName"], name=error["errorName"])
         if self._request.on_progress and self._next_url and stats.get("elapsedTimeMillis", 0) >= 500:
             self._request.on_progress(Progress(stats["completedSplits"], stats["totalSplits"], stats["state"]))
@@ -208,9 +212,12 @@ class _Run:
             raise _refused(self._client.address, response)
         return response
 
-    def _time_left(self) -> float:
+    def _check_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise QueryError("The query was cancelled by the client.", name="USER_CANCELED")
+
+    def _time_left(self) -> float:
+        self._check_cancelled()
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise QueryError(

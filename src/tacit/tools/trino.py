@@ -1,6 +1,7 @@
 """The trino_* tools, on Trino or on the data folder. Their helpers load on first use, with the services."""
 
 import re
+import time
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -13,6 +14,7 @@ from tacit.tools.connection import ConnectionArguments, connect, corrected
 
 if TYPE_CHECKING:
     from tacit.catalog.services import CatalogServices
+    from tacit.connectors.engine import Progress
     from tacit.query.connection import Connection
     from tacit.query.services import QueryServices
     from tacit.query.statements import SqlOutcome
@@ -231,12 +233,19 @@ class TrinoTools:
                 raise
 
     def _attempt(self, call: Call, connection: "Connection", sql: str, limits: dict[str, Any]) -> "SqlOutcome":
+        started = time.monotonic()
+
+        def report(step: "Progress") -> None:
+            # Progress must rise with each report, which an engine's count of finished work does not.
+            seconds = round(time.monotonic() - started, 3)
+            call.progress(seconds, None, f"{step.state.lower()}: {step.done} of {step.total} splits done")
+
         return self._query.sql.run(
             call.caller,
             sql,
             connection=connection.name,
             cancellation=call.cancellation,
-            on_progress=lambda step: call.progress(step.done, step.total or None, step.state.lower()),
+            on_progress=report,
             trace_id=call.id,
             **limits,
         )

@@ -28,7 +28,7 @@ def checked(call: ApiCall, operation: Operation, notes: list[str]) -> ApiCall:
         for name, value in given.items():
             parameter = _parameter_for(name, location, declared)
             if parameter is None:
-                if location == "query" and _is_open(name, declared):
+                if location == "query" and (_is_open(name, declared) or not all(operation.parameter_nodes())):
                     placed[location][name] = value
                     continue
                 raise _unknown_parameter(call, operation, name, location, declared)

@@ -222,7 +222,7 @@ def _source_of(name: str) -> str:
 
 def _configured_text(connection: Connection) -> str | None:
     config = connection.config
-    return read_text(config.spec.expanduser(), max_bytes=MAX_SPEC_BYTES) if config.spec else config.openapi_spec
+    return read_text(config.spec, max_bytes=MAX_SPEC_BYTES) if config.spec else config.openapi_spec
 
 
 def _digest(text: str) -> str:

@@ -19,6 +19,7 @@ PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
 
 _MAX_VALUES = 5_000_000
 _MAX_NESTING = 200
+_LOCATIONS = ("path", "query", "header", "cookie")
 _KEPT_TAGS = ("null", "merge")
 
 
@@ -69,12 +70,16 @@ class Operation:
     def deprecated(self) -> bool:
         return self._node.get("deprecated") is True
 
+    def parameter_nodes(self) -> list[dict[str, Any]]:
+        """As written, with references followed. One that is in another file is empty."""
+        entries = [*self._shared_parameters, *as_list(self._node.get("parameters"))]
+        return [follow(self._document, entry) for entry in entries]
+
     @cached_property
     def parameters(self) -> list[Parameter]:
         found = {("path", name): Parameter(name, "path", True, "", {}) for name in PLACEHOLDER.findall(self.path)}
-        for entry in [*self._shared_parameters, *as_list(self._node.get("parameters"))]:
-            node = follow(self._document, entry)
-            name, location = _text(node.get("name")), _text(node.get("in"))
+        for node in self.parameter_nodes():
+            name, location = _text(node.get("name")), _text(node.get("in")).lower()
             if name and (location in ("query", "header") or (location, name) in found):
                 style = _text(node.get("style")) or "form"
                 found[location, name] = Parameter(
@@ -137,7 +142,15 @@ def parse_document(text: str, label: str) -> dict[str, Any]:
         raise InvalidArguments(
             f"{label} is not an OpenAPI description.", hint="It must have `openapi: 3.0.x` or `3.1.x` at the top."
         )
-    if next(_operations("", document), None) is None:
+    operations = list(_operations("", document))
+    for operation in operations:
+        for node in operation.parameter_nodes():
+            if "name" in node and _text(node.get("in")).lower() not in _LOCATIONS:
+                raise InvalidArguments(
+                    f"{label}: the parameter {node['name']!r} of {operation.id} is `in` {node.get('in')!r}.",
+                    hint=f"Use one of {', '.join(_LOCATIONS)}.",
+                )
+    if not operations:
         raise InvalidArguments(
             f"{label} describes no operations.",
             hint="List them under `paths`. A `$ref` to another file is not followed: bundle the files into one.",
