@@ -145,7 +145,7 @@ def main(recorded, parts):
     columns = json.loads((recorded / "column_types.json").read_text())
     with service(Trino) as url:
         load_into_trino(recorded, url)
-        toolkit = trino_toolkit(url, catalog="memory", schema=schema, crawl={"include": [f"memory.{schema}.*"]})
+        toolkit = trino_toolkit(url, catalog="memory", schema=schema, crawl={"include": [f"memory.{schema}"]})
         with deployment(config=toolkit) as site:
             site.tacit("import", "catalog", recorded / "datahub_mcps.json")
             site.tacit("import", "pages", recorded / "pages.jsonl")

@@ -40,12 +40,10 @@ class Truth:
             return None
 
     def lost_digits(self, record):
-        """Whether it divides or averages, and a DECIMAL or integer in its result is near the exact value but not it."""
+        """Whether it divides or averages, and a number in its result is not the exact one."""
         tree = _tree(record["sql"])
         exact = self.exact_rows(record["sql"]) if tree and tree.find(exp.Div, exp.Avg) else None
-        return (
-            bool(exact) and agree(record["rows"], exact, tolerance=1e-3, slack=1) and not agree(record["rows"], exact)
-        )
+        return exact is not None and not agree(record["rows"], exact)
 
     def filters_on_wrong_case(self, sql):
         tree = _tree(sql)
@@ -63,17 +61,16 @@ class Truth:
         return bool(tree) and any(table.name.lower() in self._deprecated for table in tree.find_all(exp.Table))
 
 
-def agree(rows, others, tolerance=1e-9, slack=1e-9):
+def agree(rows, others):
     """Whether two results hold the same numbers, row for row in any order. Other cells are not compared."""
     unmatched = [_numbers(row) for row in others]
     for row in map(_numbers, rows):
         near = (
             other
             for other in unmatched
-            if len(other) == len(row)
-            and all(math.isclose(a, b, rel_tol=tolerance, abs_tol=slack) for a, b in zip(row, other, strict=True))
+            if len(other) == len(row) and all(math.isclose(a, b, abs_tol=1e-6) for a, b in zip(row, other, strict=True))
         )
-        match = min(near, key=lambda other: math.dist(row, other), default=None)
+        match = next(near, None)
         if match is None:
             return False
         unmatched.remove(match)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tacit.catalog.model import Table
+from tacit.catalog.model import Storage, Table
 from tacit.clock import rfc3339
 from tacit.config.enrichment import EnrichmentSection
 from tacit.enrichment import shapes
@@ -16,7 +16,7 @@ def entity_pieces(tables: Mapping[str, Table], settings: EnrichmentSection) -> I
     """How to query each dataset, or where it lies. `tables` is keyed by URN as the result spells it."""
     for urn, table in tables.items():
         if table.storage and settings.datahub_storage_enrichment:
-            yield Piece("storage_context", _storage_context(table), Rank.TABLE, urn)
+            yield Piece("storage_context", _storage_context(table, table.storage), Rank.TABLE, urn)
         if not settings.datahub_query_enrichment:
             continue
         if table.location or not table.storage:
@@ -80,10 +80,10 @@ def _query_context(table: Table, settings: EnrichmentSection) -> dict[str, Any]:
     return context | present(deprecation=shapes.deprecation(table))
 
 
-def _storage_context(table: Table) -> dict[str, Any]:
-    storage = table.storage
-    if storage is None or storage.connection is None:
-        return {"available": False, "error": "No S3 connection serves this dataset."}
-    return {"available": True, "bucket": storage.bucket, "connection": storage.connection} | present(
-        prefix=storage.prefix, last_updated=table.last_modified and rfc3339(table.last_modified)
+def _storage_context(table: Table, storage: Storage) -> dict[str, Any]:
+    return {"available": storage.connection is not None, "bucket": storage.bucket} | present(
+        prefix=storage.prefix,
+        connection=storage.connection,
+        last_updated=table.last_modified and rfc3339(table.last_modified),
+        error="" if storage.connection else "No S3 connection serves this dataset.",
     )

@@ -12,12 +12,13 @@ from tacit.enrichment.checks.run import Verdict, run_checks
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.knowledge import Knowledge, Known, Notes, definitions_to_check
 from tacit.references import TableName
-from tacit.sql.columns import TooComplex
-from tacit.sql.statement import Effect, parse
+from tacit.sql.columns import NameParts, TooComplex
+from tacit.sql.statement import Effect, Statement, parse
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
-    from tacit.query.connections import Connections
+    from tacit.query.connection import Connection
+    from tacit.query.services import QueryServices
 
 MAX_TABLES = 50
 
@@ -32,8 +33,8 @@ class Inspection:
 
 
 class Inspector:
-    def __init__(self, connections: Connections, catalog: Catalog, knowledge: Knowledge) -> None:
-        self._connections = connections
+    def __init__(self, query: QueryServices, catalog: Catalog, knowledge: Knowledge) -> None:
+        self._query = query
         self._catalog = catalog
         self._knowledge = knowledge
 
@@ -41,9 +42,8 @@ class Inspector:
         self, caller: Caller, connection_name: str | None, sql: str, notes: Notes, *, check: bool
     ) -> Inspection:
         statement, today = parse(sql), now().date()
-        connection = self._connections.resolve(caller, "trino", connection_name)
-        defaults = connection.config.catalog, connection.config.schema_
-        written = {ref.parts: name for ref in statement.tables if (name := ref.complete(*defaults))}
+        connection = self._query.sql.connection_for(caller, connection_name, statement.catalogs)
+        written = self._full_names(connection, statement, notes)
         names = [name for name in dict.fromkeys(written.values()) if not _is_built_in(name)]
         if len(names) > MAX_TABLES:
             notes.sentences.append(f"Only the first {MAX_TABLES} of its {len(names)} tables were looked up.")
@@ -51,7 +51,7 @@ class Inspector:
         tables = {parts: found[name] for parts, name in written.items() if name in found}
         distinct = list({table.urn: table for table in tables.values()}.values())
 
-        followed = statement.tree is not None or (statement.effect is Effect.READ or not tables)
+        followed = statement.tree is not None or statement.effect in (Effect.READ, Effect.SESSION)
         try:
             tracer = trace(statement.tree, tables)
             focus = Focus.of_statement(statement, distinct, tracer, today)
@@ -78,6 +78,17 @@ class Inspector:
             elif verdict.unchecked:
                 notes.sentences.append(f"The statement could not be checked for {', '.join(verdict.unchecked)}.")
         return Inspection(focus, known, verdict, tuple(name for name in names[:MAX_TABLES] if name not in found))
+
+    def _full_names(self, connection: Connection, statement: Statement, notes: Notes) -> dict[NameParts, TableName]:
+        catalog = schema = None
+        # A data folder's default schema costs a look at the disk.
+        if any(len(ref.parts) < 3 for ref in statement.tables):
+            engine = self._query.connections.engine(connection)
+            catalog, schema = engine.default_catalog, engine.default_schema
+        names = {ref.parts: ref.complete(catalog, schema) for ref in statement.tables}
+        if short := [".".join(parts) for parts, name in names.items() if name is None]:
+            notes.sentences.append(f"The connection has no default that completes the name {short[0][:100]}.")
+        return {parts: name for parts, name in names.items() if name}
 
 
 def _is_built_in(name: TableName) -> bool:

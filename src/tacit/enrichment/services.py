@@ -237,6 +237,6 @@ def build_enricher(
     knowledge = Knowledge(definitions, memory.facts, pages.pages, Rules(core.store, index, pages.pages))
     deliveries = Deliveries(core.store, settings.session_dedup.entry_ttl)
     core.jobs.every("enrichment.forget", timedelta(hours=1), lambda job: deliveries.forget_lapsed())
-    inspector = Inspector(query.connections, catalog.catalog, knowledge)
-    freshness = Freshness(catalog.catalog, core.settings)
+    inspector = Inspector(query, catalog.catalog, knowledge)
+    freshness = Freshness(catalog.catalog, core.settings.catalog.crawl.interval)
     return Enricher(settings, core.store, index, catalog.catalog, knowledge, inspector, freshness, deliveries)

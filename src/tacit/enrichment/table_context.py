@@ -1,7 +1,6 @@
 """The catalog's blocks on `trino_*` results: in full, and as they stand in for context that was sent before."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from tacit.catalog.definitions_model import StoredDefinition
 from tacit.catalog.definitions_units import unit_claimed_by, units_of
@@ -11,7 +10,6 @@ from tacit.enrichment.focus import Focus
 from tacit.enrichment.pieces import Piece, Rank
 
 _MAX_UNITS = 30
-_MAX_COLUMNS = 200
 _SENT_BEFORE = "Context for these tables was sent earlier in this session and has not changed."
 
 
@@ -31,7 +29,7 @@ def column_pieces(focus: Focus, *, filtering: bool) -> Iterator[Piece]:
     sources: dict[str, None] = {}
     documented = False
     for position, table in enumerate(focus.tables):
-        for column, rank in islice(_columns_to_send(focus, table, filtering, first=position == 0), _MAX_COLUMNS):
+        for column, rank in _columns_to_send(focus, table, filtering, first=position == 0):
             if context := shapes.column_context(column):
                 documented = True
                 name = focus.label(table, column) if position else column.name

@@ -67,19 +67,20 @@ def _collapses_rows(select: exp.Select) -> bool:
 def _many_side(reading: Reading, start: Source, averaged: bool) -> Table | None:
     """A table joined to `start`, directly or through others, that has several rows for one of its rows."""
     select = start.select
-    keys, pinned = _join_keys(reading, select), _narrowed_sources(reading, select)
+    keys, narrowed = _join_keys(reading, select), _narrowed_sources(reading, select)
     grouped = _grouped_columns(reading, select)
     if averaged and _is_unique(reading, start, grouped[start]):
         return None
     reached = [start]
     for near in reached:
-        for (left, far), columns in keys.items():
+        for left, far in keys:
             reading.tracer.spend()
             if left is not near or far in reached:
                 continue
             reached.append(far)
+            columns = set().union(*(keys.get((other, far), ()) for other in reached))
             many = _plain_table(reading, far, columns)
-            if many is None or far in pinned or _is_unique(reading, far, columns | grouped[far]):
+            if many is None or far in narrowed or _is_unique(reading, far, columns | grouped[far]):
                 continue
             table, stored = many
             unique = table.is_unique(stored)
@@ -112,18 +113,27 @@ def _join_keys(reading: Reading, select: exp.Select) -> Keys:
 
 
 def _narrowed_sources(reading: Reading, select: exp.Select) -> set[Source]:
-    """Sources that a filter may narrow to one row for each key: `IS NULL`, a flag, a position, a latest row."""
-    pinned = set()
-    for condition in row_filters(select):
-        for part in conjuncts(condition):
-            column = part if isinstance(part, exp.Column) else part.this if isinstance(part, exp.EQ | exp.Is) else None
-            if not isinstance(column, exp.Column) or (source := reading.tracer.source_of(column)) is None:
-                continue
-            other = part.expression
-            is_category = other is not None and other.is_string and not _completes_key(reading, column)
-            if not is_category and not isinstance(other, exp.Column):
-                pinned.add(source)
-    return pinned
+    """Sources that a condition may narrow to one row for each key."""
+    narrowed = set()
+    for part in (part for condition in row_filters(select) for part in conjuncts(condition)):
+        narrowed.update(map(reading.tracer.source_of, _narrowing_columns(reading, part)))
+    return {source for source in narrowed if source}
+
+
+def _narrowing_columns(reading: Reading, part: exp.Expr) -> list[exp.Column]:
+    """`IS NULL`, a flag, a position, the latest date, or a join on something other than equal columns."""
+    if isinstance(part, exp.Column):
+        return [part]
+    columns = [node for node in part.walk(prune=lambda node: isinstance(node, exp.Select)) if type(node) is exp.Column]
+    sides = [unwrap(part.this), unwrap(part.expression)] if isinstance(part, exp.EQ | exp.Is) else []
+    bare = [side for side in sides if isinstance(side, exp.Column)]
+    if len(bare) == 2:
+        return []
+    if len(set(map(reading.tracer.source_of, columns))) > 1:
+        return bare or columns
+    # A category such as `state = 'open'` still leaves many rows.
+    is_category = any(side.is_string for side in sides) and not any(_completes_key(reading, each) for each in bare)
+    return [] if is_category else bare
 
 
 def _completes_key(reading: Reading, column: exp.Column) -> bool:
