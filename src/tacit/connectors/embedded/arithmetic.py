@@ -5,6 +5,7 @@ from decimal import Context, Decimal, Inexact
 from sqlglot import exp
 
 from tacit.connectors.embedded.fragments import FLOATS, INTEGER_DIGITS, Binder, decimal_size, fragment
+from tacit.connectors.embedded.functions import AGGREGATES, PREFIX
 
 # Trino rounds a quotient to the larger scale of its operands, so that 1999 / 100.0 is 20.0. We keep the digits.
 QUOTIENT_SCALE = 12
@@ -65,8 +66,8 @@ def multiply(node: exp.Mul, binder: Binder) -> exp.Expr | None:
 def aggregate(call: exp.Expr, binder: Binder) -> exp.Expr | None:
     """`call` is an aggregate with its FILTER and OVER clauses, if it has any."""
     function = _function_of(call)
-    if isinstance(function, exp.CountIf):
-        return fragment("CAST(coalesce({0}, 0) AS BIGINT)", call, type="BIGINT")
+    if isinstance(function, exp.Anonymous):
+        return _named_aggregate(call, function)
     if not isinstance(function, exp.Avg):
         return None
     argument = function.this.expressions[0] if isinstance(function.this, exp.Distinct) else function.this
@@ -74,8 +75,23 @@ def aggregate(call: exp.Expr, binder: Binder) -> exp.Expr | None:
     size = decimal_size(type_)
     if size is None or type_ in INTEGER_DIGITS:
         return None
-    count = fragment("nullif({0}, 0)", _as(exp.Count, call))
-    return _quotient(_as(exp.Sum, call), (38, size[1]), count, (19, 0))
+    count = fragment("nullif({0}, 0)", _as("count({0})", call, function.this))
+    return _quotient(_as("sum({0})", call, function.this), (38, size[1]), count, (19, 0))
+
+
+def _named_aggregate(call: exp.Expr, function: exp.Anonymous) -> exp.Expr | None:
+    name, arguments = function.name.lower().removeprefix(PREFIX), function.expressions
+    if name == "skewness" and len(arguments) == 1:
+        # DuckDB's is that of a sample, Trino's that of a population.
+        skewness, count = _as("skewness({0})", call, *arguments), _as("count({0})", call, *arguments)
+        return fragment("({0} * ({1} - 2) / sqrt({1} * ({1} - 1)))", skewness, count)
+    if (name, len(arguments)) not in AGGREGATES:
+        return None
+    template, finish = AGGREGATES[name, len(arguments)]
+    if name == "approx_percentile" and isinstance(arguments[1], exp.Array):
+        each = [_as(template, call, arguments[0], share) for share in arguments[1].expressions]
+        return fragment("{0}", exp.Array(expressions=each))
+    return fragment(finish, _as(template, call, *arguments))
 
 
 def _function_of(call: exp.Expr) -> exp.Expr:
@@ -84,16 +100,8 @@ def _function_of(call: exp.Expr) -> exp.Expr:
     return call
 
 
-def _as(kind: type[exp.Expr], call: exp.Expr) -> exp.Expr:
-    """The same call to another aggregate."""
+def _as(template: str, call: exp.Expr, *arguments: exp.Expr) -> exp.Expr:
+    """Another aggregate under the same FILTER and OVER."""
     holder = exp.Paren(this=call.copy())
-    function = _function_of(holder.this)
-    function.replace(kind(this=function.this))
-    other: exp.Expr = holder.this
-    return other
-
-
-def round_number(node: exp.Round | exp.Floor | exp.Ceil, binder: Binder) -> exp.Expr | None:
-    if isinstance(node, exp.Round) or binder.type_of(node.this) not in INTEGER_DIGITS:
-        return None
-    return fragment("{0}", node.this)
+    _function_of(holder.this).replace(fragment(template, *arguments))
+    return fragment("{0}", holder.this)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tacit.connectors.embedded.folder import UnreadableFile
-from tacit.textfile import _encoding_of as encoding_of
+from tacit.textfile import encoding_of as encoding_of
 
 MAX_RECORD_BYTES = 4_000_000
 # Taken off both ends of every cell.
@@ -31,7 +31,8 @@ _TOTAL = re.compile(
     re.IGNORECASE,
 )
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|(?:in )?(?:[$€£¥%#]|°[CF]|USD|EUR|GBP|CHF|JPY|[kmc]?[gml]|k?Wh?|m?s|min|h|pcs|units?|cents)(?:/\w+)?"
+    r"-|[(\[].*[)\]]|(?:in )?"
+    r"(?:[$€£¥%#]|°[CF]|USD|EUR|GBP|CHF|JPY|[kmc]?[gml]|k?Wh?|m?s|min|h|pcs|units?|cents)(?:/\w+)?"
 )
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
@@ -264,7 +265,8 @@ def _is_data(first: Record, second: Record) -> bool:
 def _is_units_row(body: list[Record]) -> bool:
     if len(body) < 2 or not body[1].has_data or not all(_UNIT.fullmatch(cell) for cell in body[0].filled):
         return False
-    return any(cell and kind == "number" for cell, kind in zip(body[0].cells, body[1].kinds, strict=False))
+    above_numbers = [cell for cell, kind in zip(body[0].cells, body[1].kinds, strict=False) if kind == "number"]
+    return any(cell.strip("-") and _kind(cell) == "text" for cell in above_numbers)
 
 
 def _is_total(record: Record) -> bool:

@@ -5,9 +5,9 @@ comes back with the cells that don't fit, so a sample can never cause a misread.
 """
 
 import re
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import datetime
 from decimal import Decimal
 
 from tacit.sql.quoting import literal
@@ -35,8 +35,8 @@ class Reading:
     doubt: tuple[str, str] | None = None
 
 
-# Spreadsheets keep leading zeros by writing ="007".
-TEXT = Reading(f"""CASE WHEN {CELL} LIKE '="%"' THEN {CELL}[3:-2] ELSE {CELL} END""")
+# Spreadsheets keep leading zeros by writing ="007". An accent stored apart from its letter would match no query.
+TEXT = Reading(f"""nfc_normalize(CASE WHEN {CELL} LIKE '="%"' THEN {CELL}[3:-2] ELSE {CELL} END)""")
 NOTHING = Reading("CAST(NULL AS VARCHAR)")
 
 
@@ -141,8 +141,9 @@ def _marked(values: list[str], style: str, affix: str) -> Reading | None:
     if _all_match(plain, values):
         reading = _sized([value.replace(mark, ".") for value in values], plain, f"replace({CELL}, ',', '.')")
         return reading and replace(reading, proves=style)
-    whole = rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}{_SPACES}'\u2019]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
-    whole = whole.replace(r"\u2019", "\u2019")
+    thousands = rf"[1-9]\d{{0,2}}(?:[{group}{_SPACES}'’]\d{{3}})+"
+    lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    whole = rf"(?:0|[1-9]\d*|{thousands}|{lakhs})"
     digits = rf"(?:{whole}(?:[{mark}]\d+)?|[{mark}]\d+|\d(?:[{mark}]\d+[eE][-+]?|[eE][-+]|e)\d{{1,3}})"
     unit = f"(?:[{_SPACES}]?{re.escape(affix)}[{_SPACES}]?)" if affix else "(?:)"
     body = f"{unit}?{digits}{unit}?" if affix != "%" else f"{digits}{unit}"
@@ -248,7 +249,7 @@ def _formatted(values: list[str], pattern: str, days: tuple[str, ...], proves: s
 
 def _parses(value: str, format_: str) -> bool:
     try:
-        datetime.strptime(value, format_)
+        time.strptime(value, format_)
     except ValueError:
         return False
     return True

@@ -132,7 +132,7 @@ class EmbeddedEngine:
         key = (statement.text, names.default_schema, *places.values())
         try:
             with cursor, self._watchdog.watching(cursor, deadline):
-                plan = self._plans.get(key) or self._translate(statement.tree, names, places, cursor, deadline)
+                plan = self._plans.get(key) or self._translate(statement, names, places, cursor, deadline)
                 self._remember(key, plan)
                 yield cursor, plan
         except duckdb.Error as error:
@@ -154,7 +154,7 @@ class EmbeddedEngine:
 
     def _translate(
         self,
-        tree: exp.Expr,
+        statement: Statement,
         names: Namespace,
         places: dict[TableName, str],
         cursor: duckdb.DuckDBPyConnection,
@@ -171,7 +171,7 @@ class EmbeddedEngine:
             exp.CurrentSchema: names.default_schema,
             exp.CurrentUser: "tacit",
         }
-        return translate(tree, locate, session, cursor, deadline)
+        return translate(statement, locate, session, cursor, deadline)
 
     def _remember(self, key: tuple[str, ...], plan: Plan) -> None:
         if len(plan.sql) <= _MAX_PLAN_CHARS:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from duckdb.sqltypes import DuckDBPyType
 from sqlglot import exp
 
 from tacit.connectors.embedded import arithmetic
-from tacit.connectors.embedded.fragments import FLOATS, Binder, duckdb_sql, fragment
-from tacit.connectors.embedded.functions import AGGREGATES, SAME_IN_DUCKDB, TEMPLATES
+from tacit.connectors.embedded.fragments import FLOATS, INTEGER_DIGITS, Binder, duckdb_sql, fragment
+from tacit.connectors.embedded.functions import AGGREGATES, PREFIX, SAME_IN_DUCKDB, TEMPLATES
 from tacit.connectors.embedded.temporal import Temporal, timestamp_literal
-from tacit.connectors.embedded.values import trino_type_named
+from tacit.connectors.embedded.values import members, trino_type
 from tacit.connectors.engine import QueryError
 from tacit.sql.quoting import literal
 
@@ -36,14 +37,16 @@ class Rewriter:
             case exp.Mul():
                 return arithmetic.multiply(node, self._binder)
             case exp.Floor() | exp.Ceil():
-                return arithmetic.round_number(node, self._binder)
-            case exp.Avg() | exp.CountIf() | exp.Window() | exp.Filter():
-                is_wrapped = isinstance(node.parent, exp.Window | exp.Filter) and node.arg_key == "this"
-                return None if is_wrapped else arithmetic.aggregate(node, self._binder)
+                return fragment("{0}", node.this) if self._binder.type_of(node.this) in INTEGER_DIGITS else None
             case exp.Cast():
                 return self._cast(node)
-            case exp.Anonymous():
+            case exp.Unnest():
+                return self._unnest(node)
+            case exp.Anonymous() if not _is_aggregate(node):
                 return self._named_function(node)
+            case exp.Avg() | exp.Anonymous() | exp.Window() | exp.Filter():
+                is_wrapped = isinstance(node.parent, exp.Window | exp.Filter) and node.arg_key == "this"
+                return None if is_wrapped else arithmetic.aggregate(node, self._binder)
         return self.temporal.translate(node) or self._function(node)
 
     def _cast(self, node: exp.Cast) -> exp.Expr | None:
@@ -58,9 +61,17 @@ class Rewriter:
             return timestamp_literal(value.name, zoned=target.is_type(_Type.TIMESTAMPTZ))
         if target.is_type(_Type.DATE, _Type.TIME, _Type.TIMESTAMP):
             node.set("this", self.temporal.local(value))
-        elif target.is_type(*exp.DataType.INTEGER_TYPES) and self._binder.type_of(value) in FLOATS:
-            # DuckDB rounds a half to the even neighbour, Trino away from zero.
-            return fragment("{0}(round({1}) AS {2})", cast, value, duckdb_sql(target))
+        elif target.is_type(*exp.DataType.INTEGER_TYPES):
+            type_ = self._binder.type_of(value)
+            if type_ in FLOATS:
+                # DuckDB rounds a half to the even neighbour, Trino away from zero.
+                node.set("this", fragment("round({0})", value))
+            elif type_ == "VARCHAR":
+                # DuckDB would round '1.5', which Trino refuses.
+                whole = "CASE WHEN regexp_full_match({0}, '\\s*[-+]?\\d+\\s*') THEN {0} ELSE {0} || ' (not whole)' END"
+                node.set("this", fragment(whole, value))
+        elif target.is_type(_Type.JSON) and self._binder.type_of(value) == "VARCHAR":
+            return fragment("to_json({0})", value)
         elif target.is_type(_Type.VARCHAR):
             type_ = self._binder.type_of(value)
             text = fragment("CAST({0} AS VARCHAR)", value, type="VARCHAR")
@@ -71,17 +82,53 @@ class Rewriter:
             return fragment("left({0}, {1})", text, target.expressions[0]) if target.expressions else text
         return None
 
+    def _unnest(self, node: exp.Unnest) -> exp.Expr | None:
+        """Trino gives a column for each array, two for a map, and one for each field of a row."""
+        lists = []
+        for value in node.expressions:
+            type_ = self._binder.type_of(value)
+            parsed = DuckDBPyType(type_) if type_ else None
+            if parsed and parsed.id == "map":
+                lists += [fragment("map_keys({0})", value), fragment("map_values({0})", value)]
+            elif parsed and parsed.id == "list" and (row := members(parsed)[0][1]).id in ("struct", "tuple"):
+                fields = range(1, len(members(row)) + 1)
+                template = "list_transform({0}, lambda row_: struct_extract_at(row_, {1}))"
+                lists += [fragment(template, value, field) for field in fields]
+            else:
+                lists.append(value)
+        alias, ordinality = node.args.get("alias"), node.args.get("offset")
+        if len(lists) == len(node.expressions) == 1 and lists[0] is node.expressions[0]:
+            return None
+        columns = [f"unnest({{{index}}})" for index in range(len(lists))]
+        if ordinality:
+            longest = ", ".join(f"len({{{index}}})" for index in range(len(lists)))
+            columns.append(f"unnest(generate_series(1, greatest({longest})))")
+            if alias and isinstance(ordinality, exp.Expr):
+                alias.append("columns", ordinality)
+        return exp.Subquery(this=fragment(f"SELECT {', '.join(columns)}", *lists), alias=alias)
+
+    def _sequence(self, start: exp.Expr, stop: exp.Expr, step: exp.Expr | None = None) -> exp.Expr:
+        is_date = self._binder.type_of(start) == "DATE"
+        unit = "INTERVAL 1 DAY" if is_date else "1"
+        step = step or fragment("CASE WHEN {0} <= {1} THEN {2} ELSE -{2} END", start, stop, unit)
+        series = fragment("generate_series({0}, {1}, {2})", start, stop, step)
+        return fragment("CAST({0} AS DATE[])", series) if is_date else series
+
     def _named_function(self, node: exp.Anonymous) -> exp.Expr | None:
-        name, arguments = node.name.lower(), node.expressions
+        name, arguments = node.name.lower().removeprefix(PREFIX), node.expressions
         if name in SAME_IN_DUCKDB:
             return None
-        if template := (TEMPLATES | AGGREGATES).get((name, len(arguments))):
+        if template := TEMPLATES.get((name, len(arguments))):
             return fragment(template, *arguments)
-        if name == "to_iso8601" and len(arguments) == 1:
-            type_ = self._binder.type_of(arguments[0])
-            if type_ == "DATE":
-                return fragment("CAST({0} AS VARCHAR)", arguments[0])
-            return self.temporal.as_text(arguments[0], type_, iso=True)
+        match name, arguments:
+            case "sequence", [_, _] | [_, _, _]:
+                return self._sequence(*arguments)
+            case "date_format" | "format_datetime" | "parse_datetime", [value, pattern]:
+                return self.temporal.formatted(name, value, pattern)
+            case "to_iso8601", [value] if (type_ := self._binder.type_of(value)) != "DATE":
+                return self.temporal.as_text(value, type_, iso=True)
+            case "to_iso8601", [value]:
+                return fragment("CAST({0} AS VARCHAR)", value)
         raise QueryError(
             f"Function '{name}' not registered",
             name="FUNCTION_NOT_FOUND",
@@ -92,7 +139,7 @@ class Rewriter:
         match node:
             case exp.Typeof():
                 type_ = self._binder.type_of(node.this)
-                return exp.Literal.string(trino_type_named(type_)) if type_ else None
+                return exp.Literal.string(trino_type(DuckDBPyType(type_))) if type_ else None
             case exp.CurrentTimezone():
                 return exp.Literal.string("UTC")
             case exp.ArraySize():
@@ -100,28 +147,31 @@ class Rewriter:
                 return fragment("CAST(cardinality({0}) AS BIGINT)", node.this) if is_map else None
             case exp.Greatest() | exp.Least():
                 return fragment("{0}", node)
-            case exp.SplitPart():
-                return fragment(
-                    "string_split({0}, {1})[{2}]", node.this, node.args["delimiter"], node.args["part_index"]
-                )
-            case exp.RegexpExtract():
-                group = node.args.get("group") or exp.Literal.number(0)
-                return fragment("regexp_extract_all({0}, {1}, {2})[1]", node.this, node.expression, group)
+            case exp.Length() if self._binder.type_of(node.this) == "BLOB":
+                return fragment("octet_length({0})", node.this)
+            case exp.Reverse() if self._binder.type_of(node.this).endswith("[]"):
+                return fragment("list_reverse({0})", node.this)
+            case exp.Substring() if start := node.args.get("start"):
+                arguments = [node.this, start, *filter(None, [node.args.get("length")])]
+                return fragment(TEMPLATES["substr", len(arguments)], *arguments)
             case exp.RegexpReplace() if (text := node.args.get("replacement")) and text.is_string:
                 replacement = re.sub(
                     r"\\(.)|\$(\d)", lambda m: f"\\{m[2]}" if m[2] else m[1].replace("\\", "\\\\"), text.name
                 )
                 return fragment("regexp_replace({0}, {1}, {2}, 'g')", node.this, node.expression, literal(replacement))
-            case exp.ArraySlice():
-                template = "list_slice(list_slice({0}, {1}, -1), 1, {2})"
-                return fragment(template, node.this, node.args["start"], node.args["end"])
-            case exp.ApproxDistinct():
-                # Exact, since DuckDB's estimate can be a tenth off even for a few dozen values.
-                return exp.Count(this=exp.Distinct(expressions=[node.this]))
+            case exp.Struct() if not node.find(exp.PropertyEQ):
+                return fragment(
+                    f"row({', '.join(f'{{{i}}}' for i in range(len(node.expressions)))})", *node.expressions
+                )
             case exp.Reduce() if finish := node.args.get("finish"):
                 node.set("finish", None)
                 return fragment("list_transform([{0}], {1})[1]", node, duckdb_sql(finish))
         return None
+
+
+def _is_aggregate(call: exp.Anonymous) -> bool:
+    signature = (call.name.lower().removeprefix(PREFIX), len(call.expressions))
+    return signature in AGGREGATES or signature == ("skewness", 1)
 
 
 def _sources_first(tree: exp.Expr) -> Iterator[exp.Expr]:

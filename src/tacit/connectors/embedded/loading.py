@@ -140,7 +140,7 @@ def _load_cells(
     for index, (name, reading) in enumerate(zip(names, readings, strict=True)):
         if reading.doubt:
             raise UnreadableFile(f"in column {name!r}, {reading.doubt[0]!r} {reading.doubt[1]}.")
-        unit = "".join(layout.units[index : index + 1])
+        unit = "".join(layout.units[index : index + 1]).strip("-")
         notes = (unit and f"Unit: {unit}.", reading.note, _serial_date_note(name, values[index]))
         if any(notes):
             remarks.columns[name] = " ".join(filter(None, notes))

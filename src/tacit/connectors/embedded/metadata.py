@@ -22,7 +22,8 @@ _VIEWS = {
     "enabled_roles": "role_name",
     "roles": "role_name",
     "schemata": "catalog_name schema_name",
-    "table_privileges": f"grantor grantor_type grantee grantee_type {_TABLE} privilege_type is_grantable with_hierarchy",
+    "table_privileges": f"grantor grantor_type grantee grantee_type {_TABLE} "
+    "privilege_type is_grantable with_hierarchy",
     "tables": f"{_TABLE} table_type",
     "views": f"{_TABLE} view_definition",
 }

@@ -5,10 +5,13 @@ followed through the statement, and whatever reads a clock or a calendar is give
 """
 
 import re
+from itertools import dropwhile
 
 from sqlglot import exp
 
 from tacit.connectors.embedded.fragments import Binder, duckdb_sql, fragment
+from tacit.connectors.embedded.functions import strftime_pattern
+from tacit.connectors.engine import QueryError
 from tacit.sql.quoting import literal
 
 _TIMESTAMP_TEXT = re.compile(
@@ -73,15 +76,28 @@ class Temporal:
                 step = fragment("{0} * CAST({1} AS INTERVAL)", node.expression, literal(f"1 {node.text('unit')}"))
                 return self._shift(node.this, "+", step, node.text("unit"))
             case exp.Add() if node.left.find(exp.Interval) and self._binder.type_of(node.left) == "INTERVAL":
-                return self._shift(node.right, "+", node.left, _interval_unit(node.left))
+                return self._add(node.right, "+", node.left)
             case exp.Add() | exp.Sub() if (
                 node.right.find(exp.Interval) and self._binder.type_of(node.right) == "INTERVAL"
             ):
                 operator = "+" if isinstance(node, exp.Add) else "-"
-                return self._shift(node.left, operator, node.right, _interval_unit(node.right))
+                return self._add(node.left, operator, node.right)
+            case exp.Sub() if self._binder.type_of(node.right) == "DATE" == self._binder.type_of(node.left):
+                return fragment("to_days({0} - {1})", node.left, node.right, type="INTERVAL")
+            case exp.Interval() if isinstance(node.unit, exp.IntervalSpan):
+                return _span(node.name, node.unit.text("this").upper())
             case _ if isinstance(node, _CLOCK_READERS) and self.zone_of(node.this):
                 node.set("this", self.local(node.this))
         return None
+
+    def formatted(self, function: str, value: exp.Expr, pattern: exp.Expr) -> exp.Expr:
+        """`date_format`, `format_datetime` or `parse_datetime`."""
+        if not pattern.is_string:
+            raise QueryError(f"The format of {function} must be a literal on a data folder.", name="NOT_SUPPORTED")
+        text = literal(strftime_pattern(pattern.name, joda=function != "date_format"))
+        if function == "parse_datetime":
+            return fragment("CAST(strptime({0}, {1}) AS TIMESTAMPTZ)", value, text)
+        return fragment("strftime({0}, {1})", self.local(value), text)
 
     def local(self, node: exp.Expr) -> exp.Expr:
         """The time that a clock in the value's own zone shows."""
@@ -96,6 +112,12 @@ class Temporal:
             return fragment("strftime({0}, {1})", node, literal(pattern + "Z"))
         zone = self.zone_of(node) or exp.Literal.string("UTC")
         return fragment("(strftime({0}, {1}) || ' ' || {2})", self.local(node), literal(pattern), zone)
+
+    def _add(self, moment: exp.Expr, operator: str, interval: exp.Expr) -> exp.Expr:
+        unit = next((node.text("unit") for node in interval.find_all(exp.Interval)), "")
+        # An interval of days is so many times 24 hours, also across a change of the clocks.
+        is_elapsed = unit.upper().startswith("DAY") and self.zone_of(moment)
+        return self._shift(moment, operator, interval, "HOUR" if is_elapsed else unit)
 
     def _shift(self, moment: exp.Expr, operator: str, step: exp.Expr, unit: str) -> exp.Expr:
         if unit.upper().rstrip("S") in ("HOUR", "MINUTE", "SECOND", "MILLISECOND"):
@@ -140,6 +162,11 @@ def _unit(node: exp.Expr) -> str:
     return literal(node.text("unit"))
 
 
-def _interval_unit(node: exp.Expr) -> str:
-    interval = node.find(exp.Interval)
-    return interval.text("unit") if interval else ""
+def _span(text: str, first: str) -> exp.Expr:
+    """`'1-2' YEAR TO MONTH`, `'1 02:03' DAY TO MINUTE` and the like."""
+    units = ["YEAR", "MONTH"] if first == "YEAR" else ["DAY", "HOUR", "MINUTE", "SECOND"]
+    counts = re.findall(r"\d+(?:\.\d+)?", text)
+    sign = "-" * text.lstrip().startswith("-")
+    parts = zip(counts, dropwhile(first.__ne__, units), strict=False)
+    words = " ".join(f"{sign}{count} {unit}" for count, unit in parts)
+    return exp.Interval(this=exp.Literal.string(words))

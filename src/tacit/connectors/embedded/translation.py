@@ -15,12 +15,14 @@ from sqlglot.errors import ParseError, SqlglotError, UnsupportedError
 
 from tacit.connectors.embedded.expressions import Rewriter
 from tacit.connectors.embedded.fragments import Binder, duckdb_sql, fragment
+from tacit.connectors.embedded.functions import PREFIX, with_own_calls
 from tacit.connectors.embedded.session import Deadline
 from tacit.connectors.embedded.values import transport_type
 from tacit.connectors.engine import QueryError
+from tacit.sql.statement import Statement, parse
 from tacit.sql.tables import names_a_cte
 
-_UNNAMED = "unnamed\u2063"
+_UNNAMED = "expression$"
 _UNSUPPORTED: dict[type[exp.Expr], str] = {
     exp.MatchRecognize: "MATCH_RECOGNIZE",
     exp.Version: "Reading an earlier version of a table",
@@ -66,15 +68,18 @@ def syntax_error(sql: str) -> QueryError:
 
 
 def translate(
-    original: exp.Expr,
+    statement: Statement,
     locate: Locator,
     session: dict[type[exp.Expr], str | None],
     cursor: duckdb.DuckDBPyConnection,
     deadline: Deadline,
 ) -> Plan:
     """`session` gives the values of `current_catalog` and the like."""
+    original = parse(with_own_calls(statement.text, statement.identifiers)).tree
+    if original is None:
+        raise unsupported("A clause within a function's arguments, such as RETURNING,")
     if not isinstance(original, exp.Query | exp.Values):
-        raise QueryError("The statement is not a query.", name="SYNTAX_ERROR")
+        raise syntax_error(statement.text)
     try:
         root = exp.Paren(this=original.copy())
         _inline_functions(root)
@@ -89,7 +94,7 @@ def translate(
         raise QueryError(f"Not supported on a data folder: {error}", name="NOT_SUPPORTED") from error
     except RecursionError as error:
         raise QueryError("The statement is too deeply nested.", name="QUERY_TEXT_TOO_LARGE") from error
-    relation = cursor.sql(f"FROM ({sql})" if len(cursor.extract_statements(sql)) != 1 else sql)
+    relation = cursor.sql(sql)
     names, types = relation.columns, relation.types
     columns = ", ".join(f"CAST(#{index} AS {transport_type(type_)})" for index, type_ in enumerate(types, 1))
     unnamed = isinstance(query, exp.Values)
@@ -141,6 +146,8 @@ def _check(root: exp.Expr) -> None:
     for node in root.walk():
         if what := _UNSUPPORTED.get(type(node)):
             raise unsupported(what)
+        if isinstance(node, exp.LimitOptions) and node.args.get("with_ties"):
+            raise unsupported("WITH TIES")
         # The parser turns some strings, such as a unit of time, into bare words, which are written out unquoted.
         if isinstance(node, exp.Var) and not re.fullmatch(r"\w+(?: (?:TO )?\w+)?", node.name, re.IGNORECASE):
             raise QueryError(f"'{node.name.lower()[:80]}' is not a valid field", name="INVALID_FUNCTION_ARGUMENT")
@@ -153,11 +160,24 @@ def _check(root: exp.Expr) -> None:
             )
 
 
-def _sequence(table: exp.Table) -> exp.GenerateSeries | None:
+def _sequence(table: exp.Table) -> list[exp.Expr]:
+    """The arguments of `TABLE(sequence(...))`."""
     call = table.this
     if isinstance(call, exp.Anonymous) and call.name.upper() == "TABLE" and len(call.expressions) == 1:
-        return call.expressions[0] if isinstance(call.expressions[0], exp.GenerateSeries) else None
-    return None
+        (inner,) = call.expressions
+        return inner.expressions if inner.name.lower() == f"{PREFIX}sequence" else []
+    return []
+
+
+def _numbers(arguments: list[exp.Expr]) -> exp.Expr:
+    bounds = {"start": "0", "stop": "0", "step": "1"}
+    for name, argument in zip(list(bounds), arguments, strict=False):
+        is_named = isinstance(argument, exp.Kwarg)
+        value = argument.expression if is_named else argument
+        if not value.is_int:
+            raise unsupported("A sequence whose bounds are not whole numbers")
+        bounds[argument.this.name.lower() if is_named else name] = duckdb_sql(value)
+    return fragment("(FROM generate_series({0}, {1}, {2}) t(sequential_number))", *bounds.values())
 
 
 def _bind_names(root: exp.Expr, locate: Locator, session: dict[type[exp.Expr], str | None]) -> None:
@@ -174,22 +194,25 @@ def _bind_names(root: exp.Expr, locate: Locator, session: dict[type[exp.Expr], s
             node.set("catalog", None)
         elif isinstance(node, exp.Select):
             node.set("expressions", [_named(item, f"{number}_{index}") for index, item in enumerate(node.expressions)])
+        elif isinstance(node, exp.Values) and node.expressions and not node.alias_column_names:
+            _name_columns(node, number)
         elif type(node) in session:
             node.replace(exp.cast(exp.convert(session[type(node)]), "varchar"))
     for table in tables:
-        if series := _sequence(table):
-            bounds = [series.args.get(key) for key in ("start", "end", "step")]
-            values = [bound.expression if isinstance(bound, exp.Kwarg) else bound for bound in bounds if bound]
-            if not all(value.is_number for value in values):
-                raise unsupported("A sequence whose bounds are not numbers")
-            rows = f"generate_series({', '.join(map(duckdb_sql, values))}) t(sequential_number)"
-            table.set("this", fragment("(FROM {0})", rows))
+        if arguments := _sequence(table):
+            table.set("this", _numbers(arguments))
             continue
         if not table.alias:
             table.set("alias", exp.TableAlias(this=table.this.copy()))
         table.set("this", exp.Var(this=locate(tuple(part.name.lower() for part in table.parts))))
         table.set("db", None)
         table.set("catalog", None)
+
+
+def _name_columns(values: exp.Values, number: int) -> None:
+    if isinstance(values.parent, exp.From | exp.Join):
+        names = [exp.to_identifier(f"{_UNNAMED}{number}_{i}") for i in range(len(values.expressions[0].expressions))]
+        values.set("alias", exp.TableAlias(this=exp.to_identifier(values.alias or f"values_{number}"), columns=names))
 
 
 def _named(item: exp.Expr, place: str) -> exp.Expr:

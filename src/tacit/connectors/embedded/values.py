@@ -46,20 +46,20 @@ _INTERVAL = re.compile(
 Encoder = Callable[[Any], Any]
 
 
-def _members(type_: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
+def members(type_: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
     if type_.id not in ("list", "array", "map", "struct", "tuple"):
         return []
     return [(name, child) for name, child in type_.children if isinstance(child, DuckDBPyType)]
 
 
 def trino_type(type_: DuckDBPyType) -> str:
-    if members := _members(type_):
+    if fields := members(type_):
         if type_.id == "struct":
             return (
-                f"row({', '.join(f'{quote_identifier(name)} {trino_type(child)}'.lstrip() for name, child in members)})"
+                f"row({', '.join(f'{quote_identifier(name)} {trino_type(child)}'.lstrip() for name, child in fields)})"
             )
         kind = {"map": "map", "tuple": "row"}.get(type_.id, "array")
-        return f"{kind}({', '.join(trino_type(child) for _, child in members)})"
+        return f"{kind}({', '.join(trino_type(child) for _, child in fields)})"
     text = str(type_).lower()
     if type_.id == "decimal" or text == "json":
         return text
@@ -70,11 +70,11 @@ def trino_type(type_: DuckDBPyType) -> str:
 
 def transport_type(type_: DuckDBPyType) -> str:
     """The type to fetch a value as. Python's own would lose nanoseconds, months and distant years; text does not."""
-    if members := _members(type_):
-        inner = [transport_type(child) for _, child in members]
+    if fields := members(type_):
+        inner = [transport_type(child) for _, child in fields]
         if type_.id == "struct":
             return (
-                f"STRUCT({', '.join(f'{quote(name)} {text}' for (name, _), text in zip(members, inner, strict=True))})"
+                f"STRUCT({', '.join(f'{quote(name)} {text}' for (name, _), text in zip(fields, inner, strict=True))})"
             )
         return f"{type_.id}({', '.join(inner)})" if type_.id in ("map", "tuple") else f"{inner[0]}[]"
     if type_.id == "null":
@@ -95,8 +95,9 @@ def encode_column(type_: DuckDBPyType, values: list[Any], zone: str | None) -> t
 
 
 def _encoder(type_: DuckDBPyType, digits: int, zone: str | None) -> Encoder | None:
-    if members := _members(type_):
-        return _nested_encoder(type_.id, [_or_null(_encoder(child, digits, zone)) for _, child in members])
+    if fields := members(type_):
+        encoders = [_or_null(_encoder(child, digits, zone)) for _, child in fields]
+        return _nested_encoder(type_.id, encoders, keys_are_nested=bool(members(fields[0][1])))
     name = trino_type(type_)
     if name.startswith("time"):
         return lambda text: _clock(text, 9 if "(9)" in name else digits, zone or "UTC")
@@ -114,20 +115,19 @@ def _or_null(encode: Encoder | None) -> Encoder:
     return lambda value: value if value is None or encode is None else encode(value)
 
 
-def _nested_encoder(kind: str, members: list[Encoder]) -> Encoder:
+def _nested_encoder(kind: str, encoders: list[Encoder], keys_are_nested: bool) -> Encoder:
     def row(value: Any) -> list[Any]:
         fields = value.values() if isinstance(value, dict) else value
-        return [encode(field) for encode, field in zip(members, fields, strict=True)]
+        return [encode(field) for encode, field in zip(encoders, fields, strict=True)]
 
     def mapping(value: dict[Any, Any]) -> dict[str, Any]:
         # Where keys are lists or rows, DuckDB hands over two parallel lists.
-        parallel = list(value) == ["key", "value"] and any(isinstance(k, list | dict) for k in value["key"] or ())
-        pairs = zip(value["key"], value["value"], strict=True) if parallel else value.items()
-        encoded = ((members[0](key), members[1](item)) for key, item in pairs)
+        pairs = zip(value["key"], value["value"], strict=True) if keys_are_nested else value.items()
+        encoded = ((encoders[0](key), encoders[1](item)) for key, item in pairs)
         return {key if isinstance(key, str) else json.dumps(key): item for key, item in encoded}
 
     if kind in ("list", "array"):
-        return lambda value: [members[0](item) for item in value]
+        return lambda value: [encoders[0](item) for item in value]
     return mapping if kind == "map" else row
 
 
@@ -181,7 +181,3 @@ def _interval(text: str) -> str:
     whole_days, rest = divmod(abs(total), 86_400_000)
     time = f"{rest // 3_600_000:02}:{rest // 60_000 % 60:02}:{rest // 1000 % 60:02}.{rest % 1000:03}"
     return f"{'-' * (total < 0)}{whole_days} {time}"
-
-
-def trino_type_named(name: str) -> str:
-    return trino_type(DuckDBPyType(name))

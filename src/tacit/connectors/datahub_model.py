@@ -1,0 +1,42 @@
+"""What the DataHub client returns and raises. Apart from it, because the SDK takes half a second to import."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tacit.errors import BackendError, Conflict, Unavailable
+
+# The version by which DataHub knows an aspect that does not exist.
+ABSENT = "-1"
+
+
+@dataclass(frozen=True, slots=True)
+class Aspect:
+    value: dict[str, Any]
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    urns: list[str]
+    cursor: str | None
+    total: int
+
+
+class DataHubDown(Unavailable):
+    """The request may succeed later. `retry_after` is set where it is worth trying again at once."""
+
+    def __init__(self, message: str, *, hint: str | None = None, retry_after: float | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.retry_after = retry_after
+
+
+class DataHubRefused(BackendError):
+    """The same request will be refused again."""
+
+    def __init__(self, message: str, *, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class WriteConflict(Conflict):
+    """The aspect is no longer the version that was read."""
