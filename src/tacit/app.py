@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass, field
 
 from tacit.access.sessions import Sessions
+from tacit.audit.queries import AuditQueries
 from tacit.audit.upkeep import schedule_upkeep
 from tacit.catalog.datahub.services import DataHubServices, build_datahub
 from tacit.catalog.definitions import Definitions, build_definitions
@@ -20,6 +21,7 @@ from tacit.memory.claims.services import Claims, build_claims
 from tacit.memory.services import MemoryServices, build_memory
 from tacit.query.services import QueryServices, build_query
 from tacit.search.fetch import Fetcher, build_fetcher
+from tacit.search.gaps import Gaps
 from tacit.search.services import SearchServices, build_search
 from tacit.server.pipeline import Pipeline
 from tacit.tools.api import ApiTools
@@ -52,6 +54,7 @@ class App:
     review: ReviewServices
     search: SearchServices
     fetcher: Fetcher
+    gaps: Gaps
     enricher: Enricher
     toolbox: Toolbox
     pipeline: Pipeline
@@ -87,7 +90,7 @@ def build_app(settings: Settings) -> App:
     definitions = build_definitions(core, query, catalog)
     memory = build_memory(core, index, query, catalog, claims, definitions)
     pages = build_pages(core, index, query, catalog, claims, definitions, placements)
-    review = build_review(core, index, catalog, datahub, claims, memory, pages, placements)
+    review = build_review(core, catalog, datahub, claims, memory, pages, placements)
     search = build_search(core, index, query, catalog, definitions, memory, pages)
     fetcher = build_fetcher(core, query, catalog, definitions, memory, pages, review)
     enricher = build_enricher(core, index, query, catalog, definitions, memory, pages)
@@ -103,7 +106,7 @@ def build_app(settings: Settings) -> App:
         FetchTools(fetcher),
         TrinoTools(query, catalog),
         S3Tools(query),
-        DataHubTools(catalog),
+        DataHubTools(catalog, fetcher),
         ApiTools(query),
         MemoryTools(memory),
         ReviewTools(review),
@@ -122,6 +125,7 @@ def build_app(settings: Settings) -> App:
         review=review,
         search=search,
         fetcher=fetcher,
+        gaps=Gaps(AuditQueries(core.store), catalog.catalog, search.search),
         enricher=enricher,
         toolbox=toolbox,
         pipeline=pipeline,

@@ -16,7 +16,7 @@ from tacit.server.guard import Guard
 from tacit.server.mcp_http import McpOverHttp
 from tacit.server.mcp_server import McpEdge
 from tacit.server.problems import render_errors_as_problems
-from tacit.server.routes import access, api_catalogs, audit, connections, insights, operations, pages
+from tacit.server.routes import access, api_catalogs, audit, connections, gaps, insights, operations, pages
 from tacit.server.routes.common import admin
 
 
@@ -47,6 +47,7 @@ class Web:
             for router in (
                 audit.router(core.audit, AuditQueries(core.store), AuditMetrics(core.store, settings.workflow)),
                 access.router(core.store, core.audit, core.personas, core.identities.keys),
+                gaps.router(app.gaps),
                 connections.router(app.query),
                 api_catalogs.router(app.query),
                 insights.router(app.review),

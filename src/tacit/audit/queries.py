@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tacit.audit.event import AuditEvent
+from tacit.audit.event import AuditEvent, Finding
 from tacit.audit.rollups import Rollups, total
 from tacit.store.engine import Store
 from tacit.store.tables.audit import audit_events
@@ -90,6 +90,19 @@ class AuditQueries:
                 return
             last = rows[-1].seq
             yield [AuditEvent.from_row(row) for row in rows]
+
+    def findings(self, wanted: AuditFilter, limit: int) -> list[tuple[Finding, str, datetime]]:
+        """What the latest `limit` matching calls found, each with its user and time."""
+        columns = audit_events.c
+        latest = (
+            sa.select(columns.findings, columns.user_id, columns.timestamp)
+            .where(columns.findings.is_not(None), *wanted.conditions)
+            .order_by(columns.timestamp.desc())
+            .limit(limit)
+        )
+        with self._store.read() as db:
+            rows = db.execute(latest).all()
+        return [(Finding(*finding), row.user_id, row.timestamp) for row in rows for finding in row.findings]
 
     def stats(self, wanted: AuditFilter) -> dict[str, int]:
         with self._store.read() as db:

@@ -58,7 +58,7 @@ def load_settings(
         if value is not None:
             _override(document, tuple(key.split(".")), value)
     _settle_folders(document)
-    return _validate(document, str(config) if config else "the settings")
+    return _validate(document, config)
 
 
 def _rename_keys(document: Document) -> dict[str, Any]:
@@ -101,10 +101,13 @@ def _settle_folders(document: Document) -> None:
     values.setdefault("home", default_home(name))
 
 
-def _validate(document: Document, source: str) -> Settings:
+def _validate(document: Document, config: Path | None) -> Settings:
+    source = str(config) if config else "the settings"
     problems = list(document.problems)
     try:
-        settings = Settings.model_validate(document.values)
+        settings = Settings.model_validate(
+            document.values, context={"folder": config.parent.resolve()} if config else None
+        )
     except ValidationError as error:
         problems += [(fault["loc"], fault["msg"].removeprefix("Value error, ")) for fault in error.errors()]
         raise _config_error(document, source, problems) from None

@@ -1,12 +1,11 @@
 """Sections about the server itself: where it listens, its store, its gates and its audit."""
 
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from tacit.config.base import Duration, Section, inert
+from tacit.config.base import ConfigPath, Duration, Section, inert
 
 LOOPBACK = "127.0.0.1"
 
@@ -32,8 +31,8 @@ def _url(url: str) -> str:
 
 class TlsSection(Section):
     enabled: bool = Field(False, description="Serve HTTPS.")
-    cert_file: Path | None = Field(None, description="The certificate chain, in PEM.")
-    key_file: Path | None = Field(None, description="Its private key.")
+    cert_file: ConfigPath | None = Field(None, description="The certificate chain, in PEM.")
+    key_file: ConfigPath | None = Field(None, description="Its private key.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -10,6 +10,7 @@ from tacit.tools.base import Result, compact_json
 _ERROR_TEXT_CHARS = 4_000
 _SHORTEST_CUT = 100
 _NOTE_CHARS = 400
+_FEW_ITEMS = 10
 
 
 @dataclass(frozen=True)
@@ -36,48 +37,57 @@ def success_reply(result: Result, resolved: Sequence[str], blocks: Sequence[dict
     inline = notes if result.render is compact_json else {}
     blocks = [notes, *blocks] if notes and not inline else blocks
     extra_texts = [compact_json(block) for block in blocks]
-    room = budget - sum(map(len, extra_texts)) - len(compact_json(inline))
-    data, text = result.data | inline, None
-    if (text := _text_within(result, data, room)) is None:
-        data = _fit(result, room) | inline
-        text = result.render(data)
+    data, text = _fit(result, inline, budget - sum(map(len, extra_texts)))
     structured = {key: value for block in blocks for key, value in block.items() if key not in data}
     return Reply([text, *extra_texts], data | structured)
 
 
-def _text_within(result: Result, data: dict[str, Any], room: int) -> str | None:
-    text = result.render(data)
-    fits = len(text) <= room and (result.render is compact_json or len(compact_json(data)) <= room)
-    return text if fits else None
-
-
-def _fit(result: Result, room: int) -> dict[str, Any]:
-    """Gives up, in turn, the ends of huge values, the last items of a page, and then whatever is longest."""
+def _fit(result: Result, notes: dict[str, Any], room: int) -> tuple[dict[str, Any], str]:
+    """The first of the ever shorter forms that fits, with its text."""
+    size, text = 0, ""
 
     def fits(data: dict[str, Any]) -> bool:
-        return _text_within(result, data, room) is not None
+        nonlocal size, text
+        text = result.render(data | notes)
+        size = len(text) if result.render is compact_json else max(len(text), len(compact_json(data)))
+        return size <= room
 
-    def shortened(data: dict[str, Any], chars: int, items: int | None = None) -> dict[str, Any]:
-        cuts: list[str] = []
-        short: dict[str, Any] = _shorten(data, chars, items, "", cuts)
-        note = (
-            f"Cut to fit the result limit: {'; '.join(cuts[:3])[:_NOTE_CHARS]}{' and more' * (len(cuts) > 3)}. "
-            "Ask for less, or for a part (in SQL, substr), to get the rest."
-        )
-        return short | {"truncation_note": note} if cuts else short
-
-    huge = room // 2
-    if fits(data := shortened(result.data, huge)):
-        return data
+    if fits(result.data):
+        return result.data | notes, text
     if pageable := result.pageable:
-        count = _largest(pageable.count, lambda n: fits(shortened(pageable.first(n), huge)))
-        if count:
-            return shortened(pageable.first(count), huge)
+        # Items are mostly alike in size, so proportion finds the count in a try or two.
+        count = pageable.count
+        for _ in range(3):
+            count = int(count * room / size * 0.99)
+            if count >= _FEW_ITEMS and fits(data := pageable.first(count)) and size > room * 0.8:
+                return data | notes, text
+            if not _FEW_ITEMS <= count < pageable.count or size <= room:
+                break
+    for data in _shorter_forms(result, room, fits):
+        if fits(data):
+            return data | notes, text
+    raise TacitError("The result is too large to be cut down to the limit.", hint="Ask for less.")
+
+
+def _shorter_forms(result: Result, room: int, fits: Callable[[dict[str, Any]], bool]) -> Iterator[dict[str, Any]]:
+    """Gives up, in turn, the ends of huge values, the last items of a page, and then whatever is longest."""
+    huge, pageable = room // 2, result.pageable
+    yield _shortened(result.data, huge)
+    if pageable and (count := _largest(pageable.count, lambda n: fits(_shortened(pageable.first(n), huge)))):
+        yield _shortened(pageable.first(count), huge)
     whole = pageable.first(1) if pageable and pageable.count else result.data
     for chars, items in _tighter_limits(huge):
-        if fits(data := shortened(whole, chars, items)):
-            break
-    return data
+        yield _shortened(whole, chars, items)
+
+
+def _shortened(data: dict[str, Any], chars: int, items: int | None = None) -> dict[str, Any]:
+    cuts: list[str] = []
+    short: dict[str, Any] = _shorten(data, chars, items, "", cuts)
+    note = (
+        f"Cut to fit the result limit: {'; '.join(cuts[:3])[:_NOTE_CHARS]}{' and more' * (len(cuts) > 3)}. "
+        "Ask for less, or for a part (in SQL, substr), to get the rest."
+    )
+    return short | {"truncation_note": note} if cuts else short
 
 
 def _largest(limit: int, passes: Callable[[int], bool]) -> int:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import to_json
-
 from tacit.access.caller import Identity
 from tacit.cancellation import Cancellation
 from tacit.config import Profile
+from tacit.tools.base import compact_json
 
 
 @dataclass(frozen=True)
@@ -27,4 +26,4 @@ class ToolRequest:
 
     @property
     def size(self) -> int:
-        return len(to_json(self.arguments).decode())
+        return len(compact_json(self.arguments))

@@ -1,11 +1,11 @@
 """What a tool is: arguments in, a result out. The pipeline does everything around that."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 from tacit.access.caller import Caller
 from tacit.audit.event import Finding
@@ -22,7 +22,7 @@ class Arguments(BaseModel):
 
 
 def compact_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return to_json(value, inf_nan_mode="strings").decode()
 
 
 @dataclass

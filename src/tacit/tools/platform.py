@@ -109,5 +109,5 @@ class PlatformTools:
             "managed_resources": False,
         }
         if self._settings.knowledge.apply.enabled and caller.allows_tool("apply_knowledge"):
-            features["knowledge_apply"] = {"enabled": True, "review_queue": self._review.queue.backlog(caller)}
+            features["knowledge_apply"] = {"enabled": True, "review_queue": self._review.insights.backlog(caller)}
         return features

@@ -1,0 +1,64 @@
+"""`tacit doctor`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import typer
+from rich.text import Text
+
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, open_app
+from tacit.errors import TacitError
+
+if TYPE_CHECKING:
+    from tacit.app import App
+    from tacit.query.probe import Probe
+
+
+def doctor(home: HomeOption = None, config: ConfigOption = None, data: DataOption = None) -> None:
+    """Try the config, the store and each connection, and say how to mend what fails. Exits with 1 if anything does."""
+    healthy = True
+    with open_app(home, config, data) as app:
+        for subject, probe in _probes(app):
+            mark = Text("ok    ", "green") if probe.ok else Text("FAIL  ", "red")
+            console.print(mark + Text(f"{subject}: {probe.detail}"))
+            if probe.remedy:
+                console.print(f"      {probe.remedy}")
+            healthy &= probe.ok
+    raise typer.Exit(0 if healthy else 1)
+
+
+def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
+    from tacit.query.probe import Probe
+
+    core = app.core
+    yield "store", Probe(True, "Postgres" if core.store.is_postgres else f"SQLite in {core.settings.home}")
+    connections = app.query.connections.all()
+    for connection in connections:
+        yield f"{connection.kind} {connection.name}", app.query.connections.probe(connection)
+    if not connections:
+        yield "connections", Probe(False, "there are none", "Pass --data FOLDER, or enable a toolkit in the config.")
+    if core.settings.auth.oidc.enabled:
+        try:
+            core.identities.oidc.check()
+            yield "OIDC", Probe(True, "the provider's keys can be read")
+        except TacitError as error:
+            yield "OIDC", Probe(False, error.message, error.hint or "")
+    if core.settings.auth.api_keys.active:
+        keys = [key for key in core.identities.keys.all() if not key.expired]
+        if idle := [key.name for key in keys if core.identities.caller_for(key.identity.user_id) is None]:
+            yield (
+                "API keys",
+                Probe(False, f"no persona matches {', '.join(idle[:10])}", "List their roles in a persona."),
+            )
+        else:
+            yield "API keys", Probe(True, f"{len(keys)} live", "" if keys else "Create one with `tacit keys create`.")
+    embeddings = app.index.probe_model()
+    if embeddings.model is None:
+        yield "embeddings", Probe(True, "switched off; search uses words alone")
+    elif embeddings.problem:
+        remedy = "Search uses words alone meanwhile. See memory.embedding in docs/configuration.md."
+        yield "embeddings", Probe(False, embeddings.problem, remedy)
+    else:
+        yield "embeddings", Probe(True, f"{embeddings.model}, {embeddings.pending:,} documents waiting")
+    for kind, key, problem in core.jobs.failing()[:10]:
+        yield f"job {kind} {key}".strip(), Probe(False, problem, "A running server retries it.")
