@@ -58,6 +58,17 @@ def test_other_facts_and_results_leave_a_definition_alone(gym, content, more):
     assert gym.remembered() == [content, LEEDS]
 
 
+def test_a_result_does_not_replace_a_definition_even_when_it_names_it(gym):
+    definition = gym.teach("Margin is fees minus rent.")
+    assert gym.capture("Margin came to 4,810 in May.", supersedes=definition)["kept_beside"] == [definition]
+
+
+def test_a_restatement_that_drops_a_denial_is_not_lost(gym):
+    gym.teach(f"{LEEDS} Do not count its staff.")
+    gym.teach(f"{LEEDS} Count its staff.")
+    assert gym.remembered() == [f"{LEEDS} Count its staff."]
+
+
 def test_in_doubt_both_are_kept_and_the_reply_carries_the_call_that_settles_it(gym):
     old = gym.teach(LEEDS)
     doubtful = gym.capture("The pilot club is our most profitable site.")

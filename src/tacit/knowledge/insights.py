@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -143,13 +143,7 @@ class Insights:
         self, caller: Caller, wanted: InsightFilter = QUEUE, *, limit: int = 20, offset: int = 0, recheck: bool = False
     ) -> tuple[list[Insight], int]:
         """One page of insights, and how many there are."""
-        where, order = self._conditions(caller, wanted), OLDEST if wanted.oldest_first else NEWEST
-        if self._sight.is_limited(caller):
-            every = self._sight.visible(caller, self._records.find(*where, order=order))
-            found, total = every[offset : offset + limit], len(every)
-        else:
-            found = self._records.find(*where, order=order, limit=limit, offset=offset)
-            total = self._records.count(*where)
+        found, total = self._page(caller, wanted, limit, offset)
         return self.describe(caller, found, recheck=recheck), total
 
     def describe(self, caller: Caller, found: Sequence[Fact], *, recheck: bool = False) -> list[Insight]:
@@ -211,9 +205,11 @@ class Insights:
 
     def backlog(self, caller: Caller) -> dict[str, int]:
         """How much is pending, and for how long."""
-        summary = self.summary(caller)
-        ages = {key: summary.get(key) for key in ("oldest_pending_age_days", "pending_over_30d")}
-        return {"pending": summary["total_pending"], **without_empty(ages)}
+        pending = InsightFilter([Status.PENDING], oldest_first=True)
+        oldest, total = self._page(caller, pending, 1, 0)
+        age = now() - oldest[0].created_at if oldest else timedelta()
+        overdue = self._page(caller, replace(pending, until=now() - _OVERDUE), 0, 0)[1] if age > _OVERDUE else 0
+        return {"pending": total, **without_empty({"oldest_pending_age_days": age.days, "pending_over_30d": overdue})}
 
     def completed(self, caller: Caller, start: str) -> str:
         """The id of the one insight that starts so."""
@@ -224,6 +220,13 @@ class Insights:
         if not caller.is_admin:
             raise Unauthorized("Only administrators may see other people's calls.")
         return Served(self._audit.served_to(self._reviewers.insight(caller, reference).id, limit=_MOST_CALLS))
+
+    def _page(self, caller: Caller, wanted: InsightFilter, limit: int, offset: int) -> tuple[list[Fact], int]:
+        where, order = self._conditions(caller, wanted), OLDEST if wanted.oldest_first else NEWEST
+        if not self._sight.is_limited(caller):
+            return self._records.find(*where, order=order, limit=limit, offset=offset), self._records.count(*where)
+        every = self._sight.visible(caller, self._records.find(*where, order=order))
+        return every[offset : offset + limit], len(every)
 
     def _conditions(self, caller: Caller, wanted: InsightFilter) -> list[Condition]:
         require_reviewer(caller)

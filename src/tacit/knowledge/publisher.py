@@ -86,11 +86,7 @@ class Publisher:
     def unpublish(self, caller: Caller, changeset: Changeset) -> tuple[list[Fact], list[Fact]]:
         """Returns the facts that went back to review, and the retired ones that stand again."""
         found = self._records.get_many([*changeset.applied, *changeset.retired])
-        returned = [
-            self._take_back(caller, changeset, found[id_], before)
-            for id_, before in changeset.applied.items()
-            if found[id_].is_live
-        ]
+        returned = [self._take_back(caller, changeset, found[id_], before) for id_, before in changeset.applied.items()]
         restored = []
         for id_ in changeset.retired:
             if (old := found[id_]).status is Status.SUPERSEDED and old.shared:
@@ -109,6 +105,9 @@ class Publisher:
         return Kind.CONVENTION if self._shared_holder(replace(fact.latest, kind=wanted), fact.id) else wanted
 
     def _take_back(self, caller: Caller, changeset: Changeset, fact: Fact, before: dict[str, Any]) -> Fact:
+        if not fact.is_live:
+            # What was retracted stays so.
+            return self._ledger.save(replace(fact, changeset_id=before["changeset_id"]), caller, "rolled_back")
         shared = next((r for r in self._records.revisions(fact.id) if r.number == before["shared_revision"]), None)
         if shared and fact.shared and shared.content == fact.shared.content:
             shared = fact.shared

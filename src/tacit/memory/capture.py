@@ -141,6 +141,9 @@ class Capturer:
         named = self._to_supersede(caller, supersedes) if supersedes.strip() else None
         if named and named.latest.slot and not draft.revision.term and draft.revision.kind is Kind.CONVENTION:
             draft = _inheriting_term(draft, named)
+        spared = []
+        if named and named.latest.slot and _is_result_for(draft, named):
+            spared, named = [named], None
         rivals = self._conflicts.own(caller.user_id, draft)
         if not rivals.taken_over and not rivals.holder:
             rivals = self._against_own_applied(caller, draft, rivals)
@@ -167,10 +170,9 @@ class Capturer:
             elif fact.has_pending_edit and fact.author_id == caller.user_id:
                 self._ledger.withdraw_edit(fact, caller, "edit_superseded")
         self._ledger.create(new, caller)
-        doubts = [fact for fact in rivals.others if fact.id not in replaced]
-        return Captured(
-            new, superseded=superseded, doubts=doubts if draft.revision.kind is not Kind.OBSERVATION else ()
-        )
+        doubts = {fact.id: fact for fact in (*spared, *rivals.others) if fact.id not in replaced}
+        own = [fact for fact in doubts.values() if fact.author_id == caller.user_id]
+        return Captured(new, superseded=superseded, doubts=own)
 
     def _against_own_applied(self, caller: Caller, draft: Draft, unapplied: Rivals) -> Rivals:
         """Repeating one's applied fact adds nothing, and a doubtful remark on it is no new definition."""
@@ -251,6 +253,10 @@ def may_be_duplicates(one: Fact, other: Fact) -> bool:
 
 def _table_of(entry: Mapping[str, Any]) -> str:
     return next((entry[key] for key in ("urn", "dataset", "table") if isinstance(entry.get(key), str)), "")
+
+
+def _is_result_for(draft: Draft, definition: Fact) -> bool:
+    return draft.revision.kind is Kind.OBSERVATION and not statement_of(definition, definition.latest).reading.is_figure
 
 
 def _inheriting_term(draft: Draft, old: Fact) -> Draft:

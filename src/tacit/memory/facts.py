@@ -14,7 +14,7 @@ from tacit.memory.words import content_words, keys_in
 from tacit.store.engine import Store
 from tacit.store.tables.facts import facts
 
-_MAX_TEXT = 4000
+_MAX_TEXT = 2000
 _MOST_READ = 200
 
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 from tacit.memory import phrases
 from tacit.memory.model import Kind
 from tacit.memory.terms import MENTIONS, Reading
-from tacit.memory.words import content_words, overlap, term_key, value_class
+from tacit.memory.words import content_words, overlap, plain, sentences, term_key, value_class
 
 QUALIFIED = "~"
 """Opens a scope that is a qualifier, such as "for refunds", and not a table."""
@@ -62,8 +62,11 @@ def rule(new: Statement, existing: Sequence[Statement]) -> Ruling:
 
 
 def adds_to(new: str, old: str) -> bool:
-    """Whether `new` holds a word of substance that `old` doesn't."""
-    return not set(content_words(new)) <= set(content_words(old))
+    """Given that both open with the same point, whether `new` says anything that `old` doesn't."""
+    ours, theirs = ([content_words(sentence) for sentence in sentences(plain(text))] for text in (new, old))
+    return not set(content_words(new)) <= set(content_words(old)) or any(
+        words and words not in theirs for words in ours[1:]
+    )
 
 
 def _may_be_same_scope(new: Statement, old: Statement) -> bool:
@@ -87,7 +90,8 @@ def _restates(new: Statement, old: Statement) -> bool:
 def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | None:
     if new.reading.kind is Kind.OBSERVATION:
         rivals = [old for old in candidates if old.reading.kind is Kind.OBSERVATION]
-        return _best(new, [old for old in rivals if new.reading.correction and _rivals(new, old)])
+        meant = new.reading.correction or (new.reading.explicit and new.reading.is_figure)
+        return _best(new, [old for old in rivals if meant and _rivals(new, old)])
     candidates = [old for old in candidates if not is_result_of(new, old)]
     may_define = new.defines or _family(new) in (MENTIONS, "has", "have")
     alike = [old for old in candidates if may_define or not old.defines]

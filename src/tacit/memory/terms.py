@@ -316,7 +316,8 @@ def _is_observation(reading: Reading, sentence: str, episode: bool) -> bool:
         return True
     if reading.subject and reading.is_figure:
         dated = phrases.PERIOD.search(reading.subject.qualifier or reading.term)
-        if dated or (_is_precise(reading.meaning.split(" (")[0]) and not reading.correction):
+        chosen = reading.correction or (reading.explicit and reading.verb != "equals")
+        if dated or (_is_precise(reading.meaning.split(" (")[0]) and not chosen):
             return True
     if defines and reading.explicit:
         return any(_is_precise(part.split()[0]) for part in _results(reading.meaning))
