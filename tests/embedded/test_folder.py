@@ -21,7 +21,14 @@ def listing(folder):
 
 
 def test_folders_are_schemas_and_files_are_tables_with_plain_names(folder):
-    for name in ("Q3 Sales (final).CSV", "a-b.csv", "a_b.csv", "Größe [2025]*.tsv", "My Team/2024/costs.csv", "notes.txt"):
+    for name in (
+        "Q3 Sales (final).CSV",
+        "a-b.csv",
+        "a_b.csv",
+        "Größe [2025]*.tsv",
+        "My Team/2024/costs.csv",
+        "notes.txt",
+    ):
         folder.write(name, f"name\n{name}\n")
     assert listing(folder) == {"main": ["a_b", "a_b_2", "größe_2025", "q3_sales_final"], "my_team": ["2024_costs"]}
     assert folder.rows("SELECT * FROM shop.main.a_b") == [["a_b.csv"]]

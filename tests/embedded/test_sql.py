@@ -5,7 +5,9 @@ import pytest
 
 from tacit.cancellation import Cancellation
 
-ENDLESS = "SELECT count(*) FROM TABLE(sequence(1, 100000000000)) WHERE sin(sequential_number) * cos(sequential_number) > 0.7"
+ENDLESS = (
+    "SELECT count(*) FROM TABLE(sequence(1, 100000000000)) WHERE sin(sequential_number) * cos(sequential_number) > 0.7"
+)
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +30,10 @@ def shop(shared_folder):
 )
 def test_decimal_arithmetic_keeps_its_digits(shop, expression, value):
     assert shop.rows(f"SELECT {expression} FROM sales")[0] == [value]
+
+
+def test_a_sum_of_doubles_gathers_no_rounding_noise(shop):
+    assert shop.rows("SELECT sum(price) FROM UNNEST(repeat(0.1e0, 1000)) AS t(price)") == [[100.0]]
 
 
 def test_short_and_full_names_reach_the_same_table(shop):
@@ -119,7 +125,10 @@ def test_sql_reaches_no_file_and_changes_nothing(shop, tmp_path, sql):
 
 
 def test_a_translation_that_would_grow_without_bound_is_refused(shop):
-    assert shop.error(f"SELECT {'array_distinct(' * 30}ARRAY[1]{')' * 30}").name in ("QUERY_TEXT_TOO_LARGE", "SYNTAX_ERROR")
+    assert shop.error(f"SELECT {'array_distinct(' * 30}ARRAY[1]{')' * 30}").name in (
+        "QUERY_TEXT_TOO_LARGE",
+        "SYNTAX_ERROR",
+    )
 
 
 def test_a_query_stops_at_its_time_limit_or_when_cancelled(shop):
@@ -135,6 +144,8 @@ def test_through_mcp_a_folder_is_browsed_queried_and_its_bad_file_explained(serv
     folder.write("torn.csv", "a,b\n1,2\n3,4,5\n")
     server = serve(data=folder.path)
     assert server.ok("trino_browse", catalog="shop", schema="main")["items"] == ["q3_sales_final", "torn"]
-    assert server.ok("trino_query", sql="SELECT * FROM q3_sales_final")["rows"] == [{"order day": "2025-07-31", "net €": 1234.5}]
+    assert server.ok("trino_query", sql="SELECT * FROM q3_sales_final")["rows"] == [
+        {"order day": "2025-07-31", "net €": 1234.5}
+    ]
     assert "line 3" in server.fails("trino_query", sql="SELECT * FROM torn")["message"]
     assert "line 3" in json.dumps(server.fails("trino_describe_table", catalog="shop", schema="main", table="torn"))

@@ -17,7 +17,15 @@ from datahub.ingestion.graph.config import DatahubClientConfig
 from datahub.metadata.schema_classes import ChangeTypeClass, GenericAspectClass, MetadataChangeProposalClass
 
 from tacit.config.toolkits import DataHubInstance
-from tacit.connectors.datahub_model import ABSENT, Aspect, DataHubDown, DataHubRefused, Page, WriteConflict
+from tacit.connectors.datahub_model import (
+    ABSENT,
+    Aspect,
+    DataHubDown,
+    DataHubRefused,
+    Page,
+    SearchFailed,
+    WriteConflict,
+)
 
 _SCROLL = """query scrollUrns(
   $types: [EntityType!], $query: String!, $orFilters: [AndFilterInput!], $batchSize: Int!, $scrollId: String
@@ -118,13 +126,13 @@ class DataHubClient:
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except GraphError as error:
-            # GraphQL reports the server's own faults with status 200.
-            failure = DataHubDown if "SERVER_ERROR" in str(error) else DataHubRefused
-            raise failure(f"DataHub could not search: {self._safe(str(error))}") from None
         except (OperationalError, requests.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, OperationalError) else error
             raise self._refusal(getattr(cause, "response", None)) from None
+        except GraphError as error:
+            # GraphQL reports the server's own faults with status 200.
+            failure = SearchFailed if "SERVER_ERROR" in str(error) else DataHubRefused
+            raise failure(f"DataHub could not search: {self._safe(str(error))}") from None
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             # A reply of unknown shape must not be taken for an empty one, which a write would then replace.
             hint = "Check that url names DataHub's GMS, of version 0.14 or later."
@@ -148,7 +156,7 @@ class DataHubClient:
             return DataHubDown(
                 f"DataHub failed (HTTP {status}). {detail}".strip(), retry_after=float(wait) if wait.isdigit() else 0
             )
-        return DataHubRefused(f"DataHub refused the request (HTTP {status}). {detail}".strip(), status=status)
+        return DataHubRefused(f"DataHub refused the request (HTTP {status}). {detail}".strip())
 
     def _safe(self, text: str) -> str:
         return " ".join((text.replace(self._token, "***") if self._token else text).split())[:300]

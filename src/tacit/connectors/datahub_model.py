@@ -30,12 +30,12 @@ class DataHubDown(Unavailable):
         self.retry_after = retry_after
 
 
+class SearchFailed(DataHubDown):
+    """DataHub answered, but its search index did not."""
+
+
 class DataHubRefused(BackendError):
     """The same request will be refused again."""
-
-    def __init__(self, message: str, *, status: int = 400) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class WriteConflict(Conflict):

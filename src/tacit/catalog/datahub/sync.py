@@ -18,7 +18,7 @@ from tacit.catalog.aspects import ASPECTS_BY_ENTITY
 from tacit.catalog.datahub.mirror import Mirror, source_of
 from tacit.catalog.datahub.server import Servers, client_for, patiently
 from tacit.catalog.urns import kind_of
-from tacit.connectors.datahub_model import DataHubDown, DataHubRefused, Page
+from tacit.connectors.datahub_model import DataHubDown, DataHubRefused, Page, SearchFailed
 from tacit.errors import ConfigError, Conflict, TacitError
 from tacit.references import TableName
 from tacit.store.tables.catalog import records
@@ -105,7 +105,7 @@ class Sync:
             with self._store.write():
                 with self._holding(name, state):
                     state.removed += self._writer.sweep(source_of(name), state.run)
-                self._store.set_value(_key(name), None)
+                self._store.set_value(_key(name), {})
         except TakenOver:
             raise
         except BaseException as error:
@@ -177,10 +177,9 @@ class Sync:
         scroll = partial(client.scroll, kind, filters.get(kind, {}), self._settings.page_size)
         try:
             return patiently(partial(scroll, state.cursor), stopping)
-        except (DataHubDown, DataHubRefused) as error:
+        except (SearchFailed, DataHubRefused):
             # DataHub keeps a cursor for minutes, and reports an expired one as a fault of its own.
-            is_expired = state.resumed and state.cursor and "could not search" in error.message
-            if not is_expired:
+            if not (state.resumed and state.cursor):
                 raise
         state.read[kind], state.cursor, state.resumed = 0, None, False
         return patiently(partial(scroll, None), stopping)

@@ -68,10 +68,13 @@ def aggregate(call: exp.Expr, binder: Binder) -> exp.Expr | None:
     function = _function_of(call)
     if isinstance(function, exp.Anonymous):
         return _named_aggregate(call, function)
-    if not isinstance(function, exp.Avg):
+    if not isinstance(function, exp.Avg | exp.Sum):
         return None
     argument = function.this.expressions[0] if isinstance(function.this, exp.Distinct) else function.this
     type_ = binder.type_of(argument)
+    if isinstance(function, exp.Sum):
+        # Compensated summation: a column of prices adds up to 181024.65, not 181024.65000000002.
+        return _as("fsum({0})", call, function.this) if type_ == "DOUBLE" else None
     size = decimal_size(type_)
     if size is None or type_ in INTEGER_DIGITS:
         return None

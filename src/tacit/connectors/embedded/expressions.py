@@ -44,7 +44,7 @@ class Rewriter:
                 return self._unnest(node)
             case exp.Anonymous() if not _is_aggregate(node):
                 return self._named_function(node)
-            case exp.Avg() | exp.Anonymous() | exp.Window() | exp.Filter():
+            case exp.Avg() | exp.Sum() | exp.Anonymous() | exp.Window() | exp.Filter():
                 is_wrapped = isinstance(node.parent, exp.Window | exp.Filter) and node.arg_key == "this"
                 return None if is_wrapped else arithmetic.aggregate(node, self._binder)
         return self.temporal.translate(node) or self._function(node)

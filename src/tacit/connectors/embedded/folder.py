@@ -65,7 +65,9 @@ class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         # These characters would split a qualified name or a URN.
-        self.catalog = re.sub(r'[.,()"]+', "_", _fold(Path(os.path.normpath(root.absolute())).name)).strip("_ ") or "data"
+        self.catalog = (
+            re.sub(r'[.,()"]+', "_", _fold(Path(os.path.normpath(root.absolute())).name)).strip("_ ") or "data"
+        )
         self._last: tuple[dict[Path, int | None], Listing] | None = None
 
     def listing(self) -> Listing:
