@@ -5,7 +5,7 @@ from tacit.search.undefined import Known, undefined_terms
 
 TABLES = all_words("loans loan_id member_id branch state returned overdue fine members city title genre")
 TEXTS = ["A lapsed member has borrowed nothing for a year.", "The summer reading programme is a flagship."]
-KNOWN = Known(TABLES, TEXTS, {*TABLES, *all_words(" ".join(TEXTS))})
+KNOWN = Known([set(TABLES)], TEXTS, [], {*TABLES, *all_words(" ".join(TEXTS))})
 
 
 @pytest.mark.parametrize(

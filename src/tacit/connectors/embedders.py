@@ -131,7 +131,7 @@ class OnnxEmbedder:
         except Exception as error:
             raise Unavailable(
                 f"The embedding model {model} could not be downloaded ({type(error).__name__}).",
-                hint="Set memory.embedding.onnx.folder to a folder that holds it, or memory.embedding.provider to none.",
+                hint="Set memory.embedding.onnx.folder to a copy of it, or memory.embedding.provider to none.",
             ) from error
 
 

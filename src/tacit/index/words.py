@@ -37,6 +37,9 @@ _SHORTENED = """
 """
 _SHORT_FORMS = dict(pair.split(":") for pair in _SHORTENED.split())
 
+# Forms that no stemmer relates.
+_IRREGULAR = {"daily": "day", "people": "person", "paid": "pay", "sold": "sell", "bought": "buy", "spent": "spend"}
+
 _stemmers = {"english": Stemmer.Stemmer("english", 0), "russian": Stemmer.Stemmer("russian", 0)}
 _stemmer_lock = threading.Lock()
 
@@ -54,7 +57,7 @@ def fold(text: str) -> str:
 
 def stem(word: str) -> str:
     with _stemmer_lock:
-        return str(_stemmers["russian" if _IS_CYRILLIC.match(word) else "english"].stemWord(word))
+        return str(_stemmers["russian" if _IS_CYRILLIC.match(word) else "english"].stemWord(_IRREGULAR.get(word, word)))
 
 
 def is_unspaced(text: str) -> bool:

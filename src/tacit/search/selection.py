@@ -10,10 +10,10 @@ from tacit.search.hits import Need
 
 # Scores run from 0 to 1. Below this a document has a stray word or a vague likeness, no more.
 WEAKEST = 0.2
-_NEAR_BEST = 0.8
-_NEAR_OVERALL = 0.6
+_NEAR_BEST = 0.88
+_NEAR_OVERALL = 0.7
 _OTHER_PART = 0.55
-_NEW_COVERAGE = 0.12
+_NEW_COVERAGE = 0.17
 _MOST_OF_TITLE = 0.6
 _LEADING = 3
 # A fact is a sentence or two: it can cover little of a long question, and costs little to show.

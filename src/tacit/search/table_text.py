@@ -9,16 +9,17 @@ from tacit.index.words import all_words, words
 from tacit.references import TableName, quote_identifier
 from tacit.search.hits import clip
 
-_BRIEF = {"description": 200, "columns": 30, "values": 6, "notes": 160}
+_BRIEF = {"description": 300, "columns": 30, "values": 6, "notes": 160}
 _FULL = {"description": 1200, "columns": 80, "values": 24, "notes": 900}
 _NOTE_CHARACTERS = 320
 _VALUE_CHARACTERS = 60
 # Notes that change how a value must be read, whatever was asked.
 _CAVEAT = re.compile(
     r"\b(cents?|pence|minor units?|micros|thousands|millions|basis points|percent\w*|(milli)?seconds|minutes|epoch"
-    r"|grams|kilo\w+|utc|time ?zone|divide|multiply|exclud\w+|gross|net of|deprecated|do not|never|must|only)\b",
+    r"|grams|kilo\w+|utc|time ?zone|divide|multiply|exclud\w+|gross|net of|deprecated|refreshed|stale|do not|never|must|only)\b",
     re.IGNORECASE,
 )
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")
 _FILLER = frozenset(words("unique identifier id name table record assigned associated primary key column value"))
 
 
@@ -36,7 +37,7 @@ def heading(table: Table, longest: int = _BRIEF["description"]) -> str:
         lines.append(f"DEPRECATED. {note}{f' Use {deprecation.replacement}.' if unnamed else ''}".replace("  ", " "))
     lines += [f"Open incident: {clip(incident.title, _NOTE_CHARACTERS)}" for incident in table.incidents[:2]]
     if table.description:
-        lines.append(_description(table.description.strip(), longest, keep_end=bool(table.knowledge)))
+        lines.append(_description(table.description.strip(), longest, bool(table.knowledge)))
     if table.storage:
         lines.append(f"Stored at s3://{table.storage.bucket}/{table.storage.prefix}")
     return "\n".join(lines)
@@ -74,11 +75,22 @@ def join_line(join: Join) -> str:
     return join.condition + (" (many to many)" if join.cardinality == "many_to_many" else "")
 
 
-def _description(text: str, longest: int, keep_end: bool) -> str:
-    """Promoted facts follow the owner's text, and must not be what is cut."""
-    if len(text) <= longest or not keep_end:
-        return clip(text, longest)
-    return f"{clip(text, longest // 2)} {text[-longest // 2 :].partition(' ')[2]}"
+@lru_cache(maxsize=1024)
+def _description(text: str, longest: int, has_facts: bool) -> str:
+    """What is cut is neither the opening, nor a caveat, nor the promoted facts, which come last."""
+    longest = max(longest, _FULL["description"]) if has_facts else longest
+    if len(text) <= longest:
+        return text
+    sentences = [clip(sentence, longest) for sentence in _SENTENCE_END.split(text)]
+    later = range(len(sentences) - 1, 0, -1) if has_facts else range(1, len(sentences))
+    kept, room = {0}, longest - len(sentences[0])
+    for place in sorted(later, key=lambda place: not (has_facts or _CAVEAT.search(sentences[place]))):
+        if len(sentences[place]) <= room:
+            kept.add(place)
+            room -= len(sentences[place])
+    return " ".join(
+        sentence if place in kept else "…" for place, sentence in enumerate(sentences) if kept & {place, place - 1}
+    )
 
 
 @lru_cache(maxsize=8192)

@@ -1,7 +1,7 @@
 """The catalog's part of a brief."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
@@ -14,6 +14,8 @@ from tacit.search.hits import Hit, Inquiry, Need
 from tacit.search.table_choice import TableChoice, TablePick
 from tacit.search.table_text import describe, heading, join_line, vocabulary
 
+_Chosen = dict[str, tuple[Table, TablePick]]
+
 _MAX_NEIGHBOURS = 6
 _MAX_JOINS_OF_A_PAIR = 2
 
@@ -25,8 +27,11 @@ class FoundTables:
     lead_urns: Sequence[str] = ()
     """Every URN under which a rule may cite the tables that the question is about."""
     lead_words: frozenset[str] = frozenset()
-    words: frozenset[str] = frozenset()
-    """The question's words that the tables account for."""
+    words: Sequence[set[str]] = ()
+    """For each table, the question's words that it accounts for."""
+    not_tables: Sequence[str] = ()
+    """Those of the entities asked for that are something else, or unknown."""
+    resolved: Sequence[str] = ()
     notice: str = ""
 
 
@@ -36,49 +41,34 @@ class Tables:
         self._definitions = definitions
         self._connections = connections
 
-    def find(self, inquiry: Inquiry, choice: TableChoice, given: Sequence[str], limit: int) -> FoundTables:
-        """`given` are the URNs of tables that the caller asked for; they bring their lineage neighbours."""
+    def find(self, inquiry: Inquiry, choice: TableChoice, entities: Sequence[str], limit: int) -> FoundTables:
+        """Tables among the `entities` asked for come first, and bring their lineage neighbours."""
         caller = inquiry.caller
+        resolutions = {name: self._catalog.resolve(caller, name) for name in entities}
+        given = [
+            table.urn for each in resolutions.values() for table in ([each.table] if each.table else each.candidates)
+        ]
         picks = [TablePick(urn, 1.0, Need.ESSENTIAL) for urn in given]
         picks += choice.picks(self._catalog.joins(caller, choice.leads) if choice.leads else ())
         near = [node.urn for urn in given for node in self._catalog.lineage(caller, urn, direction="both").nodes]
         picks += [TablePick(urn, 0.5, Need.POSSIBLE) for urn in near[:_MAX_NEIGHBOURS]]
         picks.sort(key=lambda pick: pick.need)
-        chosen = self._read(caller, picks[: limit + len(given)])
-        chosen = {urn: entry for urn, entry in chosen.items() if not _is_retired_guess(*entry)}
-        replacements = [
-            TablePick(table.deprecation.replacement_urn, pick.score, pick.need)
-            for table, pick in chosen.values()
-            if table.deprecation and table.deprecation.replacement_urn and pick.need < Need.POSSIBLE
-        ]
-        chosen = _current_first(chosen, self._read(caller, replacements))
-        joins = self._catalog.joins(caller, list(chosen)) if len(chosen) > 1 else []
-        units = self._units(caller, [urn for table, _ in chosen.values() for urn in table.urns])
-        hits = [_hit(table, pick, inquiry, joins, units) for table, pick in chosen.values()]
-        default = self._connections.default("trino")
-        for hit, (table, _) in zip(hits, chosen.values(), strict=True):
-            if table.live and table.location and not (default and default.name == table.location.connection):
-                hit.keys["connection"] = table.location.connection
+        chosen = self._with_replacements(caller, self._read(caller, picks[: limit + len(given)]))
         leads = [table for table, pick in chosen.values() if pick.need < Need.BROUGHT]
         return FoundTables(
-            hits,
-            len({pick.urn for pick in picks}),
-            [urn for table in leads for urn in table.urns],
-            frozenset(word for table in leads for word in words(table.short_name)),
-            frozenset().union(*(vocabulary(table, inquiry.question.words) for table, _ in chosen.values())),
-            self._catalog.status(caller).notice,
+            hits=self._hits(inquiry, chosen) if chosen else [],
+            matched=len({pick.urn for pick in picks}) if len(picks) > limit else 0,
+            lead_urns=[urn for table in leads for urn in table.urns],
+            lead_words=frozenset(word for table in leads for word in words(table.short_name)),
+            words=[vocabulary(table, inquiry.question.words) for table, _ in chosen.values()],
+            not_tables=[name for name, each in resolutions.items() if not (each.table or each.candidates)],
+            resolved=[each.note for each in resolutions.values() if each.note],
+            notice=self.notice(caller),
         )
 
-    def resolve(self, caller: Caller, names: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
-        """The URNs of the tables among these names, the names that are not tables, and how near misses were read."""
-        urns, others, notes = [], [], []
-        for name in names:
-            resolution = self._catalog.resolve(caller, name)
-            tables = [resolution.table] if resolution.table else list(resolution.candidates)
-            urns += [table.urn for table in tables]
-            others += [] if tables else [name]
-            notes += [resolution.note] if resolution.note else []
-        return urns, others, notes
+    def notice(self, caller: Caller) -> str:
+        """Says so while the catalog is still being indexed."""
+        return self._catalog.status(caller).notice
 
     def browse(self, caller: Caller, offset: int, limit: int) -> tuple[list[Hit], int]:
         page = self._catalog.browse(caller, limit=limit, offset=offset)
@@ -88,10 +78,31 @@ class Tables:
         ]
         return hits, page.total
 
-    def _read(self, caller: Caller, picks: Sequence[TablePick]) -> dict[str, tuple[Table, TablePick]]:
+    def _hits(self, inquiry: Inquiry, chosen: _Chosen) -> list[Hit]:
+        joins = self._catalog.joins(inquiry.caller, list(chosen)) if len(chosen) > 1 else []
+        units = self._units(inquiry.caller, [urn for table, _ in chosen.values() for urn in table.urns])
+        default = self._connections.default("trino")
+        hits = [_hit(table, pick, inquiry, joins, units) for table, pick in chosen.values()]
+        for hit, (table, _) in zip(hits, chosen.values(), strict=True):
+            if table.live and table.location and not (default and default.name == table.location.connection):
+                hit.keys["connection"] = table.location.connection
+        return hits
+
+    def _with_replacements(self, caller: Caller, chosen: _Chosen) -> _Chosen:
+        """A deprecated table's replacement takes its place. It follows that, unless it was only a guess."""
+        ordered: _Chosen = {}
+        for urn, (table, pick) in chosen.items():
+            successor = table.deprecation.replacement_urn if table.deprecation else None
+            current = self._read(caller, [replace(pick, urn=successor)]) if successor else {}
+            ordered |= {key: entry for key, entry in current.items() if key not in ordered}
+            if not current or pick.need < Need.POSSIBLE:
+                ordered.setdefault(urn, (table, pick))
+        return ordered
+
+    def _read(self, caller: Caller, picks: Sequence[TablePick]) -> _Chosen:
         """By each table's own URN, under the first pick that stands for it."""
         tables = self._catalog.tables(caller, [pick.urn for pick in picks]) if picks else {}
-        chosen: dict[str, tuple[Table, TablePick]] = {}
+        chosen: _Chosen = {}
         for pick in picks:
             if table := tables.get(pick.urn):
                 chosen.setdefault(table.urn, (table, pick))
@@ -101,26 +112,9 @@ class Tables:
         """The unit, and the reference that declares it, by table and column."""
         return {
             (each.definition.urn, each.definition.column.lower()): (each.definition.unit, each.reference)
-            for each in (self._definitions.on_tables(caller, urns) if urns else ())
+            for each in self._definitions.on_tables(caller, urns)
             if each.definition.kind == "unit"
         }
-
-
-def _is_retired_guess(table: Table, pick: TablePick) -> bool:
-    return pick.need == Need.POSSIBLE and bool(table.deprecation and table.deprecation.replacement_urn)
-
-
-def _current_first(
-    chosen: Mapping[str, tuple[Table, TablePick]], replacements: Mapping[str, tuple[Table, TablePick]]
-) -> dict[str, tuple[Table, TablePick]]:
-    """A deprecated table's replacement takes its place, and it follows."""
-    ordered: dict[str, tuple[Table, TablePick]] = {}
-    for urn, (table, pick) in chosen.items():
-        replacement = table.deprecation.replacement_urn if table.deprecation else None
-        if replacement and replacement in replacements:
-            ordered.setdefault(replacement, replacements[replacement])
-        ordered.setdefault(urn, (table, pick))
-    return {**ordered, **{urn: entry for urn, entry in replacements.items() if urn not in ordered}}
 
 
 def _hit(

@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from tacit.index.question import INSTRUCTION_WORDS
-from tacit.index.words import STOP_WORDS, all_words, fold, words
+from tacit.index.words import STOP_WORDS, fold, words
 
 MAX_TERMS = 3
 _MAX_TERM_WORDS = 4
@@ -25,8 +25,9 @@ _FRAMING = """
     available break broken column correct define definition describe description detail divide end explain field filter
     format full information known lookup mean meaning minus place plus query question related schema search sql start
     write twelve twenty hundred second third fourth hold fall occur happen belong save given earlier
-    business company data database dataset warehouse catalog documentation knowledge official canonical standard
-    authoritative policy rule convention calculation logic method process report attribute source truth current
+    raw individual quick relevant absolute common final supported best frequently left case thousand million
+    business company data database dataset warehouse catalog documentation knowledge official canonical
+    authoritative policy rule convention calculation logic method process attribute source truth current
     january february march april may june july august september october november december tomorrow
     monday tuesday wednesday thursday friday saturday sunday daily annual calendar
     usd eur gbp dollar euro cent currency id utc ytd mtd yoy mom api csv json url etc
@@ -42,6 +43,9 @@ _ASKING_WORDS = INSTRUCTION_WORDS.union(words(_FRAMING)) - _PLAIN_WORDS
 _BEFORE_A_VALUE = frozenset(
     ["named", "called", "titled", "like", "contains", "containing", "equals", "with", "to", "="]
 )
+_BEFORE_A_PLACE = frozenset(["in", "from", "to", "at", "near", "(", "or"])
+_BEFORE_A_VERB = frozenset(["who", "that", "have", "has", "had", "they", "we", ".", "?", "!"])
+_DETERMINERS = frozenset(["the", "a", "an", "our", "each"])
 _BEFORE_A_TERM = frozenset(["our", "define", "defines", "definition", "meaning"])
 
 
@@ -64,7 +68,7 @@ class _Piece:
 
     @property
     def is_acronym(self) -> bool:
-        return self.text.removesuffix("s").isupper() and 2 < len(self.text) < 7
+        return self.text.removesuffix("s").isupper() and 1 < len(self.text) < 7
 
     @property
     def looks_like_a_verb(self) -> bool:
@@ -72,17 +76,31 @@ class _Piece:
 
 
 class Known:
-    """What a brief holds: the words of its tables, each of its other texts, and the words of anything indexed."""
+    """What a brief holds: the words of each table, its other texts, the names that the question uses.
 
-    def __init__(self, tables: Collection[str], texts: Sequence[str], anywhere: Collection[str]) -> None:
-        self.tables = frozenset(tables)
-        self.texts = [_words_of(text) for text in texts]
+    `anywhere` are the question's words that anything indexed has.
+    """
+
+    def __init__(
+        self,
+        tables: Sequence[set[str]],
+        texts: Sequence[str],
+        names: Sequence[tuple[str, ...]],
+        anywhere: Collection[str],
+    ) -> None:
+        self.tables = frozenset().union(*tables)
         self.anywhere = anywhere
+        self._by_table = tables
+        self._texts = [*map(_words_of, texts), *map(_spaced, names)]
 
-    def explains(self, used: Collection[str]) -> bool:
-        """The tables have all these words, or one text does: a word here and a word there defines nothing."""
-        needed = set(used) - _PLAIN_WORDS
-        return needed <= self.tables or any(text.issuperset(used) for text in self.texts)
+    def has_phrase(self, used: Sequence[str]) -> bool:
+        """Word for word in a text, or all in one table, whose columns have no order."""
+        phrase, telling = _spaced(used), set(used) - _PLAIN_WORDS
+        return any(phrase in text for text in self._texts) or any(telling <= table for table in self._by_table)
+
+    def has_together(self, used: Sequence[str]) -> bool:
+        """In one text: a word here and a word there explains nothing."""
+        return any(all(f" {word} " in text for word in used) for text in self._texts)
 
 
 def undefined_terms(question: str, known: Known) -> list[str]:
@@ -94,12 +112,16 @@ def undefined_terms(question: str, known: Known) -> list[str]:
     for place, piece in enumerate(pieces):
         if piece.quoted and _is_quoted_term(piece, pieces[:place], known):
             marked.append(piece.text)
+    worded = [piece for piece in pieces if piece.text[0].isalpha()]
+    is_keywords = len(worded) > _MAX_TERM_WORDS and 5 * sum(not piece.words for piece in worded) < len(worded)
     place = 0
     for is_name, group in groupby(pieces, key=lambda piece: piece.is_name):
         run = list(group)
         if is_name and (term := _term_in(run, pieces[:place], known)):
             is_marked = all(piece.text.isupper() for piece in term) and not question.isupper()
-            (marked if is_marked else unmarked).append(" ".join(piece.text for piece in term))
+            # In a row of keywords any two words may meet, so one of them must be new.
+            if is_marked or not is_keywords or any(word not in known.anywhere for word in term[0].words):
+                (marked if is_marked else unmarked).append(" ".join(piece.text for piece in term))
         place += len(run)
     if len(unmarked) > _MAX_UNMARKED or not _reads_as_english(pieces, known):
         unmarked = []
@@ -108,9 +130,12 @@ def undefined_terms(question: str, known: Known) -> list[str]:
 
 def _is_quoted_term(piece: _Piece, before: list[_Piece], known: Known) -> bool:
     """After a column's name, or "named", quotes hold a value to look for."""
-    if not 0 < len(piece.words) <= _MAX_TERM_WORDS or any(map(str.isdigit, piece.text)) or known.explains(piece.words):
+    if not 0 < len(piece.words) <= _MAX_TERM_WORDS or any(map(str.isdigit, piece.text)):
         return False
-    return not before or not _introduces_a_value(before, known)
+    if known.has_phrase(piece.words):
+        return False
+    is_proper_name = piece.text.istitle() and piece.words[-1] not in known.tables | _PLAIN_WORDS
+    return not before or not ((is_proper_name and not before[-1].words) or _introduces_a_value(before, known))
 
 
 def _introduces_a_value(before: list[_Piece], known: Known) -> bool:
@@ -122,37 +147,50 @@ def _introduces_a_value(before: list[_Piece], known: Known) -> bool:
 
 def _term_in(run: list[_Piece], before: list[_Piece], known: Known) -> list[_Piece]:
     """In a run of names, the first unexplained word, up to the noun that it qualifies."""
-    start = next((place for place in range(len(run)) if _is_unexplained(run, place, known)), None)
-    if start is None:
+    # "The spring window" is a phrase, and must be found as one. A row of keywords is no phrase.
+    is_phrase = len(run) > 1 and (run[0].text.isupper() or (bool(before) and before[-1].text.lower() in _DETERMINERS))
+    unexplained = [_is_unexplained(run, place, known, is_phrase) for place in range(len(run))]
+    if not any(unexplained):
         return []
-    end = start + 1
-    while end < len(run) and end - start < _MAX_TERM_WORDS - 1 and _is_unexplained(run, end, known):
-        end += 1
-    term, before = run[start : end + 1], [*before, *run[:start]]
+    start = unexplained.index(True)
+    end = min([*unexplained, False].index(False, start), start + _MAX_TERM_WORDS - 1)
+    if is_phrase and len(run) == 2 and run[1].text.islower() and not run[0].is_plain:
+        start = 0
+    term = run[start : end + 1]
     while len(term) > 1 and term[-1].looks_like_a_verb and not known.tables.issuperset(term[-1].words):
         term.pop()
-    first, previous = term[0], before[-1].text.lower() if before else ""
-    if first.is_acronym and not all(piece.text.isupper() for piece in term):
-        return [] if previous == "(" else [first]
-    if first.text.istitle() and before and previous not in ".?!":
-        # A proper name is a value, unless it qualifies a noun that is also capitalised: "Gold Members".
-        return term if len(term) > 1 and term[-1].text.istitle() and known.tables.issuperset(term[-1].words) else []
-    if first.looks_like_a_verb and (len(term) == 1 or (before and before[-1].is_name and not before[-1].is_plain)):
-        return []
-    if len(term) > 1 or len(first.words) > 1 or first.is_acronym:
-        return term
-    asked_for = not _BEFORE_A_TERM.isdisjoint(piece.text.lower() for piece in before[-2:])
-    is_noun = previous in ("", "the", "is", "was", "total", "average")
-    return term if asked_for or (is_noun and first.words[0] not in known.anywhere) else []
+    if term[0].is_acronym and not all(piece.text.isupper() for piece in term):
+        term = term[:1]
+    return term if _is_used_as_a_term(term, [*before[-2:], *run[:start]], known) else []
 
 
-def _is_unexplained(run: list[_Piece], place: int, known: Known) -> bool:
+def _is_unexplained(run: list[_Piece], place: int, known: Known, is_phrase: bool) -> bool:
     piece = run[place]
-    if piece.is_plain or known.tables.issuperset(piece.words):
+    is_qualifier = is_phrase and place == 0 and not known.tables.issuperset(run[1].words)
+    if piece.is_plain or (known.tables.issuperset(piece.words) and not is_qualifier):
         return False
-    after, before = run[place + 1 : place + 2], run[max(0, place - 1) : place]
-    pairs = [(*piece.words, *other.words) for other in (*after, *before)] or [piece.words]
-    return not any(text.issuperset(pair) for text in known.texts for pair in pairs)
+    pairs = [(*one.words, *other.words) for one, other in pairwise(run[max(0, place - 1) : place + 2])]
+    return not any(map(known.has_phrase if is_phrase else known.has_together, pairs or [piece.words]))
+
+
+def _is_used_as_a_term(term: list[_Piece], before: list[_Piece], known: Known) -> bool:
+    """Rather than as a verb, or as the name of a person or place."""
+    first, last = term[0], term[-1]
+    previous = before[-1].text.lower() if before else ""
+    if first.text.isupper():
+        return len(term) > 1 or (first.is_acronym and previous not in _BEFORE_A_PLACE)
+    after_a_noun = bool(before) and before[-1].is_name and not before[-1].is_plain
+    if previous in _BEFORE_A_VERB or (after_a_noun and (previous.endswith("s") or first.looks_like_a_verb)):
+        return False
+    if first.text.istitle() and before:
+        # Capitals make a term only with a noun that the tables know: "Gold Members".
+        names_rows = len(term) > 1 and last.text.istitle() and known.tables.issuperset(last.words)
+        return names_rows and _BEFORE_A_PLACE.isdisjoint(piece.text.lower() for piece in before[-2:])
+    if len(term) > 1 or len(first.words) > 1:
+        return True
+    asked_for = not _BEFORE_A_TERM.isdisjoint(piece.text.lower() for piece in before[-2:])
+    is_new_noun = previous in ("", "the", "is", "was", "total", "average") and first.words[0] not in known.anywhere
+    return (asked_for or is_new_noun) and not first.looks_like_a_verb
 
 
 def _reads_as_english(pieces: list[_Piece], known: Known) -> bool:
@@ -165,5 +203,9 @@ def _reads_as_english(pieces: list[_Piece], known: Known) -> bool:
 
 
 @lru_cache(maxsize=512)
-def _words_of(text: str) -> frozenset[str]:
-    return frozenset(all_words(text))
+def _words_of(text: str) -> str:
+    return _spaced(words(text))
+
+
+def _spaced(used: Sequence[str]) -> str:
+    return f" {' '.join(used)} "

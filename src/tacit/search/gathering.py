@@ -1,0 +1,119 @@
+"""The three rounds of one search: rank every source, let the rules bring tables, let the tables bring rules."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from tacit.index.documents import Source
+from tacit.index.ranking import Ranking
+from tacit.index.reader import Reader
+from tacit.query.connections import Connections
+from tacit.search.connections import connection_hits
+from tacit.search.deadline import Deadline
+from tacit.search.hits import Hit, Inquiry, Need
+from tacit.search.knowledge import Knowledge
+from tacit.search.request import CONNECTIONS, DEFAULT_LIMIT, SearchRequest
+from tacit.search.selection import Choice, bring, choose
+from tacit.search.table_choice import TableChoice
+from tacit.search.tables import FoundTables, Tables
+
+_RULES = (Source.PAGES, Source.MEMORY, Source.INSIGHTS, Source.GOVERNANCE, Source.QUERIES)
+# How many documents filed on the question's tables come along without having matched it.
+_BROUGHT: Mapping[str, int] = {Source.PAGES: 1, Source.INSIGHTS: 3, Source.MEMORY: 2}
+_FILED_POOL = 50
+_TABLE_POOL = 80
+_POOL = 12
+
+
+@dataclass(frozen=True)
+class Gathered:
+    hits: list[Hit] = field(default_factory=list)
+    tables: FoundTables = field(default_factory=FoundTables)
+    matched: Mapping[str, int] = field(default_factory=dict)
+    names: Sequence[tuple[str, ...]] = ()
+    """The runs of the question's words that are some document's name."""
+    known_words: frozenset[str] = frozenset()
+    """The question's words that anything visible uses."""
+
+
+@dataclass(frozen=True)
+class Gathering:
+    reader: Reader
+    tables: Tables
+    knowledge: Knowledge
+    connections: Connections
+    request: SearchRequest
+    deadline: Deadline
+
+    def run(self, inquiry: Inquiry, wanted: Sequence[str], stocked: Sequence[str]) -> Gathered:
+        """`stocked` are those of the `wanted` sources that the index has documents for."""
+        request, gather = self.request, self.deadline.gather
+        rankings = gather({source: partial(self._rank, inquiry, source) for source in stocked if request.intent})
+        best = max((ranking.candidates[0].score for ranking in rankings.values() if ranking.candidates), default=0.0)
+        others = {source: rankings.get(source, Ranking()) for source in stocked if source != Source.CATALOG}
+        choices = {source: choose(source, ranking, best, self._depth) for source, ranking in others.items()}
+
+        find_tables = partial(self._find_tables, inquiry, rankings.get(Source.CATALOG, Ranking()), choices, best)
+        needs_tables = Source.CATALOG in wanted or request.entity_urns
+        tables = gather({Source.CATALOG: find_tables} if needs_tables else {}).get(Source.CATALOG, FoundTables())
+
+        inquiry = replace(inquiry, table_words=tables.lead_words)
+        steps: dict[str, Callable[[], list[Hit]]] = {
+            source: partial(self._find_knowledge, inquiry, source, ranking, choices[source], tables)
+            for source, ranking in others.items()
+        }
+        if request.status and Source.INSIGHTS in wanted:
+            urns = [*tables.lead_urns, *tables.not_tables] if request.entity_urns else []
+            steps[Source.INSIGHTS] = partial(self.knowledge.in_state, inquiry, request.status, urns, request.limit)
+        if CONNECTIONS in request.sources:
+            steps[CONNECTIONS] = partial(connection_hits, self.connections, inquiry)
+        hits = [hit for found in gather(steps).values() for hit in found]
+
+        matched = {source: len(chosen) for source, chosen in choices.items() if len(chosen) > request.limit}
+        return Gathered(
+            [*hits, *(tables.hits if Source.CATALOG in wanted else ())],
+            tables,
+            matched | {Source.CATALOG: tables.matched},
+            [each.named_by for ranking in others.values() for each in ranking.candidates if each.named_by],
+            frozenset().union(*(ranking.known_words for ranking in rankings.values())),
+        )
+
+    @property
+    def _depth(self) -> float:
+        """Asking for more hits than usual is asking for weaker ones too."""
+        return float(max(1.0, self.request.limit / DEFAULT_LIMIT) ** 0.3)
+
+    def _rank(self, inquiry: Inquiry, source: str) -> Ranking:
+        pool = _TABLE_POOL if source == Source.CATALOG else _POOL
+        return self.reader.rank(inquiry.scope, inquiry.question, source, max(pool, self.request.limit + 1))
+
+    def _find_tables(
+        self, inquiry: Inquiry, ranking: Ranking, choices: Mapping[str, list[Choice]], best: float
+    ) -> FoundTables:
+        rules = [each for source in _RULES for each in choices.get(source, ()) if each.need <= Need.ANSWERS]
+        scores = dict.fromkeys(self.request.entity_urns, 1.0) | {each.document.reference: each.score for each in rules}
+        filed_on = {each.document.reference: each.document.entity_urns for each in rules}
+        if terms := [reference for reference in scores if reference.startswith("urn:li:glossaryTerm:")]:
+            filed_on |= self.knowledge.tables_of(inquiry.caller, terms)
+        cited: dict[str, float] = {}
+        for reference, urns in filed_on.items():
+            datasets = [urn for urn in urns if urn.startswith("urn:li:dataset:")]
+            for urn in datasets:
+                # A rule about many tables says little about which one is meant.
+                cited[urn] = max(cited.get(urn, 0.0), scores[reference] / len(datasets) ** 0.5)
+        choice = TableChoice(ranking, cited, best, self._depth)
+        return self.tables.find(inquiry, choice, self.request.entity_urns, self.request.limit)
+
+    def _find_knowledge(
+        self, inquiry: Inquiry, source: str, ranking: Ranking, choices: list[Choice], tables: FoundTables
+    ) -> list[Hit]:
+        request, scope = self.request, inquiry.scope
+        if tables.not_tables:
+            asked_for = self.reader.get(scope, source, tables.not_tables)
+            choices = [*(Choice(document, 1, Need.ESSENTIAL) for document in asked_for), *choices]
+        subjects = [*tables.lead_urns, *tables.not_tables]
+        most = request.limit if request.entity_urns else _BROUGHT.get(source, 0)
+        if subjects and most:
+            filed = self.reader.about(scope, source, subjects, _FILED_POOL)
+            choices = bring(choices, filed, ranking, most, asked=bool(request.entity_urns))
+        return self.knowledge.hits(inquiry, source, choices[: request.limit], ranking.weights)
