@@ -58,9 +58,7 @@ def main():
             for label, (clock, cpu, megabytes) in runs.items():
                 print(f"{store}, {count:,} tables, {label}: {clock:.1f} s, {cpu:.1f} s of CPU, {megabytes:.0f} MB")
         _, cpu, memory = (large / small for small, large in zip(*first_runs, strict=True))
-        print(
-            f"{store}: {SIZES[1] // SIZES[0]} times the tables take {cpu:.1f} times the CPU and {memory:.2f} times the memory"
-        )
+        print(f"{store}: {SIZES[1] // SIZES[0]} times the tables: CPU {cpu:.1f} times, memory {memory:.2f} times")
 
 
 if __name__ == "__main__":

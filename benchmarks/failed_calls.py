@@ -19,7 +19,7 @@ SQL_TOOLS = ("trino_query", "trino_execute", "trino_explain")
 
 def is_counted(row, tools):
     arguments = json.dumps(row["args"])
-    is_sql_error = row["tool"] in SQL_TOOLS and "USER_ERROR" in row["reference_error"]
+    is_sql_error = row["tool"] in SQL_TOOLS and row["reference_error"].startswith("Query failed")
     return row["tool"] in tools and not (row["tool"].startswith("s3_") or is_sql_error or RECORDED_ID.search(arguments))
 
 
@@ -70,9 +70,8 @@ def measure(store, recorded, trino_url, verbose):
         ("succeed, or carry a call that does", ["succeeds", "corrected"]),
     ):
         passed = [row for row, kind in outcomes if kind in kinds]
-        print(
-            f"  {label}: {len(passed) / len(rows):.1%} by row, {sum(row['times'] for row in passed) / total:.1%} by times"
-        )
+        times = sum(row["times"] for row in passed)
+        print(f"  {label}: {len(passed) / len(rows):.1%} by row, {times / total:.1%} by times")
     for row, kind in outcomes if verbose else ():
         if kind not in ("succeeds", "corrected"):
             print(f"  {row['times']}x {row['tool']} {json.dumps(row['args'])[:200]}\n      {kind}")

@@ -64,7 +64,8 @@ def test_a_small_folder_has_values_ranges_and_joins_once_it_is_ready(serve, fold
 
 
 def test_changed_files_are_picked_up_and_unchanged_ones_left_alone(serve, folder):
-    server = serve(data=folder)
+    server = serve({"catalog": {"crawl": {"folder_interval": "1h"}}}, data=folder)
+    server.settle()
     events = record(server, "table.changed", "table.dropped", "column.dropped")
     untouched = table_of(server, "growers").column("district").values.observed_at
 
@@ -168,15 +169,16 @@ def on_trino(trino, *include, **keys):
 
 
 def test_trino_is_crawled_in_the_background_and_follows_new_and_changed_tables(serve, trino, warehouse):
-    server = serve(on_trino(trino, f"memory.{warehouse}", "tpch.sf1.orders", read_only=False))
+    few_rows = {"catalog": {"values": {"max_rows": 500}}}
+    server = serve(on_trino(trino, f"memory.{warehouse}", "tpch.tiny.orders", read_only=False) | few_rows)
     server.settle()
 
     kilns = table_of(server, f"memory.{warehouse}.kilns")
     assert (kilns.column("fuel").values.values, kilns.column("fuel").values.complete) == (("gas", "wood"), True)
     assert (kilns.column("lit_on").range.high, kilns.column("kiln_id").unique) == ("2031-02-06", True)
     assert kilns.column('odd "name').values.values == ("x", "y")
-    large = table_of(server, "tpch.sf1.orders")
-    assert (large.row_count, large.column("orderdate").range.source) == (1_500_000, "statistics")
+    large = table_of(server, "tpch.tiny.orders")
+    assert (large.row_count, large.column("orderdate").range.source) == (15_000, "statistics")
     assert not large.column("orderstatus").values.complete
 
     trino.rows(f"CREATE TABLE memory.{warehouse}.pots AS SELECT 1 AS kiln_id")

@@ -10,6 +10,7 @@ import pytest
 
 from tests.catalog.metadata import conditions, described, found, load, table_of, urn, write_mill
 from tests.conftest import missing
+from tests.support import services
 
 RYE = sum(900 + number for number in range(0, 60, 3))
 ALL = sum(900 + number for number in range(60))
@@ -21,7 +22,7 @@ def metric(name):
 
 @pytest.fixture(scope="session")
 def manifest(tmp_path_factory):
-    dbt = os.environ.get("TACIT_TEST_DBT") or shutil.which("dbt") or missing("dbt")
+    dbt = shutil.which(services.ROOT / "dbt/bin/dbt") or missing("dbt")
     project = shutil.copytree(Path(__file__).with_name("dbt_project"), tmp_path_factory.mktemp("dbt") / "project")
     quiet = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "HOME": str(project)}
     done = subprocess.run([dbt, "parse"], cwd=project, env=os.environ | quiet, capture_output=True, text=True)

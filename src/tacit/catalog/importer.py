@@ -30,7 +30,7 @@ FILE_SOURCE = "file"
 Advance = Callable[[str, int, int], None]
 """Takes the name of a stage, how much of it is done and how much there is."""
 
-_CHANGES_PER_WRITE = 2000
+_CHANGES_PER_WRITE = 500
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """Gives an undocumented column the notes of the upstream column that it comes from."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any
 
-from tacit.catalog.model import Column, Inheritance, Table
+from tacit.catalog.model import Column, Inheritance, MatchMethod, Table
 from tacit.catalog.places import Places
 from tacit.config.catalog import LineageAlias, LineageSection
 
@@ -12,6 +13,7 @@ Source = tuple[Column, Inheritance]
 TableReader = Callable[[Collection[str]], Mapping[str, Table]]
 
 _MAX_UPSTREAMS = 50
+_FIELDS = {"descriptions": "description", "glossary_terms": "terms", "tags": "tags"}
 
 
 class Inheritor:
@@ -29,7 +31,8 @@ class Inheritor:
             found = read(wanted)
             known |= found
             wanted = {urn for table in found.values() for urn in table.upstreams[:_MAX_UPSTREAMS]} - known.keys()
-        return {**tables, **{urn: self._table(table, places, known) for urn, table in heirs.items()}}
+        upstreams = _Upstreams(known)
+        return {**tables, **{urn: self._table(table, places, upstreams) for urn, table in heirs.items()}}
 
     def _may_inherit(self, table: Table) -> bool:
         return self._settings.enabled and bool(table.columns) and bool(table.upstreams or self._alias(table))
@@ -44,72 +47,51 @@ class Inheritor:
                 return alias
         return None
 
-    def _table(self, table: Table, places: Places, known: Mapping[str, Table]) -> Table:
-        upstreams = _Upstreams(known)
-        if alias := self._alias(table):
-            renamed = {own.lower(): other for own, other in alias.column_mapping.items()}
-            parents = self._parents(table, places)
+    def _table(self, table: Table, places: Places, upstreams: "_Upstreams") -> Table:
+        settings, alias = self._settings, self._alias(table)
+        traced = {step.column.lower() for step in table.column_lineage} if settings.prefer_column_lineage else set()
+        levels = [self._parents(table, places)] if alias else upstreams.levels(table, settings.max_hops)
+        renamed = {own.lower(): other.lower() for own, other in alias.column_mapping.items()} if alias else {}
+        columns = []
+        for column in table.columns:
+            name = column.name.lower()
+            if alias:
+                sources = upstreams.by_name(levels, {renamed.get(name, name): "alias"})
+            elif name in traced:
+                sources = upstreams.traced(table, name, settings.max_hops)
+            else:
+                sources = upstreams.by_name(levels, self._upstream_names(name))
+            columns.append(self._column(column, sources) if sources else column)
+        return replace(table, columns=tuple(columns)) if any(c.inherited_from for c in columns) else table
 
-            def sources(column: Column) -> Iterator[Source]:
-                name = renamed.get(column.name.lower(), column.name)
-                for urn in parents:
-                    yield from upstreams.source(urn, name, Inheritance(urn, name, 1, "alias"))
-        else:
-            traced = {step.column.lower() for step in table.column_lineage}
-            levels = upstreams.levels(table, self._settings.max_hops)
-
-            def sources(column: Column) -> Iterator[Source]:
-                if self._settings.prefer_column_lineage and column.name.lower() in traced:
-                    return upstreams.traced(table, column.name, self._settings.max_hops)
-                return self._by_name(column, levels, upstreams)
-
-        return replace(table, columns=tuple(self._column(column, list(sources(column))) for column in table.columns))
-
-    def _by_name(self, column: Column, levels: list[list[str]], upstreams: "_Upstreams") -> Iterator[Source]:
-        folded = column.name.lower()
-        transformed = [
-            name
-            for rule in self._settings.column_transforms
-            if fnmatchcase(folded, rule.target_pattern.lower())
-            and (name := folded.removeprefix(rule.strip_prefix.lower()).removesuffix(rule.strip_suffix.lower()))
-            != folded
-        ]
-        for hops, level in enumerate(levels, 1):
-            for urn in level:
-                yield from upstreams.source(urn, folded, Inheritance(urn, folded, hops, "name_exact"))
-                for name in transformed:
-                    yield from upstreams.source(urn, name, Inheritance(urn, name, hops, "name_transformed"))
+    def _upstream_names(self, name: str) -> dict[str, MatchMethod]:
+        names: dict[str, MatchMethod] = {name: "name_exact"}
+        for rule in self._settings.column_transforms:
+            if fnmatchcase(name, rule.target_pattern.lower()):
+                stripped = name.removeprefix(rule.strip_prefix.lower()).removesuffix(rule.strip_suffix.lower())
+                names.setdefault(stripped, "name_transformed")
+        return names
 
     def _column(self, column: Column, sources: list[Source]) -> Column:
-        useful = [(source, origin) for source, origin in sources if self._fill(column, source) != column]
+        useful = [(source, origin) for source, origin in sources if self._gaps_filled(column, source)]
         if not useful or (self._settings.conflict_resolution == "skip" and len(useful) > 1):
             return column
         for source, _ in useful if self._settings.conflict_resolution == "all" else useful[:1]:
-            column = self._fill(column, source)
-        return replace(column, inherited_from=useful[0][1])
+            column = replace(column, **self._gaps_filled(column, source), inherited_from=useful[0][1])
+        return column
 
-    def _fill(self, column: Column, source: Column) -> Column:
-        kinds = self._settings.inherit
-        return replace(
-            column,
-            description=column.description or (source.description if "descriptions" in kinds else ""),
-            terms=column.terms or (source.terms if "glossary_terms" in kinds else ()),
-            tags=column.tags or (source.tags if "tags" in kinds else ()),
-        )
+    def _gaps_filled(self, column: Column, source: Column) -> dict[str, Any]:
+        fields = (_FIELDS[kind] for kind in self._settings.inherit)
+        return {name: getattr(source, name) for name in fields if getattr(source, name) and not getattr(column, name)}
 
 
 class _Upstreams:
     def __init__(self, tables: Mapping[str, Table]) -> None:
         self._tables = tables
-        self._columns: dict[str, dict[str, Column]] = {}
-
-    def source(self, urn: str, name: str, origin: Inheritance) -> Iterator[Source]:
-        """That column, if it has anything to pass on."""
-        if urn not in self._columns:
-            columns = self._tables[urn].columns if urn in self._tables else ()
-            self._columns[urn] = {c.name.lower(): c for c in columns if c.description or c.tags or c.terms}
-        if column := self._columns[urn].get(name.lower()):
-            yield column, replace(origin, source_column=column.name)
+        self._noted = {
+            urn: {c.name.lower(): c for c in table.columns if c.description or c.tags or c.terms}
+            for urn, table in tables.items()
+        }
 
     def levels(self, table: Table, max_hops: int) -> list[list[str]]:
         levels, seen, level = [], {table.urn}, [table]
@@ -120,13 +102,22 @@ class _Upstreams:
             level = [self._tables[urn] for urn in urns if urn in self._tables]
         return levels
 
-    def traced(self, table: Table, name: str, max_hops: int) -> Iterator[Source]:
-        level = [(table, name.lower())]
+    def by_name(self, levels: list[list[str]], names: Mapping[str, MatchMethod]) -> list[Source]:
+        return [
+            (column, Inheritance(urn, column.name, hops, method))
+            for hops, level in enumerate(levels, 1)
+            for urn in level
+            for name, method in names.items()
+            if urn in self._noted and (column := self._noted[urn].get(name))
+        ]
+
+    def traced(self, table: Table, name: str, max_hops: int) -> list[Source]:
+        sources, level = [], [(table, name)]
         for hops in range(1, max_hops + 1):
             steps = [step for t, column in level for step in t.column_lineage if step.column.lower() == column]
-            level = []
-            for step in steps[:_MAX_UPSTREAMS]:
-                origin = Inheritance(step.upstream_urn, step.upstream_column, hops, "column_lineage")
-                yield from self.source(step.upstream_urn, step.upstream_column, origin)
-                if step.upstream_urn in self._tables:
-                    level.append((self._tables[step.upstream_urn], step.upstream_column.lower()))
+            known = [(s.upstream_urn, s.upstream_column.lower()) for s in steps if s.upstream_urn in self._tables]
+            for urn, upstream_name in known[:_MAX_UPSTREAMS]:
+                if column := self._noted[urn].get(upstream_name):
+                    sources.append((column, Inheritance(urn, column.name, hops, "column_lineage")))
+            level = [(self._tables[urn], upstream_name) for urn, upstream_name in known[:_MAX_UPSTREAMS]]
+        return sources

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 Direction = Literal["upstream", "downstream", "both"]
+MatchMethod = Literal["alias", "column_lineage", "name_exact", "name_transformed"]
 JoinSource = Literal["declared", "observed", "inferred"]
 Cardinality = Literal["one_to_one", "many_to_one", "one_to_many", "many_to_many", "unknown"]
 
@@ -97,7 +98,7 @@ class Inheritance:
     source_dataset: str
     source_column: str
     hops: int
-    match_method: Literal["alias", "column_lineage", "name_exact", "name_transformed"]
+    match_method: MatchMethod
 
 
 @dataclass(frozen=True, slots=True)

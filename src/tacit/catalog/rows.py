@@ -10,7 +10,9 @@ T = TypeVar("T")
 
 Row = sa.Row[*tuple[Any, ...]]
 
-BATCH = 500
+BATCH = 100
+"""Entries that are written in one transaction. On SQLite every call's audit row waits for it."""
+
 KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 """Stands for the list in `column IN (…)`, in a statement for `select_by`."""
 

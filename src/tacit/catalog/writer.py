@@ -1,6 +1,7 @@
 """Stores what imports and syncs bring, each source apart from the others."""
 
 import logging
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 Amendment = Callable[[Facets], Facets]
 
+# SQLite does not queue the writers of other processes: without a gap, a running server would never get its turn.
+_PAUSE_SECONDS = 0.02
 _OF_SOURCE = records.c.source == sa.bindparam("source_name")
 _DIGESTS = sa.select(records.c.source_urn, records.c.digest).where(_OF_SOURCE, records.c.source_urn.in_(KEYS))
 _STORED = sa.select(records.c.source_urn, records.c.facets).where(_OF_SOURCE, records.c.source_urn.in_(KEYS))
@@ -39,23 +42,12 @@ class CatalogWriter:
         return uuid.uuid4().hex
 
     def write(self, source: str, entities: Iterable[EntityAspects], *, run: str | None = None) -> int:
-        """Replaces what this source says about each entity, in one transaction. Returns how many changed."""
+        """Replaces what this source says about each entity, a batch at a time. Returns how many changed."""
         return self.write_facets(source, {entity.urn: _facets(entity) for entity in entities}, run=run)
 
     def write_facets(self, source: str, entities: Mapping[str, Facets], *, run: str | None = None) -> int:
         """As `write`. An entity that is soft-deleted, or of which nothing is said, leaves."""
-        kept = {
-            urn: facets
-            for urn, facets in entities.items()
-            if is_kept(urn) and facets.keys() - {"status"} and not _is_removed(facets)
-        }
-        rows = [_row(source, urn, facets, run, pending=False) for urn, facets in kept.items()]
-        with self._store.write() as db:
-            changed = self._save(db, source, rows)
-            if run:
-                self.mark(source, kept.keys() - changed, run)
-            self._indexer.refresh(changed)
-            return len(changed) + self.remove(source, entities.keys() - kept.keys())
+        return sum(self._write_batch(source, dict(batch), run) for batch in batches(entities.items()))
 
     def amend(self, source: str, changes: Mapping[str, Sequence[Amendment]]) -> int:
         """Changes single aspects and keeps the rest. Search shows the changes once `settle` has run."""
@@ -77,6 +69,7 @@ class CatalogWriter:
                 self._indexer.refresh(urns)
                 db.execute(records.update().where(_these(source, urns)).values(is_pending=False))
             yield len(urns)
+            time.sleep(_PAUSE_SECONDS)
 
     def mark(self, source: str, urns: Iterable[str], run: str) -> None:
         """Keeps these through the sweep without writing them again."""
@@ -106,6 +99,20 @@ class CatalogWriter:
 
     def fail(self, source: str, error: str) -> None:
         self._progress.failed(source, error)
+
+    def _write_batch(self, source: str, entities: Mapping[str, Facets], run: str | None) -> int:
+        kept = {
+            urn: facets
+            for urn, facets in entities.items()
+            if is_kept(urn) and facets.keys() - {"status"} and not _is_removed(facets)
+        }
+        rows = [_row(source, urn, facets, run, pending=False) for urn, facets in kept.items()]
+        with self._store.write() as db:
+            changed = self._save(db, source, rows)
+            if run:
+                self.mark(source, kept.keys() - changed, run)
+            self._indexer.refresh(changed)
+            return len(changed) + self.remove(source, entities.keys() - kept.keys())
 
     def _save(self, db: sa.Connection, source: str, rows: list[dict[str, object]]) -> set[str]:
         self._store.lock(GENERATION)

@@ -58,7 +58,7 @@ class BrowseArguments(Arguments):
 
 
 class DataHubTools:
-    def __init__(self, catalog: CatalogServices, fetcher: Fetcher | None = None) -> None:
+    def __init__(self, catalog: CatalogServices, fetcher: Fetcher) -> None:
         self._catalog = catalog.catalog
         self._connections = catalog.connections
         self._fetcher = fetcher
@@ -193,7 +193,7 @@ class DataHubTools:
 
     def _fetch(self, call: Call, text: str) -> Result:
         reference = re.sub(r"^(?:urn:li:knowledge_?page:|(?=kp))", "mcp:knowledge_page:", text, flags=re.IGNORECASE)
-        if self._fetcher is None or not call.caller.allows_tool("fetch"):
+        if not call.caller.allows_tool("fetch"):
             raise InvalidArguments(f"{text[:300]} is not in the catalog.", hint="Give a table's name or a urn:li: URN.")
         fetched = self._fetcher.fetch(call.caller, [reference], listed=False, depth=0, offset=0, budget=call.budget)
         if not fetched.data.get("found"):
