@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchmarks.support import Deployment
 from tests.conftest import missing
 from tests.support import services
+from tests.support.deployment import Deployment
 from tests.support.server import run_tacit
 from tests.support.shop import write_shop
 

@@ -145,7 +145,7 @@ class Trino(_Service):
         (self.folder / "etc/catalog").mkdir(parents=True)
         (self.folder / "plugin").mkdir()
         (self.folder / "etc/config.properties").write_text(_TRINO_CONFIG.format(port=self.port))
-        for connector in ("memory", "tpch"):
+        for connector in ("memory", "tpch", "blackhole"):
             (self.folder / "plugin" / connector).symlink_to(ROOT / "trino/opt/trino-server/plugin" / connector)
             (self.folder / f"etc/catalog/{connector}.properties").write_text(f"connector.name={connector}\n")
 

@@ -50,7 +50,10 @@ class Guard:
         elif refusal := self._refusal(Headers(scope=scope)):
             await refusal(scope, receive, send)
         else:
-            await self._app(scope, self._bounded(receive), send)
+            try:
+                await self._app(scope, self._bounded(receive), send)
+            except HTTPException as error:
+                await problem(error.status_code, error.detail)(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> Response | None:
         host = _hostname(f"//{headers.get('host', '')}")
