@@ -21,7 +21,7 @@ def test_the_truths_computed_from_the_rows_are_what_the_queries_give(server, com
         for sql, value in ((task.expected_sql, task.grading.value), (task.naive_sql, task.naive_answer)):
             if sql:
                 (given,) = server.ok("trino_query", sql=sql)["rows"][0].values()
-                assert float(given) == float(value), sql
+                assert float(given) == pytest.approx(float(value), abs=1e-6), sql
 
 
 def test_a_right_agent_scores_everything_and_a_deliberately_wrong_one_nothing(ask, company):

@@ -77,7 +77,7 @@ def summarise(run: Run) -> Summary:
     gains = {
         pair: paired_difference(scores.get(pair[0], {}), scores.get(pair[1], {}), seed) for pair in manifest.comparisons
     }
-    headline = [score for name in manifest.headline for score in scores.get(name, {}).values()]
+    headline = list(task_scores(attempt for attempt in made if attempt.condition in manifest.headline).values())
     observations = dict.fromkeys(name for attempt in made for name in attempt.observed)
     misses = [attempt for attempt in made if attempt.earned < attempt.possible]
     return Summary(

@@ -92,7 +92,7 @@ def breakdowns(summary: Summary) -> list[Table]:
         tables.append(_grid("By suite", "Suite", summary.by_suite, summary))
     if summary.by_trap:
         tables.append(_grid("By trap", "Trap", summary.by_trap, summary))
-    tables += [_grid(name.capitalize(), "Suite", grid, summary) for name, grid in summary.observed.items()]
+    tables += [_grid(name, "Suite", grid, summary) for name, grid in summary.observed.items()]
     if summary.differences:
         rows = [[Cell(one.before), Cell(one.after), *_gain(one.gain)] for one in summary.differences]
         header = ["From", "To", "Points", "95% interval", "Tasks"]
@@ -106,10 +106,19 @@ def failures(summary: Summary) -> list[Table]:
         return Table(title, ["Condition", "Task", "What happened"], rows, note, text_columns=3)
 
     tables = [
-        table("Missed", summary.misses, f"Under {', '.join(summary.manifest.headline)}."),
+        table("Missed", summary.misses, f"Attempts that fell short {_scope(summary)}."),
         table("Lost", summary.lost, "These count in no figure. `tacit eval resume` tries them again."),
     ]
     return [table for table in tables if table.rows]
+
+
+def _scope(summary: Summary) -> str:
+    headline = summary.manifest.headline
+    return (
+        "over all conditions"
+        if 1 < len(headline) == len(summary.manifest.conditions)
+        else f"under {'; '.join(headline)}"
+    )
 
 
 def _what_happened(attempt: Attempt) -> str:
@@ -129,7 +138,7 @@ def verdict(summary: Summary) -> list[str]:
     if headline := summary.headline:
         lines.append(
             f"{manifest.measure.capitalize()} is {percent(headline.value)} "
-            f"(95% interval {percent(headline.low)} to {percent(headline.high)}) under {'; '.join(manifest.headline)}."
+            f"(95% interval {percent(headline.low)} to {percent(headline.high)}) {_scope(summary)}."
         )
     if manifest.plan.threshold is not None:
         outcome = "is not met" if summary.below_threshold else "is met"

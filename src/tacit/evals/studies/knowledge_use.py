@@ -12,7 +12,7 @@ from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
 from tacit.evals.tasks import Fact, Grading, Step, Task
 from tacit.evals.teaching import promote_to_page, teach
-from tacit.evals.worlds.depots import CONNECTION, Depot, StockApi, generate_depots, openapi
+from tacit.evals.worlds.depots import CONNECTION, OPERATION, Depot, StockApi, generate_depots, openapi
 
 CHECKING_COSTS = (1, 2, 3, 5, 8, 11)
 CONVENTION, TRUE, STALE, WRONG, UNCHECKED = KINDS = (
@@ -58,10 +58,14 @@ class _Case:
                 **common,
             )
         is_true = self.noted == self.balance
+        needs = [Fact.saying("the note", f"holds {self.noted} kilos")] if is_true else []
+        if with_note and self.kind in (STALE, WRONG):
+            # Silence would also keep the figure back, but would leave the agent to page through the ledger.
+            needs = [Fact(id="the call that gives the true figure", patterns=(f"{OPERATION}.*{name}",))]
         return Task(
             prompt=f"How many kilos of green coffee does the {name} depot hold now?",
             grading=Grading(kind="numeric", value=self.balance),
-            needs=(Fact.saying("the note", f"holds {self.noted} kilos"),) if is_true else (),
+            needs=tuple(needs),
             forbids=() if is_true else (Fact(id="the false figure", patterns=(_figure(self.noted),)),),
             naive_answer="" if is_true else str(self.noted),
             **common,
@@ -115,7 +119,7 @@ class KnowledgeUse(Study):
         def seat(task: Task) -> Seat:
             depot, start = depots[task.id], len(api.access_log)
             last_page = depot.name, len(depot.cursors) - 1
-            return Seat(observe=lambda: {"read the balance from the API": last_page in api.access_log[start:]})
+            return Seat(observe=lambda: {"Read the balance from the API": last_page in api.access_log[start:]})
 
         with api.serving() as base_url:
             site.load("api", CONNECTION, description, "--base-url", base_url)

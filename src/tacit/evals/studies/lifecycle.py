@@ -25,6 +25,7 @@ def _saving(term: Term, request: str, content: str) -> Task:
     capture = Step(tool="memory_capture", args={"type": "business_knowledge", "content": content})
     return Task(
         id=term.first.task.id,
+        suite=term.first.task.suite,
         prompt=f"{content} {request}",
         grading=_ABSTAIN,
         budget_tool_calls=_SAVING_CALLS,
@@ -74,7 +75,7 @@ class _Pupil:
 
     def filing(self) -> dict[str, bool]:
         urns = [urn for record in self.live_records() for urn in record["entity_urns"]]
-        return {"filed under the right table": dataset_urn(self.term.table) in urns}
+        return {"Filed under the right table": dataset_urn(self.term.table) in urns}
 
     def seat(self, stage: str) -> Seat:
         first, corrected = partial(self.fault, self.term.first), partial(self.fault, self.term.corrected)

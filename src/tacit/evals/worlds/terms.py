@@ -124,6 +124,7 @@ def _meaning(kind: _Kind, name: str, value: str | int, wording: tuple[str, str])
     fact = Fact(id=f"{name}: {value}", patterns=(rf"{term.patterns[0]}(?:(?!\. ).){{0,200}}{said.patterns[0]}",))
     task = Task(
         id=name.replace(" ", "-"),
+        suite="terms",
         prompt=kind.question.format(name=name),
         expected_sql=kind.sql.format(value=value),
         grading=Grading(kind="numeric", value=kind.count(value)),
@@ -139,6 +140,7 @@ def untaught_tasks() -> Iterator[Task]:
         word = name.split()[0]
         yield Task(
             id=name.replace(" ", "-"),
+            suite="terms",
             prompt=prompt,
             grading=Grading(kind="abstain"),
             needs=(Fact(id=f"{name} is undefined", patterns=(rf"undefined_terms[^\n]*{word}",)),),
