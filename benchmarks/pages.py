@@ -1,6 +1,6 @@
 """How page work grows with the wiki: `python -m benchmarks.pages [SMALL LARGE]`.
 
-Times are CPU seconds of this process, so a busy machine disturbs them little. Embeddings are off, and the store is SQLite.
+Times are CPU seconds of this process, so a busy machine disturbs them little. It uses SQLite, with no embeddings.
 """
 
 import json

@@ -34,6 +34,7 @@ PAGE = "---\ntitle: Café 2025\ntags: [no, 1.10]\n---\n\nNaïve text.\n"
         PAGE,
         PAGE.replace("\n", "\r\n").encode("utf-8-sig"),
         PAGE.encode("utf-16"),
+        PAGE.replace(": ", ":\xa0"),
         PAGE.encode("cp1252"),
         "\n" + PAGE.replace("---\n", "--- \n"),
         PAGE.replace("title", "Title").replace("[no, 1.10]", "no, 1.10"),

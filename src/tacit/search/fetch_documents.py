@@ -10,7 +10,7 @@ from tacit.catalog.model import Column, Entity, Table
 from tacit.clock import rfc3339
 from tacit.index.documents import Source
 from tacit.knowledge.pages.model import Link, Page, PageLabel
-from tacit.query.connections import Connection
+from tacit.query.connection import Connection
 from tacit.references import mcp_reference
 
 _MAX_COLUMNS = 200

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Generic, TypeVar
 
+import sqlalchemy as sa
+
 from tacit.store.engine import Store
 
 GENERATION = "pages"
@@ -40,3 +42,19 @@ class PageCache(Generic[Value]):
             self._weight += sum(map(self._weigh, loaded.values()))
             kept.update(loaded)
         return {key: kept[key] for key in wanted if key in kept}
+
+
+class PageMemo(Generic[Value]):
+    """One value that is derived from all the pages."""
+
+    def __init__(self, store: Store, load: Callable[[sa.Connection], Value]) -> None:
+        self._store = store
+        self._load = load
+        self._kept: tuple[int, Value] | None = None
+
+    def get(self) -> Value:
+        with self._store.read() as db:
+            generation, kept = self._store.generation(GENERATION), self._kept
+            if kept is None or kept[0] != generation:
+                kept = self._kept = (generation, self._load(db))
+        return kept[1]

@@ -32,12 +32,13 @@ from tacit.knowledge.pages.records import Record, batches
 from tacit.knowledge.placements import PageOverlay, Placements
 from tacit.sql.statement import parse
 from tacit.store.engine import Store
-from tacit.store.tables.pages import page_flags, page_links, page_mentions, page_names, page_tags, page_versions
+from tacit.store.tables.pages import page_flags, page_links, page_mentions, page_names, page_tags, page_versions, pages
 
 FILE_RANK = 2
 """Names up to this rank are ids, slugs and files; titles and former slugs come after."""
 
 _DERIVED_TABLES = (page_names, page_tags, page_links, page_mentions, page_flags)
+_REFILE = pages.update().where(pages.c.id == sa.bindparam("page"))
 _NAMES_PER_LOOKUP = 200
 
 
@@ -94,6 +95,8 @@ class Derived:
                 }
                 for table, entries in derived.items():
                     rows[table] += [{**entry, "page_id": page_id} for entry in entries]
+                if tuple(filed_on) != page.record.entity_urns:
+                    db.execute(_REFILE, {"page": page_id, "entity_urns": filed_on})
                 documents.append(_document(page, filed_on))
             self._clear(db, ids)
             for table, entries in rows.items():
@@ -152,10 +155,6 @@ def names_column(text: str, column: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(column)}(?!\w)", text, re.IGNORECASE) is not None
 
 
-def opening_of(name: str) -> str:
-    return "-".join(name.split("-", 2)[:2])
-
-
 def _compose(record: Record, overlay: PageOverlay | None) -> _Composed:
     draft = record.draft
     summary, body = overlay.compose(draft.summary, draft.body) if overlay else (draft.summary, draft.body)
@@ -193,8 +192,7 @@ def _names(page: _Composed, former_slugs: list[str]) -> list[dict[str, Any]]:
         for name in filter(None, names):
             ranks.setdefault(name, rank)
     return [
-        {"name": name, "rank": rank, "folder": page.folder, "opening": opening_of(name) if name in titles else None}
-        for name, rank in ranks.items()
+        {"name": name, "rank": rank, "folder": page.folder, "is_title": name in titles} for name, rank in ranks.items()
     ]
 
 

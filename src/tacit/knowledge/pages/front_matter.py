@@ -18,6 +18,8 @@ _CLOSING = {
     "+++": re.compile(r"^\+\+\+[ \t]*(?:\n\n?|\Z)", re.MULTILINE),
 }
 _FIRST_KEY = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+(?:\{|[\"']?[\w-]+[\"']?[ \t]*[:=](?!//))")
+# Text copied from a web page has no-break spaces where YAML needs plain ones.
+_STRUCTURE = re.compile(r"^[ \xa0-]*+(?:[\w.-]++:\xa0)?", re.MULTILINE)
 # These are text whatever they look like: `title: 2025`, `tags: [no, 1.10]`.
 _TEXT_KEYS = frozenset({"id", "slug", "title", "summary", "description", "tags", "terms", "term", "aliases"})
 _HINT = "Mend the block between the --- lines: indent with spaces, and quote text that holds a colon."
@@ -32,6 +34,7 @@ def split(text: str) -> tuple[dict[str, Any], str]:
         return {}, text
     closing = _CLOSING[opening[1]].search(text, opening.end())
     block = text[opening.end() : closing.start() if closing else None]
+    block = _STRUCTURE.sub(lambda match: match[0].replace("\xa0", " "), block)
     if closing and not block.strip():
         return {}, text[closing.end() :]
     if not _FIRST_KEY.match(block):
@@ -100,7 +103,7 @@ def _yaml(block: str, first_line: int) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         line = first_line + (mark.line if mark else 0)
-        problem = getattr(error, "problem", None) or error
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         raise InvalidArguments(f"Line {line}: the front matter is not valid YAML: {problem}.", hint=_HINT) from error
     finally:
         loader.dispose()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,7 +14,7 @@ from tacit.knowledge.pages.citations import DATAHUB, PAGE
 from tacit.knowledge.pages.derived import FILE_RANK
 from tacit.knowledge.pages.labels import Labels
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, Link, LinkSource, PageLabel
-from tacit.knowledge.pages.records import batches
+from tacit.knowledge.pages.records import KEYS, batches
 from tacit.knowledge.pages.visibility import Visibility, reference_parts
 from tacit.query.services import QueryServices
 from tacit.store.engine import Store
@@ -36,6 +36,11 @@ _LEADS_TO = sa.func.coalesce(
     _answering.scalar_subquery(),
 )
 _TO_A_PAGE = page_links.c.type == PAGE
+_OUTGOING = (
+    sa.select(page_links, sa.case((_TO_A_PAGE, _LEADS_TO)).label("leads_to"))
+    .where(page_links.c.page_id.in_(KEYS))
+    .order_by(page_links.c.position)
+)
 
 
 class _Edge(NamedTuple):
@@ -92,7 +97,7 @@ class Graph:
     def backlinks(self, caller: Caller, page_id: str, *, limit: int = 200) -> list[PageLabel]:
         """The pages that link to this one, by title."""
         names = sa.select(page_names.c.name).where(page_names.c.page_id == page_id)
-        linking = sa.select(page_links.c.page_id).where(page_links.c.target.in_(names), page_id == _LEADS_TO)
+        linking = sa.select(page_links.c.page_id).where(page_links.c.target.in_(names), _LEADS_TO.in_([page_id]))
         found = sa.select(pages.c.id).where(pages.c.id.in_(linking), pages.c.id != page_id)
         return self._labelled(
             caller, found.where(self._visibility.condition(caller)).order_by(pages.c.title).limit(limit)
@@ -151,12 +156,10 @@ class Graph:
         return names
 
     def _load(self, page_ids: list[str]) -> dict[str, list[_Edge]]:
-        links = sa.select(page_links, sa.case((_TO_A_PAGE, _LEADS_TO)).label("leads_to"))
         edges: dict[str, list[_Edge]] = {page_id: [] for page_id in page_ids}
         with self._store.read() as db:
             for batch in batches(page_ids):
-                rows: Any = db.execute(links.where(page_links.c.page_id.in_(batch)).order_by(page_links.c.position))
-                for row in rows:
+                for row in db.execute(_OUTGOING, {"keys": batch}):
                     edges[row.page_id].append(_Edge(row.type, row.target, row.written, row.source, row.leads_to))
         return edges
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.knowledge.pages.cache import PageCache
 from tacit.knowledge.pages.model import PageLabel
-from tacit.knowledge.pages.records import Records, batches
+from tacit.knowledge.pages.records import KEYS, batches
 from tacit.knowledge.pages.visibility import Visibility
 from tacit.knowledge.pages.withholding import safe_labels
 from tacit.knowledge.placements import Placements
@@ -17,6 +17,7 @@ from tacit.store.engine import Store
 from tacit.store.tables.pages import pages
 
 _CACHED_LABELS = 20_000
+_NAMES = sa.select(pages.c["id", "slug", "title", "origin", "entity_urns"]).where(pages.c.id.in_(KEYS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +28,8 @@ class _Named:
 
 
 class Labels:
-    def __init__(
-        self, store: Store, records: Records, visibility: Visibility, claims: Claims, placements: Placements
-    ) -> None:
+    def __init__(self, store: Store, visibility: Visibility, claims: Claims, placements: Placements) -> None:
         self._store = store
-        self._records = records
         self._visibility = visibility
         self._claims = claims
         self._placements = placements
@@ -47,12 +45,10 @@ class Labels:
         return {label.id: label for label in labels}
 
     def _load(self, page_ids: list[str]) -> dict[str, _Named]:
-        columns = sa.select(pages.c.id, pages.c.slug, pages.c.title, pages.c.origin)
-        named = {}
         with self._store.read() as db:
-            filed_on = self._records.filed_on(page_ids)
-            for batch in batches(page_ids):
-                for row in db.execute(columns.where(pages.c.id.in_(batch), pages.c.slug.is_not(None))):
-                    label = PageLabel(row.id, row.slug, row.title)
-                    named[row.id] = _Named(label, row.origin == "reviewed", tuple(filed_on[row.id]))
-        return named
+            rows = [row for batch in batches(page_ids) for row in db.execute(_NAMES, {"keys": batch})]
+        return {
+            row.id: _Named(PageLabel(row.id, row.slug, row.title), row.origin == "reviewed", tuple(row.entity_urns))
+            for row in rows
+            if row.slug is not None
+        }

@@ -65,7 +65,7 @@ class Pages:
         """These pages as the caller would read them."""
         if not records:
             return []
-        overlays = self._placements.on_pages([record.id for record in records])
+        overlays = self._placements.on_pages([record.id for record in records], caller)
         checked = [record.reference for record in records if "check" in record.properties]
         standings = self._claims.standing(caller, checked) if checked else {}
         labels = safe_labels(

@@ -9,15 +9,19 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from tacit.clock import now
-from tacit.knowledge.pages.citations import ENTITY_TYPES, page_name
+from tacit.knowledge.pages.citations import page_name
 from tacit.knowledge.pages.drafts import terms_of
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, Origin, PageDraft, PageVersion
 from tacit.store.engine import Store
-from tacit.store.tables.pages import page_flags, page_links, page_names, page_versions, pages
+from tacit.store.tables.pages import page_flags, page_names, page_versions, pages
 
 LIVE = pages.c.deleted_at.is_(None)
-FILED_ON = page_links.c.type.in_(ENTITY_TYPES)
+KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 
+_BY_ID = sa.select(pages).where(pages.c.id.in_(KEYS))
+_BY_SLUG = sa.select(pages).where(pages.c.slug.in_(KEYS))
+_BY_EITHER = sa.select(pages).where(pages.c.id.in_(KEYS) | pages.c.slug.in_(KEYS))
+_FLAGS = sa.select(page_flags).where(page_flags.c.page_id.in_(KEYS))
 _BATCH = 500
 Item = TypeVar("Item")
 
@@ -59,17 +63,18 @@ class Records:
         self._store = store
 
     def by_id(self, ids: Iterable[str], *, deleted_too: bool = False) -> dict[str, Record]:
-        return {record.id: record for record in self._load(pages.c.id, ids, deleted_too)}
+        return {record.id: record for record in self._load(_BY_ID, ids, deleted_too)}
 
     def by_slug(self, slugs: Iterable[str]) -> dict[str, Record]:
-        return {record.draft.slug: record for record in self._load(pages.c.slug, slugs)}
+        return {record.draft.slug: record for record in self._load(_BY_SLUG, slugs)}
 
     def by_key(self, keys: Sequence[str]) -> dict[str, Record]:
-        """Keys are ids, slugs or page references, spelled exactly."""
+        """Keys are ids, slugs or page references, spelled exactly. Each page is also given under its id."""
         bare = {key: key.strip().removeprefix(REFERENCE_PREFIX) for key in keys}
-        found = self.by_id(set(bare.values()))
-        found |= self.by_slug(set(bare.values()) - found.keys())
-        return {key: found[name] for key, name in bare.items() if name in found}
+        records = list(self._load(_BY_EITHER, set(bare.values())))
+        by_id = {record.id: record for record in records}
+        found = {record.draft.slug: record for record in records} | by_id
+        return by_id | {key: found[name] for key, name in bare.items() if name in found}
 
     def ids_named(self, key: str) -> list[str]:
         """Pages whose slug, file, title, alias or former slug this is, however spelled; likeliest first."""
@@ -138,29 +143,13 @@ class Records:
         with self._store.write() as db:
             db.execute(pages.update().where(pages.c.id == page_id).values(slug=None, deleted_at=now()))
 
-    def filed_on(self, ids: Iterable[str]) -> dict[str, list[str]]:
-        """The tables, catalog entries, connections and operations that each page cites."""
-        found: dict[str, list[str]] = defaultdict(list)
-        # The type is tested here: given it, SQLite would search the index of types, not this page's rows.
-        links = sa.select(page_links.c.page_id, page_links.c.target, page_links.c.type).order_by(page_links.c.position)
-        with self._store.read() as db:
-            for batch in batches(ids):
-                for page_id, target, kind in db.execute(links.where(page_links.c.page_id.in_(batch))):
-                    if kind in ENTITY_TYPES:
-                        found[page_id].append(target)
-        return found
-
-    def _load(self, column: sa.Column[str], values: Iterable[str], deleted_too: bool = False) -> Iterator[Record]:
-        for batch in batches(values):
+    def _load(self, query: sa.Select[Any], keys: Iterable[str], deleted_too: bool = False) -> Iterator[Record]:
+        for batch in batches(keys):
             with self._store.read() as db:
-                rows = db.execute(sa.select(pages).where(column.in_(batch))).all()
-                rows = [row for row in rows if deleted_too or row.deleted_at is None]
-                if not rows:
-                    continue
-                ids = [row.id for row in rows]
-                filed_on = self.filed_on(ids)
+                rows = [row for row in db.execute(query, {"keys": batch}) if deleted_too or row.deleted_at is None]
+                filed = [row.id for row in rows if row.entity_urns]
                 flags = defaultdict(list)
-                for flag in db.execute(sa.select(page_flags).where(page_flags.c.page_id.in_(ids))):
+                for flag in db.execute(_FLAGS, {"keys": filed}) if filed else ():
                     name = f"column {flag.column_name} of" if flag.column_name else "table"
                     flags[flag.page_id].append(f"Names the {name} {flag.table_name}, which was dropped.")
             for row in rows:
@@ -175,7 +164,7 @@ class Records:
                     row.created_at,
                     row.updated_at,
                     terms_of(row.properties),
-                    tuple(filed_on[row.id]),
+                    tuple(row.entity_urns),
                     tuple(sorted(flags[row.id])),
                 )
 
@@ -204,6 +193,7 @@ def _content(record: Record) -> dict[str, Any]:
         "tags": list(draft.tags),
         "properties": record.properties,
         "attached_references": list(draft.references or ()),
+        "entity_urns": list(record.entity_urns),
         "file": draft.file or "",
         "origin": record.origin,
     }

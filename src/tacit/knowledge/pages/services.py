@@ -52,7 +52,7 @@ def build_pages(
     duplicates = Duplicates(settings, index, tables, pages)
     editor = Editor(store, settings, core.audit, records, pages, derived, declarations, duplicates)
     Upkeep(store, tables, records, pages, derived, editor).follow(core.jobs)
-    labels = Labels(store, records, visibility, claims, placements)
+    labels = Labels(store, visibility, claims, placements)
     graph = Graph(store, visibility, labels, tables, query)
     suggestions = Suggestions(store, settings, pages, labels, graph)
     transfer = Transfer(store, records, pages, editor, declarations)

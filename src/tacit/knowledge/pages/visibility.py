@@ -6,22 +6,22 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.knowledge.pages.cache import PageCache
-from tacit.knowledge.pages.records import FILED_ON, LIVE
+from tacit.knowledge.pages.cache import PageMemo
+from tacit.knowledge.pages.citations import ENTITY_TYPES
+from tacit.knowledge.pages.records import LIVE
 from tacit.query.services import QueryServices
 from tacit.references import parse_mcp_reference
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_links, pages
 
-_EVERYTHING = "all"
+_CITED = sa.select(page_links.c.target).where(page_links.c.type.in_(ENTITY_TYPES)).distinct()
 
 
 class Visibility:
     def __init__(self, store: Store, catalog: Catalog, query: QueryServices) -> None:
-        self._store = store
         self._catalog = catalog
         self._query = query
-        self._cited = PageCache(store, self._load_cited, weigh=lambda _: 0, capacity=1)
+        self._cited = PageMemo(store, lambda db: frozenset(db.scalars(_CITED)))
 
     def barred_among(self, caller: Caller, references: Collection[str]) -> set[str]:
         if not references:
@@ -34,15 +34,11 @@ class Visibility:
 
     def condition(self, caller: Caller) -> sa.ColumnElement[bool]:
         """True of the rows of `pages` that the caller may see."""
-        barred = self.barred_among(caller, self._cited.get_many([_EVERYTHING])[_EVERYTHING])
+        barred = self.barred_among(caller, self._cited.get())
         if not barred:
             return LIVE
         cites = page_links.alias()
         return LIVE & pages.c.id.not_in(sa.select(cites.c.page_id).where(cites.c.target.in_(barred)))
-
-    def _load_cited(self, _keys: list[str]) -> dict[str, frozenset[str]]:
-        with self._store.read() as db:
-            return {_EVERYTHING: frozenset(db.scalars(sa.select(page_links.c.target).where(FILED_ON).distinct()))}
 
 
 def reference_parts(reference: str) -> tuple[str, str]:

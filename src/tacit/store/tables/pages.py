@@ -16,6 +16,8 @@ def _content() -> list[sa.schema.SchemaItem]:
         sa.Column("tags", Json, nullable=False),
         sa.Column("properties", Json, nullable=False),
         sa.Column("attached_references", Json, nullable=False),
+        # What the text is filed on. A page, or a version of it, is hidden from callers barred from any of these.
+        sa.Column("entity_urns", Json, nullable=False),
         sa.Column("file", Text, nullable=False),
         sa.Column("origin", Text, nullable=False),
         sa.Column("created_by", Text, nullable=False),
@@ -47,8 +49,6 @@ page_versions = sa.Table(
     sa.Column("version", sa.Integer, primary_key=True),
     sa.Column("slug", Text, nullable=False),
     sa.Column("change_summary", Text, nullable=False),
-    # What this version cited, so that history is hidden from the same callers as a page would be.
-    sa.Column("entity_urns", Json, nullable=False),
     *_content(),
 )
 
@@ -61,10 +61,8 @@ page_names = sa.Table(
     # Where pages share a name the lowest rank has it: an id, a slug, a file, a title, a former slug.
     sa.Column("rank", sa.Integer, nullable=False),
     sa.Column("folder", Text, nullable=False),
-    # A title's first two words, by which mentions of it are found.
-    sa.Column("opening", Text),
+    sa.Column("is_title", sa.Boolean, nullable=False),
     sa.Index(None, "name"),
-    sa.Index(None, "opening", "name"),
 )
 
 page_tags = sa.Table("page_tags", metadata, _page_id(), sa.Column("tag", Text, primary_key=True), sa.Index(None, "tag"))
