@@ -49,9 +49,8 @@ PEERS = {
 async def compare(servers, rounds):
     times = defaultdict(list)
     async with AsyncExitStack() as stack:
-        quiet = stack.enter_context(Path(os.devnull).open("w"))
         clients = {
-            name: await stack.enter_async_context(mcp.Client(mcp.stdio_client(command, quiet), mode="legacy"))
+            name: await stack.enter_async_context(mcp.Client(command, mode="legacy"))
             for name, (command, _, _) in servers.items()
         }
         calls, chance = [(size, name) for size in STATEMENTS for name in servers], random.Random(1)
@@ -100,9 +99,8 @@ def main(recorded, peers, rounds=100):
             medians = asyncio.run(compare(servers, int(rounds)))
     for size in STATEMENTS:
         listed = ", ".join(f"{name} {medians[size, name]:.1f} ms" for name in servers)
-        print(
-            f"{size}: {listed}; {medians[size, 'tacit'] / min(medians[size, name] for name in PEERS):.2f} of the fastest peer"
-        )
+        fastest = min(medians[size, name] for name in PEERS)
+        print(f"{size}: {listed}; {medians[size, 'tacit'] / fastest:.2f} of the fastest peer")
 
 
 if __name__ == "__main__":

@@ -84,7 +84,8 @@ def throughput():
         rows = http.get(f"{ADMIN}/audit/stats", params={"tool_name": "fetch"}).json()["success"]
     tacit, bare = map(median, zip(*rounds, strict=True))
     print(
-        f"fetch from {CLIENTS} clients: {tacit:.0f} calls/s against {bare:.0f} for echo, {tacit / bare:.2f} of it; {rows:,} audit rows"
+        f"fetch from {CLIENTS} clients: {tacit:.0f} calls/s against {bare:.0f} for echo, "
+        f"{tacit / bare:.2f} of it; {rows:,} audit rows"
     )
 
 
@@ -101,7 +102,8 @@ def isolation():
             with site.serving() as server:
                 idle, busy = asyncio.run(_search_idle_then_busy(server, trino, [task.prompt for task in company.tasks]))
     print(
-        f"Median search: {busy * 1000:.1f} ms beside {SLOW_QUERIES} slow queries, {idle * 1000:.1f} ms idle, {busy / idle:.2f} times"
+        f"Median search: {busy * 1000:.1f} ms beside {SLOW_QUERIES} slow queries, "
+        f"{idle * 1000:.1f} ms idle, {busy / idle:.2f} times"
     )
 
 

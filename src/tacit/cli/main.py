@@ -12,7 +12,7 @@ from tacit.cli.common import errors
 from tacit.errors import TacitError
 
 # Each command's module and attribute. The attribute is a function, or a Typer group.
-_COMMANDS = {
+COMMANDS = {
     "demo": "demo:demo",
     "serve": "serve:serve",
     "connect": "connect:connect",
@@ -53,9 +53,9 @@ def build_cli(words: list[str]) -> typer.Typer:
     """The commands that `words` can lead to: all of them, unless they begin with one."""
     cli = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     groups: dict[str, typer.Typer] = {}
-    named = [name for name in _COMMANDS if name.split() == words[: len(name.split())]]
-    for name in named or _COMMANDS:
-        module, attribute = _COMMANDS[name].split(":")
+    named = [name for name in COMMANDS if name.split() == words[: len(name.split())]]
+    for name in named or COMMANDS:
+        module, attribute = COMMANDS[name].split(":")
         command = getattr(importlib.import_module(f"tacit.cli.{module}"), attribute)
         group, _, last = name.rpartition(" ")
         if group and group not in groups:
