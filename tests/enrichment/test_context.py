@@ -211,7 +211,7 @@ def test_a_dataset_in_storage_rides_on_its_objects(server):
     ("service", "method", "kept"),
     [
         (lambda app: app.catalog.catalog, "named", "rows"),
-        (lambda app: app.pages.pages, "citing", "semantic_context"),
+        (lambda app: app.pages.pages, "get_many", "semantic_context"),
         (lambda app: app.memory.facts, "on_entities", "knowledge_pages"),
     ],
 )

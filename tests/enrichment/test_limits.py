@@ -1,10 +1,10 @@
 """Context stays bounded and harmless whatever the catalog holds, and follows its switches."""
 
-import json
 from datetime import timedelta
 
 import pytest
 
+from tacit.catalog.progress import Progress
 from tacit.clock import now
 from tests.enrichment import ferries
 from tests.enrichment.ferries import CROSSINGS, PORTS, aspect, column_notes, urn
@@ -54,6 +54,14 @@ def test_context_says_when_it_is_older_than_it_should_be(server, monkeypatch):
     assert "may be out of date" in server.ok("trino_query", sql=f"SELECT 1 FROM {CROSSINGS}")["context_note"]
 
 
+def test_context_says_when_the_catalog_is_still_being_indexed(serve, tmp_path):
+    server = ferries.start(serve, tmp_path)
+    server.app.core.jobs.stop()
+    Progress(server.app.core.store).forget("crawl:local")
+
+    assert "still being indexed" in server.ok("trino_query", sql=f"SELECT 1 FROM {CROSSINGS}")["context_note"]
+
+
 def test_with_all_four_switches_off_nothing_rides(server, serve_for_module):
     bare = serve_for_module({"enrichment": dict.fromkeys(SWITCHES, False)}, beside=server)
 
@@ -71,4 +79,4 @@ def test_a_table_that_is_not_crawled_gets_no_empty_context_but_may_get_suggestio
 
     assert "semantic_context" not in result
     assert "nothing yet on ferries.main.ports_2" in result["context_note"]
-    assert [match["name"] for match in result["semantic_fallback"]["suggested_matches"]] == [PORTS], json.dumps(result)
+    assert [match["name"] for match in result["semantic_fallback"]["suggested_matches"]] == [PORTS]

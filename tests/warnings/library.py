@@ -111,6 +111,11 @@ DEFINITIONS = [
         "lent_at",
         synonyms=("sy2024",),
     ),
+    defined(
+        "regular", "segment", "members", "member_id IN (SELECT member_id FROM loans WHERE copies > 1)", "member_id"
+    ),
+    defined("stock", "measure", "books", "SUM(price)", "price"),
+    defined("stock", "measure", "books", "SUM(price * markup)", "price", "markup"),
     defined("budget year", "period", "loans", "year(lent_at - INTERVAL '3' MONTH)", "lent_at"),
 ]
 

@@ -45,3 +45,51 @@ def test_a_mistake_is_named_with_its_correction(code, case):
 @pytest.mark.parametrize(("code", "case"), cases("quiet"))
 def test_a_near_miss_stays_quiet(code, case):
     assert warnings_on(case["sql"], code, case) == []
+
+
+@pytest.mark.parametrize("wrapper", ["SELECT * FROM ({}\n) AS wrapped", "WITH wrapped AS ({}\n) SELECT * FROM wrapped"])
+def test_wrapping_a_query_changes_none_of_its_warnings(wrapper):
+    statements = [case.values[1]["sql"] for case in cases("warns") + cases("quiet")]
+
+    def messages(sql):
+        return [warning["message"] for warning in verdict_on(sql).warnings]
+
+    queries = [sql for sql in statements if not sql.startswith(("SHOW", "UPDATE"))]
+    assert [sql for sql in queries if messages(wrapper.format(sql)) != messages(sql)] == []
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "WITH RECURSIVE t(n) AS (SELECT fine FROM loans UNION ALL SELECT n / 2 FROM t) SELECT sum(n) AS eur FROM t",
+        "SELECT sum(x) / 3 AS eur FROM loans CROSS JOIN UNNEST(ARRAY[fine]) AS u (x), LATERAL (SELECT fine AS y) z",
+        "SELECT sum(deposit) FROM (members m JOIN loans l ON l.member_id = m.member_id) JOIN cards USING (member_id)",
+        "SELECT transform(ARRAY[1], fine -> fine / 2) AS eur, 1 / 0, 1e999 / 1.0, round(1 / 3.0, copies) FROM loans",
+        "SELECT 1 FROM loans_by_day WHERE year(day) = 99999 OR month(day) = 0 OR day > DATE '9999-12-31'",
+        "SELECT 1 FROM loans WHERE lent_at <= DATE '9999-12-31' AND lent_at <= DATE '2024-02-30' GROUP BY 7",
+        "INSERT INTO cards SELECT member_id, 'x' FROM loans WHERE state = 'Lost'",
+        "SELECT count(*) AS supporters FROM members EXCEPT SELECT 1 INTERSECT VALUES 2",
+    ],
+)
+def test_unusual_sql_trips_no_check(sql):
+    assert verdict_on(sql).unchecked == ()
+
+
+def test_a_statement_that_doubles_at_each_step_runs_out_of_budget_and_says_so():
+    steps = ", ".join(f"t{n + 1} AS (SELECT a.x + b.x AS x FROM t{n} a, t{n} b)" for n in range(40))
+
+    verdict = verdict_on(f"WITH t0 AS (SELECT fine AS x FROM loans, loans_2019), {steps} SELECT x AS eur FROM t40")
+
+    assert [warning["code"] for warning in verdict.warnings] == ["deprecated_table"]
+    assert "unit" in verdict.unchecked
+
+
+def test_a_long_statement_keeps_its_warnings_and_gives_up_corrections():
+    warnings = verdict_on(
+        f"SELECT sum(fine) / 100.0 FROM loans WHERE state = 'Lost' /* {'x' * 4000} */ LIMIT 1"
+    ).warnings
+
+    assert {warning["code"]: "corrected_sql" in warning for warning in warnings} == {
+        "unknown_value": True,
+        "precision_loss": False,
+    }

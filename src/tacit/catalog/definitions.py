@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tacit.store.engine import Store
 
 _GENERATION = "definitions"
+_MAX_TEXT_CHARS = 2000
 
 
 class _Row(NamedTuple):
@@ -37,7 +38,7 @@ class _Snapshot:
     generation: int
     by_reference: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
     by_table: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
-    by_first_word: dict[str, list[tuple[list[str], _Row]]] = field(default_factory=lambda: defaultdict(list))
+    by_first_word: dict[str, list[tuple[tuple[str, ...], _Row]]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Definitions:
@@ -101,7 +102,7 @@ class Definitions:
 
     def named_in(self, caller: Caller, text: str) -> list[StoredDefinition]:
         """Those whose term, or a synonym of it, occurs in a question or a statement."""
-        by_first_word, words = self._snapshot().by_first_word, term_words(text)
+        by_first_word, words = self._snapshot().by_first_word, term_words(text[:_MAX_TEXT_CHARS])
         rows = (
             row
             for position, word in enumerate(words)

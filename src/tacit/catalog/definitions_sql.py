@@ -50,9 +50,10 @@ def columns_in(sql: str) -> list[str]:
     return [node.name.lower() for node in _own_nodes(sql) if isinstance(node, exp.Column)]
 
 
-def term_words(text: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def term_words(text: str) -> tuple[str, ...]:
     """Words in a form that makes `Key Accounts` and `key_account` the same."""
-    return [_singular(word) for word in name_words(text)]
+    return tuple(map(_singular, name_words(text)))
 
 
 def _singular(word: str) -> str:

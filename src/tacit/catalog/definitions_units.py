@@ -59,11 +59,15 @@ _UNITS = {
 # Too short or too ambiguous for prose, but plain as the last word of a name.
 _SUFFIXES = {"s": _UNITS["seconds"], "h": _UNITS["hours"], "bp": _UNITS["bps"], "pounds": _UNITS["gbp"]}
 _MEASURES = {
-    "money": re.compile(r"amount|amt|price|cost|total|revenue|sales|fee|tax|discount|refund|balance|gross|net|spend"),
-    "time": re.compile(r"duration|latency|elapsed|delay|wait"),
-    "rate": re.compile(r"rate|spread|margin|yield|fee"),
-    "mass": re.compile(r"weight|mass"),
+    "money": re.compile(
+        r"\b(?:amount|amt|price|cost|(?:sub)?total|revenue|sale|fee|tax|discount|rebate|refund|balance|gross|net|spend"
+        r"|paid|payment|charge|credit|debit|salary|wage|profit|income|fare|tip|value)(?:e?s)?\b"
+    ),
+    "time": re.compile(r"\b(?:duration|latency|elapsed|delay|wait)\b"),
+    "rate": re.compile(r"\b(?:rate|spread|margin|yield|fee)\b"),
+    "mass": re.compile(r"\b(?:weight|mass)\b"),
 }
+_UNITLESS = frozenset({"id", "key", "count", "qty", "quantity", "items", "units", "number", "no", "year"})
 _MENTION = re.compile(rf"\b({'|'.join(sorted(_UNITS, key=len, reverse=True))})\b")
 # "not cents", "converted from cents", "divide by 100 for USD", "per cent" and "every 24 hours" state no unit.
 _DISOWNED = re.compile(
@@ -79,6 +83,7 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+@lru_cache(maxsize=4096)
 def unit_claimed_by(name: str) -> Unit | None:
     """The unit that a column's or result's name promises. `usd_cents` promises cents."""
     words = name_words(name.replace("$", " usd ").replace("%", " pct "))
@@ -118,7 +123,8 @@ def _unit_of(column: Column, properties: dict[str, str], sentences: tuple[tuple[
     name = column.name.lower()
     if declared := column.properties.get("unit") or properties.get(f"unit.{name}"):
         return unit_named(declared)
-    if name_words(column.name)[-1:] in (["id"], ["key"], ["count"]):
+    words = name_words(column.name)
+    if _UNITLESS.intersection(words[-1:]):
         return None
     if stated := _unit_in(column.description) or unit_claimed_by(column.name):
         return stated
@@ -128,7 +134,7 @@ def _unit_of(column: Column, properties: dict[str, str], sentences: tuple[tuple[
     # A unit given for the table as a whole applies to the columns that are named like its kind of measure.
     general = [unit for sentence, unit in sentences if re.search(r"\b(amounts|values|monetary|money|all)\b", sentence)]
     for whole in [_unit_in(properties.get("unit", "")), *general]:
-        if whole and _MEASURES[whole.family].search(name):
+        if whole and _MEASURES[whole.family].search(" ".join(words)):
             return whole
     return None
 
@@ -136,7 +142,12 @@ def _unit_of(column: Column, properties: dict[str, str], sentences: tuple[tuple[
 @lru_cache(maxsize=512)
 def _unit_sentences(description: str) -> tuple[tuple[str, Unit], ...]:
     clauses = (clause for part in _SENTENCE_END.split(description[:4000].lower()) for clause in part.split(";"))
-    return tuple((clause, unit) for clause in clauses if (unit := _unit_in(clause)))
+    return tuple((clause, unit) for clause in clauses if (unit := _unit_in(clause)) and _has_one_family(clause))
+
+
+def _has_one_family(clause: str) -> bool:
+    """In "kilos and dollars by day" there is no telling which column is which."""
+    return len({_UNITS[word].family for word in _MENTION.findall(clause)}) == 1
 
 
 @lru_cache(maxsize=4096)

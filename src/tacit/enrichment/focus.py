@@ -14,6 +14,7 @@ from tacit.sql.periods import calendar_part, period_of
 from tacit.sql.statement import Statement
 
 _MAX_NAMES = 100
+_MAX_WORDING_CHARS = 1000
 _QUARTER_DAYS = 80
 
 
@@ -32,7 +33,7 @@ class Focus:
     def of_statement(cls, statement: Statement, tables: Sequence[Table], tracer: Tracer, today: date) -> "Focus":
         names = [node.alias for node in tracer.nodes(exp.Alias, exp.CTE)[:_MAX_NAMES]]
         names += [node.name[:80] for node in tracer.nodes(exp.Literal)[:_MAX_NAMES] if node.is_string]
-        wording = " ; ".join(dict.fromkeys(names))
+        wording = " ; ".join(name for name in dict.fromkeys(names) if not name[:1].isdigit())[:_MAX_WORDING_CHARS]
         starred = any(not isinstance(star.parent, exp.Count) for star in tracer.nodes(exp.Star))
         fiscal = not {"fy", "fiscal"}.isdisjoint(term_words(wording))
         every_column = starred or not tracer.nodes(exp.Select)

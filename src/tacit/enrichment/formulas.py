@@ -19,8 +19,7 @@ _FORMULA = re.compile(
 
 def stated_measures(text: str, table: Table, reference: str) -> Iterator[StoredDefinition]:
     for term, words, rest in _formulas(text):
-        columns = [table.column(word) for word in words[::2]]
-        if not all(columns) or table.column(term.replace(" ", "_")):
+        if not all(map(table.column, words[::2])) or table.column(term.replace(" ", "_")):
             continue
         sql = " ".join(_OPERATORS.get(word, word) if n % 2 else quote_identifier(word) for n, word in enumerate(words))
         limits = [

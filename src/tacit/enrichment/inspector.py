@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tacit.access.caller import Caller
 from tacit.clock import now
 from tacit.enrichment.checks.reading import Reading, trace
-from tacit.enrichment.checks.run import Verdict, run_checks
+from tacit.enrichment.checks.run import Checked, run_checks
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.knowledge import Knowledge, Known, Notes, definitions_to_check
 from tacit.references import TableName
@@ -27,7 +27,7 @@ MAX_TABLES = 50
 class Inspection:
     focus: Focus
     known: Known
-    verdict: Verdict
+    checked: Checked
     unknown: tuple[TableName, ...]
     """The tables that it reads and the catalog does not have."""
 
@@ -59,7 +59,7 @@ class Inspector:
             tracer, focus, followed = trace(None, tables), Focus(distinct, statement.identifiers), False
         known = self._knowledge.about(caller, focus, focus.urns, notes) if distinct else Known()
 
-        verdict = Verdict()
+        checked = Checked()
         if check:
             sources = [urn for table in distinct for urn in table.derived_from]
             reading = Reading(
@@ -72,12 +72,12 @@ class Inspector:
                 related=self._catalog.tables(caller, sources) if sources else {},
                 definitions=definitions_to_check(focus, known),
             )
-            verdict = run_checks(reading)
+            checked = run_checks(reading)
             if not followed:
                 notes.sentences.append("The statement could not be followed, so it was checked for deprecations only.")
-            elif verdict.unchecked:
-                notes.sentences.append(f"The statement could not be checked for {', '.join(verdict.unchecked)}.")
-        return Inspection(focus, known, verdict, tuple(name for name in names[:MAX_TABLES] if name not in found))
+            elif checked.unchecked:
+                notes.sentences.append(f"The statement could not be checked for {', '.join(checked.unchecked)}.")
+        return Inspection(focus, known, checked, tuple(name for name in names[:MAX_TABLES] if name not in found))
 
     def _full_names(self, connection: Connection, statement: Statement, notes: Notes) -> dict[NameParts, TableName]:
         catalog = schema = None

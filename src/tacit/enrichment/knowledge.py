@@ -57,11 +57,11 @@ class Knowledge:
 
     def about(self, caller: Caller, focus: Focus, references: Sequence[str], notes: Notes) -> Known:
         known = Known()
-        owners: Sequence[Page] = ()
         with notes.gathering("the definitions"):
-            known.definitions, owners = self._deliverable(caller, self._definitions.on_tables(caller, focus.urns))
+            known.definitions = self._deliverable(caller, self._definitions.on_tables(caller, focus.urns))
         if caller.sees_pages:
             with notes.gathering("the knowledge pages"):
+                owners = (each.reference for each in known.definitions if each.reference.startswith(REFERENCE_PREFIX))
                 known.rules = self._rules.bearing_on(caller, focus, references, owners)
         if caller.sees_memory:
             with notes.gathering("memories and insights"):
@@ -69,24 +69,22 @@ class Knowledge:
                 known.facts = [*named, *self._facts.on_entities(caller, references)]
         return known
 
-    def _deliverable(
-        self, caller: Caller, definitions: list[StoredDefinition]
-    ) -> tuple[list[StoredDefinition], list[Page]]:
-        """Those whose page or fact the caller may be given, and those pages."""
+    def _deliverable(self, caller: Caller, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
+        """Those whose page or fact the caller may be given."""
         references = {stored.reference for stored in definitions}
         on_pages = {reference for reference in references if reference.startswith(REFERENCE_PREFIX)}
         on_facts = {reference for reference in references if reference.startswith(("mcp:insight:", "mcp:memory:"))}
         pages = self._pages.get_many(caller, sorted(on_pages)) if on_pages else {}
         owners: dict[str, Page | FactView] = {**pages, **self._facts.get_many(caller, on_facts)}
         hidden = {each for each in on_pages | on_facts if each not in owners or owners[each].withheld}
-        return [stored for stored in definitions if stored.reference not in hidden], list(pages.values())
+        return [stored for stored in definitions if stored.reference not in hidden]
 
 
 def definitions_to_check(focus: Focus, known: Known) -> list[StoredDefinition]:
     """The executable definitions, and for other terms the formulas that descriptions, pages and facts spell out."""
     if not focus.wording:
         return list(known.definitions)
-    prose = [(rule.page.reference, each.text) for rule in known.rules[:MAX_PAGES] for each in rule.passages[:30]]
+    prose = [(rule.page.reference, each.text) for rule in known.rules[:MAX_PAGES] for each in rule.text.passages[:30]]
     prose += [(fact.reference, fact.text) for fact in known.facts if not fact.withheld]
     defined = {(stored.definition.urn, *term_words(stored.definition.term)) for stored in known.definitions}
     stated: dict[tuple[str, ...], StoredDefinition] = {}

@@ -35,7 +35,7 @@ def lint_script(inspector: Inspector, caller: Caller, connection: str | None, sc
             created.add(str(inspection.unknown[0]))
         unknown = [name for name in map(str, inspection.unknown) if name not in created]
         gaps = [f"The catalog has nothing on {', '.join(unknown)}."] if unknown else []
-        yield Linted(line, inspection.verdict.warnings, notes.sentences + gaps)
+        yield Linted(line, inspection.checked.warnings, notes.sentences + gaps)
 
 
 def _statements(script: str) -> Iterator[tuple[int, str]]:

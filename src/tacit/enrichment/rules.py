@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,11 +12,12 @@ from tacit.catalog.definitions_model import StoredDefinition
 from tacit.catalog.definitions_sql import term_words
 from tacit.catalog.model import Table
 from tacit.enrichment.focus import Focus
-from tacit.enrichment.passages import Cues, Passage, key_passage, passages_of
+from tacit.enrichment.passages import Cues, PageText, key_passage, page_text
 from tacit.enrichment.pieces import Piece, Rank
 from tacit.enrichment.text import clean, present
 from tacit.index.documents import Source
 from tacit.index.writer import documents_generation
+from tacit.knowledge.pages.cache import GENERATION as PAGES_GENERATION
 from tacit.knowledge.pages.model import Page
 
 if TYPE_CHECKING:
@@ -26,43 +27,47 @@ if TYPE_CHECKING:
 
 MAX_PAGES = 5
 _MAX_DEFINITIONS = 6
+_MOST_CITING = 30
 _MAX_LOOKUPS = 8
 _FOUND_PER_LOOKUP = 6
 _CALENDAR_WORDS = "fiscal financial year quarter calendar"
 _CALENDAR = re.compile(r"\b(?:fiscal|financial|reporting|retail|accounting) (?:year|quarter|calendar)", re.IGNORECASE)
 _DEFINES_CALENDAR = re.compile(rf"{_CALENDAR.pattern}[^.]{{0,30}}\b(?:starts?|begins?|runs?|ends?)\b", re.IGNORECASE)
+_CALENDAR_CUES = Cues(words=frozenset({"start", "begin", "run", "end"}))
 
 
 class Rule(NamedTuple):
     page: Page
-    passages: tuple[Passage, ...]
+    text: PageText
+    passage: str
 
 
 class Rules:
+    """Candidates are looked up as the system, so that callers share the answers. Each is then read as the caller."""
+
     def __init__(self, store: Store, index: Index, pages: Pages) -> None:
         self._store = store
         self._index = index
         self._pages = pages
         self._lookup = lru_cache(maxsize=4096)(self._look_up)
+        self._citing = lru_cache(maxsize=1024)(self._look_up_citing)
 
-    def bearing_on(self, caller: Caller, focus: Focus, references: Sequence[str], owners: Sequence[Page]) -> list[Rule]:
-        """Pages that cite one of the references, define something on the tables, or speak of the columns in use."""
+    def bearing_on(self, caller: Caller, focus: Focus, references: Sequence[str], owners: Iterable[str]) -> list[Rule]:
+        """Pages that cite one of the references, own a definition on the tables, or speak of the columns in use."""
         cues = Cues.of(focus)
-        cited = {page.id: page for page in (*owners, *self._pages.citing(caller, references))}
-        others = self._pages.get_many(caller, self._by_words(focus)).values()
+        cited = {*owners, *self._citing(frozenset(references), self._store.generation(PAGES_GENERATION))}
         scored = []
-        for page in (cited | {page.id: page for page in others}).values():
-            passages = passages_of(page.summary, page.body)
-            on_calendar = focus.spans_months and _sets_calendar(page, focus, cites=page.id in cited)
-            if (
-                page.id in cited
-                or on_calendar
-                or any(_speaks_of(page, passages, table, cues) for table in focus.tables)
-            ):
-                named = any(focus.words.issuperset(term) for term in map(term_words, page.terms) if term)
-                best = max(map(cues.score, passages), default=0)
-                scored.append((best + 6 * on_calendar + 6 * named + (page.id in cited), Rule(page, passages)))
+        for reference, page in self._pages.get_many(caller, cited.union(self._by_words(focus))).items():
+            text, cites = page_text(page.title, page.summary, page.body), reference in cited
+            on_calendar = focus.spans_months and _sets_calendar(page, text, cites=cites)
+            named = any(focus.words.issuperset(term) for term in map(term_words, page.terms) if term)
+            if cites or on_calendar or named or any(_speaks_of(page, text, table, cues) for table in focus.tables):
+                bearing, passage = key_passage(text, _CALENDAR_CUES if on_calendar else cues)
+                scored.append((bearing + 6 * on_calendar + 6 * named + cites, Rule(page, text, passage)))
         return [rule for _, rule in sorted(scored, key=lambda entry: (-entry[0], entry[1].page.slug))]
+
+    def _look_up_citing(self, references: frozenset[str], _generation: int) -> list[str]:
+        return [page.reference for page in self._pages.citing(Caller.system(), references, limit=_MOST_CITING)]
 
     def _by_words(self, focus: Focus) -> list[str]:
         lookups = [_CALENDAR_WORDS] if focus.spans_months else []
@@ -81,7 +86,6 @@ class Rules:
         )
 
     def _look_up(self, words: str, _generation: int) -> list[str]:
-        """As the system, so that callers share the answer. Each page is then read as the caller."""
         found = self._index.find(Caller.system(), words, Source.PAGES, limit=_FOUND_PER_LOOKUP, ranking="lexical")
         return [match.document.reference for match in found]
 
@@ -90,11 +94,10 @@ def rule_pieces(
     focus: Focus, rules: Sequence[Rule], definitions: Sequence[StoredDefinition], budget: int
 ) -> Iterator[Piece]:
     """Definitions that the statement names come first, then pages, then its tables' other definitions."""
-    cues = Cues.of(focus)
     ranked = sorted(((_bearing(stored, focus), stored) for stored in definitions), key=lambda entry: -entry[0])
     bearing = [(score, _definition_piece(stored)) for score, stored in ranked[:_MAX_DEFINITIONS] if score]
     pieces = [piece for score, piece in bearing if score > 1]
-    pieces += [_page_piece(rule, cues) for rule in rules[:MAX_PAGES]]
+    pieces += [_page_piece(rule) for rule in rules[:MAX_PAGES]]
     pieces += [piece for score, piece in bearing if score == 1]
     for piece in pieces:
         if piece.size <= budget:
@@ -102,10 +105,10 @@ def rule_pieces(
             yield piece
 
 
-def _page_piece(rule: Rule, cues: Cues) -> Piece:
+def _page_piece(rule: Rule) -> Piece:
     page = rule.page
     item = {"id": page.id, "slug": page.slug, "title": clean(page.title, 200), "origin": page.origin} | present(
-        passage=key_passage(page.title, rule.passages, cues),
+        passage=rule.passage,
         check=page.standing and page.standing.to_json(),
         flags=list(page.flags),
     )
@@ -129,29 +132,32 @@ def _bearing(stored: StoredDefinition, focus: Focus) -> int:
     return int(focus.every_column or not focus.identifiers.isdisjoint(definition.columns))
 
 
-def _sets_calendar(page: Page, focus: Focus, *, cites: bool) -> bool:
+def _sets_calendar(page: Page, text: PageText, *, cites: bool) -> bool:
     """A calendar that is tied to no table holds for all of them."""
-    general = not any(urn.startswith("urn:li:dataset:") for urn in page.entity_urns)
-    if not (cites or general or not set(focus.urns).isdisjoint(page.entity_urns)):
-        return False
-    heading = " ".join([page.title, *page.terms])
-    return bool(_CALENDAR.search(heading) or _DEFINES_CALENDAR.search(f"{page.summary} {page.body[:600]}"))
+    return (cites or not _cites_tables(page)) and _defines_calendar(" ".join([page.title, *page.terms]), text)
 
 
-def _speaks_of(page: Page, passages: Sequence[Passage], table: Table, cues: Cues) -> bool:
+@lru_cache(maxsize=1024)
+def _defines_calendar(heading: str, text: PageText) -> bool:
+    return bool(_CALENDAR.search(heading)) or any(_DEFINES_CALENDAR.search(each.text) for each in text.passages[:12])
+
+
+def _cites_tables(page: Page) -> bool:
+    return any(urn.startswith("urn:li:dataset:") for urn in page.entity_urns)
+
+
+def _speaks_of(page: Page, text: PageText, table: Table, cues: Cues) -> bool:
     """Without a link, ordinary words such as `orders` and `status` are not enough: the page must mean this data."""
     short = table.short_name.lower()
-    if any(short in passage.names for passage in passages) and _names_table(page.summary, page.body, table.name, short):
+    if short in text.vocabulary and _names_table(page.summary, page.body, table.name, short):
         return True
-    if any(urn.startswith("urn:li:dataset:") for urn in page.entity_urns):
+    if text.vocabulary.isdisjoint(cues.used_columns) or _cites_tables(page):
         return False
-    for passage in passages:
+    for passage in text.passages:
         columns = passage.names & cues.used_columns
-        if columns and len(passage.names & cues.values) >= 2:
-            return True
-        if any("_" in name and not name.endswith("_id") for name in columns) or (
-            len(columns) >= 2 and "=" in passage.text
-        ):
+        with_values = bool(columns) and len(passage.names & cues.values) >= 2
+        in_formula = len(columns) >= 2 and "=" in passage.text
+        if with_values or in_formula or any("_" in name and not name.endswith("_id") for name in columns):
             return True
     return False
 
@@ -159,7 +165,5 @@ def _speaks_of(page: Page, passages: Sequence[Passage], table: Table, cues: Cues
 @lru_cache(maxsize=1024)
 def _names_table(summary: str, body: str, name: str, short: str) -> bool:
     word, qualified = re.escape(short), re.escape(".".join(name.split(".")[-2:]))
-    forms = (
-        rf"\b{qualified}\b|`{word}`|\*\*{word}\*\*|\b{word} table\b|\btable {word}\b|\bFROM {word}\b(?= *(?:WHERE|;))"
-    )
+    forms = rf"\b{qualified}\b|`{word}`|\*\*{word}\*\*|\b{word} table\b|\btable {word}\b|\bFROM {word}\s+WHERE\b"
     return bool(re.search(rf"\b{word}\b" if "_" in short else forms, f"{summary}\n{body}", re.IGNORECASE))

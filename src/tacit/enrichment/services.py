@@ -148,7 +148,7 @@ class Enricher:
         inspection = self.inspector.inspect(caller, subject.connection, subject.sql, notes, check=check)
         focus = context.focus = inspection.focus
         context.findings += [Finding("table", table.urn) for table in focus.tables]
-        for warning in inspection.verdict.warnings:
+        for warning in inspection.checked.warnings:
             evidence = warning["evidence"]
             served = [evidence] if evidence.startswith("mcp:") and not evidence.startswith("mcp:connection:") else []
             context.pieces.append(Piece("warnings", warning, Rank.WARNING, listed=True, served=served))

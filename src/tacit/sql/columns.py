@@ -16,6 +16,7 @@ from tacit.sql.tables import names_a_cte
 MAX_NODES = 20_000
 _MAX_STEPS = 50_000
 _MAX_ORIGINS = 16
+_LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType})
 
 Node = TypeVar("Node", bound=exp.Expr)
 NameParts = tuple[str, ...]
@@ -60,12 +61,7 @@ class Tracer:
         self._select_of: dict[int, exp.Select | None] = {}
         self._sources: dict[int, list[Source]] = {}
         self._origins: dict[tuple[Source, str], tuple[Origin, ...]] = {}
-        for count, node in enumerate(tree.walk()):
-            if count > MAX_NODES:
-                raise TooComplex
-            self._by_type[type(node)].append(node)
-            parent = node.parent
-            self._select_of[id(node)] = parent if isinstance(parent, exp.Select) else self._select_of.get(id(parent))
+        self._index(tree)
 
     def spend(self) -> None:
         """Count one step of work against the statement's budget."""
@@ -132,6 +128,18 @@ class Tracer:
                     if source.query is not None and not source.renamed:
                         found += self.outputs(source.query)
         return found
+
+    def _index(self, tree: exp.Expr) -> None:
+        waiting: list[tuple[exp.Expr, exp.Select | None]] = [(tree, None)]
+        while waiting:
+            node, select = waiting.pop()
+            self._by_type[type(node)].append(node)
+            self._select_of[id(node)] = select
+            if len(self._select_of) > MAX_NODES:
+                raise TooComplex
+            if type(node) not in _LEAVES:
+                inner = node if type(node) is exp.Select else select
+                waiting += [(child, inner) for child in node.iter_expressions(reverse=True)]
 
     def _source(self, select: exp.Select, item: exp.Expr) -> Source:
         alias = item.alias_or_name.lower()

@@ -8,7 +8,7 @@ from functools import partial
 from sqlglot import exp
 
 from tacit.catalog.model import Column, Table
-from tacit.enrichment.checks.reading import Finding, KnownColumn, Reading
+from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.sql.columns import row_filters
 from tacit.sql.periods import Period, end_of, parse_moment, period_of
 
@@ -28,7 +28,7 @@ _CUTOFF = re.compile(
 _BOOKKEEPING = re.compile(r"load|ingest|etl|sync|updated|modified|refresh|due|expir|valid|birth|^_")
 
 
-def beyond_coverage(reading: Reading) -> Iterator[Finding]:
+def beyond_coverage(reading: Reading) -> Iterator[Mistake]:
     for table in {table.urn: table for table in reading.tables.values()}.values():
         stated = stated_cutoff(table.description)
         sources = [reading.related[urn] for urn in table.derived_from if urn in reading.related]
@@ -48,7 +48,7 @@ def beyond_coverage(reading: Reading) -> Iterator[Finding]:
             if source:
                 message += f"; its source {source.name} goes on" + (f" to {source_end}" if source_end else "")
                 details["source"] = source.name
-            yield Finding(message + ".", table.urn, details=details)
+            yield Mistake(message + ".", table.urn, details=details)
             break
 
 

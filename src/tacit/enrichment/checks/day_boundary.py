@@ -6,13 +6,13 @@ from datetime import date, time, timedelta
 
 from sqlglot import exp
 
-from tacit.enrichment.checks.reading import Finding, KnownColumn, Reading
+from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.sql.columns import unwrap
 from tacit.sql.periods import parse_moment
 from tacit.sql.spans import Edit
 
 
-def day_boundary(reading: Reading) -> Iterator[Finding]:
+def day_boundary(reading: Reading) -> Iterator[Mistake]:
     tracer = reading.tracer
     bounds: list[tuple[exp.Expr, exp.Expr, exp.Expr]] = [
         *((node, node.this, node.args["high"]) for node in tracer.nodes(exp.Between)),
@@ -27,7 +27,7 @@ def day_boundary(reading: Reading) -> Iterator[Finding]:
                 f"{known.label} is a timestamp, so this bound stops at the first instant of {day} "
                 f"and leaves out the rest of that day."
             )
-            yield Finding(message, known.table.urn, _half_open(reading, comparison, subject, day))
+            yield Mistake(message, known.table.urn, _half_open(reading, comparison, subject, day))
 
 
 def _bare_date(bound: exp.Expr) -> date | None:

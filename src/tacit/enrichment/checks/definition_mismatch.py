@@ -9,7 +9,7 @@ from sqlglot import exp
 from tacit.catalog.definitions_model import SqlDefinition, StoredDefinition
 from tacit.catalog.definitions_sql import conditions_in, parse_fragment, term_words
 from tacit.catalog.definitions_units import unit_claimed_by
-from tacit.enrichment.checks.reading import Finding, Reading
+from tacit.enrichment.checks.reading import Mistake, Reading
 from tacit.sql.arithmetic import constant_of
 from tacit.sql.columns import Output, branches, row_filters, unwrap
 from tacit.sql.periods import Period, calendar_part, period_of
@@ -44,15 +44,19 @@ class _Result:
         return any(known.name == column and self.definition.urn in known.table.urns for known in fed)
 
 
-def definition_mismatch(reading: Reading) -> Iterator[Finding]:
+def definition_mismatch(reading: Reading) -> Iterator[Mistake]:
     definitions = [each for each in reading.definitions if each.definition.kind != "unit" and not each.missing]
     for output in reading.tracer.outputs() if definitions else ():
-        for stored in _named_by(reading, output.name, definitions):
+        named = _named_by(reading, output.name, definitions)
+        gaps = [(stored, _left_out(reading, output, stored.definition)) for stored in named]
+        # While an author's correction awaits review a term has two definitions, and following either is right.
+        followed = {term_words(stored.definition.term) for stored, missing in gaps if missing == []}
+        for stored, missing in gaps:
             definition = stored.definition
-            if missing := list(dict.fromkeys(_left_out(reading, output, definition))):
+            if missing and term_words(definition.term) not in followed:
                 message = f'{output.name} is named for "{definition.term}" but leaves out {" and ".join(missing)}.'
                 details = {"definition": definition.statement} if definition.validated else {}
-                yield Finding(message, stored.reference, details=details)
+                yield Mistake(message, stored.reference, details=details)
 
 
 def _named_by(reading: Reading, name: str, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
@@ -77,7 +81,7 @@ def _named_by(reading: Reading, name: str, definitions: list[StoredDefinition]) 
     ]
 
 
-def _varies(reading: Reading, stored: StoredDefinition, words: list[str]) -> bool:
+def _varies(reading: Reading, stored: StoredDefinition, words: tuple[str, ...]) -> bool:
     """Whether the name states a value of a column that the definition fixes, as `refunded_revenue` does."""
     definition = stored.definition
     own = set(term_words(f"{definition.term} {definition.sql} {definition.filter}"))
@@ -92,31 +96,33 @@ def _varies(reading: Reading, stored: StoredDefinition, words: list[str]) -> boo
     return any(word in words and word not in own for value in values for word in term_words(value))
 
 
-def _left_out(reading: Reading, output: Output, definition: SqlDefinition) -> Iterator[str]:
+def _left_out(reading: Reading, output: Output, definition: SqlDefinition) -> list[str] | None:
+    """The parts of the definition that the output lacks; None if it is not computed from the definition's table."""
     columns, expressions = reading.feeding(output.expression)
     selects = _selects_behind(reading, output.expression)
     read = [reading.tables.get(source.table or ()) for select in selects for source in reading.tracer.sources(select)]
+    if definition.kind == "measure" and columns:
+        read = [known.table for known in columns]
     if not any(table and definition.urn in table.urns for table in read):
-        return
+        return None
     groups = [key for select in selects for key in _breakdown(select)]
     conditions = [condition for select in selects for condition in row_filters(select)] + expressions + groups
     result = _Result(reading, definition, expressions, conditions)
     formula = parse_fragment(definition.sql)
-    required = [definition.filter] if definition.filter else []
+    missing, required = [], [definition.filter] if definition.filter else []
     if definition.kind == "measure":
-        if columns and not any(definition.urn in known.table.urns for known in columns):
-            return
         for column in formula.find_all(exp.Column):
             # A column that the formula only tests may as well be tested in WHERE.
             tested = column.find_ancestor(exp.Predicate) is not None
-            if not result.uses(column.name.lower(), conditions if tested else expressions):
-                yield column.name
+            name = column.name.lower()
+            if name in definition.columns and not result.uses(name, conditions if tested else expressions):
+                missing.append(column.name)
     elif isinstance(unwrap(formula), exp.Predicate | exp.Connector | exp.Not | exp.Column):
         required.append(definition.sql)
     elif _is_plain_calendar(output.expression) and not _is_plain_calendar(formula):
-        yield definition.sql
-    parts = [part for condition in required for part in conditions_in(condition)]
-    yield from (written for part, written in parts if not _is_applied(result, part))
+        missing.append(definition.sql)
+    parts = (part for condition in required for part in conditions_in(condition))
+    return list(dict.fromkeys([*missing, *(written for part, written in parts if not _is_applied(result, part))]))
 
 
 def _selects_behind(reading: Reading, expression: exp.Expr) -> list[exp.Select]:
@@ -146,10 +152,11 @@ def _is_plain_calendar(expression: exp.Expr) -> bool:
 
 def _is_applied(result: _Result, required: exp.Expr) -> bool:
     """Only a plain difference counts: a condition that is written another way is taken on trust."""
-    names = [column.name.lower() for column in required.find_all(exp.Column)]
+    # Columns in a subquery belong to other tables.
+    names = [name for node in required.find_all(exp.Column) if (name := node.name.lower()) in result.definition.columns]
     if not all(result.uses(name, result.conditions) for name in names):
         return False
-    if len(set(names)) != 1:
+    if len(set(names)) != 1 or required.find(exp.Select):
         return True
     name, today = names[0], result.reading.today
     wanted = period_of(required, lambda _: True, today)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from tacit.catalog.model import Table
-from tacit.enrichment.checks.reading import Finding, Reading
+from tacit.enrichment.checks.reading import Mistake, Reading
 from tacit.sql.columns import Source, branches, conjuncts, joins_of, row_filters, unwrap, value_operands
 
 Keys = dict[tuple[Source, Source], set[str]]
 """For each joined pair, in both orders: the columns of the second that the join equates."""
 
 
-def join_fanout(reading: Reading) -> Iterator[Finding]:
+def join_fanout(reading: Reading) -> Iterator[Mistake]:
     tracer = reading.tracer
     if not tracer.nodes(exp.Join):
         return
@@ -31,7 +31,7 @@ def join_fanout(reading: Reading) -> Iterator[Finding]:
                 f"{reading.show(aggregate)} counts each row of {subject} once for every row of {many.short_name} "
                 f"that it joins to; aggregate before the join."
             )
-            yield Finding(message, columns[0].table.urn if columns else many.urn)
+            yield Mistake(message, columns[0].table.urn if columns else many.urn)
 
 
 def _value_paths(reading: Reading, node: exp.Expr) -> list[tuple[Source, ...]]:
@@ -67,8 +67,7 @@ def _collapses_rows(select: exp.Select) -> bool:
 def _many_side(reading: Reading, start: Source, averaged: bool) -> Table | None:
     """A table joined to `start`, directly or through others, that has several rows for one of its rows."""
     select = start.select
-    keys, narrowed = _join_keys(reading, select), _narrowed_sources(reading, select)
-    grouped = _grouped_columns(reading, select)
+    keys, grouped = _join_keys(reading, select), _grouped_columns(reading, select)
     if averaged and _is_unique(reading, start, grouped[start]):
         return None
     reached = [start]
@@ -80,13 +79,13 @@ def _many_side(reading: Reading, start: Source, averaged: bool) -> Table | None:
             reached.append(far)
             columns = set().union(*(keys.get((other, far), ()) for other in reached))
             many = _plain_table(reading, far, columns)
-            if many is None or far in narrowed or _is_unique(reading, far, columns | grouped[far]):
+            if many is None or _is_unique(reading, far, columns | grouped[far]):
                 continue
             table, stored = many
             unique = table.is_unique(stored)
             # Where nothing was measured, a key joined to a table that has a key of its own is one to many.
             presumed = unique is None and table.primary_key and _is_unique(reading, near, keys[far, near])
-            if unique is False or presumed:
+            if (unique is False or presumed) and far not in _narrowed_sources(reading, select):
                 return table
     return None
 
@@ -96,8 +95,11 @@ def _join_keys(reading: Reading, select: exp.Select) -> Keys:
     keys: Keys = defaultdict(set)
     for condition in row_filters(select):
         for part in conjuncts(condition):
+            tracer.spend()
             sides = [unwrap(part.this), unwrap(part.expression)] if isinstance(part, exp.EQ) else []
             columns = [side for side in sides if isinstance(side, exp.Column)]
+            if len(columns) < 2:
+                continue
             sources = [source for column in columns if (source := tracer.source_of(column)) and source.select is select]
             if len(sources) == 2 and sources[0] is not sources[1]:
                 keys[sources[0], sources[1]].add(columns[1].name.lower())
@@ -116,6 +118,7 @@ def _narrowed_sources(reading: Reading, select: exp.Select) -> set[Source]:
     """Sources that a condition may narrow to one row for each key."""
     narrowed = set()
     for part in (part for condition in row_filters(select) for part in conjuncts(condition)):
+        reading.tracer.spend()
         narrowed.update(map(reading.tracer.source_of, _narrowing_columns(reading, part)))
     return {source for source in narrowed if source}
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from tacit.catalog.definitions_units import name_words
-from tacit.enrichment.checks.reading import Finding, KnownColumn, Reading
+from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.sql.arithmetic import ENDLESS, Number, constant_of, rounded_to
 from tacit.sql.columns import unwrap
 from tacit.sql.spans import Edit
@@ -26,7 +26,7 @@ class _Loss(NamedTuple):
     number: Number
 
 
-def precision_loss(reading: Reading) -> Iterator[Finding]:
+def precision_loss(reading: Reading) -> Iterator[Mistake]:
     losses = list(_losses(reading))
     visible = [loss for loss in losses if _shows(loss)]
     if not visible:
@@ -40,7 +40,7 @@ def precision_loss(reading: Reading) -> Iterator[Finding]:
         message = f"Trino rounds {reading.show(node)} to {places}{each}, because it is DECIMAL arithmetic."
     columns = reading.feeding(node)[0]
     evidence = columns[0].table.urn if columns else reading.connection_reference
-    yield Finding(message, evidence, _corrections(reading, losses))
+    yield Mistake(message, evidence, _corrections(reading, losses))
 
 
 def _losses(reading: Reading) -> Iterator[_Loss]:

@@ -18,7 +18,7 @@ from tacit.sql.statement import Statement
 
 
 @dataclass(frozen=True)
-class Finding:
+class Mistake:
     """`edits` are given only where the correction is certain."""
 
     message: str
@@ -42,11 +42,14 @@ class KnownColumn(NamedTuple):
 
 
 def trace(tree: exp.Expr | None, tables: Mapping[NameParts, Table]) -> Tracer:
-    columns = {
-        name: dict.fromkeys(column.name.lower() for column in table.columns if not column.nested)
+    return Tracer(tree or exp.Null(), _columns_by_name(tables))
+
+
+def _columns_by_name(tables: Mapping[NameParts, Table]) -> dict[NameParts, dict[str, Column]]:
+    return {
+        name: {column.name.lower(): column for column in table.columns if not column.nested}
         for name, table in tables.items()
     }
-    return Tracer(tree or exp.Null(), columns)
 
 
 @dataclass(frozen=True)
@@ -76,13 +79,18 @@ class Reading:
         """By table URN and column name."""
         return {table.urn: units_of(table, self.definitions) for table in self.tables.values()}
 
+    @cached_property
+    def _columns(self) -> dict[NameParts, dict[str, Column]]:
+        return _columns_by_name(self.tables)
+
     def unit_of(self, known: KnownColumn) -> ColumnUnit | None:
         return self.units[known.table.urn].get(known.name)
 
     def known(self, origin: Origin) -> KnownColumn | None:
-        table = self.tables.get(origin.path[-1].table or ()) if origin.expression is None else None
-        column = table.column(origin.name) if table else None
-        return KnownColumn(table, column, origin.path) if table and column else None
+        written = origin.path[-1].table
+        if written is None or origin.expression is not None:
+            return None
+        return KnownColumn(self.tables[written], self._columns[written][origin.name], origin.path)
 
     def columns(self, expression: exp.Expr) -> list[KnownColumn]:
         """The stored columns that the expression merely renames; empty unless every branch is one."""

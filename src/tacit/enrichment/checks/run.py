@@ -11,7 +11,7 @@ from tacit.enrichment.checks.definition_mismatch import definition_mismatch
 from tacit.enrichment.checks.deprecated_table import deprecated_table
 from tacit.enrichment.checks.join_fanout import join_fanout
 from tacit.enrichment.checks.precision_loss import precision_loss
-from tacit.enrichment.checks.reading import Finding, Reading
+from tacit.enrichment.checks.reading import Mistake, Reading
 from tacit.enrichment.checks.unit import unit
 from tacit.enrichment.checks.unknown_value import unknown_value
 from tacit.sql.columns import TooComplex
@@ -19,7 +19,7 @@ from tacit.sql.quoting import splice
 
 logger = logging.getLogger(__name__)
 
-Check = Callable[[Reading], Iterable[Finding]]
+Check = Callable[[Reading], Iterable[Mistake]]
 
 CHECKS: tuple[Check, ...] = (
     deprecated_table,
@@ -38,13 +38,13 @@ MAX_CORRECTED_CHARS = 6000
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Checked:
     warnings: tuple[dict[str, Any], ...] = ()
     unchecked: tuple[str, ...] = ()
     """The codes whose checks could not be completed."""
 
 
-def run_checks(reading: Reading) -> Verdict:
+def run_checks(reading: Reading) -> Checked:
     warnings: list[dict[str, Any]] = []
     unchecked = []
     exhausted = False
@@ -60,21 +60,27 @@ def run_checks(reading: Reading) -> Verdict:
             # The statement's text is its caller's alone, and an error's message may quote it.
             logger.error("The %s check failed with %s", check.__name__, type(error).__name__)
             unchecked.append(check.__name__)
-    return Verdict(tuple(warnings), tuple(unchecked))
+    # Corrections are whole statements, and must not crowd the warnings themselves out of a result.
+    room = MAX_CORRECTED_CHARS
+    for warning in warnings:
+        room -= len(warning.get("corrected_sql", ""))
+        if room < 0:
+            warning.pop("corrected_sql", None)
+    return Checked(tuple(warnings), tuple(unchecked))
 
 
-def _warnings(code: str, findings: list[Finding], sql: str) -> list[dict[str, Any]]:
-    """The corrected statement mends every finding of its code, so that the agent needs only one of them."""
-    edits = [edit for finding in findings for edit in finding.edits or ()]
-    corrected = splice(sql, edits).strip() if edits and len(sql) <= MAX_CORRECTED_CHARS else ""
-    distinct = {finding.message: finding for finding in findings}
+def _warnings(code: str, mistakes: list[Mistake], sql: str) -> list[dict[str, Any]]:
+    """The corrected statement mends every mistake of its code, so that the agent needs only one of them."""
+    edits = [edit for mistake in mistakes for edit in mistake.edits or ()]
+    corrected = splice(sql, edits).strip() if edits else ""
+    distinct = {mistake.message: mistake for mistake in mistakes}
     return [
         {
             "code": code,
-            "message": finding.message,
-            "evidence": finding.evidence,
-            **finding.details,
-            **({"corrected_sql": corrected} if corrected and finding.edits else {}),
+            "message": mistake.message,
+            "evidence": mistake.evidence,
+            **mistake.details,
+            **({"corrected_sql": corrected} if corrected and mistake.edits else {}),
         }
-        for finding in list(distinct.values())[:MAX_PER_CODE]
+        for mistake in list(distinct.values())[:MAX_PER_CODE]
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from tacit.catalog.definitions_units import ColumnUnit, unit_claimed_by
-from tacit.enrichment.checks.reading import Finding, KnownColumn, Reading
+from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.references import quote_identifier
 from tacit.sql.arithmetic import constant_of
 from tacit.sql.columns import branches, unwrap, value_operands
@@ -14,7 +14,7 @@ from tacit.sql.spans import Edit
 Measured = tuple[KnownColumn, ColumnUnit]
 
 
-def unit(reading: Reading) -> Iterator[Finding]:
+def unit(reading: Reading) -> Iterator[Mistake]:
     for name, expression in reading.tracer.outputs():
         claimed = unit_claimed_by(name)
         measured = _unscaled(reading, expression) if claimed else None
@@ -25,7 +25,7 @@ def unit(reading: Reading) -> Iterator[Finding]:
         if stored.family == claimed.family and stored.size < claimed.size and name != known.name:
             factor = int(claimed.size / stored.size)
             message = f"{name} is in {stored.name}, not {claimed.name}: divide {known.label} by {factor}."
-            yield Finding(message, evidence, _divided(reading, name, expression, factor))
+            yield Mistake(message, evidence, _divided(reading, name, expression, factor))
 
 
 def _unscaled(reading: Reading, node: exp.Expr) -> Measured | None:

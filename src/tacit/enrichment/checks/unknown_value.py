@@ -8,22 +8,22 @@ from itertools import islice
 
 from sqlglot import exp
 
-from tacit.enrichment.checks.reading import Finding, KnownColumn, Reading
+from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.enrichment.text import clean
 from tacit.sql.columns import unwrap
 from tacit.sql.quoting import literal as quoted
 
-_MAX_FINDINGS = 20
+_MAX_MISTAKES = 20
 _VALUES_SHOWN = 12
 _TEXT_TYPE = re.compile(r"varchar|char|string|text|enum|^$", re.IGNORECASE)
 _FOLDS: dict[type, Callable[[str], str]] = {exp.Lower: str.lower, exp.Upper: str.upper, exp.Trim: str.strip}
 
 
-def unknown_value(reading: Reading) -> Iterator[Finding]:
-    return islice(_findings(reading), _MAX_FINDINGS)
+def unknown_value(reading: Reading) -> Iterator[Mistake]:
+    return islice(_mistakes(reading), _MAX_MISTAKES)
 
 
-def _findings(reading: Reading) -> Iterator[Finding]:
+def _mistakes(reading: Reading) -> Iterator[Mistake]:
     for subject, options, is_pattern in _comparisons(reading):
         literals = [option for option in map(unwrap, options) if option.is_string]
         columns, values = _values_of(reading, subject) if literals else ([], [])
@@ -33,11 +33,11 @@ def _findings(reading: Reading) -> Iterator[Finding]:
         for literal in literals:
             reading.tracer.spend()
             if is_pattern:
-                finding = _unmatched_pattern(reading, columns[0], literal, values)
+                mistake = _unmatched_pattern(reading, columns[0], literal, values)
             else:
-                finding = _unmatched(reading, columns, literal, values, written)
-            if finding:
-                yield finding
+                mistake = _unmatched(reading, columns, literal, values, written)
+            if mistake:
+                yield mistake
 
 
 def _comparisons(reading: Reading) -> Iterator[tuple[exp.Expr, list[exp.Expr], bool]]:
@@ -78,7 +78,7 @@ def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], 
 
 def _unmatched(
     reading: Reading, columns: list[KnownColumn], literal: exp.Expr, values: list[str], written: set[str]
-) -> Finding | None:
+) -> Mistake | None:
     text, known = literal.name, columns[0]
     complete = all(each.column.values and each.column.values.complete for each in columns)
     if text in values or not text.strip():
@@ -91,14 +91,14 @@ def _unmatched(
     if not near:
         shown = ", ".join(quoted(clean(value, 60)) for value in values[:_VALUES_SHOWN])
         more = f" and {len(values) - _VALUES_SHOWN} more" if len(values) > _VALUES_SHOWN else ""
-        return Finding(f"{start}, which holds {shown}{more}.", known.table.urn)
+        return Mistake(f"{start}, which holds {shown}{more}.", known.table.urn)
     suggestion = " or ".join(quoted(clean(value, 80)) for value in near[:3])
     certain = len(near) == 1 and near[0] not in written and (bool(same) or complete)
     edits = reading.spans.replace(literal, quoted(near[0])) if certain else None
-    return Finding(f"{start}; the data has {suggestion}.", known.table.urn, edits)
+    return Mistake(f"{start}; the data has {suggestion}.", known.table.urn, edits)
 
 
-def _unmatched_pattern(reading: Reading, known: KnownColumn, literal: exp.Expr, values: list[str]) -> Finding | None:
+def _unmatched_pattern(reading: Reading, known: KnownColumn, literal: exp.Expr, values: list[str]) -> Mistake | None:
     text = literal.name
     if text.count("%") > 2:
         return None
@@ -117,7 +117,7 @@ def _unmatched_pattern(reading: Reading, known: KnownColumn, literal: exp.Expr, 
         for case in (str.lower, str.upper)
         if all(re.fullmatch(case(pattern), value, re.DOTALL) for value in near)
     ]
-    return Finding(message, known.table.urn, reading.spans.replace(literal, quoted(recased[0])) if recased else None)
+    return Mistake(message, known.table.urn, reading.spans.replace(literal, quoted(recased[0])) if recased else None)
 
 
 def _folded(text: str) -> str:
