@@ -227,8 +227,10 @@ def test_a_failure_costs_its_own_part_of_the_context_and_says_so(server, monkeyp
     assert result["context_note"].startswith("Could not read")
 
 
-def test_a_statement_too_large_to_follow_still_runs_and_warns_of_deprecation(server):
-    result = query(server, f"SELECT count(*) AS n FROM {OLD_CROSSINGS} WHERE crossing_id IN ({'1,' * 21_000}1)")
+def test_a_statement_too_large_to_follow_still_runs_and_warns_of_deprecation(server, monkeypatch):
+    monkeypatch.setattr("tacit.sql.columns.MAX_NODES", 100)
+
+    result = query(server, f"SELECT count(*) AS n FROM {OLD_CROSSINGS} WHERE crossing_id IN ({'1,' * 100}1)")
 
     assert result["rows"] == [{"n": 1}]
     assert codes(result) == ["deprecated_table"]

@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from tacit.enrichment.subject import OperationSubject
 from tests.enrichment.ferries import aspect, import_catalog, import_pages, slugs, succeeds
 
 
@@ -30,7 +31,7 @@ def test_a_dataset_says_where_it_lies_and_its_objects_bring_it_and_its_rules(ser
     assert "semantic_context" not in server.ok("s3_list_objects", bucket=bucket, prefix="winds/")
 
 
-def test_knowledge_filed_against_an_operation_rides_on_it_alone(server, tmp_path):
+def test_knowledge_filed_against_an_operation_rides_on_it_and_what_the_call_names_comes_first(server, tmp_path):
     paths = {f"/{name}": {"get": {"operationId": name, "responses": {}}} for name in ("healthz", "readyz")}
     spec = tmp_path / "status.json"
     spec.write_text(json.dumps({"openapi": "3.0.3", "info": {"title": "Status", "version": "1"}, "paths": paths}))
@@ -44,3 +45,11 @@ def test_knowledge_filed_against_an_operation_rides_on_it_alone(server, tmp_path
 
     assert [item["summary"] for item in ready["memory_context"]] == [text]
     assert "memory_context" not in healthy
+
+    for harbour in ("Skerry", "Holm", "Voe", "Noss", "Wick", "Geo", "Ayre"):
+        note = f"The harbour at {harbour} reports late."
+        server.ok("memory_capture", type="episodic_event", content=note, entity_urns=["mcp:connection:(api,status)"])
+    subject = OperationSubject(("mcp:connection:(api,status)",), "/harbours/skerry")
+
+    (block,) = server.app.enricher.enrich(server.caller(), subject).blocks
+    assert "Skerry" in block["memory_context"][0]["summary"]

@@ -1,5 +1,6 @@
 """Which tables a result is about, and which of their columns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -24,7 +25,7 @@ class Focus:
     identifiers: frozenset[str] = frozenset()
     """The lower-case words and names of the statement, if there is one."""
     wording: str = ""
-    """What the statement calls things: its aliases and text literals."""
+    """What the call names things: a statement's aliases and text literals, or a request's path and values."""
     every_column: bool = True
     spans_months: bool = False
     """Whether it filters or groups by a period long enough for a fiscal calendar to matter."""
@@ -42,11 +43,17 @@ class Focus:
     @cached_property
     def words(self) -> frozenset[str]:
         """Its wording, in the form that terms are compared in."""
-        return frozenset(term_words(self.wording))
+        return frozenset(term_words(self.wording[:_MAX_WORDING_CHARS]))
 
     @cached_property
     def urns(self) -> list[str]:
         return [urn for table in self.tables for urn in table.urns]
+
+    def overlaps(self, vocabularies: Sequence[frozenset[str]]) -> list[float]:
+        """How much of its wording each text has. A word that all of them share tells none apart."""
+        shared = [self.words & vocabulary for vocabulary in vocabularies]
+        spread = Counter(word for words in shared for word in words)
+        return [sum(1 / spread[word] for word in words) for words in shared]
 
     def named_columns(self, table: Table) -> list[Column]:
         return self._named[table.urn]

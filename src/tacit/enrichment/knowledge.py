@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_FACTS_RANKED = 60
+
 
 @dataclass
 class Notes:
@@ -65,8 +67,8 @@ class Knowledge:
                 known.rules = self._rules.bearing_on(caller, focus, references, owners)
         if caller.sees_memory:
             with notes.gathering("memories and insights"):
-                named = self._facts.named_in(caller, focus.wording)
-                known.facts = [*named, *self._facts.on_entities(caller, references)]
+                named = self._facts.named_in(caller, focus.wording) if focus.tables else []
+                known.facts = [*named, *self._facts.on_entities(caller, references, limit=_FACTS_RANKED)]
         return known
 
     def _deliverable(self, caller: Caller, definitions: list[StoredDefinition]) -> list[StoredDefinition]:

@@ -16,7 +16,10 @@ from tacit.memory.model import FactView, Kind, Status
 def memory_pieces(facts: Sequence[FactView], focus: Focus, settings: EnrichmentSection) -> Iterator[Piece]:
     """`facts` come in their service's order, which is kept among those that bear equally on the statement."""
     distinct: dict[str, FactView] = {}
-    for fact in sorted(facts, key=lambda fact: -_bearing(fact, focus)):
+    facts = list({fact.reference: fact for fact in facts}.values())
+    overlaps = focus.overlaps([frozenset(term_words(f"{fact.term} {fact.text}")) for fact in facts])
+    scores = [_bearing(fact, focus) + 2 * overlap for fact, overlap in zip(facts, overlaps, strict=True)]
+    for _, fact in sorted(zip(scores, facts, strict=True), key=lambda entry: -entry[0]):
         distinct.setdefault(" ".join(fact.text.lower().split()), fact)
     room, passage_room, omitted = settings.memory_context_budget_bytes, settings.rules_budget_bytes // 2, []
     for position, fact in enumerate(list(distinct.values())[: settings.memory_limit]):

@@ -56,21 +56,27 @@ class Rules:
         """Pages that cite one of the references, own a definition on the tables, or speak of the columns in use."""
         cues = Cues.of(focus)
         cited = {*owners, *self._citing(frozenset(references), self._store.generation(PAGES_GENERATION))}
-        scored = []
+        scores, rules = [], []
         for reference, page in self._pages.get_many(caller, cited.union(self._by_words(focus))).items():
-            text, cites = page_text(page.title, page.summary, page.body), reference in cited
+            text = page_text(page.title, page.summary, page.body)
+            cites = reference in cited or any(urn in page.entity_urns for urn in references)
             on_calendar = focus.spans_months and _sets_calendar(page, text, cites=cites)
-            named = any(focus.words.issuperset(term) for term in map(term_words, page.terms) if term)
-            if cites or on_calendar or named or any(_speaks_of(page, text, table, cues) for table in focus.tables):
+            named = any(focus.words.issuperset(term) for term in map(term_words, (page.title, *page.terms)) if term)
+            if cites or on_calendar or any(named or _speaks_of(page, text, table, cues) for table in focus.tables):
                 bearing, passage = key_passage(text, _CALENDAR_CUES if on_calendar else cues)
-                scored.append((bearing + 6 * on_calendar + 6 * named + cites, Rule(page, text, passage)))
-        return [rule for _, rule in sorted(scored, key=lambda entry: (-entry[0], entry[1].page.slug))]
+                scores.append(bearing + 6 * on_calendar + 6 * named + cites)
+                rules.append(Rule(page, text, passage))
+        overlaps = focus.overlaps([rule.text.vocabulary | rule.text.title_words for rule in rules])
+        order = sorted(range(len(rules)), key=lambda n: (-scores[n] - 3 * overlaps[n], rules[n].page.slug))
+        return [rules[position] for position in order]
 
     def _look_up_citing(self, references: frozenset[str], _generation: int) -> list[str]:
         return [page.reference for page in self._pages.citing(Caller.system(), references, limit=_MOST_CITING)]
 
     def _by_words(self, focus: Focus) -> list[str]:
         lookups = [_CALENDAR_WORDS] if focus.spans_months else []
+        if focus.wording and not focus.tables:
+            lookups.append(" ".join(sorted(focus.words)))
         lookups += [f"{table.short_name} table" for table in focus.tables[:3]]
         lookups += [
             " ".join([table.short_name, column.name, *(column.values.values[:6] if column.values else ())])

@@ -138,6 +138,7 @@ class Enricher:
             case EntitySubject():
                 known = self._on_entities(caller, subject, context, notes)
             case OperationSubject():
+                context.focus = Focus((), wording=subject.wording)
                 known = self._knowledge.about(caller, context.focus, subject.references, notes)
         context.pieces += memory_pieces(known.facts, context.focus, self._settings)
         context.pieces += rule_pieces(context.focus, known.rules, known.definitions, self._settings.rules_budget_bytes)

@@ -40,9 +40,13 @@ class EntitySubject:
 
 @dataclass(frozen=True)
 class OperationSubject:
-    """The references of an API and of the operation called, as knowledge is filed against them."""
+    """The references of an API and of the operation called, as knowledge is filed against them.
+
+    `wording` is the path and the query's values, by which that knowledge is ranked.
+    """
 
     references: tuple[str, ...]
+    wording: str = ""
 
 
 Subject = StatementSubject | TableSubject | ObjectSubject | EntitySubject | OperationSubject
