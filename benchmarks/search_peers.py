@@ -14,6 +14,8 @@ from huggingface_hub import hf_hub_download
 
 ONNX_MODEL, ORIGINAL_MODEL = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
 MODEL_FILES = ("onnx/model.onnx", "config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
+# It indexes a few pages a second. A smaller wiki can only make its searches quicker.
+BASIC_MEMORY_PAGES = 500
 OFFLINE = dict.fromkeys(("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK", "HF_HUB_OFFLINE"), "1")
 
 
@@ -42,10 +44,12 @@ def with_peers(folder, pages):
     folder, pages = folder.resolve(), list(pages)
     with ExitStack() as stack:
         recall = stack.enter_context(wren(folder, pages))
-        notes = stack.enter_context(basic_memory(folder, pages))
+        notes = stack.enter_context(basic_memory(folder, pages[:BASIC_MEMORY_PAGES]))
         yield {
             "wrenai 0.17.0": lambda question: recall({"question": question, "limit": 10}),
-            "basic-memory 0.24.1": lambda question: notes({"query": question, "search_type": "hybrid"}),
+            f"basic-memory 0.24.1 (with {BASIC_MEMORY_PAGES:,} of the pages)": lambda question: notes(
+                {"query": question, "search_type": "hybrid"}
+            ),
         }
 
 

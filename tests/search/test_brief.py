@@ -65,9 +65,9 @@ def test_two_tables_bring_the_one_between_them(server):
     assert {CAFES, BLENDS, INVOICES} <= texts(server.ok("search", intent="blends per cafe"), "catalog").keys()
 
 
-def test_a_deprecated_table_follows_its_replacement(server):
+def test_a_table_asked_for_by_name_is_first_and_if_deprecated_brings_its_replacement(server):
     tables = texts(server.ok("search", intent="invoices_v1"), "catalog")
-    assert list(tables)[:2] == [INVOICES, f"{INVOICES}_v1"]
+    assert list(tables)[:2] == [f"{INVOICES}_v1", INVOICES]
     assert "DEPRECATED" in tables[f"{INVOICES}_v1"]
 
 

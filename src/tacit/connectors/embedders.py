@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,9 @@ _MAX_THREADS = 4
 
 
 class Embedder(Protocol):
+    retry_seconds: float
+    """How long to leave it alone after a failure."""
+
     @property
     def name(self) -> str:
         """Vectors can be compared only if they were made under the same name."""
@@ -46,6 +50,8 @@ def build_embedder(settings: EmbeddingSection) -> Embedder | None:
 
 
 class OnnxEmbedder:
+    retry_seconds: float = 300
+
     def __init__(self, settings: OnnxSection) -> None:
         self._settings = settings
         self._files = (settings.file,) if settings.file else _MODEL_FILES
@@ -54,7 +60,7 @@ class OnnxEmbedder:
     def name(self) -> str:
         settings, weights = self._settings, self._weights_in_folder()
         # A folder may be moved, or given other weights, so its path says too little.
-        model = f"{weights.name}@{weights.stat().st_size}" if weights else settings.model
+        model = _fingerprint(weights) if weights else settings.model
         return ":".join(filter(None, ("onnx", model, settings.file, settings.pooling, str(settings.max_tokens))))
 
     def embed(self, texts: Sequence[str], timeout: float | None = None) -> Vectors:
@@ -135,10 +141,18 @@ class OnnxEmbedder:
             ) from error
 
 
+def _fingerprint(weights: Path) -> str:
+    size = weights.stat().st_size
+    with weights.open("rb") as file:
+        file.seek(size // 2)
+        return hashlib.blake2b(b"%d:%b" % (size, file.read(65_536)), digest_size=8).hexdigest()
+
+
 class _Endpoint:
     """Errors never repeat the URL or the reply, either of which may hold a secret."""
 
     provider: str
+    retry_seconds: float = 0
 
     def __init__(self, settings: OllamaSection | OpenAiSection, headers: dict[str, str]) -> None:
         self._settings = settings

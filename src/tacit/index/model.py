@@ -14,7 +14,7 @@ from tacit.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-RETRY_SECONDS = 10
+_SHORTEST_PAUSE_SECONDS = 3
 _LONGEST_LOAD_SECONDS = 180
 _LONGEST_QUESTION = 2000
 _UNRELATED = (
@@ -50,7 +50,7 @@ class Model:
     def passages(self, texts: Sequence[str]) -> Vectors | None:
         """For background work, which can wait for the model to load."""
         if not self._ready:
-            self._load_aside(pause=0).join(_LONGEST_LOAD_SECONDS)
+            self._load_aside(self._embedder.retry_seconds).join(_LONGEST_LOAD_SECONDS)
         if not self._ready:
             return None
         try:
@@ -61,7 +61,7 @@ class Model:
 
     def _in_time(self, text: str) -> Vectors | None:
         if not self._ready:
-            loader = self._load_aside(pause=RETRY_SECONDS)
+            loader = self._load_aside(max(_SHORTEST_PAUSE_SECONDS, self._embedder.retry_seconds))
             # Only the first attempt is waited for, and only in its first seconds.
             if self.problem is None:
                 loader.join(max(0, self._tried_at + self._patience - time.monotonic()))

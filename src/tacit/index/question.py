@@ -1,5 +1,6 @@
 """A question as ranking reads it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,9 @@ _INSTRUCTIONS = """
     want way well whether within without yesterday yet one two three four five six seven eight nine ten
 """
 INSTRUCTION_WORDS = frozenset(words(_INSTRUCTIONS))
+_TIME_SPAN = re.compile(
+    r"\b(?:(?:past|last|next|this|current|previous) (?:\w+ )?|\d+ )(?:day|week|month|year)s?\b", re.I
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +48,7 @@ class Question:
     variants: tuple[Variant, ...] = ()
     vector: Vectors | None = None
     background: frozenset[str] = frozenset()
-    """Those of its words that count for less: instructions, and words that came only from its context."""
+    """Those of its words that count for less: instructions, spans of time, and words only from its context."""
 
     @classmethod
     def read(cls, text: str, context: str = "") -> "Question":
@@ -60,8 +64,8 @@ class Question:
         phrases = {" ".join(run): run for run in runs if kept.issuperset(run)}
         pairs = {joined: parts for joined, parts in joined_pairs(text) if kept.issuperset(parts)}
         variants = tuple(Variant((joined,), parts) for joined, parts in pairs.items())
-        background = frozenset(kept.difference(own) | kept.intersection(INSTRUCTION_WORDS))
-        return cls(text, unique, pairs | phrases, variants, background=background)
+        telling = {*words(_TIME_SPAN.sub(_qualifier, text)), *identifiers(text)} - INSTRUCTION_WORDS
+        return cls(text, unique, pairs | phrases, variants, background=frozenset(kept - telling))
 
     def with_synonyms(self, groups: Iterable[list[str]]) -> "Question":
         """Each group holds name keys that mean the same."""
@@ -73,3 +77,10 @@ class Question:
                     phrases[key] = used
                     variants.append(Variant(tuple(key.split()), used))
         return replace(self, phrases=phrases, variants=tuple(variants))
+
+
+def _qualifier(span: re.Match[str]) -> str:
+    """Nothing of "last 7 days"; all of "last fiscal year", which names a kind of year."""
+    parts = span[0].split()
+    is_plain = len(parts) < 3 or parts[1].isdigit() or INSTRUCTION_WORDS.issuperset(words(parts[1]))
+    return "" if is_plain else span[0]

@@ -27,6 +27,8 @@ _FAMILY_MEMBERS = 14
 class Candidate:
     document: Document
     score: float
+    closeness: float | None
+    """Its cosine, scaled so that unrelated text gives 0 whatever the model. None without embeddings."""
     similarity: float | None
     title_share: float
     """How much of its title is in the question, from 0 to 1."""
@@ -44,6 +46,10 @@ class Ranking:
     known_words: frozenset[str] = frozenset()
     """The question's words that some visible document uses."""
 
+    @property
+    def best(self) -> float:
+        return self.candidates[0].score if self.candidates else 0.0
+
 
 @dataclass(frozen=True, slots=True)
 class Scored:
@@ -51,6 +57,7 @@ class Scored:
 
     place: int
     score: float
+    closeness: float | None
     similarity: float | None
 
 
@@ -63,6 +70,7 @@ class Scorer:
         self._shelf = shelf
         self._visible = visible
         self._words = question.words
+        self._background = question.background
         self._shares: dict[str, float] = {}
         self._matrix = _strength_matrix(question, postings, len(visible))
         if not visible.all():
@@ -109,11 +117,10 @@ class Scorer:
             strict=True,
         ):
             cosine = cosines.get(id_)
-            # Scaled so that unrelated text gives 0, whatever the model.
             closeness = None if cosine is None else max(0.0, (cosine - floor) / (1 - floor))
             meaning = wording if closeness is None else max(closeness, _LEAST_MEANING * wording)
             score = _WORDS_SHARE * wording + (1 - _WORDS_SHARE) * meaning
-            scored.append(Scored(place, round(min(1.0, score + bonus), 4), cosine))
+            scored.append(Scored(place, round(min(1.0, score + bonus), 4), closeness, cosine))
         return sorted(scored, key=lambda each: -each.score)
 
     def explain(self, scored: list[Scored], read: Callable[[Ids], Mapping[int, Document]]) -> Ranking:
@@ -125,6 +132,7 @@ class Scorer:
             Candidate(
                 documents[id_],
                 each.score,
+                each.closeness,
                 each.similarity,
                 self._title_share(documents[id_]),
                 {word: strength for word, strength in zip(self._words, column, strict=True) if strength},
@@ -144,7 +152,7 @@ class Scorer:
     def _share_of_word(self, word: str) -> float:
         """A table's name may run words together, or carry a prefix."""
         if word in self.weights:
-            return 1.0
+            return _BACKGROUND_SHARE if word in self._background else 1.0
         if word not in self._shares:
             inside = sum(len(each) for each in self._words if len(each) > 3 and each in word)
             self._shares[word] = min(1.0, inside / len(word))

@@ -4,6 +4,8 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import count, islice
 from typing import Any, TypeVar
 
@@ -12,7 +14,7 @@ import sqlalchemy as sa
 from tacit.cancellation import Cancellation
 from tacit.index.backend import Backend, Point, vectors_generation
 from tacit.index.chunks import chunks
-from tacit.index.documents import Document
+from tacit.index.documents import Document, Source
 from tacit.index.model import Model
 from tacit.index.tokens import family, file_tokens, names
 from tacit.store.engine import Store
@@ -25,6 +27,7 @@ ANY_CHANGE = "index"
 
 # Raise this when tokens or chunks are made differently, so that the next write of each document redoes them.
 _FORMAT = 1
+_LANES = 32
 _WRITE_BATCH = 250
 _EMBED_BATCH = 64
 _OPTIMIZE_AFTER = 500
@@ -61,8 +64,7 @@ class Writer:
 
     def remove(self, source: str, references: Iterable[str]) -> None:
         for batch in _batches(references, _WRITE_BATCH):
-            with self._store.write() as db:
-                self._store.lock("index")
+            with self._writing(source) as db:
                 if retired := self._delete(db, source, batch):
                     self._forget_unused(db, retired)
                     self._changed(documents_generation(source), vectors_generation(source))
@@ -82,7 +84,8 @@ class Writer:
                 if made is None:
                     return
                 vectors |= {digest: row.astype("<f4").tobytes() for digest, row in zip(texts, made, strict=True)}
-            self._save_vectors(self._model.name, [row.id for row in waiting], vectors)
+            for source in {row.source for row in waiting}:
+                self._save_vectors(source, self._model.name, [r.id for r in waiting if r.source == source], vectors)
             embedded += len(waiting)
             waiting = self._waiting(self._model.name)
         if embedded >= _OPTIMIZE_AFTER:
@@ -90,11 +93,19 @@ class Writer:
 
     def reset_points(self) -> None:
         """Mark every chunk as waiting. Those whose vectors are stored come back without the model."""
-        with self._store.write() as db:
-            self._store.lock("index")
-            db.execute(index_chunks.update().values(model=""))
-            for source in db.scalars(sa.select(index_documents.c.source).distinct()).all():
+        with self._store.read() as db:
+            sources = db.scalars(sa.select(index_documents.c.source).distinct()).all()
+        for source in sources:
+            with self._writing(source) as db:
+                db.execute(index_chunks.update().where(index_chunks.c.source == source).values(model=""))
                 self._changed(documents_generation(source), vectors_generation(source))
+
+    @contextmanager
+    def _writing(self, source: str) -> Iterator[sa.Connection]:
+        """Sources share no lock and no row, so a write that spans several cannot deadlock here with another."""
+        with self._store.write() as db:
+            self._store.lock(f"index.{_lane(source)}")
+            yield db
 
     def _put(self, source: str, documents: Mapping[str, Document]) -> int:
         digests = {reference: _document_digest(document) for reference, document in documents.items()}
@@ -108,10 +119,8 @@ class Writer:
         ]
         if not changed:
             return 0
-        with self._store.write() as db:
-            self._store.lock("index")
-            # By the clock, so that an id is not used again after a delete or a rollback.
-            ids = count(max(time.time_ns() // 1000, (db.scalar(sa.select(sa.func.max(index_chunks.c.id))) or 0) + 1))
+        with self._writing(source) as db:
+            ids = _new_ids(db, source)
             retired = self._delete(db, source, [row["reference"] for _, row, _ in changed])
             entity_rows, chunk_rows = [], []
             for document, row, texts in changed:
@@ -142,7 +151,8 @@ class Writer:
         if points:
             self._backend.add_points(db, model, points)
         if self._model and len(points) < len(rows):
-            self._jobs.enqueue(EMBED_JOB)
+            # Afterwards, since all writers share the job's row. Its schedule covers a crash in between.
+            self._store.after_commit(partial(self._jobs.enqueue, EMBED_JOB))
 
     def _delete(self, db: sa.Connection, source: str, references: Sequence[str]) -> list[str]:
         """Returns the digests of the chunks that went with the documents."""
@@ -168,19 +178,18 @@ class Writer:
             for row in db.execute(stored.where(index_vectors.c.digest.in_(batch)))
         }
 
-    def _waiting(self, model: str) -> Sequence[sa.Row[Any, Any, Any]]:
+    def _waiting(self, model: str) -> Sequence[sa.Row[*tuple[Any, ...]]]:
         newest = sa.select(index_chunks.c.id).where(lacks_vector(model)).order_by(index_chunks.c.id.desc())
-        rows = sa.select(index_chunks.c.id, index_chunks.c.digest, index_chunks.c.text)
+        rows = sa.select(*index_chunks.c["id", "source", "digest", "text"])
         with self._store.read() as db:
             if db.scalar(sa.select(index_chunks.c.id).where(lacks_vector(model)).limit(1)) is None:
                 return []
             return db.execute(rows.where(index_chunks.c.id.in_(newest.limit(_EMBED_BATCH)))).all()
 
-    def _save_vectors(self, model: str, chunk_ids: list[int], vectors: Mapping[str, bytes]) -> None:
+    def _save_vectors(self, source: str, model: str, chunk_ids: list[int], vectors: Mapping[str, bytes]) -> None:
         marked = index_chunks.update().where(index_chunks.c.id.in_(chunk_ids)).values(model=model)
         columns = (index_chunks.c.id, index_chunks.c.document_id, index_chunks.c.source, index_chunks.c.digest)
-        with self._store.write() as db:
-            self._store.lock("index")
+        with self._writing(source) as db:
             # Some may have been deleted while the model worked.
             rows = db.execute(marked.returning(*columns)).all()
             if not rows:
@@ -195,8 +204,7 @@ class Writer:
             )
             points = [Point(row.id, row.document_id, row.source, vectors[row.digest]) for row in rows]
             self._backend.add_points(db, model, points)
-            for source in {row.source for row in rows}:
-                self._changed(vectors_generation(source))
+            self._changed(vectors_generation(source))
 
     def _changed(self, *generations: str) -> None:
         for name in (*generations, ANY_CHANGE):
@@ -212,6 +220,16 @@ def stored_document(row: sa.Row[Any]) -> Document:
     return Document(
         row.source, row.reference, title, text, tuple(terms), tuple(urns), row.owner, row.connection, payload
     )
+
+
+def _lane(source: str) -> int:
+    return next((lane for lane, known in enumerate(Source) if known == source), _LANES - 1)
+
+
+def _new_ids(db: sa.Connection, source: str) -> Iterator[int]:
+    """By the clock, so that none is used again after a delete or a rollback; in a lane, so that no two writers meet."""
+    latest = db.scalar(sa.select(sa.func.max(index_chunks.c.id))) or 0
+    return count(max(time.time_ns() // 1000, latest // _LANES + 1) * _LANES + _lane(source), _LANES)
 
 
 def _content(document: Document) -> list[Any]:

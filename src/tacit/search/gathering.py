@@ -23,6 +23,9 @@ _BROUGHT: Mapping[str, int] = {Source.PAGES: 1, Source.INSIGHTS: 3, Source.MEMOR
 _FILED_POOL = 50
 _TABLE_POOL = 80
 _POOL = 12
+_WEAK_TABLES = 0.55
+_ONE_SOURCE_DEPTH = 1.25
+_RULES_READ_FOR_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Gathering:
         """`stocked` are those of the `wanted` sources that the index has documents for."""
         request, gather = self.request, self.deadline.gather
         rankings = gather({source: partial(self._rank, inquiry, source) for source in stocked if request.intent})
-        best = max((ranking.candidates[0].score for ranking in rankings.values() if ranking.candidates), default=0.0)
+        best = max((ranking.best for ranking in rankings.values()), default=0.0)
         others = {source: rankings.get(source, Ranking()) for source in stocked if source != Source.CATALOG}
         choices = {source: choose(source, ranking, best, self._depth) for source, ranking in others.items()}
 
@@ -80,8 +83,9 @@ class Gathering:
 
     @property
     def _depth(self) -> float:
-        """Asking for more hits than usual is asking for weaker ones too."""
-        return float(max(1.0, self.request.limit / DEFAULT_LIMIT) ** 0.3)
+        """Asking for more hits than usual, or for one source alone, is asking for weaker hits too."""
+        narrowed = _ONE_SOURCE_DEPTH if len(self.request.sources) == 1 else 1.0
+        return float(max(1.0, self.request.limit / DEFAULT_LIMIT) ** 0.3) * narrowed
 
     def _rank(self, inquiry: Inquiry, source: str) -> Ranking:
         pool = _TABLE_POOL if source == Source.CATALOG else _POOL
@@ -95,13 +99,17 @@ class Gathering:
         filed_on = {each.document.reference: each.document.entity_urns for each in rules}
         if terms := [reference for reference in scores if reference.startswith("urn:li:glossaryTerm:")]:
             filed_on |= self.knowledge.tables_of(inquiry.caller, terms)
+        for rule in rules[: _RULES_READ_FOR_NAMES if ranking.candidates else 0]:
+            # A table named in passing is a weaker sign than a link, and is followed only for want of better.
+            if not rule.document.entity_urns and ranking.best < _WEAK_TABLES * rule.score:
+                filed_on[rule.document.reference] = self.tables.named_in(inquiry.caller, rule.document.text)
         cited: dict[str, float] = {}
         for reference, urns in filed_on.items():
             datasets = [urn for urn in urns if urn.startswith("urn:li:dataset:")]
             for urn in datasets:
                 # A rule about many tables says little about which one is meant.
                 cited[urn] = max(cited.get(urn, 0.0), scores[reference] / len(datasets) ** 0.5)
-        choice = TableChoice(ranking, cited, best, self._depth)
+        choice = TableChoice(inquiry.question.text, ranking, cited, best, self._depth)
         return self.tables.find(inquiry, choice, self.request.entity_urns, self.request.limit)
 
     def _find_knowledge(

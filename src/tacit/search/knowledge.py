@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
@@ -14,6 +15,7 @@ from tacit.knowledge.pages.model import Page
 from tacit.knowledge.pages.pages import Pages
 from tacit.memory.facts import Facts
 from tacit.memory.model import FactView
+from tacit.query.apis.arrangement import arranged
 from tacit.references import parse_mcp_reference
 from tacit.search.hits import Hit, Inquiry, Need, clip
 from tacit.search.passages import excerpt
@@ -24,8 +26,7 @@ _LONGEST_LISTING = 300
 _SHORT_PASSAGES, _FULL_PASSAGES = 450, 1500
 _SHORT_TEXT, _FULL_TEXT = 700, 4000
 _MAX_DEFINITIONS = 4
-_MAX_LOOKUPS = 2
-_ENDPOINTS_WITH_LOOKUPS = 3
+_SURE_ENDPOINTS = 5
 
 
 class Knowledge:
@@ -55,7 +56,7 @@ class Knowledge:
                 if key in facts
             ]
         elif source == Source.ENDPOINTS:
-            return [_document_hit(choice) for choice in self._with_lookups(inquiry, choices)]
+            return [_document_hit(each) for each in (self._with_lookups(inquiry, choices) if weights else choices)]
         else:
             entities = self._catalog.entities(caller, [key for key in by_reference if key.startswith("urn:")])
             hits = [_document_hit(choice, entities.get(key)) for key, choice in by_reference.items()]
@@ -97,22 +98,14 @@ class Knowledge:
         return replace(hit, text=hit.text if bare else with_passages(_SHORT_PASSAGES), fuller=fuller)
 
     def _with_lookups(self, inquiry: Inquiry, choices: Sequence[Choice]) -> list[Choice]:
-        """An operation brings the one that supplies an id it needs."""
-        leading = [choice for choice in choices[:_ENDPOINTS_WITH_LOOKUPS] if choice.need <= Need.ANSWERS]
-        wanted = {
-            reference: choice.score
-            for choice in leading
-            for reference in choice.document.payload.get("brings", ())[:_MAX_LOOKUPS]
-        }
-        lookups = self._reader.get(inquiry.scope, Source.ENDPOINTS, list(wanted)) if wanted else []
-        chosen: dict[str, Choice] = {}
-        for choice in (
-            *leading,
-            *(Choice(each, wanted[each.reference] / 2, Need.BROUGHT) for each in lookups),
-            *choices,
-        ):
-            chosen.setdefault(choice.document.reference, choice)
-        return list(chosen.values())
+        """Operations in the order that suits the question, with those that supply the ids they need."""
+        order = arranged(inquiry.question.text, [choice.document for choice in choices])
+        known = {choice.document.reference: choice for choice in choices}
+        if brought := [reference for reference in order if reference not in known]:
+            for document in self._reader.get(inquiry.scope, Source.ENDPOINTS, brought):
+                known[document.reference] = Choice(document, choices[0].score / 2, Need.BROUGHT)
+        needs = chain([Need.ESSENTIAL], [Need.ANSWERS] * (_SURE_ENDPOINTS - 1), repeat(Need.POSSIBLE))
+        return [replace(known[reference], need=next(needs)) for reference in order if reference in known]
 
     def _add_definitions(self, inquiry: Inquiry, hits: Sequence[Hit]) -> None:
         """Executable definitions ride on the hit that owns them, those of the terms asked about first."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tacit.index.documents import Document, Source
 from tacit.index.ranking import Candidate, Ranking
@@ -9,15 +10,30 @@ from tacit.index.tokens import title_words
 from tacit.search.hits import Need
 
 # Scores run from 0 to 1. Below this a document has a stray word or a vague likeness, no more.
-WEAKEST = 0.2
-_NEAR_BEST = 0.88
-_NEAR_OVERALL = 0.7
+_WEAKEST = 0.2
+_WEAKEST_RUNNER_UP = 0.3
+# A paraphrase shares no word, so its score is low, but it is at least this close in meaning.
+_PARAPHRASE = 0.3
 _OTHER_PART = 0.55
 _NEW_COVERAGE = 0.17
 _MOST_OF_TITLE = 0.6
 _LEADING = 3
-# A fact is a sentence or two: it can cover little of a long question, and costs little to show.
-_FACT_ALLOWANCE = 0.7
+
+
+class _Bar(NamedTuple):
+    """The share that a hit needs of the best score in its source, and in any source."""
+
+    of_source: float
+    of_all: float
+
+
+_PAGE_BAR = _Bar(0.88, 0.7)
+# A fact or an operation is a few lines: it covers little of a long question, and costs little to show.
+_BARS: Mapping[str, _Bar] = {
+    Source.MEMORY: _Bar(0.6, 0.45),
+    Source.INSIGHTS: _Bar(0.7, 0.45),
+    Source.ENDPOINTS: _Bar(0.7, 0.6),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,24 +67,23 @@ def choose(source: str, ranking: Ranking, best_overall: float, depth: float) -> 
     """`best_overall` is the best score in any source. A `depth` above 1 lets weaker hits in, for a higher limit."""
     chosen: list[Choice] = []
     coverage, titled = Coverage(ranking.weights), set[str]()
-    best = ranking.candidates[0].score if ranking.candidates else 0
-    if source in (Source.MEMORY, Source.INSIGHTS):
-        best_overall *= _FACT_ALLOWANCE
+    bar = _BARS.get(source, _PAGE_BAR)
     for candidate in ranking.candidates:
-        score = candidate.score * depth
-        named = _is_named(candidate)
-        leads = score >= _NEAR_BEST * best and score >= _NEAR_OVERALL * best_overall
-        title = set(title_words(candidate.document))
+        score, title = candidate.score * depth, set(title_words(candidate.document))
+        leads = score >= max(bar.of_source * ranking.best, bar.of_all * best_overall)
         # The first rule may mention a second in passing, and so seem to cover it. Their titles tell them apart.
         other_topic = candidate.title_share >= _MOST_OF_TITLE and bool(title.intersection(candidate.strengths) - titled)
-        adds = score >= _OTHER_PART * max(best, best_overall) and (
-            other_topic or coverage.gain(candidate) >= _NEW_COVERAGE
-        )
-        if named or (score >= WEAKEST and (leads or adds)):
-            need = Need.ANSWERS if named or adds or len(chosen) < _LEADING else Need.POSSIBLE
-            chosen.append(Choice(candidate.document, candidate.score, need if chosen else Need.ESSENTIAL))
-            coverage.add(candidate)
-            titled |= title
+        adds = score >= _OTHER_PART * best_overall and (other_topic or coverage.gain(candidate) >= _NEW_COVERAGE)
+        is_relevant = score >= _WEAKEST or (candidate.closeness or 0) >= _PARAPHRASE
+        if _is_named(candidate) or (is_relevant and (adds or (leads and len(chosen) < _LEADING))):
+            need = Need.ANSWERS if chosen else Need.ESSENTIAL
+        elif leads and score >= _WEAKEST_RUNNER_UP:
+            need = Need.POSSIBLE
+        else:
+            continue
+        chosen.append(Choice(candidate.document, candidate.score, need))
+        coverage.add(candidate)
+        titled |= title
     return sorted(chosen, key=lambda choice: choice.need)
 
 

@@ -1,5 +1,6 @@
 """Which tables a question needs. A query reads tables that belong together, so they are judged as sets."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,14 +19,18 @@ _FAMILY_WEIGHT = 0.8
 _CITED_BONUS = 0.15
 _JOINED_BONUS = 0.05
 _NAME_BONUS = 0.1
+_SPELLED_OUT_BONUS = 0.25
 _MARGIN = 0.35
 _SURE_MARGIN = 0.2
+_SURE_RULE = 0.3
+_SURE_SHARE = 0.7
 _RIVAL_MARGIN = 0.4
 _NEW_COVERAGE = 0.05
 _WHOLE_NAME = 0.75
 _MAX_LEADS = 4
 _MAX_CITED = 3
 _MAX_BRIDGES = 3
+_IDENTIFIER = re.compile(r"(?<![\w.])(?:[^\W_]+(?:[._]+[^\W_]+)+|(?<=`)\w+(?=`))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,18 +38,30 @@ class TablePick:
     urn: str
     score: float
     need: Need
+    is_spelled_out: bool = False
+
+
+def identifiers_in(text: str) -> list[str]:
+    """In lower case: what has a dot or an underscore inside it, or stands in backticks."""
+    return _IDENTIFIER.findall(text.lower())
 
 
 class TableChoice:
     """First the leads, from the ranking and from what the rules cite; then, given their joins, the rest."""
 
-    def __init__(self, ranking: Ranking, cited: Mapping[str, float], best_overall: float, depth: float) -> None:
+    def __init__(
+        self, question: str, ranking: Ranking, cited: Mapping[str, float], best_overall: float, depth: float
+    ) -> None:
         self._candidates = {each.document.reference: each for each in ranking.candidates if each.score}
         self._weights = ranking.weights
         self._cited = cited
+        self._is_sure = max(cited.values(), default=0.0) >= max(_SURE_RULE, ranking.best * _SURE_SHARE)
+        endings = tuple(f".{name}" for name in identifiers_in(question))
+        self._spelled_out = {
+            urn for urn, each in self._candidates.items() if f".{each.document.title}".lower().endswith(endings)
+        }
         self._depth = depth
-        best = ranking.candidates[0].score if ranking.candidates else 0.0
-        self._relevant = best * depth >= max(_WEAKEST, _NEAR_OVERALL * best_overall)
+        self._relevant = bool(self._spelled_out) or ranking.best * depth >= max(_WEAKEST, _NEAR_OVERALL * best_overall)
         self._families: dict[str | None, list[str]] = defaultdict(list)
         for urn, candidate in self._candidates.items():
             self._families[family(candidate.document)].append(urn)
@@ -65,11 +82,11 @@ class TableChoice:
         joined = set().union(*(neighbours[urn] for urn in self.leads))
         standing = {urn: self._standing[urn] + _JOINED_BONUS * (urn in joined) for urn in self._ranked}
         # Where a rule says which table is meant, there is less call for others that might be.
-        least = self._top * (1 - self._depth * (_SURE_MARGIN if self._cited else _MARGIN))
+        least = self._top * (1 - self._depth * (_SURE_MARGIN if self._is_sure else _MARGIN))
         close = sorted((urn for urn in standing if standing[urn] >= least), key=lambda urn: -standing[urn])
         for urn in (*self._rivals(), *close):
             needs.setdefault(urn, Need.POSSIBLE)
-        return [TablePick(urn, self._score(urn), need) for urn, need in needs.items()]
+        return [TablePick(urn, self._score(urn), need, urn in self._spelled_out) for urn, need in needs.items()]
 
     def _standings(self) -> dict[str, float]:
         """A table's own score, raised by how well the tables of its schema answer the question together."""
@@ -87,7 +104,8 @@ class TableChoice:
 
     def _own(self, urn: str) -> float:
         candidate = self._candidates[urn]
-        return candidate.score + _NAME_BONUS * candidate.title_share**2 + _CITED_BONUS * (urn in self._cited)
+        bonus = _CITED_BONUS * (urn in self._cited) + _SPELLED_OUT_BONUS * (urn in self._spelled_out)
+        return candidate.score + _NAME_BONUS * candidate.title_share**2 + bonus
 
     def _leads(self) -> list[str]:
         """The best table, those beside it that are named or answer another part, and those that rules cite."""
@@ -98,7 +116,7 @@ class TableChoice:
             if len(leads) == _MAX_LEADS or self._standing[urn] < self._top * (1 - _MARGIN):
                 break
             is_named = candidate.title_share >= _WHOLE_NAME and urn in self._family_of(leads[0])
-            if is_named or coverage.gain(candidate) >= _NEW_COVERAGE:
+            if is_named or urn in self._spelled_out or coverage.gain(candidate) >= _NEW_COVERAGE:
                 leads.append(urn)
                 coverage.add(candidate)
         cited = sorted(self._cited, key=lambda urn: (-self._cited[urn], -self._standing.get(urn, 0.0)))
@@ -127,7 +145,7 @@ class TableChoice:
     def _rivals(self) -> list[str]:
         """Tables that the question names outright, in schemas that might be the one meant."""
         least = self._top * (1 - _RIVAL_MARGIN)
-        close = (urn for urn in self._ranked if self._standing[urn] >= least and not self._cited)
+        close = (urn for urn in self._ranked if self._standing[urn] >= least and not self._is_sure)
         return [urn for urn in close if self._candidates[urn].title_share >= _WHOLE_NAME]
 
     def _family_of(self, urn: str) -> list[str]:

@@ -16,7 +16,8 @@ _VALUE_CHARACTERS = 60
 # Notes that change how a value must be read, whatever was asked.
 _CAVEAT = re.compile(
     r"\b(cents?|pence|minor units?|micros|thousands|millions|basis points|percent\w*|(milli)?seconds|minutes|epoch"
-    r"|grams|kilo\w+|utc|time ?zone|divide|multiply|exclud\w+|gross|net of|deprecated|refreshed|stale|do not|never|must|only)\b",
+    r"|grams|kilo\w+|utc|time ?zone|divide|multiply|exclud\w+|gross|net of|deprecated|refreshed|stale"
+    r"|do not|never|must|only)\b",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")

@@ -11,12 +11,13 @@ from tacit.index.documents import Source
 from tacit.index.words import words
 from tacit.query.connections import Connections
 from tacit.search.hits import Hit, Inquiry, Need
-from tacit.search.table_choice import TableChoice, TablePick
+from tacit.search.table_choice import TableChoice, TablePick, identifiers_in
 from tacit.search.table_text import describe, heading, join_line, vocabulary
 
 _Chosen = dict[str, tuple[Table, TablePick]]
 
 _MAX_NEIGHBOURS = 6
+_LONGEST_PROSE = 6000
 _MAX_JOINS_OF_A_PAIR = 2
 
 
@@ -48,7 +49,7 @@ class Tables:
         given = [
             table.urn for each in resolutions.values() for table in ([each.table] if each.table else each.candidates)
         ]
-        picks = [TablePick(urn, 1.0, Need.ESSENTIAL) for urn in given]
+        picks = [TablePick(urn, 1.0, Need.ESSENTIAL, is_spelled_out=True) for urn in given]
         picks += choice.picks(self._catalog.joins(caller, choice.leads) if choice.leads else ())
         near = [node.urn for urn in given for node in self._catalog.lineage(caller, urn, direction="both").nodes]
         picks += [TablePick(urn, 0.5, Need.POSSIBLE) for urn in near[:_MAX_NEIGHBOURS]]
@@ -65,6 +66,11 @@ class Tables:
             resolved=[each.note for each in resolutions.values() if each.note],
             notice=self.notice(caller),
         )
+
+    def named_in(self, caller: Caller, prose: str) -> list[str]:
+        """The URNs of tables that prose names without linking to them, in a way that no ordinary word could."""
+        names = dict.fromkeys(identifiers_in(prose[:_LONGEST_PROSE]))
+        return [table.urn for table in self._catalog.mentioned_in(caller, " ".join(names))] if names else []
 
     def notice(self, caller: Caller) -> str:
         """Says so while the catalog is still being indexed."""
@@ -89,11 +95,13 @@ class Tables:
         return hits
 
     def _with_replacements(self, caller: Caller, chosen: _Chosen) -> _Chosen:
-        """A deprecated table's replacement takes its place. It follows that, unless it was only a guess."""
+        """A deprecated table's replacement goes before it, unless it was asked for by name. A mere guess is dropped."""
         ordered: _Chosen = {}
         for urn, (table, pick) in chosen.items():
             successor = table.deprecation.replacement_urn if table.deprecation else None
             current = self._read(caller, [replace(pick, urn=successor)]) if successor else {}
+            if pick.is_spelled_out:
+                ordered.setdefault(urn, (table, pick))
             ordered |= {key: entry for key, entry in current.items() if key not in ordered}
             if not current or pick.need < Need.POSSIBLE:
                 ordered.setdefault(urn, (table, pick))
