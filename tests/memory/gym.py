@@ -51,7 +51,7 @@ class Gym:
             for at, name, value in ASPECTS
         ]
         (folder / "catalog.json").write_text(json.dumps(proposals))
-        assert self.server.cli("import", "catalog", folder / "catalog.json").exit_code == 0
+        self.server.app.catalog.importer.run(folder / "catalog.json")
         self.server.settle()
 
     @property

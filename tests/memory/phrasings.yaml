@@ -101,6 +101,7 @@ observations:
   - The visits table has 48,211 rows.
   - "Result: the 'pilot club' had 930 visits."
   - Yield per seat = sum(fare) / sum(seats) = $41.27 over 310 legs.
+  - "Yield per seat is ticket income over seats for May: $41.27."
   - The busiest club turned out to be York.
 no term:
   - Always exclude staff accounts from totals.

@@ -125,6 +125,7 @@ def test_concurrent_writers_leave_one_live_definition(gym):
         ("Always cap `minutes` at 240 when averaging.", [PAYROLL], [PAYROLL], [VISITS]),
         ("Only 'silver' gets the off-peak price.", [], [], [MEMBERS]),
         ("Always join on member_id and check status.", [], [], []),
+        ("A ghost is a visit whose status never changes.", [], [], [VISITS]),
         ("Bank holidays are left out here.", [DAILY], [DAILY], [VISITS]),
     ],
 )

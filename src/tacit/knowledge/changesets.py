@@ -193,7 +193,7 @@ class Changesets:
         }
 
     def _conditions(self, caller: Caller, wanted: ChangesetFilter) -> list[Condition]:
-        where = []
+        where: list[Condition] = []
         if entity := wanted.entity.strip():
             is_page = entity.startswith((PAGE_TARGET, "mcp:knowledge_page:"))
             page = self._pages.find(caller, entity.removeprefix(PAGE_TARGET)) if is_page else None

@@ -21,7 +21,7 @@ from tacit.memory.conflicts import SharedConflicts
 from tacit.memory.facts import parse_status
 from tacit.memory.ledger import thawed
 from tacit.memory.manage import urns_of
-from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, Link, Status, fact_id, without_empty
+from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, Kind, Link, Status, fact_id, without_empty
 from tacit.memory.records import NEWEST, OLDEST, Condition, linked_to
 from tacit.memory.services import MemoryServices
 from tacit.store.tables.facts import facts
@@ -70,7 +70,7 @@ class Insight:
             "applied_at": fact.applied_at and rfc3339(fact.applied_at),
             "changeset_ref": fact.changeset_id,
             "self_applied": fact.self_applied,
-            "term": revision.term,
+            "term": revision.kind is not Kind.OBSERVATION and revision.term,
             "links": [link.to_json() for link in self.links],
             "sources": [f"mcp:call:{call}" for call in fact.calls],
             "definitions": [thawed(definition).to_source() for definition in fact.definitions],

@@ -204,7 +204,7 @@ class Placements:
             .order_by(theirs.c.id.desc())
         )
         with self._store.read() as db:
-            return db.scalar(later.limit(1))
+            return next(map(str, db.scalars(later.limit(1))), None)
 
     def of_facts(self, fact_ids: Collection[str]) -> list[tuple[str, str]]:
         """The changeset and target of each place where these facts show, inherited places included."""

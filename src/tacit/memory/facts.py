@@ -50,7 +50,9 @@ class Facts:
         if not urns or not caller.sees_memory:
             return []
         with self._store.read():
-            found = self._wordings(caller, self._records.run(self._on_entities, user=caller.user_id, urns=list(urns)))
+            found = self._wordings(
+                caller, self._records.cached(self._on_entities, user=caller.user_id, urns=tuple(urns))
+            )
             filed = [wording for wording in found if any(urn in urns for urn in wording[1].entity_urns)]
             return self._viewer.views(caller, filed, limit)
 
@@ -59,11 +61,11 @@ class Facts:
 
         A column's meaning belongs to its table, and comes with `on_entities`.
         """
-        keys = keys_in(text[:_MAX_TEXT]) if caller.sees_memory else set()
-        if not keys:
-            return []
         with self._store.read():
-            found = self._wordings(caller, self._records.run(self._with_terms, user=caller.user_id, keys=list(keys)))
+            known = self._records.term_keys() if caller.sees_memory else None
+            if not known or not (keys := tuple(sorted(known & keys_in(text[:_MAX_TEXT])))):
+                return []
+            found = self._wordings(caller, self._records.cached(self._with_terms, user=caller.user_id, keys=keys))
             found = [(f, r) for f, r in found if r.term_key in keys and (not r.scope or r.scope[0] == QUALIFIED)]
             defined = {revision.term_key for _, revision in found if revision.kind is Kind.DEFINITION}
             found = [(fact, revision) for fact, revision in found if revision.term_key in defined]

@@ -74,6 +74,11 @@ class Filer:
         for table in self._catalog.mentioned_in(caller, text)[: _MOST_INFERRED * 2]:
             filing.add(table, Origin.TEXT, "named in the text")
         self._add_by_contents(caller, plain(text), filing)
+        # "An invoice" may be only a word, so it needs one of that table's columns too, or no better candidate.
+        words, unfiled = _words(text), not filing.tables
+        for table in self._catalog.mentioned_in(caller, text, inflected=True)[:_MOST_INFERRED]:
+            if unfiled or any(column.name.lower() in words - COMMON_COLUMNS for column in table.columns):
+                filing.add(table, Origin.TEXT, "named in the text")
         for derived in list(filing.tables.values()):
             sources = self._catalog.tables(caller, derived.derived_from[:_MOST_INFERRED])
             for source in sources.values():

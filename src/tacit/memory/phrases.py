@@ -44,7 +44,7 @@ LEADING_PHRASE = _pattern(
 )
 # Says where a term is used, which doesn't make it another term.
 SETTING = _pattern(
-    rf",? (?:(?:used |we use )?{_PREPOSITION} (?:(?:this|our|these|my) [\w -]+?(?<!table)|"
+    rf",? (?:(?:used |we use )?{_PREPOSITION} (?:(?:this|our|these|my) [\w /-]+?(?<!table)|"
     rf"(?:[\w-]+ ){{0,3}}{_SETTING})|here|going forward|from now on|as (?:we|i) use it),?$"
 )
 DETERMINER = _pattern(
@@ -189,6 +189,8 @@ FIGURE = _pattern(
     rf"(?!(?:19|20)\d\d\b(?![,.]\d)|\d+(?:st|nd|rd|th)\b|one (?:that|wh|of|with)){_COUNT}"
 )
 PRECISE_FIGURE = re.compile(r"(?<![\w.-])(?!(?:19|20)\d\d\b(?![,.]\d))\d[\d,]*(?:\.\d+)?(?![\w-])")
+# A figure that closes a formula, as in `SUM(x) = 1,204.50`.
+RESULT = _pattern(r"(?:(?<![<>!])=|[:–—]|\btotall?ing|\bwhich (?:is|was|came to|comes to)) ?[$€£¥]?(\d+[,.]\d[\d,.]*)")
 COMPUTED = _pattern(
     r"^\W*(?:(?:i|we) )?(?:just )?(?:(?:re)?computed|calculated|counted|measured|ran|queried|found|"
     r"observed|checked|verified|(?:query )?results?|answer|finding|snapshot)\b(?! [\w ]{0,20}(?:is|are|means) [a-z])"

@@ -1,7 +1,7 @@
 """Reads and writes fact rows. Knows nothing of callers: the services above it do."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import fields, replace
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +15,8 @@ from tacit.store.tables.facts import fact_events, fact_links, fact_revisions, fa
 Condition = sa.ColumnElement[bool]
 Values = Collection[str] | sa.BindParameter[Any]
 
+_GENERATION = "facts"
+_MOST_CACHED = 256
 _PLAIN_FIELDS = tuple(f.name for f in fields(Fact) if f.name not in ("status", "latest", "shared"))
 latest = fact_revisions.alias("latest")
 _shared = fact_revisions.alias("shared")
@@ -68,9 +70,19 @@ def linked_to(urns: Values, *, by_lineage: bool = True) -> Condition:
     )
 
 
+@dataclass
+class _Cache:
+    """What was read while the facts stood at one generation."""
+
+    generation: int
+    term_keys: frozenset[str] | None = None
+    results: dict[Hashable, list[Fact]] = field(default_factory=dict)
+
+
 class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._cache = _Cache(0)
 
     def get(self, id_: str) -> Fact | None:
         return self.get_many([id_]).get(id_)
@@ -85,15 +97,31 @@ class Records:
         self, *where: Condition, order: tuple[Any, ...] = NEWEST, limit: int | None = None, offset: int = 0
     ) -> list[Fact]:
         statement = _SELECT.where(*where).order_by(*order).limit(limit).offset(offset or None)
-        return self.run(statement)
+        return self._run(statement)
 
     def prepare(self, *where: Condition, first: Condition | None = None) -> sa.Select[Any]:
         """A query with bound parameters, built once for a path that every call takes."""
         return _SELECT.where(*where).order_by(*(() if first is None else (first,)), *NEWEST)
 
-    def run(self, statement: sa.Select[Any], **parameters: Any) -> list[Fact]:
-        with self._store.read() as db:
-            return [_fact(row) for row in db.execute(statement, parameters).mappings()]
+    def cached(self, statement: sa.Select[Any], **parameters: Hashable) -> list[Fact]:
+        """Runs a prepared query, unless no fact has changed since it last ran with these parameters."""
+        results, key = self._current().results, (statement, *parameters.values())
+        if (found := results.get(key)) is None:
+            if len(results) >= _MOST_CACHED:
+                results.clear()
+            found = results[key] = self._run(statement, parameters)
+        return found
+
+    def term_keys(self) -> frozenset[str]:
+        """Every term that a live fact defines, whoever's it is."""
+        cache = self._current()
+        if cache.term_keys is None:
+            defined = sa.select(fact_revisions.c.term_key).join(facts).distinct()
+            with self._store.read() as db:
+                cache.term_keys = frozenset(
+                    db.scalars(defined.where(IS_LIVE, fact_revisions.c.kind == Kind.DEFINITION.value))
+                )
+        return cache.term_keys
 
     def count(self, *where: Condition) -> int:
         with self._store.read() as db:
@@ -117,11 +145,13 @@ class Records:
     def insert(self, fact: Fact) -> None:
         with self._store.write() as db:
             db.execute(facts.insert(), _row(fact))
+            self._store.bump(_GENERATION)
             self._insert_revision(fact.id, fact.latest)
 
     def update(self, fact: Fact) -> None:
         with self._store.write() as db:
             db.execute(facts.update().where(facts.c.id == fact.id), _row(fact))
+            self._store.bump(_GENERATION)
 
     def add_revision(self, id_: str, revision: Revision, actor: str) -> Revision:
         """Store `revision` under the fact's next number."""
@@ -135,6 +165,16 @@ class Records:
         row = {"fact_id": id_, "at": now(), "actor": actor, "name": name, "detail": detail}
         with self._store.write() as db:
             db.execute(fact_events.insert(), row)
+
+    def _current(self) -> _Cache:
+        generation, cache = self._store.generation(_GENERATION), self._cache
+        if cache.generation != generation:
+            cache = self._cache = _Cache(generation)
+        return cache
+
+    def _run(self, statement: sa.Select[Any], parameters: dict[str, Hashable] | None = None) -> list[Fact]:
+        with self._store.read() as db:
+            return [_fact(row) for row in db.execute(statement, parameters).mappings()]
 
     def _insert_revision(self, id_: str, revision: Revision) -> None:
         row = {

@@ -319,17 +319,14 @@ def _is_observation(reading: Reading, sentence: str, episode: bool) -> bool:
         chosen = reading.correction or (reading.explicit and reading.verb != "equals")
         if dated or (_is_precise(reading.meaning.split(" (")[0]) and not chosen):
             return True
+    if defines and any(map(_is_precise, phrases.RESULT.findall(reading.meaning))):
+        return True
     if defines and reading.explicit:
-        return any(_is_precise(part.split()[0]) for part in _results(reading.meaning))
+        return False
     if phrases.HEADCOUNT.search(sentence):
         return True
     counts = reading.is_figure or _is_precise(sentence) or reading.verb in ("has", "have")
     return counts and not reading.correction and bool(phrases.MOMENT.search(sentence))
-
-
-def _results(formula: str) -> list[str]:
-    """What follows each `=` that closes a formula, as in `SUM(x) = 1,204.50`."""
-    return re.findall(r"(?<![<>!])= ?([$€£¥]?\d+[,.]\d.*?)(?==|$)", formula)
 
 
 def _is_precise(text: str) -> bool:

@@ -24,7 +24,7 @@ from tacit.memory.model import (
 )
 from tacit.memory.records import Records, has_term, live_for
 from tacit.memory.words import fingerprint
-from tacit.references import connection_reference, parse_dataset_urn
+from tacit.references import parse_dataset_urn
 from tacit.store.tables.facts import facts
 
 if TYPE_CHECKING:
@@ -47,10 +47,7 @@ class Sight:
         self._query = query
 
     def barred(self, caller: Caller) -> frozenset[str]:
-        closed = [c for c in self._query.connections.all() if not caller.allows_connection(c.name)]
-        return frozenset(self._catalog.barred_urns(caller)).union(
-            self._query.apis.barred_references(caller), (connection_reference(c.kind, c.name) for c in closed)
-        )
+        return self._catalog.barred_urns(caller) | self._barred_references(caller)
 
     def is_limited(self, caller: Caller) -> bool:
         return caller.bound_to_tables or bool(self.barred(caller))
@@ -58,17 +55,22 @@ class Sight:
     def hidden(self, caller: Caller, revisions: Iterable[Revision]) -> frozenset[str]:
         """The links of these revisions that the caller is barred from."""
         urns = {link.urn for revision in revisions for link in revision.links}
-        if not urns:
-            return frozenset()
-        return self.barred(caller).intersection(urns).union(urn for urn in urns if names_barred_table(caller, urn))
+        hidden = self._catalog.barred_among(caller, urns) if urns else set()
+        if any(urn.startswith("mcp:") for urn in urns):
+            hidden |= urns & self._barred_references(caller)
+        return frozenset(hidden)
 
     def visible(self, caller: Caller, found: Sequence[Fact]) -> list[Fact]:
         hidden = self.hidden(caller, (fact.latest for fact in found))
         return [fact for fact in found if may_see(caller, fact, fact.latest, hidden)]
 
+    def _barred_references(self, caller: Caller) -> set[str]:
+        closed = {each.reference for each in self._query.connections.all() if not caller.allows_connection(each.name)}
+        return closed | self._query.apis.barred_references(caller)
+
 
 def names_barred_table(caller: Caller, urn: str) -> bool:
-    """By its name alone, which also covers a table that the catalog has yet to find."""
+    """By its name alone, for the overlay, which the catalog is built on and so can't ask it."""
     dataset = parse_dataset_urn(urn) if caller.bound_to_tables else None
     parts = dataset.name.split(".") if dataset and dataset.platform == "trino" else []
     return len(parts) == 3 and not caller.allows_table(*parts)
@@ -102,8 +104,7 @@ class Viewer:
         self._records = records
         self._claims = claims
         self._sight = sight
-        keys, ids = sa.bindparam("keys", expanding=True), sa.bindparam("ids", expanding=True)
-        related = sa.or_(has_term(keys), facts.c.id.in_(ids))
+        related = has_term(sa.bindparam("keys", expanding=True)) | facts.c.id.in_(sa.bindparam("ids", expanding=True))
         self._related = records.prepare(live_for(sa.bindparam("user")), related)
 
     def views(self, caller: Caller, found: Sequence[Wording], limit: int | None = None) -> list[FactView]:
@@ -120,9 +121,9 @@ class Viewer:
 
     def _conflicts(self, caller: Caller, found: Sequence[Wording]) -> dict[str, str]:
         """A note for each side of a disagreement between the caller's unreviewed facts and applied ones."""
-        keys = [revision.term_key for _, revision in found if revision.slot]
-        ids = [fact.corrects for fact, _ in found if fact.corrects]
-        related = self._records.run(self._related, user=caller.user_id, keys=keys, ids=ids) if keys or ids else []
+        keys = tuple(revision.term_key for _, revision in found if revision.slot)
+        ids = tuple(fact.corrects for fact, _ in found if fact.corrects)
+        related = self._records.cached(self._related, user=caller.user_id, keys=keys, ids=ids) if keys or ids else []
         every = {fact.id: fact for fact in (*related, *(fact for fact, _ in found)) if fact.is_live}
         live = [wording for fact in every.values() for wording in wordings(caller, fact)]
         notes = {}
