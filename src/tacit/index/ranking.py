@@ -1,5 +1,6 @@
 """One ranking for both stores: words, vectors and exact names, fused into a score that means the same everywhere."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -19,8 +20,10 @@ _VARIANT_TRUST = 0.9
 # A word that no document uses cannot tell them apart, but it does show that none of them is the whole answer.
 _UNKNOWN_WORD_SHARE = 0.25
 _BACKGROUND_SHARE = 0.3
-_FAMILIES = 3
-_FAMILY_MEMBERS = 14
+_CROWD = 25
+_NAMESAKES = 4
+_FAMILIES = 6
+_FAMILY_MEMBERS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,14 +97,21 @@ class Scorer:
         self._bonus *= visible
 
     def by_words(self, count: int) -> Ids:
-        """The places of the best matches, and of the best others in their families."""
+        """The places of the best matches, and for tables of the best others in their schemas."""
         scores = _WORDS_SHARE * self._wording + self._bonus
-        best = _top(scores, count)
+        if self._shelf.source != Source.CATALOG:
+            return _top(scores, count)
+        # A warehouse may have a table of one name in each of a hundred schemas. They must not crowd out the rest.
+        top, seen = _top(scores, count * _CROWD), Counter[int]()
+        kept = []
+        for name in self._shelf.first_names[top].tolist():
+            seen[name] += 1
+            kept.append(seen[name] <= _NAMESAKES)
+        best = top[np.array(kept, dtype=bool)][:count]
         chosen = [best]
         for family in list(dict.fromkeys(self._shelf.families[best].tolist()))[:_FAMILIES]:
-            if family != hash(None):
-                members = np.flatnonzero((self._shelf.families == family) & self._visible)
-                chosen.append(members[np.argsort(-scores[members], kind="stable")[:_FAMILY_MEMBERS]])
+            members = np.flatnonzero((self._shelf.families == family) & self._visible)
+            chosen.append(members[_top(scores[members] + 1, _FAMILY_MEMBERS)])
         return np.unique(np.concatenate(chosen))
 
     def fuse(self, places: Ids, cosines: Mapping[int, float], floor: float) -> list[Scored]:

@@ -26,7 +26,9 @@ _ENTRY_COST = 40
 _CACHED_LOOKUPS = 512
 _BATCH = 5000
 _NOBODY = -2
-_ROW = np.dtype([("id", "i8"), ("length", "f4"), ("owner", "i8"), ("connection", "i8"), ("family", "i8")])
+_ROW = np.dtype(
+    [("id", "i8"), ("length", "f4"), ("owner", "i8"), ("connection", "i8"), ("family", "i8"), ("name", "i8")]
+)
 _NAME = np.dtype([("key", "i8"), ("id", "i8")])
 _FILED_ON = sa.select(index_entities.c.document_id).where(
     index_entities.c.urn.in_(sa.bindparam("urns", expanding=True))
@@ -52,6 +54,7 @@ class Shelf:
         self.generation = generation
         self.ids: Ids = np.ascontiguousarray(rows["id"])
         self.families: Ids = np.ascontiguousarray(rows["family"])
+        self.first_names: Ids = np.ascontiguousarray(rows["name"])
         self._rows = rows
         self._names = names
         self._name_keys = np.ascontiguousarray(names["key"])
@@ -83,7 +86,9 @@ class Shelf:
         select = sa.select(column.id, column.length, column.owner, column.connection, column.family, column.names)
         for start in range(0, len(added), _BATCH):
             found = db.execute(select.where(column.id.in_(added[start : start + _BATCH]))).all()
-            rows.append(np.array([(r[0], r[1], code(r[2]), code(r[3]), hash(r[4])) for r in found], _ROW))
+            rows.append(
+                np.array([(r[0], r[1], code(r[2]), code(r[3]), hash(r[4]), hash(tuple(r[5][:1]))) for r in found], _ROW)
+            )
             names.append(np.array([(hash(key), row[0]) for row in found for key in row[5]], _NAME))
         all_rows, all_names = np.concatenate(rows), np.concatenate(names)
         by_id, by_key = np.argsort(all_rows["id"], kind="stable"), np.argsort(all_names["key"], kind="stable")

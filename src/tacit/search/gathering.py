@@ -21,7 +21,7 @@ _RULES = (Source.PAGES, Source.MEMORY, Source.INSIGHTS, Source.GOVERNANCE, Sourc
 # How many documents filed on the question's tables come along without having matched it.
 _BROUGHT: Mapping[str, int] = {Source.PAGES: 1, Source.INSIGHTS: 3, Source.MEMORY: 2}
 _FILED_POOL = 50
-_TABLE_POOL = 80
+_TABLE_POOL = 110
 _POOL = 12
 _WEAK_TABLES = 0.55
 _ONE_SOURCE_DEPTH = 1.25
@@ -71,6 +71,12 @@ class Gathering:
         if CONNECTIONS in request.sources:
             steps[CONNECTIONS] = partial(connection_hits, self.connections, inquiry)
         hits = [hit for found in gather(steps).values() for hit in found]
+
+        # A promoted fact is part of the page or table that it was placed on, and need not also come along by itself.
+        placed = {each for hit in (*hits, *tables.hits) for each in hit.served if each != hit.reference}
+        hits = [
+            hit for hit in hits if hit.need != Need.BROUGHT or hit.source == Source.PAGES or hit.reference not in placed
+        ]
 
         matched = {source: len(chosen) for source, chosen in choices.items() if len(chosen) > request.limit}
         return Gathered(

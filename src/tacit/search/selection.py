@@ -68,9 +68,14 @@ def choose(source: str, ranking: Ranking, best_overall: float, depth: float) -> 
     chosen: list[Choice] = []
     coverage, titled = Coverage(ranking.weights), set[str]()
     bar = _BARS.get(source, _PAGE_BAR)
-    for candidate in ranking.candidates:
+    ordered = sorted(ranking.candidates, key=lambda candidate: not _is_named(candidate))
+    # Once the question has named one of a series, the others resemble it in all but the word that matters.
+    named = ordered[0].named_by if ordered and _is_named(ordered[0]) and source == Source.PAGES else ()
+    crux = max(named, key=ranking.weights.__getitem__, default=None)
+    for candidate in ordered:
         score, title = candidate.score * depth, set(title_words(candidate.document))
         leads = score >= max(bar.of_source * ranking.best, bar.of_all * best_overall)
+        leads = leads and (crux is None or crux in candidate.strengths or depth > 1)
         # The first rule may mention a second in passing, and so seem to cover it. Their titles tell them apart.
         other_topic = candidate.title_share >= _MOST_OF_TITLE and bool(title.intersection(candidate.strengths) - titled)
         adds = score >= _OTHER_PART * best_overall and (other_topic or coverage.gain(candidate) >= _NEW_COVERAGE)

@@ -1,14 +1,14 @@
 """Which tables a question needs. A query reads tables that belong together, so they are judged as sets."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 from tacit.catalog.model import Join
 from tacit.index.ranking import Candidate, Ranking
-from tacit.index.tokens import family
+from tacit.index.tokens import family, title_words
 from tacit.search.hits import Need
 from tacit.search.selection import Coverage
 
@@ -27,6 +27,7 @@ _SURE_SHARE = 0.7
 _RIVAL_MARGIN = 0.4
 _NEW_COVERAGE = 0.05
 _WHOLE_NAME = 0.75
+_MAX_NAMESAKES = 3
 _MAX_LEADS = 4
 _MAX_CITED = 3
 _MAX_BRIDGES = 3
@@ -61,7 +62,9 @@ class TableChoice:
             urn for urn, each in self._candidates.items() if f".{each.document.title}".lower().endswith(endings)
         }
         self._depth = depth
-        self._relevant = bool(self._spelled_out) or ranking.best * depth >= max(_WEAKEST, _NEAR_OVERALL * best_overall)
+        is_named = any(each.title_share >= _WHOLE_NAME for each in self._candidates.values())
+        least = max(0 if is_named else _WEAKEST, _NEAR_OVERALL * best_overall)
+        self._relevant = bool(self._spelled_out) or ranking.best * depth >= least
         self._families: dict[str | None, list[str]] = defaultdict(list)
         for urn, candidate in self._candidates.items():
             self._families[family(candidate.document)].append(urn)
@@ -84,8 +87,11 @@ class TableChoice:
         # Where a rule says which table is meant, there is less call for others that might be.
         least = self._top * (1 - self._depth * (_SURE_MARGIN if self._is_sure else _MARGIN))
         close = sorted((urn for urn in standing if standing[urn] >= least), key=lambda urn: -standing[urn])
+        namesakes = Counter(self._name(urn) for urn in needs if urn in self._candidates)
         for urn in (*self._rivals(), *close):
-            needs.setdefault(urn, Need.POSSIBLE)
+            if urn not in needs and namesakes[self._name(urn)] < _MAX_NAMESAKES * self._depth**2:
+                needs[urn] = Need.POSSIBLE
+                namesakes[self._name(urn)] += 1
         return [TablePick(urn, self._score(urn), need, urn in self._spelled_out) for urn, need in needs.items()]
 
     def _standings(self) -> dict[str, float]:
@@ -147,6 +153,9 @@ class TableChoice:
         least = self._top * (1 - _RIVAL_MARGIN)
         close = (urn for urn in self._ranked if self._standing[urn] >= least and not self._is_sure)
         return [urn for urn in close if self._candidates[urn].title_share >= _WHOLE_NAME]
+
+    def _name(self, urn: str) -> tuple[str, ...]:
+        return title_words(self._candidates[urn].document)
 
     def _family_of(self, urn: str) -> list[str]:
         return self._families[family(self._candidates[urn].document)]
