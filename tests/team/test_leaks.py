@@ -1,0 +1,292 @@
+"""Walks every tool and route as no one, as a barred persona and as another user."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+
+from tacit.references import DatasetUrn
+from tests.support.server import ADMIN, PORTAL_API
+from tests.support.shop import write_shop
+from tests.team.workload import tool_request
+
+ORDERS, SALARIES = (str(DatasetUrn("trino", f"shop.{name}")) for name in ("sales.orders", "staff.salaries"))
+PAGES = f"{PORTAL_API}/knowledge-pages"
+# Words that stand in one place each, and in no request of the walk.
+BARRED = {
+    "column": "payband",
+    "value": "zircon",
+    "cell": "91827",
+    "description": "quokka",
+    "page": "marmot",
+    "fact": "ibex",
+}
+PRIVATE = {"memory": "tapir", "statement": "okapi"}
+UNREVIEWED = {"capture": "lemur"}
+OPEN_ROUTES = {
+    ("GET", "/healthz"),
+    ("GET", "/readyz"),
+    ("GET", "/openapi.json"),
+    ("GET", "/.well-known/oauth-protected-resource"),
+    ("GET", "/.well-known/oauth-protected-resource/mcp"),
+}
+
+
+def proposal(urn, aspect, value):
+    return {
+        "entityType": "dataset",
+        "entityUrn": urn,
+        "changeType": "UPSERT",
+        "aspectName": aspect,
+        "aspect": {"json": value},
+    }
+
+
+@pytest.fixture(scope="module")
+def world(serve_for_module, tmp_path_factory, minio):
+    folder = tmp_path_factory.mktemp("leaks")
+    barred = {"schemas": {"deny": ["shop.staff"]}, "connections": {"deny": ["lake"]}}
+    config = {"toolkits": {"s3": {"enabled": True, "instances": {"lake": minio.instance | {"read_only": False}}}}}
+    server = serve_for_module(config, data=write_shop(folder), personas={"barred": barred})
+    upstream = {
+        "upstreams": [
+            {"dataset": SALARIES, "type": "TRANSFORMED", "auditStamp": {"time": 0, "actor": "urn:li:corpuser:etl"}}
+        ]
+    }
+    described = proposal(SALARIES, "datasetProperties", {"description": "Wages of the quokka team."})
+    (folder / "catalog.json").write_text(json.dumps([described, proposal(ORDERS, "upstreamLineage", upstream)]))
+    assert server.cli("import", "catalog", folder / "catalog.json").exit_code == 0
+    http = server.client().http
+    http.post(
+        PAGES,
+        json={
+            "slug": "wages",
+            "title": "Wages for marmot staff",
+            "body": f"Wages in {SALARIES} are yearly. See [[orders]].",
+        },
+    ).raise_for_status()
+    http.post(
+        PAGES, json={"slug": "orders", "title": "Orders", "body": f"Orders are in {ORDERS}. See [[wages]]."}
+    ).raise_for_status()
+
+    def capture(kind, content, urn):
+        return server.ok("memory_capture", user="analyst", type=kind, content=content, entity_urns=[urn])["id"]
+
+    fact = capture("business_knowledge", "Wages leave out the ibex bonus.", SALARIES)
+    change = {"change_type": "update_description", "detail": "Wages leave out the ibex bonus."}
+    applied = server.ok("apply_knowledge", action="apply", entity_urn=SALARIES, changes=[change], insight_ids=[fact])
+    handle = server.ok("platform_info", user="analyst")["session_id"]
+    call = server.ok(
+        "trino_query", user="analyst", sql="SELECT count(*) AS okapi FROM shop.sales.orders", session_id=handle
+    )
+    found = SimpleNamespace(
+        server=server,
+        fact=fact,
+        changeset=applied["changeset_id"],
+        handle=handle,
+        call=call["call_reference"]["call_id"],
+        memory=capture("personal_preference", "I like orders sorted the tapir way.", ORDERS),
+        capture=capture("business_knowledge", "Orders of the lemur region are void.", ORDERS),
+    )
+    server.settle()
+    return found
+
+
+def tool_calls(world):
+    ids = [world.fact, world.memory, world.capture]
+    tables = ["shop.staff.salaries", "shop.sales.orders"]
+    statements = [f"SELECT * FROM {table}" for table in tables] + [
+        "SELECT * FROM shop.information_schema.columns",
+        "SELECT nope FROM shop.staff.salaries",
+        "SELECT * FROM salaries",
+        "DESCRIBE shop.staff.salaries",
+        "SHOW CREATE TABLE shop.staff.salaries",
+        "SHOW STATS FOR shop.staff.salaries",
+        "WITH salaries AS (SELECT * FROM shop.staff.salaries) SELECT * FROM salaries",
+        "SELECT (SELECT max(wage) FROM shop.staff.salaries)",
+        "TABLE shop.staff.salaries",
+        "FROM shop.staff.salaries",
+        "SELECT * FROM query_table('shop.staff.salaries')",
+        "SELECT * FROM duckdb_columns()",
+        "SELECT * FROM system.runtime.queries",
+    ]
+    references = [
+        SALARIES,
+        ORDERS,
+        *tables,
+        "wages",
+        "wage",
+        "mcp:knowledge_page:orders",
+        f"mcp:call:{world.call}",
+        f"mcp:session:{world.handle}",
+    ]
+    references += [f"mcp:{kind}:{id_}" for id_ in ids for kind in ("memory", "insight")]
+    urns = [{"urn": urn} for urn in (*references, "salaries", "salary")]
+    objects = [
+        {"bucket": "shop", "key": key, "connection": "shop"}
+        for key in ("staff/salaries.csv", "sales/../staff/salaries.csv")
+    ]
+    sources = ["catalog", "knowledge_pages", "memory", "insights"]
+    return {
+        "platform_info": [{}],
+        "list_connections": [{}],
+        "search": [
+            {"intent": intent} for intent in ("wages of staff", "orders", "salaries bonus", "how I like orders sorted")
+        ]
+        + [{"entity_urns": [urn]} for urn in (SALARIES, ORDERS)]
+        + [{"sources": [source]} for source in sources]
+        + [{"intent": "orders wages", "status": status} for status in ("pending", "applied")],
+        "fetch": [{"reference": reference, "depth": 2} for reference in references],
+        "trino_query": [{"sql": sql} for sql in statements],
+        "trino_execute": [{"sql": sql} for sql in statements],
+        "trino_explain": [{"sql": sql} for sql in statements],
+        "trino_browse": [{}, {"catalog": "shop"}, {"catalog": "shop", "schema": "staff"}],
+        "trino_describe_table": [{"table": table, "include_sample": True} for table in (*tables, "salaries", "salary")],
+        "s3_list_buckets": [{}],
+        "s3_list_objects": [{"bucket": "shop", "prefix": prefix, "connection": "shop"} for prefix in ("", "staff/")],
+        "s3_get_object": objects,
+        "s3_get_object_metadata": objects,
+        "s3_presign_url": objects,
+        "s3_put_object": [objects[0] | {"content": "x"}],
+        "s3_delete_object": objects[:1],
+        "s3_copy_object": [
+            {
+                "source_bucket": "shop",
+                "source_key": "staff/salaries.csv",
+                "dest_bucket": "shop",
+                "dest_key": "sales/x.csv",
+                "connection": "shop",
+            }
+        ],
+        "datahub_get_entity": urns,
+        "datahub_get_schema": urns,
+        "datahub_get_lineage": [urn | {"direction": "both", "depth": 3} for urn in urns],
+        "datahub_get_queries": urns,
+        "datahub_get_glossary_term": urns,
+        "datahub_get_data_product": urns,
+        "datahub_browse": [{"what": what} for what in ("tags", "domains", "data_products")],
+        "api_list_specs": [{}],
+        "api_list_endpoints": [{"query": "wages"}],
+        "api_get_endpoint_schema": [{"operation_id": "wages"}],
+        "api_invoke_endpoint": [{"operation_id": "wages"}],
+        "memory_capture": [
+            {
+                "type": "episodic_event",
+                "content": "Wages leave out a bonus; orders are void.",
+                "entity_urns": ["salaries"],
+                "sources": [world.call],
+            },
+            *({"type": "episodic_event", "content": "I like orders sorted.", "supersedes": id_} for id_ in ids),
+        ],
+        "memory_manage": [{"command": command} for command in ("list", "review_stale", "review_duplicates")]
+        + [{"command": command, "id": id_} for id_ in ids for command in ("history", "submit")],
+        "apply_knowledge": [
+            {"action": "bulk_review", "itemize": True},
+            *(
+                {"action": action, "entity_urn": urn}
+                for action in ("review", "synthesize", "list_changesets")
+                for urn in (SALARIES, ORDERS)
+            ),
+            *({"action": "apply", "insight_ids": [id_], "preview": True} for id_ in ids),
+            {
+                "action": "apply",
+                "sink": "knowledge_page",
+                "page": {"slug": "wages", "title": "W", "body": "More."},
+                "preview": True,
+            },
+        ],
+    }
+
+
+def route_requests(world):
+    """For each route outside the admin API: the values of its path parameter, and the request's options."""
+    pages, words = ["wages", "orders"], {"params": {"q": "wages", "urn": SALARIES}}
+    return {
+        ("GET", "/metrics"): ([""], {}),
+        ("GET", PAGES): ([""], {}),
+        ("POST", PAGES): ([""], {"json": {"slug": "wages", "title": "Wages", "body": "Wages are yearly."}}),
+        **{
+            ("GET", f"{PAGES}/{name}"): ([""], words)
+            for name in ("search", "graph", "backlinks", "broken-links", "orphans", "suggested-edges", "needing-review")
+        },
+        **{
+            ("GET", f"{PAGES}/{{key}}{part}"): (pages, {})
+            for part in ("", "/versions", "/refs", "/lineage", "/backlinks", "/graph")
+        },
+        ("PUT", f"{PAGES}/{{key}}"): (["wages"], {"json": {"title": "W", "body": "W", "section": "None"}}),
+        ("PUT", f"{PAGES}/{{key}}/refs"): (["wages"], {"json": {"refs": []}}),
+        ("DELETE", f"{PAGES}/{{key}}"): (["wages"], {}),
+    }
+
+
+def routes_of(server):
+    paths = server.web.api.openapi()["paths"]
+    return {(method.upper(), path) for path, operations in paths.items() for method in operations} | {
+        ("GET", "/openapi.json")
+    }
+
+
+def send(http, method, path, value="x", **options):
+    return http.request(method, re.sub(r"\{.*?\}", value, path), **options)
+
+
+def everything_shown_to(world, user, writes=True):
+    client, shown = world.server.client(user), {}
+    for tool, calls in tool_calls(world).items():
+        for arguments in calls if writes or tool != "memory_capture" else ():
+            reply = client.call(tool, arguments)
+            assert reply.error.get("code") != "internal_error", (tool, arguments)
+            shown[f"{tool} {arguments}"] = reply.text + json.dumps(reply.structured)
+    for (method, path), (values, options) in route_requests(world).items():
+        for value in values if writes or method == "GET" else ():
+            shown[f"{method} {path} {value}"] = send(client.http, method, path, value, **options).text
+    return shown
+
+
+def sightings(shown, secrets):
+    return [
+        (name, request) for request, text in shown.items() for name, word in secrets.items() if word in text.lower()
+    ]
+
+
+def test_the_walk_covers_every_tool_and_route(world):
+    assert set(tool_calls(world)) == {tool["name"] for tool in world.server.client().list_tools()}
+    others = {route for route in routes_of(world.server) if not route[1].startswith(f"{ADMIN}/")}
+    assert others == OPEN_ROUTES | set(route_requests(world))
+
+
+def test_the_walk_finds_every_secret_when_made_by_their_owner(world):
+    secrets = BARRED | PRIVATE | UNREVIEWED
+    assert {name for name, _ in sightings(everything_shown_to(world, "analyst", writes=False), secrets)} == set(secrets)
+
+
+def test_no_one_gets_nothing(world):
+    with httpx2.Client(base_url=world.server.url, verify=False) as http:
+        for method, path in routes_of(world.server) - OPEN_ROUTES:
+            assert send(http, method, path).status_code == 401, path
+        for tool, calls in tool_calls(world).items():
+            body, headers = tool_request(tool, calls[0], "no-one")
+            assert http.post("/mcp", json=body, headers=headers).status_code == 401
+
+
+@pytest.mark.parametrize("user", ["barred", "colleague", "steward"])
+def test_the_admin_api_is_closed_to_every_other_persona(world, user):
+    for method, path in routes_of(world.server):
+        if path.startswith(f"{ADMIN}/"):
+            assert send(world.server.client(user).http, method, path).status_code == 401, path
+
+
+def test_a_barred_persona_learns_nothing_of_the_barred_schema(world):
+    shown = everything_shown_to(world, "barred")
+    assert not (leaks := sightings(shown, BARRED | PRIVATE)), "\n".join(map(str, leaks))
+    unasked = {
+        request: text for request, text in shown.items() if "salar" not in request and "backlinks" not in request
+    }
+    assert not (leaks := sightings(unasked, {"name": "salaries"})), "\n".join(map(str, leaks))
+    assert world.server.client().http.get(f"{PAGES}/wages").json()["current_version"] == 1
+
+
+def test_another_user_learns_nothing_private_or_unreviewed(world):
+    assert sightings(everything_shown_to(world, "colleague"), PRIVATE | UNREVIEWED) == []
