@@ -15,7 +15,7 @@ from tacit.catalog.overlay import Overlay
 from tacit.catalog.placing import described
 from tacit.catalog.reader import Reader
 from tacit.catalog.redaction import scrub, urns_in
-from tacit.catalog.rows import KEYS, pairs, select_by
+from tacit.catalog.rows import KEYS, pairs, select_by, starting_with
 from tacit.catalog.snapshot import Snapshot
 from tacit.catalog.urns import default_name, kind_of
 from tacit.catalog.visibility import LABEL_RELATIONS, Visibility
@@ -144,6 +144,5 @@ def _carriers(db: sa.Connection, urns: list[str]) -> dict[str, list[str]]:
 
 
 def _in_use(snapshot: Snapshot, kind: str) -> list[str]:
-    prefix = f"urn:li:{kind}:"
-    used = sa.select(links.c.target).where(links.c.target.between(prefix, prefix + "\U0010ffff")).distinct()
+    used = sa.select(links.c.target).where(starting_with(links.c.target, f"urn:li:{kind}:")).distinct()
     return snapshot.names.one("in use", kind, lambda db: list(db.scalars(used))) if kind in _CARRIED_KINDS else []

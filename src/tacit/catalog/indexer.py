@@ -16,6 +16,7 @@ from tacit.catalog.facets import PROFILE
 from tacit.catalog.keys import keys_of, scope_of
 from tacit.catalog.lineage import downstream_edges
 from tacit.catalog.model import Entity, SavedQuery, Table
+from tacit.catalog.prose import DOTTED_NAME
 from tacit.catalog.reader import Reader
 from tacit.catalog.redaction import urns_in
 from tacit.catalog.registry import Registration, new_entry, register_datasets, save_entries
@@ -191,8 +192,7 @@ class Indexer:
         documents = []
         for urn, entity in kept.items():
             if entity.kind in GOVERNANCE_KINDS:
-                named = urns_in(text_of(entity), context_table(entity, snapshot), snapshot.places)
-                documents.append(entity_document(entity, sorted(named)))
+                documents.append(entity_document(entity, _tables_named(entity, snapshot)))
             elif entity.kind == "query" and entity.statement:
                 documents.append(
                     query_document(SavedQuery(urn, entity.statement, entity.name, entity.description), subjects[urn])
@@ -260,6 +260,14 @@ def _links(table: Table, promoted: Collection[str]) -> set[tuple[str, str]]:
     found |= {("tag", tag.urn) for column in table.columns for tag in column.tags}
     found |= {("term", term.urn) for column in table.columns for term in column.terms}
     return found | {("domain", table.domain.urn)} if table.domain else found
+
+
+def _tables_named(entity: Entity, snapshot: Snapshot) -> list[str]:
+    """A full name counts even before its table is known. A shorter one may be any dotted word, so it must exist."""
+    text, beside = text_of(entity), context_table(entity, snapshot)
+    full_names = (".".join(name.split(".")[:3]) for name in DOTTED_NAME.findall(text.lower()) if name.count(".") >= 2)
+    qualified = {urn for name in full_names for urn in snapshot.places.beside(beside, name)}
+    return sorted(qualified | snapshot.tables(urns_in(text, beside, snapshot.places)).keys())
 
 
 def _subjects(entity: Entity, declared: Iterable[str], snapshot: Snapshot) -> list[str]:

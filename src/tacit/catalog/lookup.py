@@ -14,7 +14,7 @@ from tacit.catalog.loading import load_tables
 from tacit.catalog.model import Resolution, Table, TablePage
 from tacit.catalog.naming import rule_for
 from tacit.catalog.reader import Reader
-from tacit.catalog.rows import KEYS, select_by
+from tacit.catalog.rows import KEYS, select_by, starting_with
 from tacit.catalog.snapshot import Snapshot
 from tacit.catalog.urns import MAX_URN_CHARS, canonical_urn, default_name, family
 from tacit.catalog.visibility import Visibility
@@ -107,7 +107,7 @@ class Lookup:
         parts = path.split("/")[:30]
         above = [family(DatasetUrn("s3", "/".join(parts[:length]))) for length in range(len(parts), 0, -1)]
         start = family(DatasetUrn("s3", f"{bucket}/{key}"))
-        under = entries.c.family.between(start, start + "\U0010ffff")
+        under = starting_with(entries.c.family, start)
 
         def read(db: sa.Connection) -> list[str]:
             holding = sa.select(entries.c.urn).where(entries.c.family.in_(above)).order_by(entries.c.family.desc())
@@ -119,10 +119,8 @@ class Lookup:
     def browse(self, within: str, contains: str, limit: int, offset: int) -> TablePage:
         matching = sa.select(entries.c.urn).where(_IS_TABLE)
         if within:
-            within = within.lower()
-            matching = matching.where(
-                sa.or_(entries.c.name == within, entries.c.name.between(f"{within}.", f"{within}/\U0010ffff"))
-            )
+            inside = (starting_with(entries.c.name, within.lower() + separator) for separator in "./")
+            matching = matching.where(sa.or_(*inside))
         if contains:
             matching = matching.where(entries.c.name.contains(contains.lower(), autoescape=True))
         ordered = matching.order_by(entries.c.name, entries.c.urn)

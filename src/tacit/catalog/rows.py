@@ -29,3 +29,8 @@ def select_by(db: sa.Connection, statement: sa.Executable, keys: Iterable[Any], 
 
 def pairs(rows: Iterable[Row]) -> dict[Any, Any]:
     return {row[0]: row[1] for row in rows}
+
+
+def starting_with(column: sa.ColumnElement[str], prefix: str) -> sa.ColumnElement[bool]:
+    """A range, which both stores answer from an index and with letter case kept."""
+    return (column >= prefix) & (column < prefix + "\U0010ffff")

@@ -11,7 +11,7 @@ from tacit.catalog.aspects import ASPECTS_BY_ENTITY, EntityAspects, MalformedAsp
 from tacit.catalog.facets import FACETS, Facets, digest_of
 from tacit.catalog.indexer import Indexer
 from tacit.catalog.progress import Progress
-from tacit.catalog.rows import BATCH, KEYS, batches, pairs, select_by
+from tacit.catalog.rows import BATCH, KEYS, batches, pairs, select_by, starting_with
 from tacit.catalog.snapshot import GENERATION
 from tacit.catalog.urns import MAX_URN_CHARS, canonical_urn, kind_of
 from tacit.store.engine import Store
@@ -95,7 +95,7 @@ class CatalogWriter:
 
     def urns(self, source: str, kind: str) -> list[str]:
         """The entities of one kind that this source describes."""
-        return [urn for page in self._pages(source, records.c.urn.startswith(f"urn:li:{kind}:")) for urn in page]
+        return [urn for page in self._pages(source, starting_with(records.c.urn, f"urn:li:{kind}:")) for urn in page]
 
     def fail(self, source: str, error: str) -> None:
         self._progress.failed(source, error)
