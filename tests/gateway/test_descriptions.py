@@ -3,8 +3,11 @@ import json
 import pytest
 
 from tacit.errors import InvalidArguments
+from tacit.query.apis.api import Api
 from tacit.query.apis.arguments import checked, query_pairs
+from tacit.query.apis.arrangement import arranged
 from tacit.query.apis.calls import ApiCall
+from tacit.query.apis.documents import documents_of
 from tacit.query.apis.openapi import parse_document, read_spec
 from tacit.query.apis.paging import next_page
 
@@ -91,3 +94,20 @@ def test_a_parameter_is_never_silently_lost():
         taking(n={"in": "querry"})
     (operation,) = operations({"/a": {"get": {"parameters": [{"$ref": "common.yaml#/limit"}]}}})
     assert checked(ApiCall(query_params={"limit": 1}), operation, []).query_params == {"limit": 1}
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Rename the cat Tom", ["put_cats_by_id", "get_cats_by_id", "get_cats"]),
+        ("How do I rename a cat?", ["put_cats_by_id", "get_cats_by_id", "get_cats"]),
+        ("What colour is Tom?", ["get_cats_by_id", "put_cats_by_id", "get_cats"]),
+        ("How many cats are black?", ["get_cats_by_id", "get_cats_count", "put_cats_by_id", "get_cats"]),
+    ],
+)
+def test_found_operations_are_arranged_by_what_the_question_wants_done(question, expected):
+    paths = {"/cats": {"get": {}}, "/cats/count": {"get": {}}, "/cats/{id}": {"get": {}, "put": {}}}
+    api = Api([read_spec("s", {"paths": paths})])
+    documents = {each.terms[0]: each for each in documents_of("pets", api)}
+    found = [documents["put_cats_by_id"], documents["get_cats_by_id"]]
+    assert arranged(question, found) == [documents[name].reference for name in expected]

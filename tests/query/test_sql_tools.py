@@ -178,7 +178,8 @@ def test_browse_reads_misplaced_names(warehouse, names):
         assert "parcels" in warehouse.ok("trino_browse", arguments)["items"]
     assert "connection" in warehouse.ok("trino_browse", catalog="local")["resolved"][0]
     assert f"{warehouse.payroll}.wages" in warehouse.ok("trino_browse", pattern="wage")["items"]
-    assert "parcels" in follow(warehouse, warehouse.fails("trino_browse", catalog="x", schema=names.post))["items"]
+    for arguments in ({"catalog": "x", "schema": names.post}, {"connection": names.post}):
+        assert "parcels" in follow(warehouse, warehouse.fails("trino_browse", arguments))["items"]
 
 
 def test_a_short_name_that_can_mean_one_table_is_resolved(warehouse, names):
@@ -186,6 +187,7 @@ def test_a_short_name_that_can_mean_one_table_is_resolved(warehouse, names):
         assert rows(warehouse, sql) == [{"pay": 9}]
     assert warehouse.ok("trino_describe_table", table="WAGES")["schema"] == names.payroll
     assert rows(warehouse, "SELECT pay FROM wages", catalog="memory", schema=names.payroll) == [{"pay": 9}]
+    assert "resolved" not in warehouse.ok("trino_query", sql="SELECT pay FROM wages", schema=names.payroll)
 
 
 @pytest.mark.parametrize("name", ["{}.depot", "nowhere.public.depots"])

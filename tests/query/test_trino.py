@@ -137,3 +137,18 @@ def test_a_data_folder_is_served_beside_a_configured_trino(serve, trino_tables, 
     server = serve(trino_config(trino_tables, names, crawl={"enabled": False}), data=tmp_path / "desk")
     assert rows(server, "SELECT n FROM notes") == rows(server, "TABLE desk.main.notes") == [{"n": 7}]
     assert len(rows(server, f"TABLE memory.{names.post}.depots")) == 3
+
+
+def test_a_date_mistaken_for_a_timestamp_column_is_corrected_without_losing_the_last_day(server):
+    server.ok(
+        "trino_execute", sql="CREATE VIEW scans AS SELECT TIMESTAMP '2025-01-31 09:00' seen_ts", connection="writer"
+    )
+    error = server.fails("trino_query", sql="SELECT count(*) n FROM scans s WHERE s.seen_date <= DATE '2025-01-31'")
+    retried = server.ok("trino_query", error["retry"]["arguments"])
+    server.ok("trino_execute", sql="DROP VIEW scans", connection="writer")
+    assert retried["rows"] == [{"n": 1}]
+
+
+@pytest.mark.parametrize(("condition", "hint"), [("sent_on = '2025-03-01'", "DATE '"), ("state ILIKE 's%'", "lower(")])
+def test_habits_from_other_dialects_get_their_remedy(server, condition, hint):
+    assert hint in server.fails("trino_query", sql=f"SELECT 1 FROM parcels WHERE {condition}")["hint"]

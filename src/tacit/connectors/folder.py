@@ -2,6 +2,7 @@
 
 import mimetypes
 import os
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
@@ -10,6 +11,8 @@ from pathlib import Path
 from tacit.connectors.objects import Bucket, ObjectInfo, ObjectPage
 from tacit.errors import BackendError, NotFound
 
+# A dotfile, or a name that is not valid text.
+_UNLISTED = re.compile(r"^\.|[\ud800-\udfff]")
 _CONTENT_TYPES = {".md": "text/markdown", ".parquet": "application/vnd.apache.parquet", ".yaml": "application/yaml"}
 
 
@@ -81,7 +84,7 @@ class FolderStore:
         """Files in key order, entering only the folders that can hold a wanted key."""
         try:
             with os.scandir(folder) as found:
-                entries = {base + e.name + "/" * e.is_dir(): e for e in found if not e.name.startswith(".")}
+                entries = {base + e.name + "/" * e.is_dir(): e for e in found if not _UNLISTED.search(e.name)}
         except OSError:
             return
         for key, entry in sorted(entries.items()):

@@ -53,11 +53,12 @@ class Directory:
     def table(self, name: TableName) -> TableInfo | None:
         return self._engine.table(name, user=self._user) if may_name(self._caller, name) else None
 
-    def sweep(self) -> list[TableName]:
-        """As many tables as can be listed in a few seconds, starting with the default catalog."""
+    def sweep(self) -> tuple[list[TableName], list[str]]:
+        """The tables that can be listed in a few seconds, and the catalogs that could not be listed in full."""
         deadline = time.monotonic() + _SWEEP_SECONDS
         wanted = [name for name in self.catalogs() if name == self.default_catalog or self._config.crawl.covers(name)]
         found: list[TableName] = []
+        unfinished = set(wanted)
         for catalog in sorted(wanted, key=lambda name: name != self.default_catalog):
             if (left := deadline - time.monotonic()) <= 0:
                 break
@@ -66,6 +67,8 @@ class Directory:
                 "WHERE table_schema <> 'information_schema'"
             )
             with contextlib.suppress(QueryError):
-                rows = self._engine.execute(QueryRequest(sql, _SWEEP_TABLES, left, user=self._user)).rows
-                found += sorted(TableName(catalog, schema, table) for schema, table in rows)
-        return [name for name in found if may_name(self._caller, name)]
+                result = self._engine.execute(QueryRequest(sql, _SWEEP_TABLES, left, user=self._user))
+                found += sorted(TableName(catalog, schema, table) for schema, table in result.rows)
+                if not result.truncated:
+                    unfinished.remove(catalog)
+        return [name for name in found if may_name(self._caller, name)], sorted(unfinished)

@@ -148,7 +148,8 @@ class Instances:
             typed = self._typed(row.kind, config | self._secrets(row))
         except (Unavailable, InvalidArguments) as error:
             # One broken connection must not take the others down.
-            typed, problem = INSTANCE_TYPES[row.kind].model_construct(**config), str(error)
+            texts = {key: value for key, value in config.items() if key not in _SECRET_KEYS and isinstance(value, str)}
+            typed, problem = INSTANCE_TYPES[row.kind].model_construct(**texts), str(error)
         return Connection(row.kind, row.name, row.name, "database", typed, problem=problem)
 
     def _typed(self, kind: str, config: Mapping[str, Any]) -> Instance:

@@ -2,12 +2,13 @@
 
 import re
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from tacit.enrichment.subject import StatementSubject, TableSubject
-from tacit.errors import InvalidArguments, MissingArgument, TacitError, ToolCall
+from tacit.errors import InvalidArguments, MissingArgument, NotFound, TacitError, ToolCall, Unauthorized
 from tacit.tools import trino_text
 from tacit.tools.base import Call, Pageable, Result, compact_json, tool
 from tacit.tools.connection import ConnectionArguments, connect, corrected
@@ -95,9 +96,9 @@ class TrinoTools:
         from tacit.sql.statement import parse
 
         statement = parse(args.sql)
+        connection = connect(self._query, call, "trino_explain", args, statement.catalogs)
         if statement.explained or statement.verb == "ANALYZE":
             bare = _EXPLAIN_OPENING.sub("", args.sql)
-            connection = connect(self._query, call, "trino_explain", args, statement.catalogs)
             # The guard goes first, so that a write is refused as one.
             self._query.sql.authorize(call.caller, bare, connection.name)
             raise InvalidArguments(
@@ -106,7 +107,7 @@ class TrinoTools:
                 retry=corrected("trino_explain", args, sql=bare) if bare != args.sql else None,
             )
         opening = f"EXPLAIN (TYPE {args.type.upper()})\n"
-        outcome, subject = self._run(call, "trino_explain", args, statement.text, opening)
+        outcome, subject = self._run(call, connection, corrected("trino_explain", args), statement.text, opening)
         plan = "\n".join(str(row[0]) for row in outcome.result.rows)
         return Result({"plan": "valid" if args.type == "validate" else plan, "type": args.type}, subject=subject)
 
@@ -126,7 +127,12 @@ class TrinoTools:
 
         parts = name_parts(args.catalog, args.schema_)
         is_schema = len(parts) == 1 and not args.catalog.strip()
-        connection = connect(self._query, call, "trino_browse", args, set() if is_schema else set(parts[:1]))
+        try:
+            connection = connect(self._query, call, "trino_browse", args, set() if is_schema else set(parts[:1]))
+        except (NotFound, Unauthorized) as error:
+            if not parts and error.retry:
+                self._retry_as_schema(call, args, error)
+            raise
         browser = Browser(call, self._finder(call, connection), args.connection)
         scope, names = browser.names(parts, args.pattern.strip(), is_schema=is_schema)
         rest = names[args.offset :]
@@ -186,33 +192,44 @@ class TrinoTools:
         subject = TableSubject(connection.name, info.name)
         return Result(first(len(columns)), trino_text.table_as_markdown, subject, Pageable(len(columns), first))
 
+    def _retry_as_schema(self, call: Call, args: BrowseArguments, error: TacitError) -> None:
+        """An unknown connection, named alone, is often the schema that its caller wants to see."""
+        assert error.retry
+        connection = self._query.connections.resolve(call.caller, "trino", error.retry.arguments["connection"])
+        with suppress(TacitError):
+            for catalog, schema in self._finder(call, connection).nearest_schemas([args.connection.strip()])[:1]:
+                error.retry = corrected(
+                    "trino_browse", args, connection=connection.name, catalog=catalog, schema=schema
+                )
+
     def _rows(self, call: Call, name: str, args: QueryArguments) -> Result:
         from tacit.sql.statement import parse, qualified
         from tacit.tools.trino_rows import rows_result
 
-        sql = args.sql
-        if args.catalog.strip() or args.schema_.strip():
-            sql = qualified(parse(sql), args.catalog.strip().lower() or None, args.schema_.strip().lower() or None)
+        sql, catalog, schema = args.sql, args.catalog.strip().lower(), args.schema_.strip().lower()
+        connection = connect(self._query, call, name, args, parse(sql).catalogs or {catalog} - {""})
+        if catalog or schema:
+            engine = self._query.connections.engine(connection)
+            sql = qualified(parse(sql), catalog or engine.default_catalog, schema or engine.default_schema)
         limits = {"limit": args.limit, "timeout_seconds": args.timeout_seconds, "allow_writes": name == "trino_execute"}
-        outcome, subject = self._run(call, name, args, sql, "", **limits)
+        outcome, subject = self._run(call, connection, corrected(name, args), sql, "", **limits)
         if args.limit > outcome.limit:
             call.note_resolved(f"limit lowered to {outcome.limit}")
         data, pageable = rows_result(outcome, self._query.unwrap_json if args.unwrap_json is None else args.unwrap_json)
         return Result(data, _RENDERERS[args.format], subject, pageable)
 
     def _run(
-        self, call: Call, name: str, args: ConnectionArguments, sql: str, opening: str, **limits: Any
+        self, call: Call, connection: "Connection", sent: ToolCall, sql: str, opening: str, **limits: Any
     ) -> tuple["SqlOutcome", StatementSubject]:
         """Runs `opening` and `sql`; once more, with its short names written out, if those were all that was wrong."""
         from tacit.query.guard import is_missing_name
         from tacit.sql.statement import parse
-        from tacit.tools.trino_mending import explain_unknown_column, mend_names
+        from tacit.tools.trino_mending import explain_unknown_column, hint_for, mend_names
 
-        connection = connect(self._query, call, name, args, parse(sql).catalogs)
         mended = False
 
         def resend(text: str) -> ToolCall:
-            return corrected(name, args, sql=text)
+            return ToolCall(sent.tool, {**sent.arguments, "sql": text})
 
         while True:
             subject = StatementSubject(connection.name, sql)
@@ -230,6 +247,7 @@ class TrinoTools:
                     explain_unknown_column(finder, parse(sql), error, resend)
                 elif cause == "EXCEEDED_TIME_LIMIT":
                     error.hint = "Filter or aggregate more, or raise timeout_seconds."
+                error.hint = hint_for(error)
                 raise
 
     def _attempt(self, call: Call, connection: "Connection", sql: str, limits: dict[str, Any]) -> "SqlOutcome":

@@ -60,6 +60,8 @@ class Browser:
         """With no schema to look in, the tables of every schema are searched, and named in full."""
         tables = {str(name): name.table for name in self._finder.all_tables if catalog in (None, name.catalog)}
         scope = {"level": "tables", **({"catalog": catalog} if catalog else {}), "pattern": pattern}
+        if missed := [name for name in self._finder.unswept_catalogs if catalog in (None, name)]:
+            scope["incomplete"] = f"Not all of {', '.join(missed)} could be searched; give a catalog and a schema."
         return scope, self._like(pattern, tables)
 
     def _like(self, pattern: str, tables: dict[str, str]) -> list[str]:

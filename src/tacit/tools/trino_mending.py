@@ -1,7 +1,7 @@
 """Mends a statement that failed on a name, or says what would."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tacit.connectors.engine import ColumnInfo
@@ -11,7 +11,7 @@ from tacit.query.nearest import nearest
 from tacit.references import TableName, quote_identifier
 from tacit.sql.quoting import splice
 from tacit.sql.statement import Effect, Listing, Statement
-from tacit.sql.tokens import keyword_at, tokenize
+from tacit.sql.tokens import Token, keyword_at, tokenize
 from tacit.tools.trino_names import NameFinder
 
 # Gives the failed call again, with other SQL.
@@ -19,6 +19,15 @@ Resend = Callable[[str], ToolCall]
 
 _MAX_TABLES = 6
 _MAX_COLUMNS = 120
+_HINTS = (
+    (
+        r"Cannot (apply operator|check if).*\b(date|timestamp)\b.*varchar",
+        "Write a date as DATE '2025-01-31', not as text.",
+    ),
+    (r"(?i)mismatched input 'ilike'", "Trino has no ILIKE: write lower(x) LIKE '%text%'."),
+    (r"mismatched input ':'", "Trino has no :: operator: write CAST(x AS type)."),
+    (r"backquoted identifiers", "Quote names with double quotes."),
+)
 _UNKNOWN_COLUMN = re.compile(r"Column '(.+)' cannot be resolved")
 
 
@@ -105,24 +114,41 @@ def explain_unknown_column(finder: NameFinder, statement: Statement, error: Taci
             f"{wrong} is an alias. Trino takes one only in ORDER BY: repeat its expression, or use its position."
         )
     elif close := _likeliest(wrong, tables):
-        error.hint = f"Did you mean {', '.join(close)}?"
-        places = [t for n, t in enumerate(tokens) if t.name == wrong and keyword_at(tokens, n + 1) not in ("(", ".")]
-        if places and statement.effect is not Effect.WRITE:
-            error.retry = resend(splice(statement.text, [(t.start, t.end, quote_identifier(close[0])) for t in places]))
+        error.hint = f"Did you mean {', '.join(f'{column.name} ({column.type})' for column in close)}?"
+        edits = list(_replacements(tokens, wrong, close[0]))
+        if edits and statement.effect is not Effect.WRITE:
+            error.retry = resend(splice(statement.text, edits))
     elif any(token.kind == "quoted" and token.name == wrong for token in tokens):
         error.hint = "Double quotes name a column. Text goes in single quotes."
     if not tables:
         del error.details["columns"]
 
 
-def _likeliest(wrong: str, tables: dict[TableName, tuple[ColumnInfo, ...]]) -> list[str]:
-    columns = [column for each in tables.values() for column in each]
-    close = nearest(wrong, (column.name for column in columns), 5)
+def _likeliest(wrong: str, tables: dict[TableName, tuple[ColumnInfo, ...]]) -> list[ColumnInfo]:
+    columns = {column.name: column for each in tables.values() for column in each}
+    close = nearest(wrong, columns, 5)
     # `placed_date` is more likely `placed_ts` than `placed_id`.
     if re.search(r"(^|_)(date|day|time|timestamp|ts|at|on)$", wrong):
-        times = [column.name for column in columns if column.type.startswith(("date", "time"))]
+        times = [name for name, column in columns.items() if column.type.startswith(("date", "time"))]
         close = list(dict.fromkeys([*(name for name in close if name in times), *times, *close]))
-    return close[:3]
+    return [columns[name] for name in close[:3]]
+
+
+def _replacements(tokens: list[Token], wrong: str, column: ColumnInfo) -> Iterator[tuple[int, int, str]]:
+    # Compared as a timestamp, `<= DATE '2025-01-31'` would leave out that last day.
+    as_date = column.type.startswith("timestamp") and re.search(r"(^|_)(date|day)$", wrong)
+    for index, token in enumerate(tokens):
+        if token.name == wrong and keyword_at(tokens, index + 1) not in ("(", "."):
+            first = index
+            while keyword_at(tokens, first - 1) == ".":
+                first -= 2
+            name = "".join(each.text for each in tokens[first:index]) + quote_identifier(column.name)
+            yield tokens[first].start, token.end, f"date({name})" if as_date else name
+
+
+def hint_for(error: TacitError) -> str | None:
+    """The remedy for a habit from another dialect."""
+    return error.hint or next((hint for pattern, hint in _HINTS if re.search(pattern, error.message)), None)
 
 
 def _listed(columns: tuple[ColumnInfo, ...], wrong: str) -> str:

@@ -51,14 +51,25 @@ class NameFinder:
         self.directory = directory
 
     @cached_property
-    def all_tables(self) -> list[TableName]:
+    def _sweep(self) -> tuple[list[TableName], list[str]]:
         return self.directory.sweep()
+
+    @property
+    def all_tables(self) -> list[TableName]:
+        return self._sweep[0]
+
+    @property
+    def unswept_catalogs(self) -> list[str]:
+        return self._sweep[1]
 
     def guess(self, parts: Sequence[str]) -> Guess:
         """For a name that is not a table as it stands."""
         text, short = ".".join(parts), parts[-1]
         resolution = self._catalog.resolve(self._caller, text, connection=self._connection.name)
         known = self._live([*filter(None, [resolution.table]), *resolution.candidates])
+        is_settled = len(known) == 1 and not self._catalog.status(self._caller).notice
+        if is_settled and known[0][-len(parts) :] == tuple(parts) and self.directory.table(known[0]):
+            return Guess(certain=known[0])
         known += self._live(self._catalog.nearest(self._caller, text, limit=5, connection=self._connection.name))
         # The catalog may be behind, or still on its first crawl.
         names = list(dict.fromkeys([*self.all_tables, *known]))

@@ -16,11 +16,16 @@ _MAX_INDEXED_FIELDS = 60
 _MAX_SHOWN_FIELDS = 16
 _MAX_LOOKUPS = 2
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
+_TALLY = re.compile(r"(.+)[/:]_?(?:counts?|aggregates?|stats|statistics|summary|totals?|metrics)/?")
+_SEARCH = re.compile(r"[/:]_?(search|query|filter|list)/?$")
+_AFTER_RESOURCE = re.compile(r"(/\{[^/]*\})?(:[\w-]+)?/?$")
 _ID_WORDS = ("id", "ids", "uuid", "key", "slug")
 
 
 def documents_of(connection: str, api: Api) -> Iterator[Document]:
     lookups = _Lookups(api)
+    reads = {key: each for key, each in api.operations.items() if each.method == "GET" and not each.deprecated}
+    tallies = {match[1]: key for key, each in reads.items() if (match := _TALLY.fullmatch(each.path))}
     for key, operation in api.operations.items():
         reference = operation_reference(connection, key)
         reply = _leaves(operation.reply_schema(_REPLY_DEPTH))
@@ -30,6 +35,7 @@ def documents_of(connection: str, api: Api) -> Iterator[Document]:
             "method": operation.method,
             "path": operation.path,
         }
+        tally = tallies.get(_AFTER_RESOURCE.sub("", operation.path))
         yield Document(
             Source.ENDPOINTS,
             reference,
@@ -42,6 +48,8 @@ def documents_of(connection: str, api: Api) -> Iterator[Document]:
                 "shown": _shown(operation, reply),
                 "hit": hit | ({"spec": operation.spec} if len(api.specs) > 1 else {}),
                 "brings": [operation_reference(connection, api.key_of(each)) for each in lookups.of(operation)],
+                "writes": operation.method not in ("GET", "HEAD") and not _SEARCH.search(operation.path),
+                **({"tally": operation_reference(connection, tally)} if tally else {}),
             },
         )
 

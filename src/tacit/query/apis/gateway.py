@@ -7,6 +7,7 @@ from tacit.cancellation import Cancellation
 from tacit.errors import TacitError
 from tacit.index.documents import Source
 from tacit.index.services import Index
+from tacit.query.apis.arrangement import arranged
 from tacit.query.apis.calls import ApiCall, ApiReply
 from tacit.query.apis.catalogs import ApiCatalogs
 from tacit.query.apis.openapi import Operation
@@ -41,10 +42,8 @@ class Gateway:
             connection=view.connection.name,
             ranking=ranking,
         )
-        found: list[str] = []
-        for rank, match in enumerate(matches):
-            found += [match.document.reference, *(match.document.payload.get("brings", []) if rank < 2 else [])]
-        return [wanted[reference] for reference in dict.fromkeys(found) if reference in wanted][:limit]
+        found = arranged(text, [match.document for match in matches])
+        return [wanted[reference] for reference in found if reference in wanted][:limit]
 
     def authorize(self, caller: Caller, call: ApiCall) -> tuple[str, ...]:
         """The references of a read that the caller may make; raises for any other call. Nothing is sent."""
