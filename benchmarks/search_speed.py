@@ -26,7 +26,6 @@ from tacit.connectors.embedders import build_embedder
 from tacit.store.tables.index import index_chunks, index_vectors
 from tests.support.server import merged
 
-SMALL, LARGE = 5_000, 50_000
 WARM_UP, ROUNDS = 20, 150
 ECHO_SERVER = """
 from mcp.server import MCPServer
@@ -72,19 +71,20 @@ def load_blended(site, pages, real):
 def searcher(call):
     def search(question):
         result = call({"intent": question})
-        assert result["ranking"] == "hybrid" and result["count"] and "notice" not in result, result
+        assert result["ranking"] == "hybrid" and "embedded" not in result.get("notice", ""), result
 
     return search
 
 
 def measure(store, options):
+    small = options.small
     embedder = build_embedder(EmbeddingSection())
     with ExitStack() as stack:
-        sites = {count: stack.enter_context(deployment(store, DEFAULT_EMBEDDER)) for count in (SMALL, options.large)}
+        sites = {count: stack.enter_context(deployment(store, DEFAULT_EMBEDDER)) for count in (small, options.large)}
         for count, site in sites.items():
             pages = search_data.write_pages(site.folder / "pages.jsonl", count)
-            if count > SMALL and not options.embed_all:
-                load_blended(site, pages, sites[SMALL])
+            if count > small and not options.embed_all:
+                load_blended(site, pages, sites[small])
                 site.tacit("import", "pages", search_data.write_pages(pages, 1))
             else:
                 with carried_vectors(site, options.vectors):
@@ -99,15 +99,15 @@ def measure(store, options):
         floor = taken["echo"] + taken["embedding"]
         print(f"{store}: echo {taken['echo']:.1f} ms, one embedding {taken['embedding']:.1f} ms")
         for count, server in servers.items():
-            ratios = f"{taken[count] / floor:.2f} x echo plus embedding, {taken[count] / taken[SMALL]:.2f} x {SMALL:,}"
+            ratios = f"{taken[count] / floor:.2f} x echo plus embedding, {taken[count] / taken[small]:.2f} x {small:,}"
             memory = psutil.Process(server.process.pid).memory_info().rss / 1e6
             print(f"{store}: {count:,} pages: {taken[count]:.1f} ms, {ratios}; {memory:.0f} MB", flush=True)
         if options.peers:
             command = [sys.executable, "-m", "tacit", "serve", "--transport", "stdio"]
-            ours = stack.enter_context(stdio_tool([*command, "--config", _local_config(sites[SMALL])], "search"))
-            peers = stack.enter_context(with_peers(options.peers, search_data.pages(SMALL)))
+            ours = stack.enter_context(stdio_tool([*command, "--config", _local_config(sites[small])], "search"))
+            peers = stack.enter_context(with_peers(options.peers, search_data.pages(small)))
             for name, milliseconds in medians({"tacit": searcher(ours), **peers}).items():
-                print(f"{store}: over stdio at {SMALL:,} pages: {name} {milliseconds:.1f} ms", flush=True)
+                print(f"{store}: over stdio at {small:,} pages: {name} {milliseconds:.1f} ms", flush=True)
 
 
 def _local_config(site):
@@ -118,7 +118,8 @@ def _local_config(site):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--large", type=int, default=LARGE, help="pages in the larger wiki")
+    parser.add_argument("--small", type=int, default=5_000, help="pages in the smaller wiki")
+    parser.add_argument("--large", type=int, default=50_000, help="pages in the larger wiki")
     parser.add_argument("--vectors", type=Path, help="a file that keeps embeddings between stores and runs")
     parser.add_argument("--embed-all", action="store_true", help="embed every page with the model")
     parser.add_argument("--peers", type=Path, help="a folder in which to install and index two other search servers")

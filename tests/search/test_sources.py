@@ -40,6 +40,26 @@ def test_a_fact_reaches_its_author_then_everyone_once_applied(serve, port):
     assert "port.main.berths" in texts(result, "catalog")
 
 
+def test_a_term_named_in_a_long_question_beats_facts_that_share_more_words(serve):
+    server = serve()
+    rest = "summed over all berths let by the day on the east quay, in euros, leaving out cancelled calls"
+    for number in range(14):
+        server.ok("memory_capture", type="business_knowledge", content=f"Audit {number} had dues {rest}.")
+    server.ok("memory_capture", type="business_knowledge", content=FACT)
+    assert hits(server.ok("search", intent=f"What is the harbour fee {rest}?"), "insights")[0]["text"] == FACT
+
+
+def test_a_page_that_is_named_leaves_out_the_rest_of_its_series(serve, tmp_path):
+    server = serve()
+    pages = [
+        {"slug": name, "title": f"{name} lock", "body": "This lock lifts barges three metres in ten minutes."}
+        for name in ("Ashby", "Brook", "Croft", "Dover")
+    ]
+    add_pages(server, tmp_path, *pages)
+    result = server.ok("search", intent="In how many minutes does the Croft lock lift barges?")
+    assert list(texts(result, "knowledge_pages")) == ["Croft lock"]
+
+
 def test_a_rejected_insight_is_found_only_by_its_status(serve):
     server = serve()
     fact = server.ok("memory_capture", user="analyst", type="business_knowledge", content=FACT)

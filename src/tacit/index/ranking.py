@@ -20,6 +20,7 @@ _VARIANT_TRUST = 0.9
 # A word that no document uses cannot tell them apart, but it does show that none of them is the whole answer.
 _UNKNOWN_WORD_SHARE = 0.25
 _BACKGROUND_SHARE = 0.3
+_MAX_NAMED = 20
 _CROWD = 25
 _NAMESAKES = 4
 _FAMILIES = 6
@@ -95,12 +96,14 @@ class Scorer:
             share = sum(self.weights[word] for word in set(used))
             self._bonus[places] = np.maximum(self._bonus[places], _NAME_BONUS * min(1, share) ** 0.5)
         self._bonus *= visible
+        # What the question calls by name is a candidate however little of the rest it covers.
+        self._named = _top(self._bonus, _MAX_NAMED) if self._names and shelf.source != Source.CATALOG else shelf.ids[:0]
 
     def by_words(self, count: int) -> Ids:
         """The places of the best matches, and for tables of the best others in their schemas."""
         scores = _WORDS_SHARE * self._wording + self._bonus
         if self._shelf.source != Source.CATALOG:
-            return _top(scores, count)
+            return np.union1d(_top(scores, count), self._named)
         # A warehouse may have a table of one name in each of a hundred schemas. They must not crowd out the rest.
         top, seen = _top(scores, count * _CROWD), Counter[int]()
         kept = []
@@ -133,7 +136,10 @@ class Scorer:
             scored.append(Scored(place, round(min(1.0, score + bonus), 4), closeness, cosine))
         return sorted(scored, key=lambda each: -each.score)
 
-    def explain(self, scored: list[Scored], read: Callable[[Ids], Mapping[int, Document]]) -> Ranking:
+    def explain(self, scored: list[Scored], limit: int, read: Callable[[Ids], Mapping[int, Document]]) -> Ranking:
+        """The first `limit`, and any beyond them that the question names."""
+        always = set(self._named.tolist())
+        scored = [*scored[:limit], *(each for each in scored[limit:] if each.place in always)]
         places = np.array([each.place for each in scored], dtype=np.int64)
         ids = self._shelf.ids[places]
         documents, wanted = read(ids), set(places.tolist())

@@ -53,7 +53,7 @@ class Reader:
                 probe = Probe(source, self._model.name, question.vector, shelf.ids, visible, pool, shelf.ids[places])
                 cosines = self._backend.nearest(db, probe)
             scored = scorer.fuse(places, cosines, self._model.floor if self._model else 0)
-            return scorer.explain(scored[:limit], self._read)
+            return scorer.explain(scored, limit, self._read)
 
     def with_synonyms(self, scope: Scope, question: Question) -> Question:
         """Adds the other names of each glossary term that the question uses."""

@@ -85,7 +85,7 @@ class Index:
         by_words = "" if ranking == "semantic" and vector is not None else text
         question = replace(self.reader.with_synonyms(scope, Question.read(by_words)), vector=vector)
         found = self.reader.rank(scope, question, source, limit, connection).candidates
-        return [Match(each.document, each.score, each.similarity) for each in found if each.score]
+        return [Match(each.document, each.score, each.similarity) for each in found[:limit] if each.score]
 
     def similar(
         self, caller: Caller, text: str, source: str, *, title: str = "", limit: int = 5, barred: Collection[str] = ()

@@ -51,7 +51,7 @@ class Knowledge:
         elif source in (Source.MEMORY, Source.INSIGHTS):
             facts = self._facts.get_many(caller, list(by_reference))
             hits = [
-                replace(_fact_hit(facts[key]), source=source, score=choice.score, need=choice.need)
+                replace(_fact_hit(facts[key], choice.need), source=source, score=choice.score)
                 for key, choice in by_reference.items()
                 if key in facts
             ]
@@ -66,7 +66,7 @@ class Knowledge:
     def in_state(self, inquiry: Inquiry, status: str, urns: Sequence[str], limit: int) -> list[Hit]:
         """Insights by their state, among them the rejected and superseded ones that the index does not hold."""
         facts = self._facts.in_state(inquiry.caller, status, words=inquiry.question.text, urns=urns, limit=limit)
-        return [_fact_hit(fact) for fact in facts]
+        return [_fact_hit(fact, Need.ANSWERS) for fact in facts]
 
     def tables_of(self, caller: Caller, term_urns: Sequence[str]) -> dict[str, tuple[str, ...]]:
         """The tables that carry each glossary term."""
@@ -134,7 +134,7 @@ def _page_label(page: Page) -> Hit:
     )
 
 
-def _fact_hit(fact: FactView) -> Hit:
+def _fact_hit(fact: FactView, need: Need) -> Hit:
     keys = {
         "status": str(fact.status),
         "entity_urns": list(fact.entity_urns),
@@ -142,8 +142,9 @@ def _fact_hit(fact: FactView) -> Hit:
         "captured_by": fact.captured_by,
         **fact.labels,
     }
-    short, served = clip(fact.text, _SHORT_TEXT), () if fact.withheld else (fact.reference,)
-    return Hit(fact.source, fact.id, fact.reference, 1, Need.ANSWERS, short, fact.text, keys, served=served)
+    short = fact.text if need == Need.ESSENTIAL else clip(fact.text, _SHORT_TEXT)
+    served = () if fact.withheld else (fact.reference,)
+    return Hit(fact.source, fact.id, fact.reference, 1, need, short, fact.text, keys, served=served)
 
 
 def _document_hit(choice: Choice, entity: Entity | None = None) -> Hit:

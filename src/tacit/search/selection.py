@@ -80,7 +80,9 @@ def choose(source: str, ranking: Ranking, best_overall: float, depth: float) -> 
         other_topic = candidate.title_share >= _MOST_OF_TITLE and bool(title.intersection(candidate.strengths) - titled)
         adds = score >= _OTHER_PART * best_overall and (other_topic or coverage.gain(candidate) >= _NEW_COVERAGE)
         is_relevant = score >= _WEAKEST or (candidate.closeness or 0) >= _PARAPHRASE
-        if _is_named(candidate) or (is_relevant and (adds or (leads and len(chosen) < _LEADING))):
+        if _is_named(candidate):
+            need = Need.ESSENTIAL
+        elif is_relevant and (adds or (leads and len(chosen) < _LEADING)):
             need = Need.ANSWERS if chosen else Need.ESSENTIAL
         elif leads and score >= _WEAKEST_RUNNER_UP:
             need = Need.POSSIBLE
