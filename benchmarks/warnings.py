@@ -10,47 +10,55 @@ import json
 import random
 import statistics
 import sys
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from benchmarks.recorded import json_lines, load_into_trino
 from benchmarks.support import deployment, seconds, service, trino_toolkit
 from benchmarks.warnings_truth import Truth, agree
+from tacit.app import build_app
+from tacit.config import load_settings
+from tacit.enrichment.subject import StatementSubject
 from tests.support.services import Trino, wait_until
 
 LABELS = Path(__file__).with_name("warning_labels.json")
 SEED = 5
 SAMPLE_PER_CODE = 20
-TIMED_STATEMENTS = 300
+TIMED_STATEMENTS = 250
 
 
 def share(part, whole):
     return f"{part} of {whole} ({part / max(whole, 1):.1%})"
 
 
-def warnings_by_statement(client, statements):
-    def warnings_on(sql):
-        reply = client.call("trino_query", sql=sql)
-        return None if reply.is_error else reply.structured.get("warnings", [])
+@contextmanager
+def enrichment_on(site):
+    """What the server would put on a statement's result, from the same store and code, without running it."""
+    with closing(build_app(load_settings(site.config_file, environment={}))) as app:
 
-    with ThreadPoolExecutor(3) as pool:
-        found = dict(zip(statements, pool.map(warnings_on, statements), strict=True))
-    return {sql: warnings for sql, warnings in found.items() if warnings is not None}
+        def enrich(sql):
+            blocks = app.enricher.enrich(app.core.personas.local, StatementSubject("warehouse", sql)).blocks
+            return {key: value for block in blocks for key, value in block.items()}
+
+        yield enrich
 
 
-def measure_recall(recorded, client):
+def measure_recall(recorded, client, enrich):
     truth = Truth(recorded)
     expected = sorted(
         {task["expected_sql"] for task in json_lines(recorded / "tasks.jsonl") if task.get("expected_sql")}
     )
-    on_expected = warnings_by_statement(client, expected)
-    print(f"Right answers that ran: {share(len(on_expected), len(expected))}; ", end="")
-    print(f"with a warning: {sum(map(bool, on_expected.values()))}")
+    replies = [client.call("trino_query", sql=sql) for sql in expected]
+    clean = sum(not reply.is_error and "warnings" not in reply.structured for reply in replies)
+    print(f"Right answers that ran with no warning: {share(clean, len(expected))}")
 
     records = {record["sql"]: record for record in json_lines(recorded / "sql.jsonl") if "rows" in record}
-    warned = warnings_by_statement(client, list(records))
-    print(f"Recorded statements that ran: {share(len(warned), len(records))}")
+    warned = {sql: enrich(sql).get("warnings", []) for sql in records}
+    print(f"Recorded statements that Trino answered: {len(records)}")
 
     def caught(code, is_wrong):
         wrong = [sql for sql in warned if is_wrong(sql)]
@@ -61,14 +69,16 @@ def measure_recall(recorded, client):
                 print(f"  missed: {' '.join(sql.split())}")
         return found
 
-    exact = 0
     lossy = caught("precision_loss", lambda sql: truth.lost_digits(records[sql]))
-    for sql, warning in lossy.items():
-        reply = client.call("trino_query", sql=warning.get("corrected_sql", ""))
+    corrections = [warning.get("corrected_sql", sql) for sql, warning in lossy.items()]
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda sql: client.call("trino_query", sql=sql), corrections))
+    exact = 0
+    for sql, corrected, reply in zip(lossy, corrections, replies, strict=True):
         if not reply.is_error and agree([row.values() for row in reply.structured["rows"]], truth.exact_rows(sql)):
             exact += 1
         else:
-            print(f"  not exact: {' '.join(warning.get('corrected_sql', sql).split())}")
+            print(f"  not exact: {reply.error.get('message', '')} {' '.join(corrected.split())}")
     print(f"  the corrected SQL gives the exact value: {share(exact, len(lossy))}")
     caught("unknown_value", truth.filters_on_wrong_case)
     caught("deprecated_table", truth.reads_deprecated)
@@ -100,44 +110,35 @@ def measure_cost(recorded, plain, enriched):
     times = {plain: [], enriched: []}
     for number, sql in enumerate(random.Random(SEED).sample(statements, TIMED_STATEMENTS)):
         for client in (plain, enriched)[:: 1 if number % 2 else -1]:
-            times[client].append(seconds(lambda: client.call("trino_query", sql=sql)))  # noqa: B023
+            times[client].append(seconds(partial(client.call, "trino_query", sql=sql)))
     without, with_all = (1000 * statistics.median(times[client]) for client in (plain, enriched))
     print(f"Median trino_query: {without:.1f} ms on a0, {with_all:.1f} ms on a3 ({with_all / without - 1:+.1%})")
 
 
-def measure_limits(table, column, client):
-    doubling = ", ".join(f"t{n + 1} AS (SELECT a.x + b.x AS x FROM t{n} a, t{n} b)" for n in range(40))
-    statements = {
+def measure_limits(table, column, client, enrich):
+    sent = {
         "1 MB": f"SELECT count(*) FROM {table} WHERE {column} IN ({', '.join(['123456789'] * 95_000)})",
         "5,000 parentheses deep": f"SELECT {'(' * 5000}1{')' * 5000} FROM {table}",
         "2,000 subqueries deep": f"{'SELECT * FROM (' * 2000}SELECT * FROM {table}{')' * 2000}",
+        "30 subqueries deep": f"{'SELECT * FROM (' * 30}SELECT sum({column}) / 3 AS x FROM {table}{')' * 30}",
     }
-    for name, sql in statements.items():
-        replies = []
-        taken = seconds(lambda: replies.append(client.call("trino_query", sql=sql)))  # noqa: B023
-        print(f"{name}: {'refused' if replies[0].is_error else 'answered'} in {taken:.2f} s")
+    for name, sql in sent.items():
+        started = time.perf_counter()
+        reply = client.call("trino_query", sql=sql)
+        print(f"{name}: {'refused' if reply.is_error else 'answered'} in {time.perf_counter() - started:.2f} s")
     # Trino itself takes long over these, or never ends, so Tacit's share is timed alone.
-    return {
+    steps = ", ".join(f"t{n + 1} AS (SELECT a.x + b.x AS x FROM t{n} a, t{n} b)" for n in range(40))
+    checked = {
         "190,000 characters": f"SELECT count(*) FROM {table} WHERE {column} IN ({', '.join(map(str, range(28_000)))})",
-        "30 subqueries deep": f"{'SELECT * FROM (' * 30}SELECT sum({column}) / 3 FROM {table}{')' * 30}",
-        "40 CTEs that each double": f"WITH t0(x) AS (SELECT {column} FROM {table}), {doubling} SELECT x / 3 FROM t40",
-        "2,000 divisions": f"SELECT {', '.join([f'sum({column}) / count(*) AS usd'] * 2000)} FROM {table}",
+        "40 CTEs that each double": f"WITH t0(x) AS (SELECT {column} FROM {table}), {steps} SELECT x / 3 FROM t40",
+        "1,000 divisions": f"SELECT {', '.join([f'sum({column}) / count(*) AS usd'] * 1000)} FROM {table}",
     }
+    for name, sql in checked.items():
+        print(f"{name}: parsed, checked and enriched in {seconds(partial(enrich, sql)):.2f} s")
 
 
-def time_enrichment(site, statements):
-    from tacit.app import build_app
-    from tacit.config import load_settings
-    from tacit.enrichment.subject import StatementSubject
-
-    app = build_app(load_settings(site.config_file, environment={}))
-    try:
-        for name, sql in statements.items():
-            subject = StatementSubject("warehouse", sql)
-            taken = seconds(lambda: app.enricher.enrich(app.core.personas.local, subject))  # noqa: B023
-            print(f"{name}: parsed, checked and enriched in {taken:.2f} s")
-    finally:
-        app.close()
+def has_values(client, table, column):
+    return "column_values" in client.call("trino_query", sql=f"SELECT max({column}) FROM {table}").structured
 
 
 def main(recorded, parts):
@@ -149,20 +150,19 @@ def main(recorded, parts):
         with deployment(config=toolkit) as site:
             site.tacit("import", "catalog", recorded / "datahub_mcps.json")
             site.tacit("import", "pages", recorded / "pages.jsonl")
-            with site.serving() as server:
+            with site.serving() as server, enrichment_on(site) as enrich:
                 client = server.client("analyst")
                 for table, types in columns.items():
                     dated = next(name for name, type_ in types.items() if type_ in ("DATE", "TIMESTAMP"))
-                    probe = f"SELECT max({dated}) FROM {table}"
-                    wait_until(lambda: "column_values" in client.call("trino_query", sql=probe).structured, "values")  # noqa: B023
+                    wait_until(partial(has_values, client, table, dated), "column values")
+                if "recall" in parts:
+                    measure_recall(recorded, client, enrich)
                 if "cost" in parts:
                     with site.serving("--profile", "a0") as plain:
                         measure_cost(recorded, plain.client("analyst"), client)
-                if "recall" in parts:
-                    measure_recall(recorded, client)
                 if "limits" in parts:
                     table, types = next(iter(columns.items()))
-                    time_enrichment(site, measure_limits(table, next(iter(types)), client))
+                    measure_limits(table, next(iter(types)), client, enrich)
 
 
 if __name__ == "__main__":

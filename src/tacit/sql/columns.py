@@ -14,7 +14,7 @@ from sqlglot import exp
 from tacit.sql.tables import names_a_cte
 
 MAX_NODES = 20_000
-_MAX_STEPS = 50_000
+_MAX_STEPS = 20_000
 _MAX_ORIGINS = 16
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType})
 

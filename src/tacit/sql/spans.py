@@ -12,11 +12,11 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from tacit.sql.tokens import Token, tokenize
+from tacit.sql.tokens import Token, keyword_at, tokenize
 
 # Keywords and parentheses carry no position, so a node may reach this many tokens beyond those that do.
 _REACH = sorted(product(range(8), range(14)), key=sum)
-_MAX_PARSED_CHARS = 30_000
+_MAX_PARSED_CHARS = 10_000
 
 
 class Edit(NamedTuple):
@@ -32,6 +32,8 @@ class Spans:
 
     def of(self, node: exp.Expr) -> tuple[int, int] | None:
         """The stretch of text that parses to exactly this node; None if it can't be told."""
+        if self._parsed_chars >= _MAX_PARSED_CHARS and not isinstance(node, exp.Literal | exp.Column):
+            return None
         placed = [part.meta for part in node.walk() if "start" in part.meta]
         if not placed:
             return None
@@ -43,7 +45,9 @@ class Spans:
         for before, beyond in _REACH:
             if before <= first and after + beyond <= len(tokens) and self._parsed_chars < _MAX_PARSED_CHARS:
                 stretch = tokens[first - before : after + beyond]
-                if stretch and _is_balanced(stretch) and self._parses_to(node, stretch):
+                # sqlglot reads `OVER` alone as it reads `OVER ()`.
+                is_whole = keyword_at(tokens, after + beyond) != "("
+                if stretch and is_whole and _is_balanced(stretch) and self._parses_to(node, stretch):
                     return stretch[0].start, stretch[-1].end
         return None
 

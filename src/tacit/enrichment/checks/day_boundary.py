@@ -8,8 +8,10 @@ from sqlglot import exp
 
 from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.sql.columns import unwrap
-from tacit.sql.periods import parse_moment
+from tacit.sql.periods import end_of, parse_moment
 from tacit.sql.spans import Edit
+
+_DAY_OR_MIDNIGHT = re.compile(r"\d{4}-\d\d?-\d\d?(?: 00:00(?::00(?:\.0+)?)?)?")
 
 
 def day_boundary(reading: Reading) -> Iterator[Mistake]:
@@ -34,8 +36,11 @@ def _bare_date(bound: exp.Expr) -> date | None:
     node = unwrap(bound)
     while isinstance(node, exp.Cast | exp.Date | exp.FromISO8601Date) and node.this:
         node = node.this
-    moment = parse_moment(node.name) if node.is_string and re.fullmatch(r"\d{4}-\d\d?-\d\d?", node.name) else None
-    return moment.date() if moment and moment.date() < date.max else None
+    moment = parse_moment(node.name) if node.is_string and _DAY_OR_MIDNIGHT.fullmatch(node.name) else None
+    if moment is None or moment.date() == date.max:
+        return None
+    # A written midnight may be deliberate, but hardly on a month's last day.
+    return moment.date() if ":" not in node.name or moment.date() == end_of(moment.date(), "MONTH") else None
 
 
 def _has_times(known: KnownColumn) -> bool:

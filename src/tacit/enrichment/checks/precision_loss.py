@@ -82,8 +82,10 @@ def _is_deliberate(reading: Reading, node: exp.Expr) -> bool:
         return True
     if isinstance(parent, exp.Mul) and node.expression in (parent.this, parent.expression):
         return True
-    if any(mod.this == node.this and mod.expression == node.expression for mod in reading.tracer.nodes(exp.Mod)):
-        return True
+    for remainder in reading.tracer.nodes(exp.Mod):
+        reading.tracer.spend()
+        if (remainder.this, remainder.expression) == (node.this, node.expression):
+            return True
     select = reading.tracer.select_of(node)
     per_row = not _is_aggregated(node) and not node.find(exp.AggFunc)
     return bool(per_row and select and (select.args.get("group") or select.args.get("distinct")))

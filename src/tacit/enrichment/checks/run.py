@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from tacit.enrichment.checks.beyond_coverage import beyond_coverage
@@ -34,6 +35,7 @@ CHECKS: tuple[Check, ...] = (
 """A check's name is its warnings' code. The gravest come first."""
 
 MAX_PER_CODE = 5
+_MAX_MENDED = 20
 MAX_CORRECTED_CHARS = 6000
 
 
@@ -52,7 +54,7 @@ def run_checks(reading: Reading) -> Checked:
         try:
             if exhausted:
                 raise TooComplex
-            warnings += _warnings(check.__name__, list(check(reading)), reading.statement.text)
+            warnings += _warnings(check.__name__, list(islice(check(reading), _MAX_MENDED)), reading.statement.text)
         except (TooComplex, RecursionError):
             exhausted = True
             unchecked.append(check.__name__)

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
-from itertools import islice
 
 from sqlglot import exp
 
@@ -13,19 +12,14 @@ from tacit.enrichment.text import clean
 from tacit.sql.columns import unwrap
 from tacit.sql.quoting import literal as quoted
 
-_MAX_MISTAKES = 20
 _VALUES_SHOWN = 12
 _TEXT_TYPE = re.compile(r"varchar|char|string|text|enum|^$", re.IGNORECASE)
 _FOLDS: dict[type, Callable[[str], str]] = {exp.Lower: str.lower, exp.Upper: str.upper, exp.Trim: str.strip}
 
 
 def unknown_value(reading: Reading) -> Iterator[Mistake]:
-    return islice(_mistakes(reading), _MAX_MISTAKES)
-
-
-def _mistakes(reading: Reading) -> Iterator[Mistake]:
     for subject, options, is_pattern in _comparisons(reading):
-        literals = [option for option in map(unwrap, options) if option.is_string]
+        literals = [option for option in map(_uncast, options) if option.is_string]
         columns, values = _values_of(reading, subject) if literals else ([], [])
         if not values:
             continue
@@ -54,12 +48,15 @@ def _comparisons(reading: Reading) -> Iterator[tuple[exp.Expr, list[exp.Expr], b
             yield case.this, [branch.this for branch in case.args["ifs"]], False
     for like in tracer.nodes(exp.Like):
         if not isinstance(like.parent, exp.Escape):
-            yield like.this, [like.expression], True
+            yield like.this, [like.expression], not {"%", "_"}.isdisjoint(like.expression.name)
 
 
 def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], list[str]]:
     """The values that the expression is known to take: a column's, after any change of case or trimming."""
-    node = unwrap(subject)
+    node = _uncast(subject)
+    if isinstance(node, exp.Coalesce) and all(other.is_string for other in node.expressions):
+        columns, values = _values_of(reading, node.this)
+        return columns, values and [*values, *(other.name for other in node.expressions)]
     if type(node) in _FOLDS and not node.expression and not node.args.get("position"):
         columns, values = _values_of(reading, node.this)
         return columns, list(dict.fromkeys(map(_FOLDS[type(node)], values)))
@@ -74,6 +71,13 @@ def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], 
     padded = any(known.column.type.lower().startswith("char") for known in columns)
     values = [value.rstrip() if padded else value for known in lists if known for value in known.values]
     return columns, list(dict.fromkeys(values))
+
+
+def _uncast(expression: exp.Expr) -> exp.Expr:
+    """Without a cast to unbounded VARCHAR, which changes no text."""
+    node = unwrap(expression)
+    changes_nothing = isinstance(node, exp.Cast) and node.to.is_type("varchar") and not node.to.expressions
+    return _uncast(node.this) if changes_nothing else node
 
 
 def _unmatched(
