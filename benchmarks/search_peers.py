@@ -12,6 +12,8 @@ import mcp
 from anyio.from_thread import start_blocking_portal
 from huggingface_hub import hf_hub_download
 
+from tests.support.services import free_port
+
 ONNX_MODEL, ORIGINAL_MODEL = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
 MODEL_FILES = ("onnx/model.onnx", "config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
 # It indexes a few pages a second. A smaller wiki can only make its searches quicker.
@@ -32,7 +34,7 @@ def stdio_tool(command, tool, environment=None, folder=None):
 
         def call(arguments):
             result = portal.call(client.call_tool, tool, arguments)
-            assert not result.is_error, result.content
+            assert result.content and not result.is_error, result.content
             return result.structured_content
 
         yield call
@@ -76,6 +78,12 @@ def wren(folder, pages):
         for words in (("context", "build"), ("memory", "index", "--no-seed")):
             subprocess.run([program, *words], env=environment, cwd=project, check=True, stdout=subprocess.DEVNULL)
         _write(home / "indexed", "")
+    if not (profile := project / "profile.json").exists():
+        # It will not start without one, though `--no-connect` never uses it.
+        nowhere = {"host": "127.0.0.1", "port": free_port(), "catalog": "none", "schema": "none", "user": "none"}
+        _write(profile, json.dumps({"datasource": "trino", **nowhere}))
+        words = ("profile", "add", "none", "--from-file", profile, "--activate", "--no-validate")
+        subprocess.run([program, *words], env=environment, cwd=project, check=True, stdout=subprocess.DEVNULL)
     return stdio_tool([program, "serve", "mcp", "--no-connect", "--quiet"], "recall_queries", environment, project)
 
 

@@ -70,7 +70,7 @@ def test_a_damaged_model_is_reported(tmp_path):
 def test_the_default_model_knows_meaning_from_the_hub_and_from_a_folder(tmp_path):
     from huggingface_hub import try_to_load_from_cache
 
-    texts = ["employee wages", "staff salaries", "river flooding"]
+    texts = ["employee wages", "staff salaries", "river flooding \ud800"]
     try:
         vectors = embedder("onnx").embed(texts)
     except Unavailable as error:

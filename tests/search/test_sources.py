@@ -68,6 +68,41 @@ def test_a_rejected_insight_is_found_only_by_its_status(serve):
     assert hits(server.ok("search", user="analyst", intent="harbour fee", status="rejected"), "insights")
 
 
+def test_a_glossary_term_is_a_definition_under_each_of_its_names_and_brings_its_tables(serve, port, tmp_path):
+    term, stamp = "urn:li:glossaryTerm:displacement", {"time": 0, "actor": "urn:li:corpuser:steward"}
+    info = {"name": "Displacement", "definition": "The weight of a laden hull.", "termSource": "INTERNAL"}
+    aspects = [
+        (term, "glossaryTerm", "glossaryTermInfo", info | {"customProperties": {"synonyms": "heft"}}),
+        (urn("port.main.berths"), "dataset", "glossaryTerms", {"terms": [{"urn": term}], "auditStamp": stamp}),
+    ]
+    proposals = [
+        {"entityUrn": entity, "entityType": kind, "changeType": "UPSERT", "aspectName": name, "aspect": {"json": value}}
+        for entity, kind, name, value in aspects
+    ]
+    (tmp_path / "catalog.json").write_text(json.dumps(proposals))
+    server = serve(data=port)
+    assert server.cli("import", "catalog", tmp_path / "catalog.json").exit_code == 0
+    server.settle()
+    result = server.ok("search", intent="What is our heft?")
+    assert "laden hull" in hits(result, "governance")[0]["text"]
+    assert (list(texts(result, "catalog")), "undefined_terms" in result) == (["port.main.berths"], False)
+
+
+def test_a_rule_in_any_script_is_found_and_brings_a_table_that_it_only_names(serve, port, tmp_path):
+    server = serve(data=port)
+    rules = {
+        "停泊费": "停泊费按吨位计算，见 port.main.berths 表。",
+        "Gebühren": "Die Gebühr richtet sich nach der Größe.",
+    }
+    add_pages(server, tmp_path, *({"slug": f"p{n}", "title": t, "body": rules[t]} for n, t in enumerate(rules)))
+    assert list(texts(server.ok("search", intent="GEBUHR nach grosse"), "knowledge_pages")) == ["Gebühren"]
+    result = server.ok("search", intent="上个月的停泊费怎么计算")
+    assert (list(texts(result, "knowledge_pages")), list(texts(result, "catalog"))) == (
+        ["停泊费"],
+        ["port.main.berths"],
+    )
+
+
 def test_memory_is_no_source_below_its_profile(serve):
     server = serve()
     server.ok("memory_capture", type="personal_preference", content="I want tonnage in metric tons.")

@@ -75,7 +75,8 @@ class OnnxEmbedder:
         from tokenizers import Truncation
 
         session, tokenizer, inputs = self._loaded
-        tokens = tokenizer.encode(text, padding=None, truncation=Truncation(self._settings.max_tokens))
+        whole = text.encode(errors="replace").decode()
+        tokens = tokenizer.encode(whole, padding=None, truncation=Truncation(self._settings.max_tokens))
         ids = np.array([tokens.ids], dtype=np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = session.run(None, {name: given[name] for name in inputs})[0][0]

@@ -102,7 +102,7 @@ class Writer:
 
     @contextmanager
     def _writing(self, source: str) -> Iterator[sa.Connection]:
-        """Sources share no lock and no row, so a write that spans several cannot deadlock here with another."""
+        """A lock for each source. One for all would be taken between other services' locks, and deadlock with them."""
         with self._store.write() as db:
             self._store.lock(f"index.{_lane(source)}")
             yield db

@@ -8,7 +8,7 @@ from tacit.index.chunks import Block, blocks, prose
 from tacit.index.words import all_words
 
 _LONGEST_BLOCK = 600
-_CACHED_BODY = 20_000
+_SHORT_PAGE = 8_000
 _HEADING_SHARE = 0.7
 _NEAREST_BONUS = 0.25
 _NEAR_BEST = 0.45
@@ -29,7 +29,7 @@ def excerpt(title: str, body: str, weights: Mapping[str, float], room: int, near
 
     `nearest` gives the chunk that is closest in meaning, and is called only if the body must be cut.
     """
-    passages = _cached_passages(body) if len(body) <= _CACHED_BODY else _passages(body)
+    passages = (_of_short_pages if len(body) <= _SHORT_PAGE else _of_long_pages)(body)
     chosen = set(range(len(passages)))
     if sum(len(passage.text) for passage in passages) > room:
         chosen = _choose(passages, weights, room, nearest())
@@ -88,4 +88,5 @@ def _passage(block: Block) -> _Passage:
     return _Passage(block.heading, block.text, frozenset(words), frozenset(heading_words))
 
 
-_cached_passages = lru_cache(maxsize=512)(_passages)
+_of_short_pages = lru_cache(maxsize=512)(_passages)
+_of_long_pages = lru_cache(maxsize=8)(_passages)

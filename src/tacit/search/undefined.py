@@ -6,7 +6,7 @@ It reads English. In other languages it finds only quoted terms and acronyms.
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
 
 from tacit.index.question import INSTRUCTION_WORDS
@@ -91,7 +91,12 @@ class Known:
         self.tables = frozenset().union(*tables)
         self.anywhere = anywhere
         self._by_table = tables
-        self._texts = [*map(_words_of, texts), *map(_spaced, names)]
+        self._given = texts, names
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        texts, names = self._given
+        return [*map(_words_of, texts), *map(_spaced, names)]
 
     def has_phrase(self, used: Sequence[str]) -> bool:
         """Word for word in a text, or all in one table, whose columns have no order."""

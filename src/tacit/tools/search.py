@@ -22,7 +22,7 @@ class SearchArguments(Arguments):
         "", description="Insights in this state."
     )
     sources: list[str] = Field([], max_length=30, description=f"Default all: {', '.join(SOURCES)}.")
-    limit: int = Field(0, ge=0)
+    limit: int = Field(0, ge=0, description="Default 10.")
     offset: int = Field(0, ge=0, le=2**31)
 
 
