@@ -61,6 +61,10 @@ def test_a_table_brings_the_rule_that_cites_it(server):
     assert "48 hours" in texts(server.ok("search", intent="shipments"), "knowledge_pages")["Delivery promise"]
 
 
+def test_a_table_asked_for_alone_brings_all_its_rules(server):
+    assert {"Net sales", "Our fiscal year"} <= texts(server.ok("search", intent=INVOICES), "knowledge_pages").keys()
+
+
 def test_two_tables_bring_the_one_between_them(server):
     assert {CAFES, BLENDS, INVOICES} <= texts(server.ok("search", intent="blends per cafe"), "catalog").keys()
 

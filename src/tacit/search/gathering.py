@@ -20,6 +20,8 @@ from tacit.search.tables import FoundTables, Tables
 _RULES = (Source.PAGES, Source.MEMORY, Source.INSIGHTS, Source.GOVERNANCE, Source.QUERIES)
 # How many documents filed on the question's tables come along without having matched it.
 _BROUGHT: Mapping[str, int] = {Source.PAGES: 1, Source.INSIGHTS: 3, Source.MEMORY: 2}
+# When the question is nothing but the names of tables.
+_BROUGHT_BY_A_NAME = 4
 _FILED_POOL = 50
 _TABLE_POOL = 110
 _POOL = 12
@@ -127,6 +129,8 @@ class Gathering:
             choices = [*(Choice(document, 1, Need.ESSENTIAL) for document in asked_for), *choices]
         subjects = [*tables.lead_urns, *tables.not_tables]
         most = request.limit if request.entity_urns else _BROUGHT.get(source, 0)
+        if most and tables.lead_words.issuperset(set(inquiry.question.words) - inquiry.question.background):
+            most = max(most, _BROUGHT_BY_A_NAME)
         if subjects and most:
             filed = self.reader.about(scope, source, subjects, _FILED_POOL)
             choices = bring(choices, filed, ranking, most, asked=bool(request.entity_urns))

@@ -18,6 +18,8 @@ _OTHER_PART = 0.55
 _NEW_COVERAGE = 0.17
 _MOST_OF_TITLE = 0.6
 _LEADING = 3
+# A page that cites more tables than this is a tour, not a rule.
+_FOCUSED = 3
 
 
 class _Bar(NamedTuple):
@@ -105,7 +107,8 @@ def bring(
     taken = {choice.document.reference for choice in choices}
     fresh = [document for document in filed if document.reference not in taken]
     fresh.sort(key=lambda document: (-scores.get(document.reference, 0.0), len(document.entity_urns)))
-    room = most if asked else max(0, most - (len(filed) - len(fresh)))
+    present = sum(each.reference in taken and len(each.entity_urns) <= _FOCUSED for each in filed)
+    room = most if asked else max(0, most - present)
     need = Need.ANSWERS if asked else Need.BROUGHT
     brought = [Choice(document, scores.get(document.reference, 0.0), need) for document in fresh[:room]]
     return sorted([*choices, *brought], key=lambda choice: choice.need)

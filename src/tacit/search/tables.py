@@ -8,7 +8,7 @@ from tacit.catalog.catalog import Catalog
 from tacit.catalog.definitions import Definitions
 from tacit.catalog.model import Join, Table
 from tacit.index.documents import Source
-from tacit.index.words import words
+from tacit.index.words import all_words
 from tacit.query.connections import Connections
 from tacit.search.hits import Hit, Inquiry, Need
 from tacit.search.table_choice import TableChoice, TablePick, identifiers_in
@@ -60,7 +60,7 @@ class Tables:
             hits=self._hits(inquiry, chosen) if chosen else [],
             matched=len({pick.urn for pick in picks}) if len(picks) > limit else 0,
             lead_urns=[urn for table in leads for urn in table.urns],
-            lead_words=frozenset(word for table in leads for word in words(table.short_name)),
+            lead_words=frozenset(word for table in leads for word in all_words(table.name)),
             words=[vocabulary(table, inquiry.question.words) for table, _ in chosen.values()],
             not_tables=[name for name, each in resolutions.items() if not (each.table or each.candidates)],
             resolved=[each.note for each in resolutions.values() if each.note],

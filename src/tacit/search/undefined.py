@@ -25,7 +25,7 @@ _FRAMING = """
     available break broken column correct define definition describe description detail divide end explain field filter
     format full information known lookup mean meaning minus place plus query question related schema search sql start
     write twelve twenty hundred second third fourth hold fall occur happen belong save given earlier
-    raw individual quick relevant absolute common final supported best frequently left case thousand million
+    important raw individual quick relevant absolute common final supported best frequently left case thousand million
     business company data database dataset warehouse catalog documentation knowledge official canonical
     authoritative policy rule convention calculation logic method process attribute source truth current
     january february march april may june july august september october november december tomorrow
