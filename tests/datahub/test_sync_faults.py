@@ -4,6 +4,7 @@ from itertools import count
 import pytest
 from datahub.metadata import schema_classes as models
 
+from tacit.errors import Conflict
 from tests.support.services import wait_until
 
 PAGED = {"datahub_sync": {"page_size": 3}}
@@ -122,3 +123,17 @@ def test_results_name_a_datahub_that_did_not_answer(faulty):
 
 def test_sync_without_a_datahub_says_what_to_set(serve):
     assert "toolkits.datahub" in str(serve().cli("sync").exception)
+
+
+def test_a_second_sync_takes_over_from_one_under_way_and_nothing_is_lost(faulty):
+    world = faulty(PAGED)
+    urns, outputs = many_tables(world), []
+
+    def start_another(kind, done, total):
+        if kind == "dataset":
+            outputs.append(world.sync())
+
+    with pytest.raises(Conflict, match="taken over"):
+        world.server.app.datahub.sync.run(on_progress=start_another)
+    assert ["8 dataset" in output for output in outputs] == [True]
+    assert known(world, urns) == set(urns)

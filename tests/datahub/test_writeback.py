@@ -166,3 +166,26 @@ def test_a_table_that_datahub_lacks_is_not_invented_there_but_is_written_once_it
     assert applied.get("datahub", {}).get("state", "not_needed") == "not_needed"
     assert world.aspects(world.urn()) == {}
     assert tag_names(world, world.table()) == ["Local"]
+
+
+def test_a_structured_property_is_written_in_the_type_of_its_definition(world):
+    name = f"retention_{world.catalog}"
+    definition = models.StructuredPropertyDefinitionClass(
+        name, "urn:li:dataType:datahub.number", ["urn:li:entityType:datahub.dataset"]
+    )
+    defined = world.put(f"urn:li:structuredProperty:{name}", definition)
+    urn = world.table("structured")
+    world.apply(urn, ("set_structured_property", name, "90"))
+    assigned = world.aspects(urn)["structuredProperties"]["properties"]
+    assert [(one["propertyUrn"], one["values"]) for one in assigned] == [(defined, [{"double": 90.0}])]
+
+
+def test_a_glossary_term_takes_a_fact_after_its_own_definition(world):
+    info = models.GlossaryTermInfoClass("A return crossing.", "INTERNAL", name="Round trip")
+    urn = world.put(f"urn:li:glossaryTerm:round_trip_{world.catalog}", info)
+    world.sync()
+    before = world.aspects(urn)
+    applied = world.apply(urn, ("update_description", "", "It counts as two tickets."))
+    assert world.aspects(urn)["glossaryTermInfo"]["definition"].startswith("A return crossing.\n\n**Added")
+    world.roll_back(applied)
+    assert world.aspects(urn) == before

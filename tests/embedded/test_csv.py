@@ -25,6 +25,7 @@ SAVED = {
     "labelled details": "Exported,2025-04-01\nRegion,North\n\n" + PLAIN,
     "group names": "Who,,When,\n" + PLAIN,
     "units": HEAD + ",,-,EUR\n" + FIRST + SECOND,
+    "rule": HEAD + "---,---,---,---\n" + FIRST + SECOND,
     "blank rows": HEAD + "\n,,,\n" + FIRST + "  \n" + SECOND + "\n\n",
     "repeated header": HEAD + FIRST + HEAD + SECOND,
     "total and remark": PLAIN + "Total,,,1234.25\n\nSource: the tills\n",

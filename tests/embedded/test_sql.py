@@ -34,6 +34,7 @@ def test_decimal_arithmetic_keeps_its_digits(shop, expression, value):
 
 def test_a_sum_of_doubles_gathers_no_rounding_noise(shop):
     assert shop.rows("SELECT sum(price) FROM UNNEST(repeat(0.1e0, 1000)) AS t(price)") == [[100.0]]
+    assert shop.rows("SELECT sum(x) FROM (VALUES infinity(), 1e0, 2e0) t(x)") == [["Infinity"]]
 
 
 def test_short_and_full_names_reach_the_same_table(shop):
@@ -129,6 +130,19 @@ def test_a_translation_that_would_grow_without_bound_is_refused(shop):
         "QUERY_TEXT_TOO_LARGE",
         "SYNTAX_ERROR",
     )
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "sequence(1, 500000000)",
+        "sequence(TIMESTAMP '2000-01-01', TIMESTAMP '2025-01-01', INTERVAL '1' SECOND)",
+        "repeat(1, 500000000)",
+        "lpad('a', 500000000, 'b')",
+    ],
+)
+def test_a_value_that_would_fill_the_memory_is_refused(shop, expression):
+    assert "more than 3,000,000" in shop.error(f"SELECT {expression}").message
 
 
 def test_a_query_stops_at_its_time_limit_or_when_cancelled(shop):

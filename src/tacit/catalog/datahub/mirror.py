@@ -40,19 +40,17 @@ class Mirror:
         return {urn: {name: aspect.value for name, aspect in aspects.items()} for urn, aspects in found.items()}
 
     def save(self, connection: str, entities: Entities, run: str | None) -> int:
-        """Joins the ambient transaction. Returns how many entities changed."""
-        source = source_of(connection)
-        with self._store.write():
-            lagging = []
-            for urn, footprints in self._ledger.on_entities(connection, list(entities)).items():
-                if any(lags(entities[urn].get(name), footprint) for _, name, footprint in footprints):
-                    lagging.append(urn)
-                else:
-                    self._take_off(entities[urn], footprints)
-            if run:
-                self._writer.mark(source, lagging, run)
-            current = [EntityAspects(urn, aspects) for urn, aspects in entities.items() if urn not in lagging]
-            return self._writer.write(source, current, run=run)
+        """Returns how many entities changed. The writer commits in small steps, so that calls are not held up."""
+        source, lagging = source_of(connection), []
+        for urn, footprints in self._ledger.on_entities(connection, list(entities)).items():
+            if any(lags(entities[urn].get(name), footprint) for _, name, footprint in footprints):
+                lagging.append(urn)
+            else:
+                self._take_off(entities[urn], footprints)
+        if run and lagging:
+            self._writer.mark(source, lagging, run)
+        current = [EntityAspects(urn, aspects) for urn, aspects in entities.items() if urn not in lagging]
+        return self._writer.write(source, current, run=run)
 
     def _take_off(self, aspects: dict[str, Json], footprints: list[tuple[str, str, Footprint]]) -> None:
         notes = Notes.of(self._store)

@@ -137,11 +137,9 @@ class Sync:
         except TacitError as error:
             log.info("A table was not fetched from DataHub, and waits for the next sync: %s", error.message)
             return
-        with self._store.write():
-            state = self._saved(connection.name)
-            self._mirror.save(
-                connection.name, {urn: found[urn] for urn in found if found[urn]}, state.run if state else None
-            )
+        state = self._saved(connection.name)
+        known = {urn: aspects for urn, aspects in found.items() if aspects}
+        self._mirror.save(connection.name, known, state.run if state else None)
 
     def _read_page(
         self, client: DataHubClient, name: str, state: Pass, stopping: Cancellation, on_progress: OnProgress | None
@@ -158,8 +156,8 @@ class Sync:
             log.warning("DataHub's %s entities are not synced: %s", kind, refusal.message)
             state.skipped[kind] = refusal.message
             page, entities = Page([], None, 0), {}
+        state.changed += self._mirror.save(name, entities, state.run)
         with self._holding(name, state):
-            state.changed += self._mirror.save(name, entities, state.run)
             state.read[kind] = state.read.get(kind, 0) + len(page.urns)
             # A short page is not the end; only the lack of a cursor is.
             state.cursor = page.cursor if page.cursor != state.cursor or page.urns else None
@@ -191,9 +189,9 @@ class Sync:
                 stopping.check()
                 batch = [urn for urn in urns if kind_of(urn) == kind]
                 entities = {} if kind in state.skipped else self._mirror.read(client, kind, batch, stopping)
+                self._mirror.save(name, entities, state.run)
                 with self._holding(name, state):
                     self._writer.mark(source_of(name), batch, state.run)
-                    self._mirror.save(name, entities, state.run)
                     state.removed += len(batch) - self._count(name, batch)
 
     def _unseen(self, name: str, run: str) -> Iterator[list[str]]:

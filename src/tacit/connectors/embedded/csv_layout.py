@@ -263,6 +263,9 @@ def _is_data(first: Record, second: Record) -> bool:
 
 
 def _is_units_row(body: list[Record]) -> bool:
+    """Whether the row below the header gives units, or is a rule of dashes."""
+    if body and len(body[0].cells) > 1 and not "".join(body[0].cells).strip("-"):
+        return True
     if len(body) < 2 or not body[1].has_data or not all(_UNIT.fullmatch(cell) for cell in body[0].filled):
         return False
     above_numbers = [cell for cell, kind in zip(body[0].cells, body[1].kinds, strict=False) if kind == "number"]

@@ -186,7 +186,9 @@ class EmbeddedEngine:
         if first == "EXPLAIN":
             return self._explain(statement, tokens, names, deadline)
         if first not in ("SHOW", "DESCRIBE", "DESC"):
-            raise syntax_error(statement.text)
+            if first in ("SELECT", "WITH", "VALUES", "TABLE", "("):
+                raise syntax_error(statement.text)
+            raise QueryError(f"mismatched input '{tokens[0].text[:80]}'. Expecting a query", name="SYNTAX_ERROR")
         if statement.effect is Effect.UNKNOWN and second != "SESSION":
             return show(names, [], ())
         if (first, second) == ("SHOW", "STATS"):

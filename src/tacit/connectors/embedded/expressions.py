@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from tacit.connectors.embedded import arithmetic
 from tacit.connectors.embedded.fragments import FLOATS, INTEGER_DIGITS, Binder, duckdb_sql, fragment
-from tacit.connectors.embedded.functions import AGGREGATES, PREFIX, SAME_IN_DUCKDB, TEMPLATES
+from tacit.connectors.embedded.functions import AGGREGATES, PREFIX, SAME_IN_DUCKDB, TEMPLATES, at_most
 from tacit.connectors.embedded.temporal import Temporal, timestamp_literal
 from tacit.connectors.embedded.values import members, trino_type
 from tacit.connectors.engine import QueryError
@@ -59,7 +59,9 @@ class Rewriter:
             return fragment("{0}({1} AS DECIMAL(38,0))", cast, value)
         if target.is_type(_Type.TIMESTAMP, _Type.TIMESTAMPTZ) and value.is_string and cast == "CAST":
             return timestamp_literal(value.name, zoned=target.is_type(_Type.TIMESTAMPTZ))
-        if target.is_type(_Type.DATE, _Type.TIME, _Type.TIMESTAMP):
+        if target.is_type(_Type.TIMESTAMPTZ):
+            node.meta["zone"] = self.temporal.zone_of(value)
+        elif target.is_type(_Type.DATE, _Type.TIME, _Type.TIMESTAMP):
             node.set("this", self.temporal.local(value))
         elif target.is_type(*exp.DataType.INTEGER_TYPES):
             type_ = self._binder.type_of(value)
@@ -108,10 +110,15 @@ class Rewriter:
         return exp.Subquery(this=fragment(f"SELECT {', '.join(columns)}", *lists), alias=alias)
 
     def _sequence(self, start: exp.Expr, stop: exp.Expr, step: exp.Expr | None = None) -> exp.Expr:
-        is_date = self._binder.type_of(start) == "DATE"
+        type_ = self._binder.type_of(start)
+        is_date = type_ == "DATE"
         unit = "INTERVAL 1 DAY" if is_date else "1"
         step = step or fragment("CASE WHEN {0} <= {1} THEN {2} ELSE -{2} END", start, stop, unit)
-        series = fragment("generate_series({0}, {1}, {2})", start, stop, step)
+        is_time = type_.startswith(("DATE", "TIME")) or isinstance(step, exp.Interval)
+        steps = '"/"(epoch({1}) - epoch({0}), epoch({2}))' if is_time else '"/"(CAST({1} AS DOUBLE) - {0}, {2})'
+        series = fragment(
+            "generate_series({0}, " + at_most("{1}", f"floor({steps}) + 1", "sequence") + ", {2})", start, stop, step
+        )
         return fragment("CAST({0} AS DATE[])", series) if is_date else series
 
     def _named_function(self, node: exp.Anonymous) -> exp.Expr | None:
@@ -145,6 +152,12 @@ class Rewriter:
             case exp.ArraySize():
                 is_map = self._binder.type_of(node.this).startswith("MAP(")
                 return fragment("CAST(cardinality({0}) AS BIGINT)", node.this) if is_map else None
+            case exp.GenerateSeries():
+                return self._sequence(node.args["start"], node.args["end"], node.args.get("step"))
+            case exp.Pad():
+                node.set(
+                    "expression", fragment(f"CAST({at_most('{0}', '{0}', 'padding')} AS INTEGER)", node.expression)
+                )
             case exp.Greatest() | exp.Least():
                 return fragment("{0}", node)
             case exp.Length() if self._binder.type_of(node.this) == "BLOB":

@@ -11,6 +11,7 @@ from tacit.sql.tokens import keyword_at, tokenize
 
 # Put before a function's name, so that the parser leaves the call as it was written.
 PREFIX = "trino$"
+MAX_LENGTH = 3_000_000
 
 SAME_IN_DUCKDB = frozenset({"map_concat", "map_entries", "map_from_entries", "histogram", "geometric_mean", "row"})
 
@@ -20,6 +21,13 @@ _JSON_SCALAR = (
     "CASE WHEN json_type({{0}}, {path}) NOT IN ('OBJECT', 'ARRAY') THEN json_extract_string({{0}}, {path}) END"
 )
 _URL_PARAMETER = "regexp_extract_all({0}, '[?&]' || regexp_escape({1}) || '=([^&#]*)', 1)[1]"
+
+
+def at_most(value: str, size: str, function: str) -> str:
+    """`value`, unless `size` is too large. DuckDB builds a list or a text outside its memory limit, and won't stop."""
+    refusal = f"error('The result of {function} must not have more than {MAX_LENGTH:,} entries')"
+    return f"CASE WHEN {size} > {MAX_LENGTH} THEN {refusal} ELSE {value} END"
+
 
 # By name and number of arguments.
 TEMPLATES = {
@@ -61,7 +69,7 @@ TEMPLATES = {
     ("millisecond", 1): "(millisecond({0}) % 1000)",
     ("to_milliseconds", 1): "epoch_ms({0})",
     ("slice", 3): "list_slice(list_slice({0}, {1}, -1), 1, {2})",
-    ("repeat", 2): "list_resize([{0}], {1}, {0})",
+    ("repeat", 2): "list_resize([{0}], " + at_most("{1}", "{1}", "repeat") + ", {0})",
     ("trim_array", 2): "list_slice({0}, 1, len({0}) - {1})",
     ("array_position", 2): "CAST(CASE WHEN {0} IS NOT NULL THEN coalesce(list_position({0}, {1}), 0) END AS BIGINT)",
     ("array_distinct", 1): _FIRST_PLACES.format(list="{0}", also=""),

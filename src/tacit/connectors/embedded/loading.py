@@ -17,7 +17,7 @@ from tacit.connectors.embedded.folder import Source, UnreadableFile, as_text
 from tacit.connectors.embedded.session import Deadline, quote
 from tacit.sql.quoting import literal
 
-MAX_COLUMNS = 5000
+MAX_COLUMNS = 2000
 
 # Tidying in Python is several times slower than DuckDB's reader, which matters from about this size.
 _DIRECT_READ_BYTES = 2_000_000

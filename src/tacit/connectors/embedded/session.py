@@ -34,7 +34,7 @@ _CAUSES = (
 )
 _HINTS = {
     "NUMERIC_VALUE_OUT_OF_RANGE": "Cast an operand to a wider type, such as BIGINT or DOUBLE.",
-    "EXCEEDED_LOCAL_MEMORY_LIMIT": "Narrow the query, or raise embedded.memory_limit.",
+    "EXCEEDED_LOCAL_MEMORY_LIMIT": "Raise embedded.memory_limit, or work on less data.",
     "DIVISION_BY_ZERO": "Divide by NULLIF(x, 0) to get NULL there.",
 }
 _MISSING_COLUMN = (

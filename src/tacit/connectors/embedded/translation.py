@@ -151,7 +151,9 @@ def _check(root: exp.Expr) -> None:
         # The parser turns some strings, such as a unit of time, into bare words, which are written out unquoted.
         if isinstance(node, exp.Var) and not re.fullmatch(r"\w+(?: (?:TO )?\w+)?", node.name, re.IGNORECASE):
             raise QueryError(f"'{node.name.lower()[:80]}' is not a valid field", name="INVALID_FUNCTION_ARGUMENT")
-        is_function = isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier) and not _sequence(node)
+        is_function = (
+            isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier | exp.Dot) and not _sequence(node)
+        )
         if is_function or (isinstance(node, exp.Lateral) and not isinstance(node.this, exp.Subquery | exp.Unnest)):
             raise QueryError(
                 "Table functions are not available on a data folder, and SQL can reach no file or network.",
@@ -202,6 +204,8 @@ def _bind_names(root: exp.Expr, locate: Locator, session: dict[type[exp.Expr], s
         if arguments := _sequence(table):
             table.set("this", _numbers(arguments))
             continue
+        if isinstance(table.this, exp.Dot):
+            raise QueryError("Too many dots in table name", name="SYNTAX_ERROR")
         if not table.alias:
             table.set("alias", exp.TableAlias(this=table.this.copy()))
         table.set("this", exp.Var(this=locate(tuple(part.name.lower() for part in table.parts))))
