@@ -10,7 +10,7 @@ from tacit.query.connection import Connection
 from tacit.query.guard import is_missing_name, may_list, may_name
 from tacit.references import TableName, quote_identifier
 
-_SWEEP_SECONDS = 3
+_SWEEP_SECONDS = 5
 _SWEEP_TABLES = 20_000
 
 

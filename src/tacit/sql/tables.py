@@ -31,6 +31,8 @@ class TableRef:
 def tables_in_tree(tree: exp.Expr) -> tuple[list[TableRef], bool]:
     """The stored tables of a parsed statement, in the order written, and whether it has no other kind of source."""
     found, understood = [], True
+    places: dict[int, dict[str, int]] = {}
+    defined = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     for table in tree.find_all(exp.Table):
         if isinstance(table.this, exp.JSONTable) or isinstance(table.parent, exp.UserDefinedFunction):
             continue
@@ -38,28 +40,32 @@ def tables_in_tree(tree: exp.Expr) -> tuple[list[TableRef], bool]:
         if not parts or not all(isinstance(part, exp.Identifier) and "start" in part.meta for part in parts):
             # Table functions are judged on tokens, so that they are also seen in a statement that does not parse.
             understood &= isinstance(table.this, exp.Anonymous) and table.this.name.upper() == "TABLE"
-        elif not names_a_cte(table):
+        elif table.name.lower() not in defined or not names_a_cte(table, places):
             names = tuple(part.name.lower() for part in parts)
             found.append(TableRef(names, parts[0].meta["start"], parts[-1].meta["end"] + 1, bool(table.alias)))
     return sorted(found, key=lambda ref: ref.start), understood
 
 
-def names_a_cte(table: exp.Table) -> bool:
-    """Whether a WITH clause in scope defines this name. One defined later, or in another subquery, does not."""
+def names_a_cte(table: exp.Table, places: dict[int, dict[str, int]] | None = None) -> bool:
+    """Whether a WITH clause in scope defines this name. One defined later, or in another subquery, does not.
+
+    Pass one `places` for all the tables of a tree, so that each clause's names are read once.
+    """
     if table.args.get("db"):
         return False
-    name = table.name.lower()
+    name, places = table.name.lower(), {} if places is None else places
     node: exp.Expr = table
     while (parent := node.parent) is not None:
-        if isinstance(parent, exp.With):
-            visible = parent.expressions[: node.index or 0]
-            if parent.recursive and _in_recursive_step(table, node):
-                visible = [*visible, node]
-        else:
-            clause = parent.args.get("with_")
-            visible = clause.expressions if isinstance(clause, exp.With) and clause is not node else []
-        if any(isinstance(cte, exp.CTE) and cte.alias.lower() == name for cte in visible):
-            return True
+        clause = parent if isinstance(parent, exp.With) else parent.args.get("with_")
+        if isinstance(clause, exp.With) and clause is not node:
+            if id(clause) not in places:
+                ctes = [each for each in reversed(clause.expressions) if isinstance(each, exp.CTE)]
+                places[id(clause)] = {each.alias.lower(): each.index or 0 for each in ctes}
+            place = places[id(clause)].get(name)
+            if place is not None and (clause is not parent or place < (node.index or 0)):
+                return True
+            if clause is parent and place == node.index and clause.recursive and _in_recursive_step(table, node):
+                return True
         node = parent
     return False
 

@@ -117,7 +117,8 @@ class ApiTools:
         data = _reply(reply, view)
         if len(compact_json(data)) > call.budget:
             data["body_truncated"] = True
-        return Result(data, subject=OperationSubject(reply.references), pageable=_shorter(data, reply))
+        asked = " ".join([reply.resolved_path, *map(str, args.query_params.values())])
+        return Result(data, subject=OperationSubject(reply.references, asked), pageable=_shorter(data, reply))
 
     @contextmanager
     def _viewing(self, call: Call, name: str, args: ConnectionArguments) -> Iterator["ApiView"]:

@@ -62,6 +62,13 @@ class NameFinder:
     def unswept_catalogs(self) -> list[str]:
         return self._sweep[1]
 
+    @cached_property
+    def _schemas(self) -> list[tuple[str, str]]:
+        """Those of the default catalog are listed apart, since a sweep may run out of time before it has any."""
+        default = self.directory.default_catalog
+        nearby = [(default, schema) for schema in self.directory.schemas(default) or []] if default else []
+        return list(dict.fromkeys([*nearby, *(table[:2] for table in self.all_tables)]))
+
     def guess(self, parts: Sequence[str]) -> Guess:
         """For a name that is not a table as it stands."""
         text, short = ".".join(parts), parts[-1]
@@ -85,10 +92,10 @@ class NameFinder:
         return Guess(nearest=[name for name in ranked if name != tuple(parts)][:_MAX_SUGGESTIONS])
 
     def schemas_named(self, name: str) -> list[tuple[str, str]]:
-        return list(dict.fromkeys(table[:2] for table in self.all_tables if fold(table.schema) == fold(name)))
+        return [scope for scope in self._schemas if fold(scope[1]) == fold(name)]
 
     def nearest_schemas(self, names: Sequence[str]) -> list[tuple[str, str]]:
-        schemas = list(dict.fromkeys(table[:2] for table in self.all_tables))
+        schemas = self._schemas
         close = [found for name in reversed(names) for found in nearest(name, (schema for _, schema in schemas))]
         exact = [scope for name in reversed(names) for scope in self.schemas_named(name)]
         return list(dict.fromkeys([*exact, *(scope for name in close for scope in schemas if scope[1] == name)]))
