@@ -111,7 +111,7 @@ def build_app(settings: Settings) -> App:
         MemoryTools(memory),
         ReviewTools(review),
     ]
-    pipeline = Pipeline(settings, toolbox, families, core.personas, sessions, enricher, core.audit)
+    pipeline = Pipeline(settings, core.store, toolbox, families, core.personas, sessions, enricher, core.audit)
     return App(
         core=core,
         index=index,

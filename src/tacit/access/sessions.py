@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -13,6 +14,7 @@ from tacit.store.jobs import Job
 from tacit.store.tables.access import search_gates, session_handles
 
 _HANDLE_PREFIX = "dps_"
+_GENERATION = "sessions"
 _NEW_HANDLE = ToolCall("platform_info", {})
 _LATEST_HANDLE = (
     sa.select(session_handles.c.id, session_handles.c.used_at)
@@ -31,6 +33,7 @@ class Sessions:
     def __init__(self, section: SessionsSection, store: Store) -> None:
         self._section = section
         self._store = store
+        self._latest: dict[str, tuple[int, sa.Row[Any] | None]] = {}
         # An open gate closes only by lapsing, so what this process has seen cannot go stale.
         self._gate_active_at: dict[str, datetime] = {}
 
@@ -39,13 +42,13 @@ class Sessions:
         handle, moment = _HANDLE_PREFIX + secrets.token_hex(16), now()
         with self._store.write() as db:
             db.execute(session_handles.insert().values(id=handle, user_id=user_id, created_at=moment, used_at=moment))
+            self._store.bump(_GENERATION)
         return handle, moment + self._section.handles.ttl
 
     def resolve(self, user_id: str, sent: str | None) -> str:
         """The handle that a call runs under: the one sent, else the user's latest, else a new one."""
         ttl = self._section.handles.ttl
-        with self._store.read() as db:
-            latest = db.execute(_LATEST_HANDLE, {"user_id": user_id}).first()
+        latest = self._latest_handle(user_id)
         if latest and sent in (None, latest.id) and now() - latest.used_at < _write_interval(ttl):
             return str(latest.id)
         handle = sent or (latest.id if latest else None)
@@ -86,6 +89,13 @@ class Sessions:
             db.execute(session_handles.delete().where(session_handles.c.used_at < now() - self._section.handles.ttl))
             db.execute(search_gates.delete().where(search_gates.c.active_at < now() - self._section.ttl))
 
+    def _latest_handle(self, user_id: str) -> sa.Row[Any] | None:
+        generation, cached = self._store.generation(_GENERATION), self._latest.get(user_id)
+        if cached is None or cached[0] != generation:
+            with self._store.read() as db:
+                cached = self._latest[user_id] = generation, db.execute(_LATEST_HANDLE, {"user_id": user_id}).first()
+        return cached[1]
+
     def _extend(self, user_id: str, handle: str) -> bool:
         live = sa.and_(
             session_handles.c.id == handle[:100],
@@ -93,4 +103,5 @@ class Sessions:
             session_handles.c.used_at >= now() - self._section.handles.ttl,
         )
         with self._store.write() as db:
+            self._store.bump(_GENERATION)
             return bool(db.execute(session_handles.update().where(live).values(used_at=now())).rowcount)

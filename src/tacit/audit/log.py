@@ -1,10 +1,8 @@
 """Writes the audit log. A row is committed before its call is answered."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +12,7 @@ from tacit.audit.event import AuditEvent
 from tacit.audit.redaction import redact
 from tacit.config.server import AuditSection
 from tacit.references import parse_mcp_reference
+from tacit.store.batching import Batcher
 from tacit.store.engine import Store, StoreUnavailable
 from tacit.store.jobs import Job, Jobs
 from tacit.store.tables.audit import audit_events, audit_served_facts
@@ -27,21 +26,12 @@ _FOLLOW_BATCH = 200
 _INSERT = audit_events.insert()
 
 
-@dataclass
-class _Waiting:
-    event: AuditEvent
-    done: bool = False
-    error: Exception | None = None
-
-
 class AuditLog:
     def __init__(self, section: AuditSection, store: Store, jobs: Jobs) -> None:
         self._section = section
         self._store = store
         self._jobs = jobs
-        self._queue: list[_Waiting] = []
-        self._turn = threading.Condition()
-        self._committing = False
+        self._group_commit = Batcher(self._commit)
         self._followers_due = 0.0
 
     def parameters(self, arguments: Mapping[str, Any], private: Sequence[str] = ()) -> dict[str, Any] | None:
@@ -52,15 +42,7 @@ class AuditLog:
 
     def record(self, event: AuditEvent) -> None:
         """Returns once the row is committed. Rows that arrive during a commit share the next one."""
-        waiting = _Waiting(event)
-        with self._turn:
-            self._queue.append(waiting)
-            self._turn.wait_for(lambda: waiting.done or not self._committing)
-            batch = [] if waiting.done else self._take_queue()
-        if batch:
-            self._commit(batch)
-        if waiting.error:
-            raise waiting.error
+        self._group_commit.submit(event)
 
     def complete(self, event: AuditEvent) -> None:
         """Fills in the outcome of a row that was recorded before its call ran."""
@@ -141,25 +123,11 @@ class AuditLog:
         with self._store.read() as db:
             return db.execute(later.order_by(audit_events.c.seq).limit(_FOLLOW_BATCH)).all()
 
-    def _take_queue(self) -> list[_Waiting]:
-        batch, self._queue, self._committing = self._queue, [], True
-        return batch
-
-    def _commit(self, batch: list[_Waiting]) -> None:
-        events = [waiting.event for waiting in batch]
-        error = None
-        try:
-            with self._store.write() as db:
-                db.execute(_INSERT, [vars(event) for event in events])
-                self._index_served_facts(db, events)
-                self._wake_followers(events)
-        except Exception as failure:
-            error = failure
-        with self._turn:
-            for waiting in batch:
-                waiting.done, waiting.error = True, error
-            self._committing = False
-            self._turn.notify_all()
+    def _commit(self, events: list[AuditEvent]) -> None:
+        with self._store.write() as db:
+            db.execute(_INSERT, [vars(event) for event in events])
+            self._index_served_facts(db, events)
+            self._wake_followers(events)
 
     def _index_served_facts(self, db: sa.Connection, events: Sequence[AuditEvent]) -> None:
         served = {

@@ -33,6 +33,7 @@ from tacit.server.rate_limit import RateLimiter
 from tacit.server.reply import Reply, error_reply, success_reply
 from tacit.server.request import ToolRequest
 from tacit.sql.statement import parse
+from tacit.store.engine import Store
 from tacit.tools.base import Arguments, Call, Result
 from tacit.tools.toolbox import Tool, Toolbox
 
@@ -73,6 +74,7 @@ class Pipeline:
     def __init__(
         self,
         settings: Settings,
+        store: Store,
         toolbox: Toolbox,
         families: Sequence[object],
         personas: Personas,
@@ -81,6 +83,7 @@ class Pipeline:
         audit: AuditLog,
     ) -> None:
         self._settings = settings
+        self._store = store
         self._toolbox = toolbox
         self._families = {type(family): family for family in families}
         self._personas = personas
@@ -109,6 +112,7 @@ class Pipeline:
         started = time.perf_counter()
         passage = self._begin(request)
         try:
+            self._store.pin_generations()
             for step in self._steps:
                 step(passage)
         except TacitError as error:
@@ -117,6 +121,8 @@ class Pipeline:
             log.exception("Call %s to %s failed", passage.event.id, passage.event.tool_name)
             hint = f"An administrator can find the cause in the log, under {passage.event.id}."
             self._fail(passage, InternalError("Tacit failed on this call.", hint=hint))
+        finally:
+            self._store.unpin_generations()
         passage.event.duration_ms = round((time.perf_counter() - started) * 1000)
         return self._audit_and_reply(passage)
 
@@ -202,6 +208,9 @@ class Pipeline:
     def _run(self, passage: _Passage) -> None:
         tool, call = passage.known_tool, passage.call
         call.cancellation.check()
+        if tool.spec.kind != "search":
+            # It may take long or change things, and what follows must see the store as it is then.
+            self._store.unpin_generations()
         if tool.spec.writes_backend and tool.spec.writes_backend(passage.valid):
             passage.event.error_message = "The call was started; its outcome was not recorded."
             self._audit.record(passage.event)

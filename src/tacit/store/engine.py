@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from tacit.errors import ConfigError, Unavailable
+from tacit.store.batching import Batcher
 from tacit.store.schema import UtcDateTime
 from tacit.store.tables.system import generations, system_values
 
@@ -48,6 +49,7 @@ class Store:
         # SQLite has one writer. Queueing here is fairer and quicker than its sleep-and-retry.
         self._writer: AbstractContextManager[object] = nullcontext() if self.is_postgres else threading.Lock()
         self._uncommitted_generations = itertools.count(-1, -1)
+        self._shared_generations: Batcher[None, dict[str, int]] = Batcher(lambda _: self._read_generations())
 
     @classmethod
     def open(cls, home: Path, dsn: str | None = None, max_connections: int = 25) -> "Store":
@@ -89,6 +91,8 @@ class Store:
                 connection.commit()
             finally:
                 self._local.scope = outer
+        if scope.bumped:
+            self._local.pinned = None
         if outer:
             outer.generations = None
         for callback in scope.after_commit:
@@ -126,14 +130,27 @@ class Store:
 
         Read it before the data that you cache. Within one `read()` block all counters cost one statement.
         """
-        with self.read() as db:
+        pinned: dict[str, int] | None = getattr(self._local, "pinned", None)
+        if pinned is not None and not (self._scope and self._scope.writing):
+            return pinned.get(name, 0)
+        with self.read():
             scope = self._local.scope
             if name in scope.bumped:
                 # What this transaction sees may yet be rolled back, so no cache may keep it.
                 return next(self._uncommitted_generations)
             if scope.generations is None or scope.writing:
-                scope.generations = {row[0]: row[1] for row in db.execute(_ALL_GENERATIONS)}
+                scope.generations = self._read_generations()
             return int(scope.generations.get(name, 0))
+
+    def pin_generations(self) -> None:
+        """Until `unpin_generations`, or a bump of its own, this thread sees the counters as they are now.
+
+        For short work: caches are then as fresh as its start, and concurrent calls share one statement.
+        """
+        self._local.pinned = self._shared_generations.submit(None)
+
+    def unpin_generations(self) -> None:
+        self._local.pinned = None
 
     def bump(self, name: str) -> None:
         with self.write():
@@ -148,6 +165,10 @@ class Store:
         insert = self.upsert(system_values).values(name=name, value=value)
         with self.write() as db:
             db.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": insert.excluded.value}))
+
+    def _read_generations(self) -> dict[str, int]:
+        with self.read() as db:
+            return {row[0]: row[1] for row in db.execute(_ALL_GENERATIONS)}
 
     def _write_scope(self) -> _Scope:
         scope = self._scope
