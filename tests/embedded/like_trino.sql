@@ -151,7 +151,6 @@ select i from SAMPLE order by i limit all;
 select nullif(i,2) from SAMPLE order by 1 desc;
 select 1 union all select 2 order by 1;
 (select 1 x) intersect (select 1) except (select 2);
-with recursive r(n) as (select 1 union all select n*2 from r where n<8) select n/2.0 from r order by 1;
 select i, y from SAMPLE a, lateral (select a.d/4.0000 y) order by 1;
 with function f(x integer) returns integer return x*2 select f(i) from SAMPLE order by 1;
 select * from table(sequence(start=>1, stop=>3));

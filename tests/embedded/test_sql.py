@@ -32,6 +32,11 @@ def test_decimal_arithmetic_keeps_its_digits(shop, expression, value):
     assert shop.rows(f"SELECT {expression} FROM sales")[0] == [value]
 
 
+def test_types_are_followed_through_a_recursive_query(shop):
+    doubling = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n * 2 FROM r WHERE n / 2.0 < 1)"
+    assert shop.rows(f"{doubling} SELECT n / 4.0 FROM r ORDER BY 1") == [["0.25"], ["0.50"]]
+
+
 def test_a_sum_of_doubles_gathers_no_rounding_noise(shop):
     assert shop.rows("SELECT sum(price) FROM UNNEST(repeat(0.1e0, 1000)) AS t(price)") == [[100.0]]
     assert shop.rows("SELECT sum(x) FROM (VALUES infinity(), 1e0, 2e0) t(x)") == [["Infinity"]]

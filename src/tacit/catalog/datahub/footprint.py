@@ -80,6 +80,7 @@ def lay_over(aspect: Json | None, wishes: Sequence[Wish], stamp: Json) -> tuple[
     for wish in wishes:
         path = ("", *wish.path)
         before = _get(root, path)
+        value: Any
         if wish.is_note:
             value = "\n\n".join(filter(None, (before or wish.lead, wish.value)))
         elif _matches(before, wish.value):
@@ -110,7 +111,7 @@ def _matches(current: Any, wanted: Any) -> bool:
 def _is_hollow(value: Any, step: Step) -> bool:
     """Whether nothing is left of a container but what every container has."""
     if not isinstance(value, dict):
-        return value == []
+        return bool(value == [])
     own = _STAMPS | ({step[0]} if isinstance(step, tuple) else set())
     return not any(content not in ([], {}) for key, content in value.items() if key not in own)
 

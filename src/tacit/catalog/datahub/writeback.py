@@ -115,7 +115,7 @@ class WriteBack:
         urns = table.urns if table else (job.key,)
         on_urns = self._overlay.placed_on(Caller.system(), urns)
         placed = [change for urn in urns for change in on_urns.get(urn, ())]
-        spellings = list(dict.fromkeys(filter(None, (table and table.source_urn, *urns))))
+        spellings = list(dict.fromkeys(filter(None, (table.source_urn if table else None, *urns))))
         with client_for(connection) as client:
             notes = Notes.of(self._store)
             reconciler = Reconciler(client, connection.name, Ledger(self._store), notes, self._label_urn, job.stopping)

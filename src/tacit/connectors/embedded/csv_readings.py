@@ -14,7 +14,21 @@ from tacit.sql.quoting import literal
 
 CELL = "\ue000"
 # In a column of numbers or dates these mean no value. In a column of text they are text.
-MISSING = ("n/a", "na", "null", "none", "nil", "-", "--", "\u2013", "\u2014", "\\n", "?", "#n/a", "#na")
+MISSING: tuple[str, ...] = (
+    "n/a",
+    "na",
+    "null",
+    "none",
+    "nil",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    "\\n",
+    "?",
+    "#n/a",
+    "#na",
+)
 MISSING += ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 
 _SPACES = " \u00a0\u202f"
