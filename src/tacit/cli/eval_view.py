@@ -78,6 +78,8 @@ def publish(run: Run) -> Summary:
 
 
 def show(table: tables.Table, most_rows: int | None = None) -> None:
+    if not table.rows:
+        return
     drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(table.header):
         drawn.add_column(Text(name), justify="left" if place < table.text_columns else "right", overflow="fold")

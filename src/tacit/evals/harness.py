@@ -18,6 +18,7 @@ from tacit.evals.agents.choice import build_agent
 from tacit.evals.plan import Plan
 from tacit.evals.proctor import Proctor
 from tacit.evals.runs import RUNS_FOLDER, Attempt, Manifest, Run
+from tacit.evals.servers import SERVER_LOG
 from tacit.evals.sites import Sites
 from tacit.evals.studies.ablation import Ablation, OwnAblation, RunningServer
 from tacit.evals.studies.base import Study
@@ -72,6 +73,8 @@ class Harness:
                     self.study.conduct(proctor, self.sites)
         except Timeout as error:
             raise Conflict(f"Another process is working on {run.folder}.", hint="Wait for it to end.") from error
+        finally:
+            self.sites.keep_logs(run.folder / SERVER_LOG)
 
     def _tasks(self) -> list[Task]:
         return [task for exam in self.study.exams for task in exam.tasks]

@@ -139,6 +139,7 @@ def _delivery(task: Task, arrivals: list[str]) -> dict[str, Any]:
     missing = [fact.id for fact in task.needs if not fact.found_in(so_far[-1])]
     complete = (count for count, text in enumerate(so_far) if all(fact.found_in(text) for fact in task.needs))
     return {
+        "tables_only": task.tables_only,
         "facts_needed": len(task.needs),
         "missing": missing,
         "leaked": [fact.id for fact in task.forbids if fact.found_in(so_far[-1])],

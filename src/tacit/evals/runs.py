@@ -58,6 +58,7 @@ class Attempt(Model):
     answer: str = ""
     reason: str = ""
     lost: Literal["harness", "provider"] | None = None
+    tables_only: bool = False
     facts_needed: int = 0
     missing: tuple[str, ...] = ()
     leaked: tuple[str, ...] = ()

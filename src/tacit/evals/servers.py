@@ -22,6 +22,7 @@ from tacit.errors import ConfigError, Unavailable
 
 LOOPBACK = "127.0.0.1"
 ADMIN_API = "/api/v1/admin"
+SERVER_LOG = "server.log"
 
 _START_SECONDS = 900
 _STOP_SECONDS = 30
@@ -29,9 +30,14 @@ _STOP_SECONDS = 30
 _OVERRULED = ("TACIT_HOME", "TACIT_DATA", "TACIT_CONFIG", "TACIT_PROFILE", "TACIT_ADDRESS", "TACIT_PUBLIC_URL")
 _STORE_VARIABLE = "TACIT_DATABASE_DSN"
 _EVERYTHING = {"allow": ["*"]}
-PERSONAS = {
+_PERSONAS = {
     "admin": {"roles": ["admin"], "tools": _EVERYTHING, "connections": _EVERYTHING},
-    "analyst": {"roles": ["analyst"], "tools": _EVERYTHING | {"deny": ["apply_knowledge"]}, "connections": _EVERYTHING},
+    "analyst": {
+        "roles": ["analyst"],
+        "tools": _EVERYTHING | {"deny": ["apply_knowledge"]},
+        "connections": _EVERYTHING,
+        "requests": {"allow": ["GET /*", "HEAD /*"]},
+    },
 }
 
 
@@ -106,7 +112,7 @@ class Site:
         self.folder = folder
         self.people = people
         self.config = folder / "tacit.yaml"
-        self.log = folder / "server.log"
+        self.log = folder / SERVER_LOG
         self._settings = settings
         left_out = _OVERRULED if own_store else (*_OVERRULED, _STORE_VARIABLE)
         self._environment = {name: value for name, value in os.environ.items() if name not in left_out}
@@ -166,7 +172,7 @@ class Site:
         keys = [{"name": user.name, "key": user.key, "roles": [user.role]} for user in (*self.people, *strangers)]
         ours = {
             "auth": {"api_keys": {"keys": keys}},
-            "personas": PERSONAS,
+            "personas": _PERSONAS,
             "admin": {},
             "rate_limit": {"enabled": False},
             "sessions.handles.enabled": True,

@@ -10,7 +10,7 @@ from typing import Any
 from tacit.config import load_settings
 from tacit.config.document import read_document
 from tacit.evals.plan import SWITCH_KEYS, Plan
-from tacit.evals.servers import Site, User, merged
+from tacit.evals.servers import SERVER_LOG, Site, User, merged
 from tacit.textfile import read_text
 
 # What ties a configuration to a real store or to real data.
@@ -35,6 +35,7 @@ def _without(values: Mapping[str, Any], *sections: str) -> dict[str, Any]:
 class Sites:
     def __init__(self, plan: Plan, scratch: Path) -> None:
         self._plan = plan
+        self._scratch = scratch
         self._folders = (scratch / str(number) for number in itertools.count())
         self._off = {SWITCH_KEYS[switch]: False for switch in plan.without}
 
@@ -42,6 +43,12 @@ class Sites:
         folder = next(self._folders)
         folder.mkdir()
         return folder
+
+    def keep_logs(self, path: Path) -> None:
+        """Scratch homes go when the run ends, and with them would go the cause of any failed call."""
+        for log in sorted(self._scratch.glob(f"*/{SERVER_LOG}")):
+            with path.open("ab") as kept:
+                kept.write(log.read_bytes())
 
     def switches(self) -> dict[str, bool]:
         """The state of each switch on the servers that this run starts."""

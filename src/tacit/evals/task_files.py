@@ -134,7 +134,8 @@ def _task(entry: Any, named: Mapping[str, Fact], place: str) -> Task:
         raise InvalidArguments(f"{place}: {describe(error)}.", hint=_SHAPE) from error
     if task.needs or task.forbids:
         return task.model_copy(update={"naive_sql": task.naive_sql or task.expected_sql})
-    return task.model_copy(update={"needs": _tables_of(task.expected_sql)})
+    tables = _tables_of(task.expected_sql)
+    return task.model_copy(update={"needs": tables, "tables_only": bool(tables)})
 
 
 def _tables_of(sql: str) -> tuple[Fact, ...]:

@@ -81,6 +81,8 @@ class Task(Model):
     expected_sql: str = ""
     gold_operations: tuple[str, ...] = ()
     needs: tuple[Fact, ...] = ()
+    # Set on a task that names no facts, whose `needs` are then the tables that answer it.
+    tables_only: bool = False
     # What must not arrive: a stale figure, a superseded definition, another person's private note.
     forbids: tuple[Fact, ...] = ()
     # What someone without the facts would run, and the wrong answer that it gives.

@@ -24,6 +24,8 @@ _REFUSALS = (
     "rate_limited",
 )
 _AUDIT_PAGE = 200
+# It reads as well as writes, so it stays on offer, and the persona decides which methods it may use.
+_API_TOOL = "api_invoke_endpoint"
 
 
 class AuditMismatch(TacitError):
@@ -112,7 +114,7 @@ class Toolbox:
         self._about = {key: value for key, value in info.structured.items() if not key.startswith("session_")}
         listed = client.list_tools()
         writers = [tool["name"] for tool in listed if not tool.get("annotations", {}).get("readOnlyHint")]
-        self._hidden = {*hidden, *(writers if read_only else ())}
+        self._hidden = {*hidden, *(writers if read_only else ())} - {_API_TOOL}
         self.instructions = client.instructions
         self.tools = [_without_handle(tool) for tool in listed if tool["name"] not in self._hidden]
 

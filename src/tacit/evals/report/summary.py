@@ -49,6 +49,7 @@ class Summary:
     misses: list[Attempt]
     lost: list[Attempt]
     unmeasured: int
+    tables_only: int
     not_run: int
     cost: float
     tokens: Counter[str]
@@ -80,17 +81,20 @@ def summarise(run: Run) -> Summary:
     headline = list(task_scores(attempt for attempt in made if attempt.condition in manifest.headline).values())
     observations = dict.fromkeys(name for attempt in made for name in attempt.observed)
     misses = [attempt for attempt in made if attempt.earned < attempt.possible]
+    # That a table arrived says nothing of a trap's fact.
+    on_traps = [one for one in made if not (one.tables_only and manifest.measure == "delivery")]
     return Summary(
         manifest=manifest,
         conditions=[_condition(name, attempts, manifest) for name, attempts in by_condition.items()],
         by_suite=_grid(made, lambda attempt: [attempt.suite], seed),
-        by_trap=_grid(made, lambda attempt: attempt.traps, seed),
+        by_trap=_grid(on_traps, lambda attempt: attempt.traps, seed),
         observed={name: _grid(_scored_by(name, made), lambda one: [one.suite], seed) for name in observations},
         differences=[Difference(*pair, gain) for pair, gain in gains.items() if gain],
         headline=rate(headline, seed) if headline else None,
         misses=[attempt for attempt in misses if attempt.condition in manifest.headline],
         lost=[attempt for attempt in everything if attempt.lost],
         unmeasured=sum(not attempt.possible for attempt in made),
+        tables_only=len({attempt.task for attempt in made if attempt.tables_only}),
         not_run=max(0, manifest.planned - len(everything)),
         cost=run.cost,
         tokens=Counter(

@@ -144,10 +144,14 @@ def verdict(summary: Summary) -> list[str]:
         outcome = "is not met" if summary.below_threshold else "is met"
         lines.append(f"The threshold of {percent(manifest.plan.threshold)} {outcome}.")
     if summary.unmeasured:
-        lacking = "their tasks name no facts" if manifest.plan.agent == "delivery" else "no answer was recorded"
-        lines.append(f"{summary.unmeasured} attempts have no score, because {lacking}.")
+        lacking = (
+            "the task gives nothing to look for" if manifest.plan.agent == "delivery" else "no answer was recorded"
+        )
+        lines.append(f"Attempts with no score, because {lacking}: {summary.unmeasured}.")
+    if summary.tables_only:
+        lines.append(f"Tasks that name no facts, so that only their tables were looked for: {summary.tables_only}.")
     if summary.lost or summary.not_run:
-        lines.append(f"The run is incomplete: {len(summary.lost)} attempts lost, {summary.not_run} not yet made.")
+        lines.append(f"The run is incomplete. Attempts lost: {len(summary.lost)}; not yet made: {summary.not_run}.")
     if "lexical" in manifest.rankings:
         lines.append("Search ran on words alone, with no embedding model.")
     if summary.tokens.total():
