@@ -71,7 +71,7 @@ def measure(count):
 
 
 def main():
-    sizes = [int(size) for size in sys.argv[1:]] or [5_000, 50_000]
+    sizes = [int(size) for size in sys.argv[1:]] or [1_000, 10_000]
     small, large = map(measure, sizes)
     print(f"| CPU ms | {sizes[0]:,} pages | {sizes[1]:,} pages | Ratio |\n|---|---|---|---|")
     for name in small:

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model import Table
+from tacit.catalog.rows import batches
 from tacit.index.documents import Document, Source
 from tacit.index.services import Index
 from tacit.knowledge.pages.cache import GENERATION
@@ -28,7 +29,7 @@ from tacit.knowledge.pages.citations import (
 from tacit.knowledge.pages.drafts import check_of, definitions_of, terms_of, text_list
 from tacit.knowledge.pages.markdown import slugify
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, LinkSource
-from tacit.knowledge.pages.records import Record, batches
+from tacit.knowledge.pages.records import Record
 from tacit.knowledge.placements import PageOverlay, Placements
 from tacit.sql.statement import parse
 from tacit.store.engine import Store
@@ -39,7 +40,6 @@ FILE_RANK = 2
 
 _DERIVED_TABLES = (page_names, page_tags, page_links, page_mentions, page_flags)
 _REFILE = pages.update().where(pages.c.id == sa.bindparam("page"))
-_NAMES_PER_LOOKUP = 200
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,8 @@ class Derived:
 
     def tables_named(self, names: Iterable[str]) -> dict[str, Table]:
         """The table that each dotted name stands for, where there is exactly one."""
-        listed = sorted(names)
         found = {}
-        for at in range(0, len(listed), _NAMES_PER_LOOKUP):
-            batch = listed[at : at + _NAMES_PER_LOOKUP]
+        for batch in batches(sorted(names)):
             spellings = dict.fromkeys(spelling for name in batch for spelling in table_spellings(name))
             known = self._catalog.mentioned_in(Caller.system(), ", ".join(spellings))
             for name in batch:

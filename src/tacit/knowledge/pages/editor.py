@@ -10,6 +10,7 @@ from itertools import count
 
 from tacit.access.caller import Caller
 from tacit.audit.log import AuditLog
+from tacit.catalog.rows import batches
 from tacit.clock import now
 from tacit.config.pages import PagesSection
 from tacit.errors import Conflict, InvalidArguments, NotFound, Unauthorized
@@ -22,7 +23,7 @@ from tacit.knowledge.pages.edits import Edit, edited, new_page
 from tacit.knowledge.pages.markdown import MAX_SLUG, headings, slugify
 from tacit.knowledge.pages.model import Origin, Page, PageDraft, Saved
 from tacit.knowledge.pages.pages import Pages
-from tacit.knowledge.pages.records import Record, Records, batches
+from tacit.knowledge.pages.records import Record, Records
 from tacit.store.engine import Store
 
 LOCK = "pages"

@@ -9,12 +9,12 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
+from tacit.catalog.rows import KEYS, batches
 from tacit.knowledge.pages.cache import PageCache
 from tacit.knowledge.pages.citations import DATAHUB, PAGE
 from tacit.knowledge.pages.derived import FILE_RANK
 from tacit.knowledge.pages.labels import Labels
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, Link, LinkSource, PageLabel
-from tacit.knowledge.pages.records import KEYS, batches
 from tacit.knowledge.pages.visibility import Visibility, reference_parts
 from tacit.query.services import QueryServices
 from tacit.store.engine import Store

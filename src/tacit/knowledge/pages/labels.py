@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
+from tacit.catalog.rows import KEYS, batches
 from tacit.knowledge.pages.cache import PageCache
 from tacit.knowledge.pages.model import PageLabel
-from tacit.knowledge.pages.records import KEYS, batches
 from tacit.knowledge.pages.visibility import Visibility
 from tacit.knowledge.pages.withholding import safe_labels
 from tacit.knowledge.placements import Placements

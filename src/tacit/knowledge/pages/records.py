@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
+from tacit.catalog.rows import KEYS, batches
 from tacit.clock import now
 from tacit.knowledge.pages.citations import page_name
 from tacit.knowledge.pages.drafts import terms_of
@@ -16,20 +17,12 @@ from tacit.store.engine import Store
 from tacit.store.tables.pages import page_flags, page_names, page_versions, pages
 
 LIVE = pages.c.deleted_at.is_(None)
-KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 
 _BY_ID = sa.select(pages).where(pages.c.id.in_(KEYS))
 _BY_SLUG = sa.select(pages).where(pages.c.slug.in_(KEYS))
 _BY_EITHER = sa.select(pages).where(pages.c.id.in_(KEYS) | pages.c.slug.in_(KEYS))
 _FLAGS = sa.select(page_flags).where(page_flags.c.page_id.in_(KEYS))
-_BATCH = 500
-Item = TypeVar("Item")
-
-
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    """Lists short enough to be one statement's parameters."""
-    listed = list(items)
-    return (listed[at : at + _BATCH] for at in range(0, len(listed), _BATCH))
+_MAX_NAMESAKES = 500
 
 
 @dataclass(frozen=True)
@@ -80,7 +73,7 @@ class Records:
         """Pages whose slug, file, title, alias or former slug this is, however spelled; likeliest first."""
         named = sa.select(page_names.c.page_id).where(page_names.c.name == page_name(key))
         with self._store.read() as db:
-            return list(db.scalars(named.order_by(page_names.c.rank, page_names.c.page_id).limit(_BATCH)))
+            return list(db.scalars(named.order_by(page_names.c.rank, page_names.c.page_id).limit(_MAX_NAMESAKES)))
 
     def all(self) -> Iterator[list[Record]]:
         """Every live page, a batch at a time."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tacit.access.caller import Caller
+from tacit.catalog.rows import batches
 from tacit.errors import InvalidArguments, TacitError
 from tacit.knowledge.pages.declarations import Declarations, Declared
 from tacit.knowledge.pages.drafts import tidied
@@ -15,9 +16,10 @@ from tacit.knowledge.pages.files import Entry, PageFile, write_folder
 from tacit.knowledge.pages.markdown import slugify
 from tacit.knowledge.pages.model import Page, PageDraft
 from tacit.knowledge.pages.pages import Pages
-from tacit.knowledge.pages.records import Record, Records, batches
+from tacit.knowledge.pages.records import Record, Records
 from tacit.store.engine import Store
 
+_PAGES_PER_TRANSACTION = 250
 _PAGE_ID = re.compile(r"kp[_-][\w-]{1,60}")
 
 
@@ -56,7 +58,7 @@ class Transfer:
         require_writer(caller)
         report = ImportReport()
         places: dict[str, str] = {}
-        for batch in batches(entries):
+        for batch in batches(entries, _PAGES_PER_TRANSACTION):
             files = {}
             for entry in batch:
                 try:

@@ -4,11 +4,12 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
+from tacit.catalog.rows import batches
 from tacit.knowledge.pages.cache import GENERATION
 from tacit.knowledge.pages.derived import Derived, names_column
 from tacit.knowledge.pages.editor import LOCK, Editor
 from tacit.knowledge.pages.pages import Pages
-from tacit.knowledge.pages.records import Records, batches
+from tacit.knowledge.pages.records import Records
 from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
 from tacit.store.tables.pages import page_flags, page_links, page_mentions
