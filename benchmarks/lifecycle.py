@@ -11,12 +11,12 @@ import argparse
 import json
 import sys
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmarks.recorded import json_lines
 from benchmarks.support import DEFAULT_EMBEDDER, STORES, deployment
-from tests.support.server import ADMIN
+from tests.support.server import ADMIN, Server
 
 INSIGHTS = f"{ADMIN}/knowledge/insights"
 LIVE = ("pending", "approved", "applied")
@@ -46,16 +46,11 @@ class Team:
     def capture(self, arguments):
         return ok(self.author.call("memory_capture", arguments))["id"]
 
-    def insights(self):
-        found, page = {}, 1
-        while data := self.reviewer.http.get(INSIGHTS, params={"page": page, "per_page": 100}).json()["data"]:
-            found |= {insight["id"]: insight for insight in data}
-            page += 1
-        return found
+    def insight(self, id_):
+        return self.reviewer.http.get(f"{INSIGHTS}/{id_}").raise_for_status().json()
 
     def live(self, ids):
-        insights = self.insights()
-        return {id_ for id_ in ids if insights[id_]["status"] in LIVE}
+        return {id_ for id_ in set(ids) if self.insight(id_)["status"] in LIVE}
 
     def promote(self, script, insight_id, text):
         """As the recorded harness does: approve over HTTP, then apply to the script's sink."""
@@ -85,12 +80,14 @@ def finds(client, question, text):
 
 @contextmanager
 def fresh_team(recorded, store, config, *, documented=True):
-    with deployment(store, {"data": str(recorded / "memory"), **config}) as place:
-        place.tacit("import", "catalog", recorded / f"datahub_mcps{'' if documented else '_empty'}.json")
-        if documented:
-            place.tacit("import", "pages", recorded / "pages.jsonl")
-        with place.serving() as server:
-            yield Team(server)
+    """The server runs in this process, which saves starting Python for each of the many stores."""
+    config = {"data": str(recorded / "memory"), **config}
+    with deployment(store, config) as place, closing(Server(place.folder, place.config)) as server:
+        imports = [("catalog", f"datahub_mcps{'' if documented else '_empty'}.json")]
+        for kind, name in imports + [("pages", "pages.jsonl")] * documented:
+            if (done := server.cli("import", kind, recorded / name)).exit_code:
+                sys.exit(done.output)
+        yield Team(server)
 
 
 def play_round(team, k, protocols, captures, note):
@@ -98,7 +95,7 @@ def play_round(team, k, protocols, captures, note):
     for name, protocol in protocols.items():
         stages = captures[name]
         taught = live[name] = team.capture(stages["teach"][k % len(stages["teach"])])
-        urns = team.insights()[taught]["entity_urns"]
+        urns = team.insight(taught)["entity_urns"]
         note(LINKED, protocol["entity_urn"] in urns, name)
         note(TABLES, len(urns))
         if updates := stages.get("update"):
@@ -107,7 +104,7 @@ def play_round(team, k, protocols, captures, note):
         for stage, sent in stages.items():
             for arguments in sent if stage not in ("teach", "update") else ():
                 team.capture(arguments)
-    insights = team.insights()
+    insights = {id_: team.insight(id_) for id_ in live.values()}
     for name, id_ in live.items():
         note(RETIRED, insights[id_]["status"] not in LIVE, name)
     for name, protocol in protocols.items():

@@ -23,6 +23,13 @@ def statement(id_, text, known=()):
     return Statement(id_, text, reading, qualifier and QUALIFIED + qualifier)
 
 
+def effect_of(first, second):
+    old = statement("old", first)
+    key = term_key(old.reading.term)
+    new = statement("new", second, {key} if old.defines else ())
+    return rule(new, [old] if key and key == term_key(new.reading.term) else []).effect
+
+
 @pytest.mark.parametrize(("term", "text"), by_term("definitions"))
 def test_a_definition_is_found_with_its_term(term, text):
     reading = TermFinder().read(text)
@@ -48,10 +55,12 @@ def test_advice_has_no_term(text):
 
 @pytest.mark.parametrize(("effect", "first", "second"), [(e, *pair) for e in Effect for pair in CASES[e.value]])
 def test_a_second_capture_has_the_effect_that_a_reader_would_expect(effect, first, second):
-    old = statement("old", first)
-    new = statement("new", second, {term_key(old.reading.term)} if old.defines else ())
-    same_term = term_key(new.reading.term) == term_key(old.reading.term)
-    assert rule(new, [old] if same_term else []).effect is effect
+    assert effect_of(first, second) is effect
+
+
+@pytest.mark.parametrize(("first", "second"), CASES["keeps"])
+def test_a_remark_or_a_result_never_replaces_a_definition(first, second):
+    assert effect_of(first, second) in (Effect.BESIDE, Effect.IN_DOUBT)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 
 QUOTED = re.compile(r"""(?<!\w)(['"`])(?P<quoted>[^'"`\n]{1,120}?)[,.]?\1(?!\w)""")
-ASIDE = re.compile(r" ?\([^()]*\)")
+ASIDE = re.compile(r" ?\([^()]*\)|, (?:previously|formerly|which was|also (?:called|known as)|a\.?k\.?a) [^,]*,")
 
 LABEL = _pattern(r"(?P<label>[^:=]{1,80}?)(?::| [-–—]|[–—]) ?(?<!\d:)(?P<rest>[^\s/].*)")
 # A label that says what sort of note follows, and so is not itself the term.
@@ -19,16 +19,19 @@ META_WORD = _pattern(
     r"important|glossary|terms?|terminology|convention|context|fact|caveat|warning|tip|remember|"
     r"results?|computed|calculated|change|revis\w+|amend\w*|clarif\w+|erratum|edit|fix|table|"
     r"dataset|mistake|wrong|sorry|oops|scratch|ignore|disregard|actually|heads[- ]up|preference|"
-    r"finding|observation|decision|assumption|answer|reference$|record$|earlier|previous)\b"
-    r"|^(?:per|from|for|in|as|going|to be)\b"
+    r"learned|lesson|memo|finding|observation|"
+    r"decision|assumption|answer|reference$|record$|earlier|previous)\b"
+    r"|^(?:per|from|for|in|as|going|to be|save|store this)\b"
 )
 OPENER = _pattern(
     r"(?:(?:please )?(?:remember|note|keep in mind|be aware)(?: that)?|actually|also|again|so|"
     r"ok(?:ay)?|no(?=,)|sorry|oops|wait|fyi|btw|correction|update(?=,)|scratch that|my mistake|"
     r"i was wrong|from now on|going forward|henceforth|here|internally|now|but|and|however|"
+    r"(?:it )?turns out(?: that)?|heads[- ]up|just so you know|"
     r"by convention|by definition|to (?:be clear|clarify|recap|confirm)|(?:as a )?reminder|"
-    r"(?:\w+ ){1,3}(?:says?|said|confirm(?:s|ed)|agreed|decided|told (?:me|us)) that|"
-    r"(?:\w+ ){1,3}(?:confirmed|agreed|decided)(?= (?:the|an?|our) ))[,:]? "
+    r"(?:\w+ ){1,3}(?:says?|said(?: earlier)?|stated|clarified|specified|"
+    r"confirm(?:s|ed)|agreed|decided|told (?:me|us)) that|"
+    r"(?:\w+ ){1,3}(?:confirmed|agreed|decided|said|says|clarified|stated)(?= (?:the|an?|our) ))[,:]? "
 )
 _SETTING = (
     r"(?:stud(?:y|ies)|analys[ie]s|reports?|reporting|projects?|teams?|company|business|org\w*|"
@@ -44,7 +47,8 @@ LEADING_PHRASE = _pattern(
 )
 # Says where a term is used, which doesn't make it another term.
 SETTING = _pattern(
-    rf",? (?:(?:used |we use )?{_PREPOSITION} (?:(?:this|our|these|my) [\w /-]+?(?<!table)|"
+    rf",? (?:(?:used |we use )?{_PREPOSITION} (?:(?:the )?purposes? of .+|"
+    r"(?:this|our|these|my) [\w /-]+?(?<!table)|"
     rf"(?:[\w-]+ ){{0,3}}{_SETTING})|here|going forward|from now on|as (?:we|i) use it),?$"
 )
 DETERMINER = _pattern(
@@ -53,8 +57,9 @@ DETERMINER = _pattern(
 )
 TERM_IN_HEADING = _pattern(
     r"(?:[\w-]+ ){0,3}(?:definition|meaning) of (?P<after>.+)"
-    r"|(?:[\w-]+ ){0,2}(?:definition|correction|update) (?:for|to|on) (?P<quoted>(?:the )?['\"].+)"
-    r"|(?P<before>.+?) (?:metric )?definition"
+    r"|(?:[\w-]+ ){0,2}(?:(?:definition|correction|update) (?:for|to|on)|term|definition)"
+    r" (?P<quoted>(?:the )?['\"][^'\"]+['\"])"
+    r"|(?:(?:correction|update|change) (?:to|of) )?(?P<before>.+?) (?:metric )?definition"
 )
 NOT_A_HEADING_TERM = _pattern(
     r"(?:(?:the|an?|our|my|this|that|working|new|old|corrected|updated|revised|business|metric|"
@@ -83,8 +88,9 @@ _ADVERBS = r"(?:(?:now|actually|really|always|still|simply|just|henceforth|offic
 _BE = rf"(?:is|are|will be|(?:should|must|shall) {_ADVERBS}be|has been|have been|was|were)"
 _MEANS = (
     rf"{_BE} {_ADVERBS}(?:(?:re)?defined|computed|calculated|measured|derived|understood|"
-    r"interpreted|taken|considered(?= to)) (?:here )?(?:as|by|to (?:be|mean))|"
-    r"(?:(?:will|should|shall) )?(?:means?|refers? to|denotes?|stands? for|signif(?:y|ies))|"
+    r"interpreted|taken|considered(?= to)) (?:here )?"
+    r"(?:as|by(?= \w+ing)|to (?:be|mean))|"
+    r"(?:(?:will|should|shall) )?(?:means?|refers? to|denotes?|describes?|stands? for|signif(?:y|ies))|"
     r"is (?:short(?:hand)?|our (?:name|term|word)) for|bedeutet|signifie|significa"
 )
 _CHANGES = (
@@ -108,19 +114,21 @@ VERB = _pattern(
 )
 _TERM = r"(?P<term>.{2,120}?)"
 _MEANING = r"(?P<meaning>.+)"
-_WE = r"(?:(?:we|i|they|people|you|[\w]+) )?(?:(?:now|will|should|always|usually) )?"
+_WE = r"(?:(?:the |our )?\w+ )?(?:(?:now|will|should|always|usually|has|have) )?"
 # Sentences that define their term somewhere other than as the subject.
 DEFINING_FORMS = tuple(
     _pattern(form)
     for form in (
-        rf"{_WE}(?:re)?defines? {_TERM} (?:as|to be|to mean) {_MEANING}",
+        rf"{_WE}(?:re)?define[sd]? {_TERM} (?:as|to be|to mean) {_MEANING}",
         rf"by {_TERM},? {_WE}means? {_MEANING}",
         rf"(?:when(?:ever)?|if) (?:[\w-]+ ){{1,3}}?(?:says?|mentions?|asks? (?:for|about)|"
         rf"refers? to|talks? about|writes?) {_TERM},? (?:\w+ )?(?:now )?(?:means?|"
         rf"(?:are|am|is) referring to|refers? to|(?<=, )use) {_MEANING}",
         rf"{_WE}uses? {_TERM} to (?:mean|refer to|denote|describe) {_MEANING}",
+        rf"{_WE}uses? the (?:term|phrase|name) {_TERM} for {_MEANING}",
         rf"let {_TERM} (?:be|mean|denote) {_MEANING}",
-        rf"{_WE}(?:treat|interpret|read|take) (?P<term>(?:the )?['\"].+?['\"]) (?:as|to mean) {_MEANING}",
+        rf"{_WE}(?:treat|interpret|read|take) (?P<term>the [\w -]+?|(?:the )?['\"].+?['\"])"
+        rf" (?:as|to mean) {_MEANING}",
         rf"what {_WE}calls? {_TERM} (?:is|are) {_MEANING}",
         rf"{_WE}calls? (?P<meaning>.+) (?P<term>(?:the|an?|our) [\w -]+|['\"].+['\"])",
         r"(?P<meaning>.+?) (?:(?:is|are) (?:now |also )?(?:called|known as|termed|referred to as|"
@@ -132,7 +140,7 @@ DEFINING_FORMS = tuple(
 SETTING_FORMS = tuple(
     _pattern(form)
     for form in (
-        rf"{_WE}(?:have |has )?(?:chang|updat|correct|switch|mov|revis|rais|lower|set)(?:e|ed)? "
+        rf"{_WE}(?:chang|updat|correct|switch|mov|revis|rais|lower|set)(?:e|ed)? "
         rf"{_TERM} (?:from .+? )?to {_MEANING}",
         rf"{_WE}(?:use|treat|take) (?P<meaning>.+) (?:as|for) (?P<term>[^,]+?)"
         r"(?:,? (?:instead|not|rather|from now|going forward).*)?",
@@ -143,8 +151,18 @@ SETTING_FORMS = tuple(
 
 # "A member is lapsed when…" defines "lapsed member".
 CONDITION = _pattern(
-    r"an? (?P<noun>[\w-]+(?: [\w-]+)?) (?:is|counts as|becomes) (?:now )?(?:considered |deemed |called )?"
+    rf"(?P<we>{_WE}(?:consider|call|count|deem)s? )?an? (?P<noun>[\w-]+(?: [\w-]+)??) "
+    r"(?(we)(?:as )?|(?:is|counts as|becomes) (?:now )?(?:considered |deemed |called )?)"
     r"['\"]?(?P<quality>[\w-]+(?: risk)?)['\"]? (?:only )?(?:if|when|once|after) (?P<meaning>.+)"
+)
+# "Baskets over £80 are big baskets" defines what it ends with.
+NAMING = _pattern(
+    r"(?P<meaning>[\w -]+ (?:over|under|above|below|with|without|(?:more|less|fewer) than) .+?) (?:is|are) (?:now )?"
+    r"(?P<term>(?:an? )?['\"]?[a-z-]+ [a-z-]+['\"]?)"
+)
+REPLACEMENT = _pattern(
+    r"(?:not|no longer) .+?,? (?:but|it's|it is) (?:now )?(?P<meaning>.+)|.+?, but "
+    r"(?:it's|it is) (?:now )?(?P<later>.+)"
 )
 
 DEFINITION_CUE = _pattern(r"\b(?:definition|glossary|terminology|defined?)\b")
@@ -155,29 +173,37 @@ DEFINING_MEANING = _pattern(
 )
 # After "is", these say something about the term and don't say what it is.
 REMARK_MEANING = _pattern(
-    r"(?:(?:only|also|often|usually|never|not|very|too|quite|currently|mostly|typically|\w+ly) )*"
+    r"(?:(?:only|all|also|often|usually|never|not|very|too|quite|currently|mostly|typically|\w+ly) )*"
     r"(?P<verb>(?:\w{2,}ed|kept|shown|held|built|run|set|sent|known|drawn|taken|given|seen|written|"
     r"paid|chosen|made|due|\w{3,}ing)(?=$|,| (?:by|in|on|at|to|for|from|with|as|every|each|once|"
     r"twice|after|before|when|until|since|and|\w+ly)\b)|\w+(?:able|ible)\b|important|confidential|"
     r"sensitive|useful|relevant|critical|optional|mandatory|wrong|incorrect|stale|slow|null|empty|"
     r"unique|missing|different|distinct|separate|similar|subject|part|under review|seasonal|"
     r"volatile|popular|private|internal|valid|meaningful|small(?:er)?|large(?:r)?(?= than|$))\b"
-    r"|(?P<denial>not|never)\b"
+    r"|(?:not|never|\w+'s)\b"
 )
+# "A regular has at least five visits" says what it takes to be one.
+THRESHOLD = _pattern(r"an? [\w -]+ has (?:\w+ )?(?:at least|at most|more than|fewer than|less than|over|no) .+")
+DISMISSED = _pattern(r"(?P<denied>[\w -]+?) (?:is|are) no longer (?:the|our) .+")
+FORM = _pattern(r"^term: ?['\"]?([^.\n;,'\"]+)['\"]?[.\n;,]\s*(?:meaning|definition|means): ?")
 POINTS_ELSEWHERE = _pattern(r"(?:related|see|compare|contrast|unlike|distinct|cf|not to be|note)\b")
 CONTINUES = _pattern(r"(?:it|this|they|that)(?:'s|'re| is| are)? (?:now )?(?:means? |refers to )?")
 
 CORRECTION = _pattern(
-    r"^\W*(?:update[d:]|revised|amend|edit:|fix:|oops|sorry|no,|wait\b|change\b|new definition|\w+ (?:update|fix):)|"
+    r"^\W*(?:updated|update ?[-–—,:]|revised|amend|edit:|fix:|oops|sorry|no,|wait\b|change\b|"
+    r"new definition|\w+ (?:update|fix):)|"
     r"\b(?:correction|corrected|erratum|actually|scratch that|my mistake|was (?:wrong|mistaken)|"
     r"misspoke|from now on|henceforth|no longer|supersed\w+|redefined?|previously|used to (?:be|mean)|"
     r"(?:is|are|be|it's) now|now (?:is|are|means?|refers?|starts?|begins?|runs|covers|equals|"
-    r"ends|\w+cludes|uses|counts|defines?|call)|(?:has|have|been|we|was|definition) changed|"
+    r"ends|\w+cludes?|needs?|requires?|uses|counts|defines?|call)|(?:has|have|been|we|was|definition) changed|"
     r"(?:disregard|ignore|forget) (?:my|the|what)|replaces the (?:earlier|previous|old|prior)|"
-    r"korrektur|corrección)\b"
+    r"instead(?! of)|switched|replaces \w+ as|said earlier|"
+    r"the new [\w -]+ is|korrektur|corrección)\b"
 )
 DENIED = _pattern(
-    r"\b(?:not|no longer|instead of|rather than|previously|formerly|used to be|(?:changed|moved) from|"
+    r"\b(?:not|no longer|instead of|rather than|previously|formerly|used to be|"
+    r"(?:changed|moved|switched)(?: [\w -]+?)? from|"
+    r"replaces|forget|"
     r"\(was) (?P<denied>[^,;()]{1,60}?)(?=$|[,;()]|\.(?: |$)| (?:as|but|to|and|any ?more|for)\b)"
 )
 
@@ -188,13 +214,13 @@ FIGURE = _pattern(
     rf"{_ROUGHLY}(?!\d+ (?:to \d+ )?(?:{_MONTH})\b|\d{{4}}-\d\d)"
     rf"(?!(?:19|20)\d\d\b(?![,.]\d)|\d+(?:st|nd|rd|th)\b|one (?:that|wh|of|with)){_COUNT}"
 )
-PRECISE_FIGURE = re.compile(r"(?<![\w.-])(?!(?:19|20)\d\d\b(?![,.]\d))\d[\d,]*(?:\.\d+)?(?![\w-])")
+PRECISE_FIGURE = re.compile(r"(?<![\w.-])(?!(?:19|20)\d\d\b(?![,.]\d))\d[\d,]*(?:\.\d+)?(?![\w%-]|[.,]\d)")
 # A figure that closes a formula, as in `SUM(x) = 1,204.50`.
 RESULT = _pattern(r"(?:(?<![<>!])=|[:–—]|\btotall?ing|\bwhich (?:is|was|came to|comes to)) ?[$€£¥]?(\d+[,.]\d[\d,.]*)")
 COMPUTED = _pattern(
     r"^\W*(?:(?:i|we) )?(?:just )?(?:(?:re)?computed|calculated|counted|measured|ran|queried|found|"
     r"observed|checked|verified|(?:query )?results?|answer|finding|snapshot)\b(?! [\w ]{0,20}(?:is|are|means) [a-z])"
-    r"|\b(?:turn(?:s|ed) out|(?:query|data) (?:show(?:s|ed)|returned|gave)|"
+    r"|\b(?:turn(?:s|ed) out to be|(?:query|data) (?:show(?:s|ed)|returned|gave)|"
     r"(?:per|according to|from) (?:the|my|today's) (?:latest )?query)\b|\((?:computed|calculated)\b(?! as| by)"
 )
 MOMENT = _pattern(

@@ -8,7 +8,7 @@ from enum import StrEnum
 from tacit.memory import phrases
 from tacit.memory.model import Kind
 from tacit.memory.terms import MENTIONS, Reading
-from tacit.memory.words import content_words, overlap, plain, sentences, term_key, value_class
+from tacit.memory.words import content_words, overlap, plain, sentences, value_class
 
 QUALIFIED = "~"
 """Opens a scope that is a qualifier, such as "for refunds", and not a table."""
@@ -104,10 +104,24 @@ def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | No
         partial = _family(new) == "starts" != _family(definition)
         if new.reading.correction and not partial:
             return _best(new, [old for old in candidates if _rivals(new, old)]) or definition
+    if definition and not new.defines and _gives_new_value(new, definition):
+        return definition
     if new.reading.correction:
         same_verb = [old for old in alike if not old.defines and _family(old) == _family(new) != MENTIONS]
         return _best(new, same_verb or [old for old in alike if _resembles(new, old) and not old.defines])
     return None
+
+
+def _gives_new_value(new: Statement, definition: Statement) -> bool:
+    """Whether a sentence in no defining form is the definition over again, with another value."""
+    ours, theirs = _shape(new, new.reading.meaning), _shape(definition, _affirmed(definition))
+    if not any(word.startswith("<") for word in ours & theirs):
+        return False
+    if _family(new) == MENTIONS:
+        return new.reading.correction and theirs <= ours and len(ours - theirs) <= 2
+    if _family(new) in ("not", "exclude", "omit", "ignore", "drop"):
+        return False
+    return len(ours & theirs) >= 3 and overlap(ours, theirs) >= (0.5 if new.reading.correction else 0.75)
 
 
 def _is_about_same(new: Statement, old: Statement) -> bool:
@@ -129,7 +143,7 @@ def _may_contradict(new: Statement, old: Statement) -> bool:
 
 def _denies(new: Statement, old: Statement) -> bool:
     """Whether `new` rejects, by name, a value that `old` gives."""
-    affirmed = set(_words(new, _affirmed(new)))
+    affirmed = set() if _family(new) == MENTIONS else set(_words(new, _affirmed(new)))
     rejected = new.reading.denied - affirmed - old.reading.denied
     given = set(_words(old, _affirmed(old)))
     return bool(rejected & given) and len(rejected & given) * 2 >= len(rejected)
@@ -148,7 +162,7 @@ def _resembles(new: Statement, old: Statement) -> bool:
         ours, theirs = _shape(new, one), _shape(old, other)
         if len(ours) == len(theirs) == 1 and not any(w.startswith("<") for w in ours | theirs):
             return True
-        if overlap(ours, theirs) >= 1 / 3:
+        if overlap(ours, theirs) >= (1 / 3 if len(ours & theirs) > 1 else 1 / 2):
             return True
     return False
 
@@ -175,7 +189,7 @@ def _words(statement: Statement, text: str) -> list[str]:
 
 def _shape(statement: Statement, text: str) -> set[str]:
     """Its words, with each value replaced by its sort."""
-    names = {term_key(name) for name in re.findall(r"\b[A-Z]\w+", text)}
+    names = set(content_words(" ".join(re.findall(r"\b[A-Z]\w+", text))))
     classes = (value_class(word) for word in _words(statement, text))
     return {"<name>" if word in names or word == "<direction>" else word for word in classes}
 

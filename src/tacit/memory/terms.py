@@ -13,6 +13,7 @@ from tacit.memory.words import (
     plain,
     sentences,
     singular,
+    stems,
     term_key,
     value_class,
 )
@@ -20,6 +21,8 @@ from tacit.memory.words import (
 # A capture states its point early; later sentences tend to name other terms for contrast.
 _SENTENCES_READ = 3
 _SENTENCE_LENGTH = 600
+
+_DESCRIBING_VERBS = ("be", "has", "have", "include", "contain", "require", "need")
 
 MENTIONS = "mentions"
 """The verb of a sentence whose term is known to be in it, and no more."""
@@ -75,11 +78,15 @@ class TermFinder:
 
     def read(self, text: str, *, term: str = "", correction: bool = False, episode: bool = False) -> Reading:
         """Read `text`. The keywords are what its author said about it."""
-        parts = [part[:_SENTENCE_LENGTH] for part in sentences(plain(text))[:_SENTENCES_READ]]
+        parts = [
+            part[:_SENTENCE_LENGTH]
+            for part in sentences(phrases.FORM.sub(r"'\1' means ", plain(text)))[:_SENTENCES_READ]
+        ]
         parts = parts or [text]
         reading = self._first_statement(parts) or Reading(Kind.CONVENTION, meaning=parts[0])
         opening = ". ".join(parts)
-        denied = (match["denied"] for match in phrases.DENIED.finditer(opening))
+        denials = (*phrases.DENIED.finditer(opening), phrases.DISMISSED.fullmatch(parts[0]))
+        denied = (match["denied"] for match in denials if match)
         reading = replace(
             reading,
             correction=correction or reading.correction or bool(phrases.CORRECTION.search(opening)),
@@ -115,6 +122,9 @@ class TermFinder:
             reading = self._sentence(sentence)
             if reading is None:
                 continue
+            was = reading.verb == "reports" and phrases.CORRECTION.search(" ".join(parts))
+            if was and reading.kind is Kind.CONVENTION and (later := self._first_statement(parts[position + 1 :])):
+                return later
             if reading.verb == "changes" or reading.meaning.lower().startswith(("no longer", "wrong")):
                 return self._completed(reading, parts[position + 1 :])
             # A definition that comes after other talk must be unmistakable.
@@ -146,12 +156,15 @@ class TermFinder:
         if whole:
             return whole
         inner = self._sentence(rest)
-        corrected = self._subject(re.sub(r"(?i) (?:correction|update)$", "", label)) if is_meta else None
+        amended = re.fullmatch(r"(?i)(.+) (?:correction|update)", label)
+        corrected = self._subject(amended[1]) if amended else None
         heading = heading or (corrected if self._is_certain(corrected) else None)
         # In "Quick definition: margin is…" the label names no term.
         has_own_term = inner and inner.kind is Kind.DEFINITION and " of " not in label and not self._is_certain(heading)
         if heading and not has_own_term and not (inner and inner.subject and inner.subject.quoted):
-            meaning = inner.meaning if inner and term_key(inner.term) == heading.key else rest
+            continued = phrases.CONTINUES.match(rest)
+            meaning = rest[continued.end() :] if continued else rest
+            meaning = inner.meaning if inner and term_key(inner.term) == heading.key else meaning
             return Reading(Kind.DEFINITION, heading, meaning, "means", explicit=True)
         if inner and (is_meta or self._is_certain(inner.subject) or inner.verb == "means"):
             return self._under_label(inner, label)
@@ -162,7 +175,8 @@ class TermFinder:
         return inner and self._under_label(inner, label)
 
     def _under_label(self, reading: Reading, label: str) -> Reading:
-        if phrases.DEFINITION_CUE.search(label) and reading.kind is not Kind.OBSERVATION:
+        could_define = reading.kind is Kind.DEFINITION or reading.verb in _DESCRIBING_VERBS
+        if could_define and phrases.DEFINITION_CUE.search(label):
             return replace(reading, kind=Kind.DEFINITION, explicit=True)
         return self._within(reading, label)
 
@@ -176,6 +190,8 @@ class TermFinder:
         return replace(reading, subject=replace(reading.subject, table=table))
 
     def _clause(self, clause: str) -> Reading | None:
+        if phrases.DISMISSED.fullmatch(clause) and term_key(clause.partition(" no longer ")[2]) in self.known:
+            return None
         if opener := phrases.OPENER.match(clause):
             return self._clause(clause[opener.end() :])
         if found := self._inverted(clause):
@@ -188,6 +204,9 @@ class TermFinder:
     def _inverted(self, clause: str) -> Reading | None:
         if met := phrases.CONDITION.fullmatch(clause):
             return Reading(Kind.DEFINITION, Subject(f"{met['quality']} {met['noun']}"), met["meaning"], "means", True)
+        named = phrases.NAMING.fullmatch(clause)
+        if named and stems(named["term"])[-1] in stems(named["meaning"]) and (subject := self._subject(named["term"])):
+            return Reading(Kind.DEFINITION, subject, named["meaning"], "means", explicit=True)
         for form in (*phrases.DEFINING_FORMS, *phrases.SETTING_FORMS):
             match = form.fullmatch(clause)
             subject = self._subject(match["term"]) if match else None
@@ -227,11 +246,15 @@ class TermFinder:
 
     def _predicate(self, subject: Subject, verb: re.Match[str], meaning: str) -> Reading:
         family = verb.lastgroup or "be"
+        if family == "other" and phrases.THRESHOLD.fullmatch(verb.string):
+            return Reading(Kind.DEFINITION, subject, meaning, "be")
         if family == "other":
             said = singular(verb["other"].lower().split()[-1])
             return Reading(Kind.CONVENTION, subject, meaning, said)
         if family == "reports" and phrases.FIGURE.match(meaning):
             return Reading(Kind.OBSERVATION, subject, meaning, family)
+        if family == "be" and (swap := phrases.REPLACEMENT.fullmatch(meaning)):
+            return Reading(Kind.DEFINITION, subject, swap["meaning"] or swap["later"], family, correction=True)
         remark = phrases.REMARK_MEANING.match(meaning) if family in ("be", "reports") else None
         if remark:
             return Reading(Kind.CONVENTION, subject, meaning, (remark["verb"] or "not").lower())
@@ -260,7 +283,8 @@ class TermFinder:
             phrase = phrases.SETTING.sub("", phrases.ASIDE.sub("", phrase).strip(" ,"))
         if phrases.TERM_IN_HEADING.fullmatch(phrase):
             return self._heading(phrase)
-        phrase = _after_determiner(phrase)
+        renewed = re.fullmatch(r"(?:[Tt]he new|[Oo]ur new|New(?= \S+ \S*[^s]$)) (.+)", phrase)
+        phrase = renewed[1] if renewed and term_key(renewed[1]) in self.known else _after_determiner(phrase)
         if column := self._column(phrase):
             return column
         quoted = phrases.QUOTED.search(phrase)
@@ -323,13 +347,13 @@ def _is_observation(reading: Reading, sentence: str, episode: bool) -> bool:
         return True
     if defines and reading.explicit:
         return False
-    if phrases.HEADCOUNT.search(sentence):
+    if phrases.HEADCOUNT.search(sentence) or (defines and not reading.correction and _is_precise(reading.meaning, 6)):
         return True
     counts = reading.is_figure or _is_precise(sentence) or reading.verb in ("has", "have")
     return counts and not reading.correction and bool(phrases.MOMENT.search(sentence))
 
 
-def _is_precise(text: str) -> bool:
+def _is_precise(text: str, least: int = 4) -> bool:
     """Whether it holds a number with more digits than people choose for a threshold."""
     figures = (re.sub(r"\D", "", figure).strip("0") for figure in phrases.PRECISE_FIGURE.findall(text))
-    return any(len(digits) >= 4 and set(digits) != {"9"} for digits in figures)
+    return any(len(digits) >= least and set(digits) != {"9"} for digits in figures)

@@ -37,8 +37,9 @@ _TOKEN = re.compile(r"(?:(?<!\S)-)?\d+(?:[.,:/-]\d+)*|[^\W\d_][^\W_]*|[<>!]=?|(?
 
 
 def plain(text: str) -> str:
-    """The text with straight quotes, and without Markdown's bold and leading bullets."""
+    """The text with straight quotes, and without contractions or Markdown's bold and bullets."""
     text = re.sub(r"\*\*(\S[^*\n]*)\*\*", r"\1", text.translate(_QUOTES))
+    text = re.sub(r"\b(is|are|was|does|do|has|have)n't\b", r"\1 not", re.sub(r"(?i)\b(we|i)'ve\b", r"\1 have", text))
     return re.sub(r"[^\S\n]+", " ", re.sub(r"(?m)^ *(?:[-*•>]|#+) ", "", text)).strip()
 
 
