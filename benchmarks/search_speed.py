@@ -26,7 +26,7 @@ from tacit.connectors.embedders import build_embedder
 from tacit.store.tables.index import index_chunks, index_vectors
 from tests.support.server import merged
 
-WARM_UP, ROUNDS = 20, 150
+WARM_UP, ROUNDS, PEER_ROUNDS = 20, 150, 50
 ECHO_SERVER = """
 from mcp.server import MCPServer
 server = MCPServer("echo", log_level="ERROR")
@@ -37,10 +37,10 @@ server.run()
 """
 
 
-def medians(contenders):
+def medians(contenders, rounds=ROUNDS):
     """Milliseconds for each, over the same questions in shuffled turns."""
     chance, times = random.Random(0), {name: [] for name in contenders}
-    for question in search_data.questions(WARM_UP + ROUNDS):
+    for question in search_data.questions(WARM_UP + rounds):
         for name in chance.sample(list(contenders), len(contenders)):
             times[name].append(seconds(lambda name=name, question=question: contenders[name](question)))
     return {name: 1000 * median(taken[WARM_UP:]) for name, taken in times.items()}
@@ -76,50 +76,64 @@ def searcher(call):
     return search
 
 
-def measure(store, options):
-    small = options.small
+def compare_with_floor(store, sites):
+    """`sites` are by their number of pages, the smallest first."""
     embedder = build_embedder(EmbeddingSection())
     with ExitStack() as stack:
-        sites = {count: stack.enter_context(deployment(store, DEFAULT_EMBEDDER)) for count in (small, options.large)}
-        for count, site in sites.items():
-            pages = search_data.write_pages(site.folder / "pages.jsonl", count)
-            if count > small and not options.embed_all:
-                load_blended(site, pages, sites[small])
-                site.tacit("import", "pages", search_data.write_pages(pages, 1))
-            else:
-                with carried_vectors(site, options.vectors):
-                    site.tacit("import", "pages", pages)
         servers = {count: stack.enter_context(site.serving()) for count, site in sites.items()}
         echo = stack.enter_context(stdio_tool([sys.executable, "-c", ECHO_SERVER], "echo"))
         contenders = {"echo": lambda text: echo({"text": text}), "embedding": lambda text: embedder.embed([text])}
         for count, server in servers.items():
             client = server.client()
             contenders[count] = searcher(lambda arguments, client=client: client.call("search", arguments).structured)
-        taken = medians(contenders)
+        taken, small = medians(contenders), min(sites)
         floor = taken["echo"] + taken["embedding"]
         print(f"{store}: echo {taken['echo']:.1f} ms, one embedding {taken['embedding']:.1f} ms")
         for count, server in servers.items():
             ratios = f"{taken[count] / floor:.2f} x echo plus embedding, {taken[count] / taken[small]:.2f} x {small:,}"
             memory = psutil.Process(server.process.pid).memory_info().rss / 1e6
             print(f"{store}: {count:,} pages: {taken[count]:.1f} ms, {ratios}; {memory:.0f} MB", flush=True)
+
+
+def compare_with_peers(store, site, count, folder):
+    command = [sys.executable, "-m", "tacit", "serve", "--transport", "stdio", "--config", _local_config(site)]
+    with stdio_tool(command, "search") as ours, with_peers(folder, search_data.pages(count)) as peers:
+        for name, milliseconds in medians({"tacit": searcher(ours), **peers}, PEER_ROUNDS).items():
+            print(f"{store}: over stdio at {count:,} pages: {name} {milliseconds:.1f} ms", flush=True)
+
+
+def load(site, count, vectors):
+    with carried_vectors(site, vectors):
+        site.tacit("import", "pages", search_data.write_pages(site.folder / "pages.jsonl", count))
+
+
+def measure(store, options):
+    with deployment(store, DEFAULT_EMBEDDER) as small, deployment(store, DEFAULT_EMBEDDER) as large:
+        load(small, options.small, options.vectors)
         if options.peers:
-            command = [sys.executable, "-m", "tacit", "serve", "--transport", "stdio"]
-            ours = stack.enter_context(stdio_tool([*command, "--config", _local_config(sites[small])], "search"))
-            peers = stack.enter_context(with_peers(options.peers, search_data.pages(small)))
-            for name, milliseconds in medians({"tacit": searcher(ours), **peers}).items():
-                print(f"{store}: over stdio at {small:,} pages: {name} {milliseconds:.1f} ms", flush=True)
+            compare_with_peers(store, small, options.small, options.peers)
+        sites = {options.small: small}
+        if options.large:
+            sites[options.large] = large
+            if options.embed_all:
+                load(large, options.large, options.vectors)
+            else:
+                load_blended(large, search_data.write_pages(large.folder / "pages.jsonl", options.large), small)
+                # An import returns once everything has its vector.
+                load(large, 1, None)
+        compare_with_floor(store, sites)
 
 
 def _local_config(site):
     folder = site.folder / "local"
     folder.mkdir()
-    return str(Deployment(folder, site.config | {"auth": None, "personas": None}).config_file)
+    return str(Deployment(folder, site.config | {"auth": {"api_keys": {"keys": []}}, "personas": None}).config_file)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", type=int, default=5_000, help="pages in the smaller wiki")
-    parser.add_argument("--large", type=int, default=50_000, help="pages in the larger wiki")
+    parser.add_argument("--large", type=int, default=50_000, help="pages in the larger wiki; 0 for none")
     parser.add_argument("--vectors", type=Path, help="a file that keeps embeddings between stores and runs")
     parser.add_argument("--embed-all", action="store_true", help="embed every page with the model")
     parser.add_argument("--peers", type=Path, help="a folder in which to install and index two other search servers")
