@@ -178,3 +178,20 @@ def test_a_probe_names_bad_credentials_without_showing_them(on_s3):
     assert connections.probe(connections.get("s3", "lake")).ok
     probe = connections.probe(connections.get("s3", "wrong"))
     assert not probe.ok and "secret_access_key" in probe.remedy and "not-the-secret" not in str(probe)
+
+
+def test_the_files_behind_barred_tables_are_barred_too(serve, tmp_path):
+    folder = tmp_path / "firm"
+    for key in ("open/a.csv", "open/notes.md", "mixed/b.csv", "mixed/Pay Slips.csv", "mixed/pay.bak", "staff/c.csv"):
+        (folder / key).parent.mkdir(parents=True, exist_ok=True)
+        (folder / key).write_text("n\n1\n")
+    (folder / "open/link.txt").symlink_to(folder / "staff/c.csv")
+    temp = {"schemas": {"deny": ["firm.staff"]}, "tables": {"deny": ["*.*.pay_slips"]}}
+    server = serve(data=folder, personas={"temp": temp, "stranger": {"catalogs": {"deny": ["firm"]}}})
+    server.bucket = "firm"
+    assert walk(server, user="temp") == ["mixed/b.csv", "open/a.csv", "open/notes.md"]
+    assert walk(server, user="temp", delimiter="/") == ["mixed/", "open/"]
+    for key in ("staff/c.csv", "mixed/Pay Slips.csv", "mixed/pay.bak", "open/link.txt"):
+        assert server.fails("s3_get_object", bucket="firm", key=key, user="temp")["code"] == "not_found"
+    assert server.ok("s3_list_buckets", user="stranger")["buckets"] == []
+    assert len(walk(server)) == 7

@@ -178,7 +178,7 @@ def test_browse_reads_misplaced_names(warehouse, names):
         assert "parcels" in warehouse.ok("trino_browse", arguments)["items"]
     assert "connection" in warehouse.ok("trino_browse", catalog="local")["resolved"][0]
     assert f"{warehouse.payroll}.wages" in warehouse.ok("trino_browse", pattern="wage")["items"]
-    for arguments in ({"catalog": "x", "schema": names.post}, {"connection": names.post}):
+    for arguments in ({"catalog": "x", "schema": names.post}, {"connection": names.post + "_db"}):
         assert "parcels" in follow(warehouse, warehouse.fails("trino_browse", arguments))["items"]
 
 
@@ -226,6 +226,8 @@ def test_connection_names_are_forgiven_or_corrected(warehouse):
         "SHOW TABLES FROM {payroll}",
         "EXPLAIN SELECT * FROM {payroll}.wages",
         "EXPLAIN SHOW CATALOGS",
+        "EXPLAIN TABLE memory.information_schema.columns",
+        "SHOW STATS FOR memory.information_schema.tables",
         "SELECT * FROM system.jdbc.tables",
     ],
 )

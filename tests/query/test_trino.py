@@ -152,3 +152,8 @@ def test_a_date_mistaken_for_a_timestamp_column_is_corrected_without_losing_the_
 @pytest.mark.parametrize(("condition", "hint"), [("sent_on = '2025-03-01'", "DATE '"), ("state ILIKE 's%'", "lower(")])
 def test_habits_from_other_dialects_get_their_remedy(server, condition, hint):
     assert hint in server.fails("trino_query", sql=f"SELECT 1 FROM parcels WHERE {condition}")["hint"]
+
+
+def test_the_default_schema_given_as_a_connection_is_listed(serve, trino_tables, names):
+    server = serve(trino_config(trino_tables, names, crawl={"enabled": False}))
+    assert "parcels" in server.ok("trino_browse", connection=names.post)["items"]

@@ -1,13 +1,15 @@
 """A `--data` folder, read as one bucket of its own name. It shows no dotfile and follows no link out of itself."""
 
+import copy
 import mimetypes
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
+from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder
 from tacit.connectors.objects import Bucket, ObjectInfo, ObjectPage
 from tacit.errors import BackendError, NotFound
 
@@ -18,11 +20,36 @@ _CONTENT_TYPES = {".md": "text/markdown", ".parquet": "application/vnd.apache.pa
 
 class FolderStore:
     def __init__(self, folder: Path, bucket: str) -> None:
-        self._root = folder.resolve()
+        self._data = DataFolder(folder)
+        self._root = self._data.root
         self._bucket = bucket
+        self._shows: Callable[[Path], bool] = lambda path: True
+
+    def within(self, allows: Callable[[tuple[str, ...]], bool]) -> "FolderStore":
+        """The folder as if it lacked the files of barred tables. `allows` judges a catalog, a schema or a table.
+
+        Any other file may be a copy of a table, so it shows only in a schema where nothing is barred.
+        """
+        catalog, verdicts, closed = self._data.catalog, dict[str, bool](), set[str]()
+        for source in (source for tables in self._data.listing().values() for source in tables.values()):
+            allowed = allows(source.name)
+            for file in source.files:
+                for path in (file, file.resolve()):
+                    verdicts[str(path).casefold()] = allowed and verdicts.get(str(path).casefold(), True)
+                    closed.update([] if allowed else [self._top_of(path)])
+
+        def shows(path: Path) -> bool:
+            if (verdict := verdicts.get(str(path).casefold())) is not None:
+                return verdict
+            return self._top_of(path) not in closed and allows((catalog, self._top_of(path)))
+
+        narrowed = copy.copy(self)
+        narrowed._shows = shows
+        narrowed._bucket = self._bucket if allows((catalog,)) else ""
+        return narrowed
 
     def buckets(self) -> list[Bucket]:
-        return [Bucket(self._bucket)] if self._root.is_dir() else []
+        return [Bucket(self._bucket)] if self._bucket and self._root.is_dir() else []
 
     def page(self, bucket: str, *, prefix: str, delimiter: str, max_keys: int, after: str) -> ObjectPage:
         self._check_bucket(bucket)
@@ -47,6 +74,10 @@ class FolderStore:
     def close(self) -> None:
         """Nothing is held open."""
 
+    def _top_of(self, path: Path) -> str:
+        parts = path.parts[len(self._root.parts) :]
+        return parts[0].casefold() if len(parts) > 1 else LOOSE_FILES_SCHEMA
+
     def _check_bucket(self, bucket: str) -> None:
         if bucket != self._bucket:
             raise NotFound(f"Bucket {bucket!r} does not exist.")
@@ -55,7 +86,7 @@ class FolderStore:
         self._check_bucket(bucket)
         is_plain = all(part and not part.startswith(".") for part in key.replace(os.sep, "/").split("/"))
         path = self._inside(self._root / key) if is_plain else None
-        if path is None or not path.is_file():
+        if path is None or not (path.is_file() and self._shows(path) and self._shows(self._root / key)):
             raise NotFound(f"Bucket {bucket!r} has no object {key!r}.")
         return path
 
@@ -98,7 +129,7 @@ class FolderStore:
                 continue
             if is_folder:
                 yield from self._walk(path, key, prefix, after, above | {path})
-            elif entry.is_file():
+            elif entry.is_file() and self._shows(path) and self._shows(self._root / key):
                 yield key, path
 
 

@@ -147,9 +147,10 @@ class Connections:
 
     def _spellings(self, connection: Connection) -> set[str]:
         name, kind = fold(connection.name), connection.kind
-        holds = self._settings.data.name if self._settings.data and connection.is_embedded else None
-        holds = holds or getattr(connection.config, "catalog", None) or connection.instance
-        return {name, name + kind, kind + name, fold(connection.reference), fold(holds), kind, "default"}
+        folder = self._settings.data.name if self._settings.data and connection.is_embedded else None
+        holds = (folder, *(getattr(connection.config, key, None) for key in ("catalog", "schema_")))
+        others = {fold(text) for text in (connection.reference, connection.instance, *holds) if text}
+        return {name, name + kind, kind + name, kind, "default"} | others
 
     def _client(self, connection: Connection, connect: Callable[[], _Client]) -> _Client:
         if connection.problem:

@@ -69,8 +69,11 @@ def _may_read_runtime(engine: Engine, statement: Statement) -> bool:
 
 
 def _check_bounds(caller: Caller, engine: Engine, statement: Statement) -> None:
-    # The plan of a SHOW statement holds the names that it would list.
-    if not statement.fully_traced or (statement.listing and statement.explained):
+    schemas = {name.schema for name in statement.table_names(engine.default_catalog, engine.default_schema)}
+    if statement.explained and (statement.listing or "information_schema" in schemas):
+        # Its plan, or its statistics, would hold the names that the listing leaves out.
+        raise Unauthorized("Your persona may run a listing of names, but not explain or measure it.")
+    if not statement.fully_traced:
         raise Unauthorized(
             "Your persona may use only some tables, and the tables of this statement can't be told for certain.",
             hint="Check its syntax, or write it in plainer SQL.",
@@ -78,6 +81,8 @@ def _check_bounds(caller: Caller, engine: Engine, statement: Statement) -> None:
     for ref in statement.tables:
         name = ref.complete(engine.default_catalog, engine.default_schema)
         if name is None or not may_name(caller, name):
+            raise HiddenOrMissing
+        if name.schema == "information_schema" and statement.tree is None and "stats" in statement.identifiers:
             raise HiddenOrMissing
     if statement.listing and not may_list(caller, _scope(engine, statement)):
         raise HiddenOrMissing

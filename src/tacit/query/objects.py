@@ -10,9 +10,11 @@ from tacit.connectors.objects import Bucket, ObjectInfo, ObjectStore
 from tacit.errors import InvalidArguments, TacitError, Unauthorized, Unavailable
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
-from tacit.query.guard import WriteRefused
+from tacit.query.guard import WriteRefused, may_list, may_name
+from tacit.references import TableName
 
 if TYPE_CHECKING:
+    from tacit.connectors.folder import FolderStore
     from tacit.connectors.s3 import S3Store
 
 _PAGE_KEYS = 1000
@@ -49,7 +51,7 @@ class ObjectService:
         return others[0] if default is folder and len(others) == 1 else default
 
     def buckets(self, caller: Caller, connection: Connection) -> list[Bucket]:
-        buckets = self._connections.object_store(connection).buckets()
+        buckets = self._store(caller, connection).buckets()
         return [each for each in buckets if _offers(connection, each.name) and caller.allows_prefix(each.name)]
 
     def listing(
@@ -66,7 +68,7 @@ class ObjectService:
         _check_key(prefix)
         if not _offers(connection, bucket) or not caller.allows_prefix(bucket, prefix):
             raise _barred(bucket, prefix)
-        store, after = self._connections.object_store(connection), _position(token)
+        store, after = self._store(caller, connection), _position(token)
         entries: list[ObjectInfo | str] = []
         for scanned in range(_MAX_PAGES_SCANNED):
             size = _PAGE_KEYS if scanned else min(limit + 1, _PAGE_KEYS)
@@ -134,6 +136,14 @@ class ObjectService:
         store.head(bucket, key)
         store.delete(bucket, key)
 
+    def _store(self, caller: Caller, connection: Connection) -> ObjectStore:
+        store = self._connections.object_store(connection)
+        if not (connection.is_embedded and caller.bound_to_tables):
+            return store
+        return cast("FolderStore", store).within(
+            lambda name: may_name(caller, TableName(*name)) if len(name) == 3 else may_list(caller, name)
+        )
+
     def _store_for(self, caller: Caller, connection: Connection, bucket: str, key: str) -> ObjectStore:
         _check_key(key)
         if not _offers(connection, bucket) or not caller.allows_object(bucket, key):
@@ -143,7 +153,7 @@ class ObjectService:
         is_untidy = "\\" in key or any(part in ("", ".", "..") for part in key.removesuffix("/").split("/"))
         if is_untidy and (rules.allow or rules.deny or connection.config.bucket_prefix):
             raise _barred(bucket, key)
-        return self._connections.object_store(connection)
+        return self._store(caller, connection)
 
     def _writable(self, caller: Caller, connection: Connection, bucket: str, key: str) -> "S3Store":
         store = self._store_for(caller, connection, bucket, key)

@@ -133,6 +133,11 @@ class TrinoTools:
             if not parts and error.retry:
                 self._retry_as_schema(call, args, error)
             raise
+        if (
+            not parts
+            and args.connection.strip().lower() == (connection.config.schema_ or "").lower() != connection.name
+        ):
+            parts, is_schema = name_parts(args.connection), True
         browser = Browser(call, self._finder(call, connection), args.connection)
         scope, names = browser.names(parts, args.pattern.strip(), is_schema=is_schema)
         rest = names[args.offset :]

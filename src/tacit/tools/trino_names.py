@@ -63,11 +63,14 @@ class NameFinder:
         return self._sweep[1]
 
     @cached_property
-    def _schemas(self) -> list[tuple[str, str]]:
-        """Those of the default catalog are listed apart, since a sweep may run out of time before it has any."""
+    def _nearby_schemas(self) -> list[tuple[str, str]]:
+        """Those of the default catalog, which cost one quick query where a sweep may run out of time."""
         default = self.directory.default_catalog
-        nearby = [(default, schema) for schema in self.directory.schemas(default) or []] if default else []
-        return list(dict.fromkeys([*nearby, *(table[:2] for table in self.all_tables)]))
+        return [(default, schema) for schema in self.directory.schemas(default) or []] if default else []
+
+    @cached_property
+    def _schemas(self) -> list[tuple[str, str]]:
+        return list(dict.fromkeys([*self._nearby_schemas, *(table[:2] for table in self.all_tables)]))
 
     def guess(self, parts: Sequence[str]) -> Guess:
         """For a name that is not a table as it stands."""
@@ -92,7 +95,9 @@ class NameFinder:
         return Guess(nearest=[name for name in ranked if name != tuple(parts)][:_MAX_SUGGESTIONS])
 
     def schemas_named(self, name: str) -> list[tuple[str, str]]:
-        return [scope for scope in self._schemas if fold(scope[1]) == fold(name)]
+        """The default catalog's schema of that name, or else those of any catalog."""
+        nearby = [scope for scope in self._nearby_schemas if fold(scope[1]) == fold(name)]
+        return nearby or [scope for scope in self._schemas if fold(scope[1]) == fold(name)]
 
     def nearest_schemas(self, names: Sequence[str]) -> list[tuple[str, str]]:
         schemas = self._schemas
