@@ -95,7 +95,7 @@ def _scope(subject: Subject, filing: Filing) -> str:
     if subject.table:
         table = filing.table_called(subject.table)
         if table is None:
-            return subject.table.lower()
+            return subject.table.lower()[:MAX_TERM_LENGTH]
         if subject.is_column or table.column(column) or not table.columns:
             return table.urn
     direct = [link.urn for link in filing.links.values() if link.origin is not Origin.LINEAGE]
@@ -110,4 +110,4 @@ def _scope(subject: Subject, filing: Filing) -> str:
     if holders:
         return holders[0]
     words = [word for word in stems(subject.qualifier)[1:] if word not in ("the", "a", "an")]
-    return QUALIFIED + " ".join(words) if words else ""
+    return QUALIFIED + " ".join(words)[:MAX_TERM_LENGTH] if words else ""

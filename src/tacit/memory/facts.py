@@ -29,9 +29,6 @@ class Facts:
             mine, linked_to(sa.bindparam("urns", expanding=True)), first=latest.c.kind != Kind.DEFINITION.value
         ).limit(_MOST_READ)
 
-    def get(self, caller: Caller, reference: str) -> FactView | None:
-        return self.get_many(caller, [reference]).get(reference)
-
     def get_many(self, caller: Caller, references: Iterable[str]) -> dict[str, FactView]:
         """The live facts that the caller may see, under each reference or id as given."""
         ids = {reference: fact_id(reference) for reference in references}
@@ -91,7 +88,7 @@ class Facts:
         return self._viewer.views(caller, found, limit)
 
     def with_history(self, caller: Caller, reference: str) -> tuple[Fact, FactView] | None:
-        """As `get`, but also the caller's retired facts, and applied ones that were since corrected."""
+        """As `get_many`, but also the caller's retired facts, and applied ones that were since corrected."""
         fact = self._records.get(fact_id(reference)) if caller.sees_memory else None
         if fact is None or fact.status is Status.ARCHIVED:
             return None

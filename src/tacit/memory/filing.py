@@ -71,12 +71,14 @@ class Filer:
 
     def file(self, caller: Caller, text: str, given: Sequence[str]) -> Filing:
         filing = self.as_given(caller, given, Origin.AUTHOR)
-        for table in self._catalog.mentioned_in(caller, text)[: _MOST_INFERRED * 2]:
+        loosely_named = self._catalog.mentioned_in(caller, text, inflected=True)
+        adds = any(table.urn not in filing.tables for table in loosely_named)
+        for table in self._catalog.mentioned_in(caller, text)[: _MOST_INFERRED * 2] if adds else ():
             filing.add(table, Origin.TEXT, "named in the text")
         self._add_by_contents(caller, plain(text), filing)
         # "An invoice" may be only a word, so it needs one of that table's columns too, or no better candidate.
         words, unfiled = _words(text), not filing.tables
-        for table in self._catalog.mentioned_in(caller, text, inflected=True)[:_MOST_INFERRED]:
+        for table in loosely_named[:_MOST_INFERRED]:
             if unfiled or any(column.name.lower() in words - COMMON_COLUMNS for column in table.columns):
                 filing.add(table, Origin.TEXT, "named in the text")
         for derived in list(filing.tables.values()):

@@ -45,20 +45,20 @@ class Ledger:
             self._store.lock("facts")
             yield
 
-    def create(self, fact: Fact, by: Caller, **detail: Any) -> Fact:
+    def create(self, fact: Fact, by: Caller) -> Fact:
         self._records.insert(fact)
-        self.note(fact, by, "captured", **detail)
+        self._note(fact, by, "captured")
         self._follow(fact)
         return fact
 
     def save(self, fact: Fact, by: Caller, event: str, **detail: Any) -> Fact:
         fact = replace(fact, updated_at=now())
         self._records.update(fact)
-        self.note(fact, by, event, **detail)
+        self._note(fact, by, event, **detail)
         self._follow(fact)
         return fact
 
-    def note(self, fact: Fact, by: Caller, event: str, **detail: Any) -> None:
+    def _note(self, fact: Fact, by: Caller, event: str, **detail: Any) -> None:
         self._records.add_event(fact.id, by.email, event, without_empty(detail))
 
     def reword(self, fact: Fact, revision: Revision, by: Caller, event: str) -> Fact:

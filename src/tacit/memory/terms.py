@@ -130,7 +130,7 @@ class TermFinder:
             # A definition that comes after other talk must be unmistakable.
             if position == 0 or reading.explicit or self._is_certain(reading.subject):
                 return reading
-            if reading.kind is Kind.DEFINITION and len(content_words(parts[0])) <= 6:
+            if reading.kind is Kind.DEFINITION and reading.meaning and len(content_words(parts[0])) <= 6:
                 return reading
         return None
 

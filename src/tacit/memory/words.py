@@ -72,7 +72,7 @@ def stems(text: str) -> list[str]:
 def term_key(term: str) -> str:
     """One key for `Run-Rate`, `the run rates` and `run_rate`."""
     words = stems(term.replace("'s ", " "))
-    return "".join(words[1:] if len(words) > 1 and words[0] in _ARTICLES else words)
+    return "".join(words[1:] if len(words) > 1 and words[0] in _ARTICLES else words)[:MAX_TERM_LENGTH]
 
 
 def keys_in(text: str) -> set[str]:
