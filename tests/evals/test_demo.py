@@ -21,7 +21,7 @@ def test_the_demo_tours_then_serves_what_it_left_and_stops_its_server(company):
     Path("home/demo/keys.json").write_text("{}")
     Path("home/demo/state/leftover").touch()
     Path("home/mine.txt").touch()
-    Path("no-model.yaml").write_text("memory: {embedding: {provider: onnx, onnx: {model: ./empty}}}")
+    Path("no-model.yaml").write_text("memory: {embedding: {provider: onnx, onnx: {folder: empty}}}")
     Path("empty").mkdir()
     environment = {name: value for name, value in os.environ.items() if name != "TACIT_EMBEDDING_PROVIDER"}
     command = [sys.executable, "-m", "tacit", "demo", "--home", "home", "--port", "0", "--config", "no-model.yaml"]

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tacit.errors import ConfigError, InvalidArguments
+from tacit.evals.sites import tuning
 from tacit.evals.task_files import load_tasks
 from tests.evals.support import tacit
 
@@ -36,6 +37,15 @@ def test_the_company_is_written_out_with_tasks_that_load_again(company):
     assert load_tasks(Path("juniper/tasks.yaml"))[-1] == [task for task in company.tasks if task.suite == "traps"][-1]
     with pytest.raises(InvalidArguments, match="not empty"):
         tacit("eval", "world", "juniper")
+
+
+def test_a_study_takes_a_configurations_tuning_with_its_paths_and_never_its_store():
+    Path("etc").mkdir()
+    config = Path("etc/tacit.yaml")
+    config.write_text(
+        "home: real\ndatabase: {dsn: 'postgresql://db/real'}\nmemory: {embedding: {onnx: {folder: model}}}"
+    )
+    assert tuning(config) == {"memory": {"embedding": {"onnx": {"folder": str(Path("etc/model").resolve())}}}}
 
 
 def test_the_demo_refuses_a_busy_port_and_a_folder_that_is_not_its_own():

@@ -35,6 +35,7 @@ def demo(
         with errors.status("Loading its catalog and pages. The first run also fetches a small embedding model."):
             site, cast = furnish(folder, company, config)
         with site.serving(port=port) as server:
+            server.settle()
             with server.client(cast.colleague) as client:
                 view.show_traps([tour.escape(client, company, trap) for trap in TRAPS])
             view.show_lesson(tour.lesson(server, cast, company), cast)

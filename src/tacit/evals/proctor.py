@@ -59,6 +59,7 @@ class Proctor:
         ]
 
     def sit(self, server: Server, exam: Exam, seat: Callable[[Task], Seat] | None = None) -> None:
+        server.settle()
         for task, repeat in self.pending(exam):
             self.attempt(server, exam.condition, task, repeat, seat(task) if seat else Seat(None, exam.hidden_tools))
 

@@ -1,6 +1,7 @@
 """Servers for the harness and the demo, reached as any user would: by the `tacit` command and over HTTP."""
 
 import os
+import re
 import secrets
 import signal
 import socket
@@ -26,6 +27,7 @@ SERVER_LOG = "server.log"
 
 _START_SECONDS = 900
 _STOP_SECONDS = 30
+_UNDER_WAY = re.compile(r"\bstill (being|loading)\b")
 # These would beat the configuration written here, and could send planted knowledge to a real store.
 _OVERRULED = ("TACIT_HOME", "TACIT_DATA", "TACIT_CONFIG", "TACIT_PROFILE", "TACIT_ADDRESS", "TACIT_PUBLIC_URL")
 _STORE_VARIABLE = "TACIT_DATABASE_DSN"
@@ -64,6 +66,14 @@ class Server:
 
     def client(self, user: User) -> Client:
         return Client(self.url, user.key)
+
+    def settle(self) -> None:
+        """Wait until search stops saying that crawling, syncing or embedding is under way."""
+        deadline = time.monotonic() + _START_SECONDS
+        while _UNDER_WAY.search(notice := self.admin.call("search", intent="tables").structured.get("notice", "")):
+            if time.monotonic() > deadline:
+                raise Unavailable(f"The server is not ready after {_START_SECONDS} seconds: {notice}")
+            time.sleep(0.5)
 
     def admin_get(self, path: str, **parameters: Any) -> dict[str, Any]:
         try:

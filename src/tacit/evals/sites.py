@@ -20,12 +20,25 @@ _DATA_SECTIONS = ("data", "toolkits", "semantic", "query", "storage", "tools")
 
 def tuning(config: Path | None) -> dict[str, Any]:
     """The part of a user's configuration that also suits a generated world, such as the embedding model."""
-    load_settings(config)
     return _without(_values(config), *_STORE_SECTIONS, *_DATA_SECTIONS)
 
 
 def _values(config: Path | None) -> dict[str, Any]:
-    return read_document(read_text(config), str(config), os.environ).values if config else {}
+    """The file's values, with its paths made absolute, since they are written out again in another folder."""
+    settings = load_settings(config)
+    if config is None:
+        return {}
+    values = read_document(read_text(config), str(config), os.environ).values
+    _copy_paths(settings.model_dump(exclude_unset=True), values)
+    return values
+
+
+def _copy_paths(resolved: Mapping[str, Any], values: dict[str, Any]) -> None:
+    for key, value in resolved.items():
+        if isinstance(value, Path):
+            values[key] = str(value)
+        elif isinstance(value, dict) and isinstance(values.get(key), dict):
+            _copy_paths(value, values[key])
 
 
 def _without(values: Mapping[str, Any], *sections: str) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """The same tasks under each profile: on the generated company, or on a user's own questions and set-up."""
 
 import itertools
+from collections.abc import Callable
 
 from tacit.client import Client
 from tacit.evals.plan import PROFILES, Plan
 from tacit.evals.proctor import Exam, Proctor, Seat
-from tacit.evals.servers import Server, User
+from tacit.evals.servers import Server, Site, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
 from tacit.evals.tasks import Task
@@ -22,6 +23,16 @@ class _ByProfile(Study):
         self.comparisons = list(itertools.pairwise(profiles))
         if len(profiles) > 2:
             self.comparisons.append((profiles[0], profiles[-1]))
+
+    def _sit_each(self, proctor: Proctor, site: Site, full: Server, seat: Callable[[Task], Seat] | None = None) -> None:
+        """`full` serves a3, and stays up beside the others: only it can tell when their store is ready."""
+        full.settle()
+        for exam in self.exams:
+            if exam.condition == "a3":
+                proctor.sit(full, exam, seat)
+            elif pending := proctor.pending(exam):
+                with site.serving(profile=exam.condition, strangers=len(pending), read_only=full.read_only) as server:
+                    proctor.sit(server, exam, seat)
 
 
 class Ablation(_ByProfile):
@@ -41,25 +52,17 @@ class Ablation(_ByProfile):
         def seat(task: Task) -> Seat:
             return Seat(regular if WINTER_RANGE.name in task.trap_classes else None)
 
-        # Memory can be written only under a3. That server stays up, so every profile is asked of the same store.
         with site.serving(strangers=len(proctor.pending(self.exams[-1]))) as full:
             with full.client(regular) as client:
                 teach(client, WINTER_RANGE.statement)
-            for exam in self.exams:
-                if exam.condition == "a3":
-                    proctor.sit(full, exam, seat)
-                elif pending := proctor.pending(exam):
-                    with site.serving(profile=exam.condition, strangers=len(pending)) as server:
-                        proctor.sit(server, exam, seat)
+            self._sit_each(proctor, site, full, seat)
 
 
 class OwnAblation(_ByProfile):
     def conduct(self, proctor: Proctor, sites: Sites) -> None:
         site = sites.own()
-        for exam in self.exams:
-            if pending := proctor.pending(exam):
-                with site.serving(profile=exam.condition, strangers=len(pending), read_only=True) as server:
-                    proctor.sit(server, exam)
+        with site.serving(strangers=len(proctor.pending(self.exams[-1])), read_only=True) as full:
+            self._sit_each(proctor, site, full)
 
 
 class RunningServer(Study):

@@ -122,6 +122,7 @@ class Lifecycle(Study):
             site.load("pages", files.pages)
             with site.serving(strangers=3 * len(unfinished)) as server:
                 for exam in stages:
+                    server.settle()
                     for task in (task for task in exam.tasks if task.id in unfinished):
                         pupil = _Pupil(server, teacher, self._terms[task.id])
                         if exam.condition == "transfer":
