@@ -17,7 +17,7 @@ from tacit.store.engine import Store
 from tacit.store.tables.pages import pages
 
 _CACHED_LABELS = 20_000
-_NAMES = sa.select(pages.c["id", "slug", "title", "origin", "entity_urns"]).where(pages.c.id.in_(KEYS))
+_NAMES = sa.select(*pages.c["id", "slug", "title", "origin", "entity_urns"]).where(pages.c.id.in_(KEYS))
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ class _Titles:
         self._pages: dict[str, str | None] = {}
         # By a title's first word, how many words such titles have.
         self._lengths: dict[str, set[int]] = defaultdict(set)
-        for name, page_id in db.execute(sa.select(page_names.c["name", "page_id"]).where(page_names.c.is_title)):
+        for name, page_id in db.execute(sa.select(*page_names.c["name", "page_id"]).where(page_names.c.is_title)):
             if len(name) >= _SHORTEST_TITLE:
                 self._pages[name] = None if name in self._pages else page_id
                 self._lengths[name.partition("-")[0]].add(name.count("-") + 1)
