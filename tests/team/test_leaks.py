@@ -281,10 +281,10 @@ def test_the_admin_api_is_closed_to_every_other_persona(world, user):
 def test_a_barred_persona_learns_nothing_of_the_barred_schema(world):
     shown = everything_shown_to(world, "barred")
     assert not (leaks := sightings(shown, BARRED | PRIVATE)), "\n".join(map(str, leaks))
-    unasked = {
-        request: text for request, text in shown.items() if "salar" not in request and "backlinks" not in request
-    }
-    assert not (leaks := sightings(unasked, {"name": "salaries"})), "\n".join(map(str, leaks))
+    # A name may come back to whoever typed it, as it does in the list of their own memories.
+    for name, typed in (("staff.salaries", "staff.salaries|backlinks"), ("salaries", "salaries|backlinks|memory_")):
+        unasked = {request: text for request, text in shown.items() if not re.search(typed, request)}
+        assert not (leaks := sightings(unasked, {"name": name})), "\n".join(map(str, leaks))
     assert world.server.client().http.get(f"{PAGES}/wages").json()["current_version"] == 1
 
 

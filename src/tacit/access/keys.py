@@ -79,7 +79,12 @@ class ApiKeys:
         expires_at = None if lifetime is None else now() + lifetime
         record = KeyRecord(name, email or _default_email(name), description, tuple(roles), "store", expires_at)
         secret = "tacit_" + secrets.token_urlsafe(32)
-        values = {"digest": _digest(secret), "description": description, "roles": list(roles), "revoked_at": None}
+        values: dict[str, Any] = {
+            "digest": _digest(secret),
+            "description": description,
+            "roles": list(roles),
+            "revoked_at": None,
+        }
         values |= {"email": record.email, "created_at": now(), "expires_at": expires_at}
         # A dead key's name goes only to the same person, since it carries their private memory.
         dead = sa.or_(api_keys.c.revoked_at.is_not(None), api_keys.c.expires_at <= now())

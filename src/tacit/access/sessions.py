@@ -33,7 +33,7 @@ class Sessions:
     def __init__(self, section: SessionsSection, store: Store) -> None:
         self._section = section
         self._store = store
-        self._latest: dict[str, tuple[int, sa.Row[Any] | None]] = {}
+        self._latest: dict[str, tuple[int, sa.Row[Any, Any] | None]] = {}
         # An open gate closes only by lapsing, so what this process has seen cannot go stale.
         self._gate_active_at: dict[str, datetime] = {}
 
@@ -89,7 +89,7 @@ class Sessions:
             db.execute(session_handles.delete().where(session_handles.c.used_at < now() - self._section.handles.ttl))
             db.execute(search_gates.delete().where(search_gates.c.active_at < now() - self._section.ttl))
 
-    def _latest_handle(self, user_id: str) -> sa.Row[Any] | None:
+    def _latest_handle(self, user_id: str) -> sa.Row[Any, Any] | None:
         generation, cached = self._store.generation(_GENERATION), self._latest.get(user_id)
         if cached is None or cached[0] != generation:
             with self._store.read() as db:
