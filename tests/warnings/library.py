@@ -131,7 +131,7 @@ def verdict_on(sql, *, engine="trino"):
             tracer=trace(statement.tree, tables),
             today=TODAY,
             connection_reference="mcp:connection:(trino,warehouse)",
-            rounds_decimals=engine == "trino",
+            least_scale={"trino": 0, "trino 477": 6, "embedded": None}[engine],
             related={each.urn: each for each in TABLES},
             definitions=DEFINITIONS,
         )

@@ -43,7 +43,7 @@ def test_findings_can_be_read_by_a_program(lint):
 
 
 def test_a_clean_script_passes_and_is_not_run(lint, server):
-    result = lint("CREATE TABLE scratch AS SELECT * FROM ports; SELECT * FROM scratch; DELETE FROM ports;")
+    result = lint("CREATE TABLE scratch AS SELECT * FROM ports; SELECT * FROM scratch; DELETE FROM ports; USE a.b")
 
     assert (result.exit_code, result.stdout) == (0, "")
     assert server.ok("trino_query", sql="SELECT count(*) AS n FROM ports")["rows"] == [{"n": 2}]

@@ -5,6 +5,7 @@ import random
 import pytest
 import sqlglot
 
+from tacit.enrichment import quotients
 from tacit.sql.arithmetic import Arithmetic, number_of_type
 from tacit.sql.columns import Tracer
 from tacit.sql.periods import period_of
@@ -75,3 +76,14 @@ def test_a_condition_admits_the_days_that_trino_finds(trino):
     periods = [period_of(sqlglot.parse_one(each, "trino"), lambda _: True, TODAY) for each in CONDITIONS]
 
     assert [str(day) for period in periods for day in (period.first, period.last)] == [str(day) for day in found]
+
+
+@pytest.mark.parametrize(("dividend", "warned"), [("DECIMAL '1'", True), ("DECIMAL '1.000000'", False)])
+def test_each_connection_is_asked_how_it_divides(serve, trino, monkeypatch, dividend, warned):
+    # The second probe makes this Trino answer as one that keeps six decimals would.
+    monkeypatch.setattr(quotients, "_PROBE", quotients._PROBE.replace("DECIMAL '1'", dividend))
+    instance = trino.instance | {"crawl": {"include": ["memory.no_such_schema"]}}
+    server = serve({"toolkits": {"trino": {"enabled": True, "instances": {"warehouse": instance}}}})
+    server.settle()
+
+    assert ("warnings" in server.ok("trino_query", sql="SELECT 12345 / 100.0")) == warned

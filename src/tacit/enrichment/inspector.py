@@ -11,6 +11,7 @@ from tacit.enrichment.checks.reading import Reading, trace
 from tacit.enrichment.checks.run import Checked, run_checks
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.knowledge import Knowledge, Known, Notes, definitions_to_check
+from tacit.enrichment.quotients import QuotientScales
 from tacit.references import TableName
 from tacit.sql.columns import NameParts, TooComplex
 from tacit.sql.statement import Effect, Statement, parse
@@ -33,7 +34,8 @@ class Inspection:
 
 
 class Inspector:
-    def __init__(self, query: QueryServices, catalog: Catalog, knowledge: Knowledge) -> None:
+    def __init__(self, query: QueryServices, catalog: Catalog, knowledge: Knowledge, scales: QuotientScales) -> None:
+        self._scales = scales
         self._query = query
         self._catalog = catalog
         self._knowledge = knowledge
@@ -51,7 +53,7 @@ class Inspector:
         tables = {parts: found[name] for parts, name in written.items() if name in found}
         distinct = list({table.urn: table for table in tables.values()}.values())
 
-        followed = statement.tree is not None or statement.effect in (Effect.READ, Effect.SESSION)
+        followed = statement.tree is not None or not _may_hold_expressions(statement)
         try:
             tracer = trace(statement.tree, tables)
             focus = Focus.of_statement(statement, distinct, tracer, today)
@@ -68,7 +70,7 @@ class Inspector:
                 tracer=tracer,
                 today=today,
                 connection_reference=connection.reference,
-                rounds_decimals=not connection.is_embedded,
+                least_scale=self._scales.least_scale(connection),
                 related=self._catalog.tables(caller, sources) if sources else {},
                 definitions=definitions_to_check(focus, known),
             )
@@ -89,6 +91,11 @@ class Inspector:
         if short := [".".join(parts) for parts, name in names.items() if name is None]:
             notes.sentences.append(f"The connection has no default that completes the name {short[0][:100]}.")
         return {parts: name for parts, name in names.items() if name}
+
+
+def _may_hold_expressions(statement: Statement) -> bool:
+    """SHOW, GRANT and the like have no tree, and nothing in them to check but their tables."""
+    return statement.effect is Effect.UNKNOWN or not statement.identifiers.isdisjoint(("select", "where"))
 
 
 def _is_built_in(name: TableName) -> bool:

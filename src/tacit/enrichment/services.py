@@ -19,6 +19,7 @@ from tacit.enrichment.knowledge import Knowledge, Known, Notes
 from tacit.enrichment.memory_context import memory_pieces
 from tacit.enrichment.pieces import Piece, Rank, assemble, fit
 from tacit.enrichment.proven_queries import proven_query_pieces
+from tacit.enrichment.quotients import QuotientScales
 from tacit.enrichment.rules import Rules, rule_pieces
 from tacit.enrichment.subject import (
     Enrichment,
@@ -238,6 +239,9 @@ def build_enricher(
     knowledge = Knowledge(definitions, memory.facts, pages.pages, Rules(core.store, index, pages.pages))
     deliveries = Deliveries(core.store, settings.session_dedup.entry_ttl)
     core.jobs.every("enrichment.forget", timedelta(hours=1), lambda job: deliveries.forget_lapsed())
-    inspector = Inspector(query, catalog.catalog, knowledge)
+    scales = QuotientScales(core.store, query.connections)
+    if settings.warnings and core.settings.catalog.crawl.enabled:
+        core.jobs.every("enrichment.quotients", core.settings.catalog.crawl.interval, scales.learn)
+    inspector = Inspector(query, catalog.catalog, knowledge, scales)
     freshness = Freshness(catalog.catalog, core.settings.catalog.crawl.interval)
     return Enricher(settings, core.store, index, catalog.catalog, knowledge, inspector, freshness, deliveries)

@@ -39,8 +39,9 @@ def column_pieces(focus: Focus, *, filtering: bool) -> Iterator[Piece]:
     if sources:
         yield Piece("inheritance_sources", list(sources), Rank.EXTRA, identity="inheritance")
     if not documented:
-        identity = f"undocumented:{focus.tables[0].urn}"
-        yield Piece("column_context_note", "No column has notes in the catalog.", Rank.EXTRA, identity=identity)
+        first = focus.tables[0]
+        note = f"No column of {first.short_name} has notes in the catalog."
+        yield Piece("column_context_note", note, Rank.EXTRA, identity=f"undocumented:{first.urn}")
 
 
 def value_pieces(focus: Focus) -> Iterator[Piece]:

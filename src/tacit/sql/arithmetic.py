@@ -63,9 +63,10 @@ def decimals_of(value: Fraction) -> int:
 
 
 class Arithmetic:
-    """`type_of` gives the type name of a stored column."""
+    """`type_of` gives the type name of a stored column. No decimal quotient has a scale below `least_scale`."""
 
-    def __init__(self, tracer: Tracer, type_of: Callable[[Origin], str]) -> None:
+    def __init__(self, tracer: Tracer, type_of: Callable[[Origin], str], least_scale: int = 0) -> None:
+        self._least_scale = least_scale
         self._tracer = tracer
         self._type_of = type_of
         self._known: dict[int, Number | None] = {}
@@ -118,6 +119,8 @@ class Arithmetic:
             return widest
         if isinstance(node, exp.Mul):
             return Number(widest.kind, left.scale + right.scale, min(ENDLESS, left.decimals + right.decimals))
+        if widest.kind == "decimal":
+            widest = widest._replace(scale=max(widest.scale, self._least_scale))
         if (quotient := constant_of(node)) is not None:
             return widest._replace(decimals=decimals_of(quotient))
         divisor = constant_of(node.expression)

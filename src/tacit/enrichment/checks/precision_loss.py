@@ -1,6 +1,6 @@
 """Decimal or integer arithmetic drops digits.
 
-Trino gives a decimal quotient, and the average of decimals, no more decimals than the operands have.
+Trino gives the average of decimals no more decimals than they have, and before release 477 a quotient too.
 """
 
 import math
@@ -51,7 +51,7 @@ def _losses(reading: Reading) -> Iterator[_Loss]:
         if number.kind == "integer":
             if _divides_a_measure(reading, node) and not _is_deliberate(reading, node):
                 yield _Loss(node, number)
-        elif reading.rounds_decimals and not _is_average_as_stored(reading, node, number):
+        elif reading.least_scale is not None and not _is_average_as_stored(reading, node, number):
             yield _Loss(node, number)
 
 

@@ -60,8 +60,8 @@ class Reading:
     tracer: Tracer
     today: date
     connection_reference: str
-    rounds_decimals: bool = True
-    """Whether the engine gives a decimal quotient no more decimals than its operands have."""
+    least_scale: int | None = 0
+    """The fewest decimals that the engine gives a decimal quotient; None if it never rounds one."""
     related: Mapping[str, Table] = field(default_factory=dict)
     """The sources and replacements of those tables, by URN."""
     definitions: Sequence[StoredDefinition] = ()
@@ -72,7 +72,10 @@ class Reading:
 
     @cached_property
     def arithmetic(self) -> Arithmetic:
-        return Arithmetic(self.tracer, lambda origin: known.column.type if (known := self.known(origin)) else "")
+        def type_of(origin: Origin) -> str:
+            return known.column.type if (known := self.known(origin)) else ""
+
+        return Arithmetic(self.tracer, type_of, self.least_scale or 0)
 
     @cached_property
     def units(self) -> dict[str, dict[str, ColumnUnit]]:
