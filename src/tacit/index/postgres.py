@@ -1,7 +1,8 @@
 """Candidates on Postgres: full-text search for words, and pgvector for vectors."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 import sqlalchemy as sa
@@ -43,7 +44,7 @@ class PostgresBackend:
     def nearest(self, db: sa.Connection, probe: Probe) -> dict[int, float]:
         space = _space(probe.source, probe.model, len(probe.vector))
         hidden, shown = probe.documents[~probe.visible], probe.documents[probe.visible]
-        given = {"vector": _literal(probe.vector), "hidden": _array(hidden), "also": _array(probe.also)}
+        given = {"vector": _encoder(db)(probe.vector), "hidden": _array(hidden), "also": _array(probe.also)}
         also = _CLOSEST_CHUNK.format(space=space, among="document_id = ANY(%(also)s::bigint[])")
         if len(shown) > max(EXACT_UP_TO, len(hidden)):
             if not db.info.get("tacit.scan_settings"):
@@ -59,12 +60,12 @@ class PostgresBackend:
         return _best(db.exec_driver_sql(f"({exact}) UNION ALL ({also})", given))
 
     def add_points(self, db: sa.Connection, model: str, points: Sequence[Point]) -> None:
-        rows, widths = [], {}
+        rows, widths, encode = [], {}, _encoder(db)
         for point in points:
             vector = np.frombuffer(point.vector, dtype="<f4")
             space = _space(point.source, model, len(vector))
             widths[space] = len(vector)
-            rows.append((point.chunk_id, point.document_id, space, _literal(vector)))
+            rows.append((point.chunk_id, point.document_id, space, encode(vector)))
         db.exec_driver_sql(_ADD_POINT, rows)
         for space, width in widths.items():
             _index_once_large(db, space, width)
@@ -90,8 +91,15 @@ def _space(source: str, model: str, width: int) -> str:
     return hashlib.blake2b(f"{source}\n{model}\n{width}".encode(), digest_size=6).hexdigest()
 
 
-def _literal(vector: Vectors) -> str:
-    return "[" + ("%.7g," * len(vector) % tuple(vector.tolist()))[:-1] + "]"
+def _encoder(db: sa.Connection) -> Callable[[Vectors], object]:
+    """Readies a connection for vectors, once in its life. Imported here, since SQLite never needs it."""
+    from pgvector import Vector
+    from pgvector.psycopg import register_vector
+
+    if not db.info.get("tacit.vectors"):
+        register_vector(cast(Any, db.connection.driver_connection))
+        db.info["tacit.vectors"] = True
+    return Vector
 
 
 def _array(ids: Ids) -> str:

@@ -96,7 +96,7 @@ class TableChoice:
 
     def _standings(self) -> dict[str, float]:
         """A table's own score, raised by how well the tables of its schema answer the question together."""
-        standing = {}
+        standing: dict[str, float] = {}
         for members in self._families.values():
             own = {urn: self._own(urn) for urn in members}
             best, *rest = (self._candidates[urn] for urn in members)
