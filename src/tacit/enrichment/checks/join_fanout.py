@@ -116,7 +116,7 @@ def _join_keys(reading: Reading, select: exp.Select) -> Keys:
 
 def _narrowed_sources(reading: Reading, select: exp.Select) -> set[Source]:
     """Sources that a condition may narrow to one row for each key."""
-    narrowed = set()
+    narrowed: set[Source | None] = set()
     for part in (part for condition in row_filters(select) for part in conjuncts(condition)):
         reading.tracer.spend()
         narrowed.update(map(reading.tracer.source_of, _narrowing_columns(reading, part)))
