@@ -81,7 +81,7 @@ class TrinoClient:
         # Session.request would parse the URL and merge settings for each page, a third of what a query costs here.
         request = requests.PreparedRequest()
         request.method, request.url, request.body = method, url, body
-        request.headers = CaseInsensitiveDict({**self._http.headers, **headers})
+        request.headers = CaseInsensitiveDict({"Accept-Encoding": "gzip", **headers})
         request.prepare_content_length(body)
         request.prepare_cookies(self._http.cookies)
         if self._http.auth:

@@ -148,7 +148,7 @@ class Instances:
             typed = self._typed(row.kind, config | self._secrets(row))
         except (Unavailable, InvalidArguments) as error:
             # One broken connection must not take the others down.
-            texts = {key: value for key, value in config.items() if key not in _SECRET_KEYS and isinstance(value, str)}
+            texts: dict[str, Any] = {k: v for k, v in config.items() if k not in _SECRET_KEYS and isinstance(v, str)}
             typed, problem = INSTANCE_TYPES[row.kind].model_construct(**texts), str(error)
         return Connection(row.kind, row.name, row.name, "database", typed, problem=problem)
 
