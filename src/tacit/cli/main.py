@@ -1,6 +1,7 @@
 """The `tacit` command. A subcommand's module loads only when it is asked for, which keeps start-up quick."""
 
 import importlib
+import io
 import logging
 import sys
 from typing import Annotated
@@ -69,6 +70,9 @@ def build_cli(words: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a character gets an escape for it, not a crash.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
     try:
         build_cli(sys.argv[1:])(prog_name="tacit")

@@ -54,7 +54,7 @@ class _Reader:
             problem = getattr(error, "problem", None) or getattr(error, "reason", "it is nested too deeply")
             raise ConfigError(
                 f"{self._name}{where}: this is not valid YAML ({problem}).",
-                hint="Indent with spaces, and quote values that hold `:`, `#` or `*`.",
+                hint="Use plain spaces, not tabs or no-break spaces, and quote values that hold `:`, `#` or `*`.",
             ) from None
         if len(roots) > 1 or not all(isinstance(root, yaml.MappingNode) for root in roots):
             raise ConfigError(
