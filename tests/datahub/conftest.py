@@ -76,12 +76,12 @@ class World:
         own = ("browsePathsV2", "browsePaths", "dataPlatformInstance", "incidentsSummary")
         return {name: aspect["value"] for name, aspect in found.items() if not name.endswith("Key") and name not in own}
 
-    def sync(self, *flags):
+    def sync(self):
         if self.hub is None:
             wait_until(self._is_indexed, "DataHub's search index")
-        result = self.server.cli("sync", *flags)
-        assert result.exit_code == 0, result.exception
-        return result.output
+        done = self.server.app.datahub.sync.run()
+        self.server.app.core.jobs.drain("datahub.write")
+        return done
 
     def entity(self, urn):
         return self.server.ok("datahub_get_entity", urn=urn)

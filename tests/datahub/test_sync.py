@@ -84,9 +84,9 @@ def test_only_trino_and_s3_datasets_are_synced(world):
 
 def test_a_soft_deleted_table_leaves_and_an_unchanged_one_is_not_written_again(world):
     urn = world.table("scrapped")
-    assert "0 changed, 0 removed" in world.sync()
+    assert world.sync().changed == 0
     world.put(urn, models.StatusClass(removed=True))
-    assert "1 removed" in world.sync()
+    assert world.sync().removed == 1
     assert world.server.fails("datahub_get_entity", urn=urn)["code"] == "not_found"
 
 

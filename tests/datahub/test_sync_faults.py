@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 from datahub.metadata import schema_classes as models
 
-from tacit.errors import Conflict
+from tacit.errors import Conflict, Unavailable
 from tests.support.services import wait_until
 
 PAGED = {"datahub_sync": {"page_size": 3}}
@@ -25,16 +25,16 @@ def fail_after(world, pages):
 
 
 def failed_sync(world):
-    result = world.server.cli("sync")
-    assert result.exit_code == 1
-    return str(result.exception)
+    with pytest.raises(Unavailable) as raised:
+        world.sync()
+    return str(raised.value)
 
 
 def test_a_short_page_is_not_taken_for_the_last(faulty):
     world = faulty()
     urns = many_tables(world)
     world.hub.largest_page = 3
-    assert "8 dataset" in world.sync()
+    assert "Read 8 dataset. 8 changed, 0 removed." in world.server.cli("sync").output
     assert known(world, urns) == set(urns)
 
 
@@ -52,7 +52,7 @@ def test_a_sync_that_fails_midway_deletes_nothing_and_resumes(faulty, cursor_exp
     world.hub.requests.clear()
     if cursor_expires:
         world.hub.expire_cursors()
-    assert "7 dataset" in world.sync()
+    assert world.sync().read["dataset"] == 7
     assert known(world, urns) == set(urns[1:])
     # The pages that are read, and one request to confirm the deletion.
     assert sum("dataset/batchGet" in path for path in world.hub.requests) == (4 if cursor_expires else 2)
@@ -63,7 +63,7 @@ def test_an_empty_search_index_deletes_nothing(faulty):
     urns = many_tables(world)
     world.sync()
     world.hub.index_is_empty = True
-    assert "0 removed" in world.sync()
+    assert world.sync().removed == 0
     assert known(world, urns) == set(urns)
 
 
@@ -87,7 +87,7 @@ def test_a_kind_that_the_server_lacks_is_named_and_stops_nothing(faulty):
     world = faulty()
     urns = many_tables(world)
     world.hub.fault = lambda method, path, body: 400 if "INCIDENT" in json.dumps(body) else None
-    assert "Left out every incident" in world.sync()
+    assert "Left out every incident" in world.server.cli("sync").output
     assert known(world, urns) == set(urns)
 
 
@@ -127,13 +127,13 @@ def test_sync_without_a_datahub_says_what_to_set(serve):
 
 def test_a_second_sync_takes_over_from_one_under_way_and_nothing_is_lost(faulty):
     world = faulty(PAGED)
-    urns, outputs = many_tables(world), []
+    urns, passes = many_tables(world), []
 
     def start_another(kind, done, total):
         if kind == "dataset":
-            outputs.append(world.sync())
+            passes.append(world.sync())
 
     with pytest.raises(Conflict, match="taken over"):
         world.server.app.datahub.sync.run(on_progress=start_another)
-    assert ["8 dataset" in output for output in outputs] == [True]
+    assert [done.read["dataset"] for done in passes] == [8]
     assert known(world, urns) == set(urns)

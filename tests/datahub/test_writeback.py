@@ -36,7 +36,7 @@ def test_a_taught_fact_reaches_datahub_and_rollback_leaves_the_aspects_as_they_b
     assert described(world, urn).startswith("The owner's words.\n\n**Added through Tacit")
     assert FACT in described(world, urn)
 
-    assert "0 changed" in world.sync()
+    assert world.sync().changed == 0
     assert world.entity(urn)["description"] == f"The owner's words.\n\n{FACT}"
     assert world.roll_back(applied)["datahub"] == {"state": "landed"}
     assert world.aspects(urn) == before
@@ -68,7 +68,7 @@ def test_every_kind_of_change_lands_and_is_taken_off_again(world):
     assert written["institutionalMemory"]["elements"][0]["url"] == "https://wiki.example/fares"
     assert written["deprecation"]["deprecated"] is True
     assert all(word in json.dumps(written["editableSchemaMetadata"]) for word in ("Farthings.", "Layout", term))
-    assert "0 changed" in world.sync()
+    assert world.sync().changed == 0
     world.roll_back(applied)
     assert world.aspects(urn) == before
     world.sync()
