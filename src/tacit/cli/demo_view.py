@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
-from rich import box
 from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -40,18 +39,13 @@ def show_traps(escapes: Sequence[Escape]) -> None:
         ("Right answer", _right(first.right)),
     )
     _heading(2, "Five more traps. Nobody searched: each fact came with the rows")
-    table = Table(box=box.HORIZONTALS, show_edge=False, show_lines=True, border_style="dim", pad_edge=False)
-    table.add_column("Question")
-    table.add_column("Naive", justify="right", no_wrap=True)
-    table.add_column("What came back with it")
-    table.add_column("Right", justify="right", no_wrap=True)
-    for escape in escapes:
-        if escape is not first:
-            question = Text.assemble(
-                (escape.trap.name.replace("_", " ").capitalize(), "bold"), "\n", escape.task.prompt
-            )
-            table.add_row(question, _wrong(escape.naive), _told(escape.told), _right(escape.right))
-    _show(Padding(table, (0, 0, 0, 3)))
+    _steps(*(_in_brief(escape) for escape in escapes if escape is not first), gap=1)
+
+
+def _in_brief(escape: Escape) -> tuple[str, Text]:
+    figures = Text.assemble("Naive ", _wrong(escape.naive), ", right ", _right(escape.right))
+    story = Text("\n").join([Text(escape.task.prompt, "bold"), _told(escape.told), figures])
+    return escape.trap.name.replace("_", " ").capitalize(), story
 
 
 def show_lesson(lesson: Lesson, cast: Cast) -> None:
@@ -89,8 +83,8 @@ def _heading(number: int, title: str) -> None:
     console.print(f"\n{number}. {title}\n", style="bold")
 
 
-def _steps(*steps: tuple[str, Text]) -> None:
-    grid = Table.grid(padding=(0, 2))
+def _steps(*steps: tuple[str, Text], gap: int = 0) -> None:
+    grid = Table.grid(padding=(gap, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
     for step in steps:
