@@ -1,6 +1,6 @@
 """Imports generated metadata files of two sizes, and compares the time and memory that they take.
 
-python -m benchmarks.catalog_import
+python -m benchmarks.catalog_import [SMALL LARGE]
 """
 
 import json
@@ -12,7 +12,7 @@ import sys
 from benchmarks.support import STORES, deployment, seconds
 from tests.catalog.metadata import described, field, made_from, mcp, schema, tags
 
-SIZES = (2_000, 20_000)
+SIZES = tuple(map(int, sys.argv[1:3])) or (2_000, 20_000)
 TABLES_PER_SCHEMA = 50
 COLUMNS = 12
 
