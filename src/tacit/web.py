@@ -1,4 +1,4 @@
-"""Puts an app on HTTP: MCP, the admin and page APIs, and the probes, on one port."""
+"""Puts an app on HTTP: MCP, the admin and page APIs, the portal and the probes, on one port."""
 
 import contextlib
 import threading
@@ -6,11 +6,14 @@ from collections.abc import AsyncIterator
 
 import anyio
 from fastapi import Depends, FastAPI
+from starlette.routing import Route
 
 from tacit import __version__
 from tacit.app import App
 from tacit.audit.metrics import AuditMetrics
 from tacit.audit.queries import AuditQueries
+from tacit.portal.portal import Portal
+from tacit.portal.services import PortalServices
 from tacit.server.authentication import Authenticator
 from tacit.server.guard import Guard
 from tacit.server.mcp_http import McpOverHttp
@@ -53,5 +56,21 @@ class Web:
                 insights.router(app.review),
             ):
                 self.api.include_router(router, prefix=settings.admin.path_prefix, dependencies=[Depends(admin)])
+        self.portal = Portal(
+            PortalServices(
+                core=core,
+                authenticator=authenticator,
+                catalog=app.catalog.catalog,
+                definitions=app.definitions,
+                memory=app.memory,
+                pages=app.pages,
+                review=app.review,
+                gaps=app.gaps,
+                pipeline=app.pipeline,
+            )
+        )
+        if settings.portal.enabled:
+            # A mount would answer /portal with a redirect that ignores a proxy's scheme.
+            self.api.router.routes += [Route(path, self.portal) for path in ("/portal", "/portal/{rest:path}")]
         mcp = McpOverHttp(settings, edge.server, core.identities, authenticator, otherwise=self.api)
         self.asgi = Guard(mcp, settings, bound_host)

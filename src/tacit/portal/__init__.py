@@ -1,0 +1,1 @@
+"""Web pages where people review and read what agents learn."""

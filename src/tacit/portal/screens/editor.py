@@ -1,0 +1,175 @@
+"""Writing pages. Whatever goes wrong, the form comes back with what was typed."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from tacit.catalog.catalog import Catalog
+from tacit.errors import Conflict, InvalidArguments, NotFound, TacitError
+from tacit.knowledge.pages import front_matter
+from tacit.knowledge.pages.drafts import text_list, tidied
+from tacit.knowledge.pages.editor import require_writer
+from tacit.knowledge.pages.merge import merge_drafts
+from tacit.knowledge.pages.model import DuplicatePage, Page, PageDraft, Saved
+from tacit.knowledge.pages.services import PageServices
+from tacit.portal.names import page_path
+from tacit.portal.prose import Prose
+from tacit.portal.screens.pages import changes
+from tacit.portal.visit import Visit, Visiting
+from tacit.server.routes.common import number
+
+_COMPLETIONS = 6
+_CONFLICT_MARK = re.compile(r"^(?:<<<<<<< saved|>>>>>>> yours)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Typed:
+    """A page as the form holds it: all text, with the front matter as YAML."""
+
+    title: str
+    slug: str
+    summary: str
+    tags: str
+    body: str
+    declarations: str
+
+    @classmethod
+    def read(cls, visit: Visit) -> Self:
+        return cls(*(visit.value(field.name) for field in fields(cls)))
+
+    @classmethod
+    def of(cls, draft: PageDraft) -> Self:
+        return cls(draft.title, draft.slug, draft.summary, ", ".join(draft.tags), draft.body, as_yaml(draft.properties))
+
+    def draft(self) -> PageDraft:
+        if _CONFLICT_MARK.search(self.body):
+            raise InvalidArguments("The text still has conflict marks.", hint="Keep what is right and delete them.")
+        properties, rest = front_matter.split(f"---\n{self.declarations.strip()}\n---\n")
+        if rest:
+            raise InvalidArguments("The front matter is not YAML.", hint="Write it as `key: value` lines.")
+        return PageDraft(self.title, self.body, self.slug, self.summary, tuple(text_list(self.tags)), properties)
+
+
+def as_yaml(properties: dict[str, Any] | None) -> str:
+    return (
+        front_matter.join(properties, "").strip().removeprefix("---").removesuffix("---").strip() if properties else ""
+    )
+
+
+class _Editor:
+    def __init__(self, services: PageServices, prose: Prose) -> None:
+        self._services = services
+        self._prose = prose
+
+    def show(
+        self, visit: Visit, typed: _Typed, page: Page | None, base: int, error: TacitError | None = None, **more: Any
+    ) -> Response:
+        context = {"theirs": {}, "duplicates": error.candidates if isinstance(error, DuplicatePage) else [], **more}
+        preview = self._prose.html(visit.caller, typed.body, page)
+        return visit.show("page_edit.html", error, typed=typed, page=page, base=base, preview=preview, **context)
+
+    def save(self, visit: Visit, key: str | None) -> Response:
+        typed, base = _Typed.read(visit), number(visit.value("base_version"), 1, lowest=1)
+        try:
+            saved = self._services.editor.save(
+                visit.caller,
+                typed.draft(),
+                key=key,
+                base_version=base if key else None,
+                force_new=bool(visit.value("force_new")),
+                change_summary=visit.value("change_summary")[:2000],
+            )
+        except TacitError:
+            page = self._services.pages.find(visit.caller, key) if key else None
+            if key and page is None:
+                error = NotFound("The page was deleted while you edited it.", hint="Save again to create it anew.")
+            elif page and "merged_body" in error.details:
+                return self._show_conflict(visit, typed, page, base)
+            return self.show(visit, typed, page, base, error)
+        return visit.go(page_path(saved.page), _notice(saved))
+
+    def version(self, visit: Visit, key: str, wanted: int) -> PageDraft:
+        for version in self._services.pages.versions(visit.caller, key):
+            if version.version == wanted:
+                return version.draft
+        raise NotFound(f"The page has no version {wanted}.")
+
+    def _show_conflict(self, visit: Visit, typed: _Typed, page: Page, base: int) -> Response:
+        """The form now starts from the newer version, so it must hold that version's changes to every field."""
+        started_from = self.version(visit, page.id, base)
+        merged = merge_drafts(started_from, page.own, tidied(typed.draft()))
+        remedy = "Keep what is right between the marks in the text" if "body" in merged.conflicts else "Yours is shown"
+        error = Conflict(
+            f"Someone changed the same part of the {' and '.join(merged.conflicts)} while you edited. Nothing is lost.",
+            hint=f"{remedy}, then save again.",
+        )
+        theirs = changes(started_from, page.own)
+        return self.show(visit, _Typed.of(merged.draft), page, page.version, error, theirs=theirs)
+
+
+def _notice(saved: Saved) -> str:
+    done = {"created": "Page created.", "updated": "Saved.", "unchanged": "Nothing had changed."}[saved.action]
+    merged = " Your edit was merged with one that was saved meanwhile." * saved.merged
+    return f"{done}{merged} {saved.split_suggestion}".strip()
+
+
+def _writer(visit: Visiting) -> None:
+    require_writer(visit.caller)
+
+
+def router(services: PageServices, catalog: Catalog, prose: Prose) -> APIRouter:
+    routes, editor = APIRouter(dependencies=[Depends(_writer)]), _Editor(services, prose)
+
+    @routes.get("/editor")
+    def new(visit: Visiting) -> Response:
+        """The address may fill in any field, and name the `term` that the page is to define."""
+        typed = _Typed.read(visit)
+        if term := visit.value("term"):
+            typed = replace(typed, declarations=as_yaml({"terms": [term]}))
+        return editor.show(visit, typed, None, 1)
+
+    @routes.post("/editor")
+    def create(visit: Visiting) -> Response:
+        return editor.save(visit, None)
+
+    @routes.post("/editor/preview")
+    def preview(visit: Visiting) -> Response:
+        return HTMLResponse(prose.html(visit.caller, visit.value("body")))
+
+    @routes.get("/editor/links")
+    def complete_link(visit: Visiting) -> Response:
+        typed, caller = visit.value("q").strip(), visit.caller
+        pages, _ = services.pages.browse(caller, q=typed, limit=10 * _COMPLETIONS)
+        pages = [*services.pages.nearest(caller, typed), *pages]
+        pages.sort(key=lambda page: typed.lower() not in f"{page.title} {page.slug}".lower())
+        offers = {f"[[{page.slug}]]": (page.title, "page") for page in pages}
+        offers = dict(list(offers.items())[:_COMPLETIONS])
+        tables = catalog.browse(caller, contains=typed, limit=_COMPLETIONS).tables
+        offers |= {table.urn: (table.name, "table") for table in tables}
+        return JSONResponse([{"text": text, "label": label, "kind": kind} for text, (label, kind) in offers.items()])
+
+    @routes.get("/pages/{key}/edit")
+    def edit(visit: Visiting, key: str) -> Response:
+        page = services.pages.get(visit.caller, key)
+        return editor.show(visit, _Typed.of(page.own), page, page.version)
+
+    @routes.post("/pages/{key}/edit")
+    def save(visit: Visiting, key: str) -> Response:
+        return editor.save(visit, key)
+
+    @routes.post("/pages/{key}/restore")
+    def restore(visit: Visiting, key: str) -> Response:
+        wanted = number(visit.value("version"), 0)
+        draft = editor.version(visit, key, wanted)
+        saved = services.editor.save(visit.caller, draft, key=key, change_summary=f"Restored version {wanted}")
+        return visit.go(page_path(saved.page), f"Restored version {wanted}.")
+
+    @routes.post("/pages/{key}/delete")
+    def delete(visit: Visiting, key: str) -> Response:
+        services.editor.delete(visit.caller, key)
+        return visit.go("/pages", "Page deleted.")
+
+    return routes

@@ -1,0 +1,48 @@
+"""A person's own memories: see, correct, share and forget them."""
+
+from fastapi import APIRouter, Response
+
+from tacit.errors import NotFound, TacitError
+from tacit.memory.manage import Edit, MyMemory
+from tacit.portal.names import Names
+from tacit.portal.visit import Visit, Visiting
+
+_TABS = {"active": "Remembered", "superseded": "Replaced", "archived": "Forgotten or rejected"}
+
+
+def router(mine: MyMemory, names: Names) -> APIRouter:
+    routes = APIRouter(prefix="/memory")
+
+    def show(visit: Visit, error: TacitError | None = None, failed: str = "") -> Response:
+        paging, tab = visit.paging(), visit.value("tab") if visit.value("tab") in _TABS else "active"
+        found, total = mine.browse(visit.caller, status=tab, limit=paging.per_page, offset=paging.offset)
+        named = names.of(visit.caller, (urn for memory in found for urn in memory.view.entity_urns))
+        context = {"memories": found, "total": total, "paging": paging, "tabs": _TABS, "tab": tab, "names": named}
+        return visit.show("memory.html", error, failed=failed, **context)
+
+    @routes.get("")
+    def listing(visit: Visiting) -> Response:
+        return show(visit)
+
+    @routes.post("")
+    def change(visit: Visiting) -> Response:
+        caller, id_ = visit.caller, visit.value("id")
+        try:
+            match visit.value("action"):
+                case "correct":
+                    fact = mine.update(caller, id_, Edit(visit.value("content")))
+                    done = (
+                        "Corrected. Others get the new wording once it is reviewed." if fact.published else "Corrected."
+                    )
+                case "submit":
+                    mine.submit(caller, id_)
+                    done = "Sent for review."
+                case "forget":
+                    done = "Your edit was withdrawn." if mine.forget(caller, id_).is_live else "Forgotten."
+                case _:
+                    raise NotFound("There is no such action.")
+        except TacitError as error:
+            return show(visit, error, id_)
+        return visit.go("/memory", done, page=visit.value("page"))
+
+    return routes

@@ -1,0 +1,75 @@
+"""Reading pages: the list, one page with its links, and its history."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from tacit.catalog.definitions import Definitions
+from tacit.errors import NotFound
+from tacit.knowledge.pages.model import PageDraft, PageVersion
+from tacit.knowledge.pages.services import PageServices
+from tacit.knowledge.places import differences
+from tacit.knowledge.services import ReviewServices
+from tacit.portal.names import Names, page_path
+from tacit.portal.prose import Prose
+from tacit.portal.visit import Visiting
+
+_VERSIONS_SHOWN = 10
+
+
+def router(
+    services: PageServices, review: ReviewServices, definitions: Definitions, prose: Prose, names: Names
+) -> APIRouter:
+    routes, pages = APIRouter(prefix="/pages"), services.pages
+
+    @routes.get("")
+    def listing(visit: Visiting) -> Response:
+        paging, caller = visit.paging(), visit.caller
+        found, total = pages.browse(
+            caller, tag=visit.value("tag"), q=visit.value("q"), limit=paging.per_page, offset=paging.offset
+        )
+        troubled = pages.needing_review(caller) if caller.can_write_pages else []
+        return visit.show("pages.html", pages=found, total=total, paging=paging, troubled=troubled)
+
+    @routes.get("/{key}")
+    def read(visit: Visiting, key: str) -> Response:
+        caller = visit.caller
+        page = pages.find(caller, key)
+        if page is None:
+            if named := pages.named(caller, key):
+                return visit.go(page_path(named[0]))
+            missing = NotFound(f"There is no page “{key[:200]}”.")
+            return visit.show("page_missing.html", missing, key=key, nearest=pages.nearest(caller, key))
+        links = services.graph.links(caller, [page.id])[page.id]
+        about = list(dict.fromkeys([*page.entity_urns, *(link.urn for link in links if link.type != "knowledge_page")]))
+        return visit.show(
+            "page.html",
+            page=page,
+            body=prose.html(caller, page.body, page),
+            links=[link for link in links if link.type == "knowledge_page"],
+            backlinks=services.graph.backlinks(caller, page.id),
+            suggested=services.suggestions.of(caller, [page]).get(page.id, []),
+            definitions=[] if page.withheld else definitions.of(caller, [page.reference]).get(page.reference, []),
+            changesets=review.changesets.page_lineage(caller, page.id)["changesets"],
+            about=list(dict.fromkeys(names.of(caller, about).values())),
+            facts=list(names.of(caller, page.fact_references).values()),
+        )
+
+    @routes.get("/{key}/history")
+    def history(visit: Visiting, key: str) -> Response:
+        versions, paging = pages.versions(visit.caller, key), visit.paging(_VERSIONS_SHOWN)
+        earlier: list[PageVersion | None] = [*versions[1:], None]
+        steps = list(zip(versions, earlier, strict=False))[paging.offset : paging.offset + paging.per_page]
+        return visit.show(
+            "page_history.html",
+            page=pages.get(visit.caller, key),
+            steps=[(version, changes(before.draft if before else None, version.draft)) for version, before in steps],
+            total=len(versions),
+            paging=paging,
+        )
+
+    return routes
+
+
+def changes(before: PageDraft | None, after: PageDraft) -> dict[str, tuple[Any, Any]]:
+    return differences(vars(before) if before else {}, vars(after))

@@ -1,0 +1,26 @@
+"""The services that the portal's screens are drawn from: the same ones that tools use."""
+
+from dataclasses import dataclass
+
+from tacit.catalog.catalog import Catalog
+from tacit.catalog.definitions import Definitions
+from tacit.core import Core
+from tacit.knowledge.pages.services import PageServices
+from tacit.knowledge.services import ReviewServices
+from tacit.memory.services import MemoryServices
+from tacit.search.gaps import Gaps
+from tacit.server.authentication import Authenticator
+from tacit.server.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class PortalServices:
+    core: Core
+    authenticator: Authenticator
+    catalog: Catalog
+    definitions: Definitions
+    memory: MemoryServices
+    pages: PageServices
+    review: ReviewServices
+    gaps: Gaps
+    pipeline: Pipeline

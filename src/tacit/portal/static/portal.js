@@ -1,0 +1,59 @@
+// Keyboard shortcuts and confirmations. An element names its key in `data-key`; "g p" is g, then p.
+
+const keysOff = document.querySelector("#keys-off");
+let prefix = "";
+
+export function isShortcut(event) {
+  const typing = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+  return !(typing || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented || keysOff?.checked);
+}
+
+function press(element) {
+  if (element.matches("textarea, [type=search]")) element.focus();
+  else element.click();
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form) {
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  } else if (event.key === "Escape" && !event.defaultPrevented) {
+    event.target.closest(".panel")?.removeAttribute("open");
+    event.target.blur();
+  } else if (isShortcut(event) && event.key.length === 1 && !event.repeat) {
+    const keys = prefix + event.key;
+    prefix = keys === "g" ? "g " : "";
+    const element = document.querySelector(`[data-key="${CSS.escape(keys)}"]`);
+    if (element && !element.closest("[aria-busy=true]")) {
+      event.preventDefault();
+      press(element);
+    }
+  }
+});
+
+document.addEventListener("click", (event) => {
+  const details = event.target.closest("summary")?.parentElement;
+  const field = details?.querySelector("textarea, input:not([type=hidden])");
+  if (field && !details.open) {
+    event.preventDefault();
+    details.open = true;
+    field.focus();
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+  else if (event.target.matches(".me")) sessionStorage.clear();
+});
+
+if (keysOff) {
+  keysOff.checked = localStorage.getItem("keys-off") === "true";
+  keysOff.addEventListener("change", () => localStorage.setItem("keys-off", keysOff.checked));
+}
+
+// The editor keeps a draft until the server says that it was saved.
+if (document.querySelector("#notice")) sessionStorage.removeItem(sessionStorage.getItem("sent-draft"));
+sessionStorage.removeItem("sent-draft");
+
+document.querySelector(".side nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
