@@ -70,6 +70,13 @@ def measure_recall(recorded, client, enrich):
         return found
 
     lossy = caught("precision_loss", lambda sql: truth.lost_digits(records[sql]))
+    caught("unknown_value", truth.filters_on_wrong_case)
+    caught("deprecated_table", truth.reads_deprecated)
+    judge_sample(warned)
+    run_corrections(client, truth, lossy)
+
+
+def run_corrections(client, truth, lossy):
     corrections = [warning.get("corrected_sql", sql) for sql, warning in lossy.items()]
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(lambda sql: client.call("trino_query", sql=sql), corrections))
@@ -79,10 +86,7 @@ def measure_recall(recorded, client, enrich):
             exact += 1
         else:
             print(f"  not exact: {reply.error.get('message', '')} {' '.join(corrected.split())}")
-    print(f"  the corrected SQL gives the exact value: {share(exact, len(lossy))}")
-    caught("unknown_value", truth.filters_on_wrong_case)
-    caught("deprecated_table", truth.reads_deprecated)
-    judge_sample(warned)
+    print(f"The corrected SQL gives the exact value: {share(exact, len(lossy))}")
 
 
 def judge_sample(warned):
