@@ -36,6 +36,16 @@ def expectation(expect):
         ({"pointer": "/1/n", "value": 5}, [{"n": 3}, {"n": 5}], "holds"),
         (["a", "b"], [{"n": "a"}, {"n": "b"}], "holds"),
         ([3, 4], [{"n": 3, "m": 4}], "holds"),
+        ([[2]], [{"n": 2}], "holds"),
+        ([[2]], [{"n": 3}], "refuted"),
+        ([[3, 4]], [{"n": 3, "m": 4}], "holds"),
+        ([["a"], ["b"]], [{"n": "a"}, {"n": "b"}], "holds"),
+        ([{"n": 2}], [{"n": 2}], "holds"),
+        ([{"n": 2}], [{"n": 3}], "refuted"),
+        ([{"n": 2}], [{"n": 2}, {"n": 2}], "refuted"),
+        ([{"total": 2}], [{"n": 2}], "unverified"),
+        ([{"k": 1}], [{"n": {"k": 1}}], "holds"),
+        ({"rows": [{"n": 3, "m": 4}]}, [{"n": 3, "m": 4}], "holds"),
     ],
 )
 def test_rows_are_judged(expect, rows, verdict):

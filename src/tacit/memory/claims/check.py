@@ -153,6 +153,8 @@ def _expectation(expect: Any, loose: dict[str, Any]) -> Expectation:
         given = loose if expect is None else {**loose, "value": expect}
     if unknown := sorted(given.keys() - set(_EXPECTATION_KEYS)):
         raise _invalid(f"expect does not take {unknown[0]!r}")
+    if isinstance(given.get("row_count"), list) and "value" not in given:
+        given["value"] = given.pop("row_count")  # `rows` may give the rows, not their number
     if ("value" in given) == ("row_count" in given):
         raise _invalid("must expect either a value or a row_count")
     if "row_count" in given:

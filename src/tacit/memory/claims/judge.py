@@ -25,6 +25,11 @@ def judge_rows(expect: Expectation, rows: list[dict[str, Any]], *, complete: boo
         if found is _ABSENT and not complete:
             return _unverified(f"the pointer reaches past the {len(rows)} rows that a check reads")
         return _judge_value(expect, found)
+    claimed = expect.value if isinstance(expect.value, list) else [expect.value]
+    named = [key for row in claimed if isinstance(row, dict) for key in row]
+    holds_objects = any(isinstance(cell, dict) for cell in rows[0].values())
+    if named and not holds_objects and (absent := [key for key in named if key not in rows[0]]):
+        return _unverified(f"the statement gives no column {absent[0]!r}, only {', '.join(rows[0])}")
     if isinstance(expect.value, dict) and len(rows) == 1:
         return _judge_value(expect, rows[0])
     cells = [next(iter(row.values())) if len(row) == 1 else list(row.values()) for row in rows]
@@ -34,7 +39,11 @@ def judge_rows(expect: Expectation, rows: list[dict[str, Any]], *, complete: boo
         return _judge_value(expect, cells[0] if len(cells) == 1 else cells)
     if not complete:
         return _unverified(f"the statement gives more than the {len(rows)} rows that a check reads")
-    return _judge_value(expect, cells[0] if len(cells) == 1 and isinstance(cells[0], list) else cells)
+    # A list may be written as the rows themselves, as objects or as lists.
+    as_cells = cells[0] if len(cells) == 1 and isinstance(cells[0], list) else cells
+    readings = (as_cells, rows, [list(row.values()) for row in rows])
+    matching = (each for each in readings if _matches(expect.value, each, expect.tolerance))
+    return _judge_value(expect, next(matching, rows if named else as_cells))
 
 
 def judge_reply(expect: Expectation, body: Any, *, complete: bool) -> Outcome:
