@@ -199,3 +199,10 @@ def test_a_cited_call_is_offered_as_the_check(serve, tmp_path):
     arguments = {"type": "business_knowledge", "content": CLAIM, "sources": [call]}
     assert world.check["sql"] in world.server.client("analyst").call("memory_capture", arguments).text
     assert world.check["sql"] not in world.server.client("colleague").call("memory_capture", arguments).text
+
+
+def test_the_check_command_says_why_a_check_has_no_connection(serve, tmp_path):
+    world = worlds.embedded(serve, tmp_path)
+    create(world.server, "lockers", CLAIM, check=world.check | {"connection": "annex"})
+    (line,) = [line for line in world.server.cli("check").output.splitlines() if line.startswith("unverified")]
+    assert "annex" in line
