@@ -113,7 +113,7 @@ def parse(sql: str) -> Statement:
             f"The statement has {len(sql):,} characters; the limit is {MAX_SQL_CHARS:,}.",
             hint="Shorten it, for instance by joining to a table in place of a long list.",
         )
-    return _parse_cached(sql) if len(sql) <= _MAX_CACHED_CHARS else _parse(sql)
+    return _parse_cached(sql) if len(sql) <= _MAX_CACHED_CHARS else _parse_long_cached(sql)
 
 
 def _parse(sql: str) -> Statement:
@@ -136,6 +136,8 @@ def _parse(sql: str) -> Statement:
 
 
 _parse_cached = lru_cache(maxsize=256)(_parse)
+# One call asks for its statement several times, but a long one's tree is too large to keep many of.
+_parse_long_cached = lru_cache(maxsize=2)(_parse)
 
 
 def _only_statement(tokens: list[Token]) -> list[Token]:
