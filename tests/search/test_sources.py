@@ -141,6 +141,15 @@ def test_a_source_that_hangs_or_fails_is_named_and_the_rest_answer(serve, port, 
     assert "port.main.berths" in texts(server.ok("search", intent="berths"), "catalog")
 
 
+def test_values_are_spelled_as_a_query_needs_them(serve, port):
+    (port / "calls.csv").write_text("tugs,pilot\n" + "1,O'Hara\n2,Lind\n" * 30)
+    server = serve(data=port)
+    server.settle()
+    calls = texts(server.ok("search", intent="calls"), "catalog")["port.main.calls"]
+    assert "[1,2]" in calls
+    assert "'O''Hara'" in calls
+
+
 def test_a_search_runs_no_query(serve, port, monkeypatch):
     server = serve(data=port)
     server.settle()

@@ -50,7 +50,7 @@ class SqliteBackend:
 
     def nearest(self, db: sa.Connection, probe: Probe) -> dict[int, float]:
         matrix = self._matrix(db, probe)
-        cosines = np.einsum("ij,j->i", matrix.rows[: len(matrix.chunk_ids)], probe.vector)
+        cosines = np.vecdot(matrix.rows[: len(matrix.chunk_ids)], probe.vector)
         places = np.searchsorted(probe.documents, matrix.document_ids).clip(max=len(probe.documents) - 1)
         usable = (probe.documents[places] == matrix.document_ids) & probe.visible[places]
         best = np.full(len(probe.documents), -np.inf, dtype=np.float32)

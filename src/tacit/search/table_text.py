@@ -20,6 +20,7 @@ _CAVEAT = re.compile(
     r"|do not|never|must|only)\b",
     re.IGNORECASE,
 )
+_UNQUOTED_TYPE = re.compile(r"(tiny|small|big)?int(eger)?\b|decimal|numeric|double|real|float|bool", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")
 _FILLER = frozenset(words("unique identifier id name table record assigned associated primary key column value"))
 
@@ -152,9 +153,14 @@ def _column(column: Column, unit: str, note: str, asked: Collection[str], most_v
         shown = values
         if len(values) > most_values:
             shown = tuple(sorted(values, key=lambda value: _words_of(value).isdisjoint(asked))[:most_values])
-        listed = ",".join("'" + clip(value, _VALUE_CHARACTERS).replace("'", "''") + "'" for value in shown)
+        listed = ",".join(_literal(value, column.type) for value in shown)
         rest = f",+{len(values) - len(shown)} more" if len(shown) < len(values) else ""
         parts.append(f"[{listed}{rest}{'' if column.values.complete else ', maybe others'}]")
     elif span := column.range:
         parts.append(f"[{span.low[:10]} to {span.high[:10]}{'' if span.complete else ', maybe wider'}]")
     return " ".join(filter(None, parts))
+
+
+def _literal(value: str, type_: str) -> str:
+    """As a query must spell it."""
+    return value if _UNQUOTED_TYPE.match(type_) else "'" + clip(value, _VALUE_CHARACTERS).replace("'", "''") + "'"
