@@ -211,6 +211,8 @@ replaces:
   - ["The 'tail tier' for this project is the basic tier.", "Correction: 'tail tier' is plus tier (was basic)."]
   - ["Fiscal Q1 is February to April.", "Fiscal Q1 is March to May."]
   - ["The review month is May.", "The review month is June."]
+  - [A loyal rider is one with credit above 137 points., "Correction: loyal riders now need credit over 251 points."]
+  - [The fiscal year starts in July., The start of the fiscal year moved to May.]
 restates:
   - [The pilot club is Leeds., the pilot club is Leeds]
   - [The pilot club is Leeds., "Reminder: our 'pilot club' is Leeds."]
@@ -233,6 +235,7 @@ beside:
   - [Margin is price minus cost., "Correction: margin came to $400, not $380."]
   - [Margin excludes freight., Margin includes packaging.]
 in_doubt:
+  - [A loyal rider is one with credit above 137 points., The threshold for loyal riders is now 251.]
   - [The pilot club is Leeds., The pilot club is our most profitable site.]
   - [The pilot club is Leeds., "Correction: the pilot club excludes corporate memberships."]
   - [Margin is price minus cost., Margin is $400.]

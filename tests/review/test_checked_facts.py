@@ -66,6 +66,11 @@ def test_a_wrong_figure_is_stopped_at_review_and_an_override_is_recorded(gym):
     assert not gym.sees(claim, "How many members?", MEMBERS)
 
 
+def test_a_check_that_cannot_run_is_reported_at_capture(gym):
+    captured = gym.capture("There are 4 members.", check={"sql": "SELECT count(*) FROM gym.main.membrs", "expect": 4})
+    assert "could not run" in captured["message"] and "membrs" in captured["message"]
+
+
 def test_a_cited_call_is_offered_as_the_check(gym):
     call = gym.ok("trino_query", sql=TAKINGS, user="analyst")["call_reference"]["reference"]
     captured = gym.capture("Takings so far are 1200 pence.", sources=[call])

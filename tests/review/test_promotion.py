@@ -158,6 +158,14 @@ def test_a_conflicting_capture_waits_for_review_then_retires_the_old_text_everyw
     assert LEEDS in gym.page("clubs")["body"]
 
 
+def test_an_apply_that_leaves_a_doubt_standing_says_how_to_settle_it(gym):
+    old, _ = gym.share("The export refreshes at 2am.")
+    applied = gym.review("apply", gym.teach("The export refreshes at 4am.", VISITS))
+    assert applied["kept_beside"] == [old]
+    gym.ok(applied["settle"]["tool"], applied["settle"]["arguments"], user="steward")
+    assert gym.entity(VISITS)["description"] == f"{VISITS_NOTE}\n\nThe export refreshes at 4am."
+
+
 def test_a_reviewer_may_keep_both(gym):
     gym.share(LEEDS)
     remark = gym.teach("The pilot club is our most profitable site.", VISITS, user="colleague")

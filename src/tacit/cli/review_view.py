@@ -71,6 +71,8 @@ def differences(result: Applied) -> None:
                 _say(line, _DIFF_STYLES[line[0]])
     for fact in result.retired:
         _say(f"Retires {fact.id}.")
+    for fact in result.doubts:
+        _say(f"May contradict {fact.id}, which stays. To take that out: tacit review retract {fact.id[:8]}", "yellow")
 
 
 def applied(result: Applied) -> None:

@@ -61,6 +61,8 @@ class Applied:
     changeset: Changeset
     differences: Sequence[Difference] = ()
     retired: Sequence[Fact] = ()
+    doubts: Sequence[Fact] = ()
+    """Applied facts that stay, though what was applied may contradict them."""
     reply: Mapping[str, Any] = field(default_factory=dict)
     repeated: bool = False
     """The same request had already been applied, and nothing more was done."""
@@ -178,6 +180,7 @@ class Promoter:
         retired = [old for old, _ in retiring]
         targets = list(dict.fromkeys([sink.target, *self._places.showing([fact.id for fact in (*facts, *retired)])]))
         before = {target: self._places.image(caller, target) for target in targets}
+        doubts = self._publisher.left_in_doubt(caller, facts, retired)
         written = sink.write(facts, retired)
         changeset = Changeset(
             id=uuid.uuid4().hex,
@@ -209,7 +212,7 @@ class Promoter:
         ]
         created = [p for p in enumerate(written.placements) if p[1].kind in ("saved_query", "incident")]
         ids = [f"urn:li:{p.kind.removeprefix('saved_')}:{changeset.id}-{position}" for position, p in created]
-        return Applied(changeset, changed, retired, {**written.reply, **({"created_ids": ids} if ids else {})})
+        return Applied(changeset, changed, retired, doubts, {**written.reply, **({"created_ids": ids} if ids else {})})
 
     def _record(self, caller: Caller, source: str, applied: Applied) -> None:
         changeset = applied.changeset

@@ -46,6 +46,10 @@ class Publisher:
             raise Conflict("Applying this needs a reviewer with wider access.", hint="Ask an administrator.")
         return list(retiring.values())
 
+    def left_in_doubt(self, caller: Caller, facts: Sequence[Fact], retired: Sequence[Fact]) -> list[Fact]:
+        doubts = {old.id: old for fact in facts for old in self._conflicts.seen_by(caller, fact).doubts}
+        return [old for old in doubts.values() if old not in (*facts, *retired)]
+
     def publish(
         self, caller: Caller, changeset: Changeset, facts: Sequence[Fact], retiring: Retiring, notes: str
     ) -> Changeset:

@@ -69,9 +69,11 @@ NOT_A_HEADING_TERM = _pattern(
 NOT_A_TERM = _pattern(
     r"^(?:it|this|that|these|those|there|they|he|she|we|i|you|what|which|how|why|if|when|whenever|"
     r"always|never|do|don't|use|please|some|most|all|both|each|every|no|not|only|nothing|make|"
+    r"count(?= (?:an?|the|only|all) )|"
     r"exclude|include|filter|join|avoid|prefer|divide|multiply|apply|select|to|for|in|on|by)(?![\w-])"
     r"|\b(?:who|whose|which|that|where|when|because|if|i|we|you)\b"
-    r"|\b(?:earlier|previous|last|old) (?:note|message|memory|capture|answer|one|value)\b|[,=<>]"
+    r"|\b(?:earlier|previous|last|old) (?:note|message|memory|capture|answer|one|value)\b|[,=<>:]"
+    r"|\b(?:changed|corrected|updated|redefined) (?:the|our)\b"
 )
 OF_TABLE = _pattern(
     r"(?P<column>.+?)(?P<worded> (?:column|field|flag))? (?:in|on|of|from) (?:the )?(?:table )?"
@@ -107,7 +109,7 @@ VERB = _pattern(
     r"amount(?:s|ed) to|st(?:ood|ands) at|reached|work(?:s|ed) out (?:to|at)|returned(?= \W?\d)|had)|"
     r"(?P<be>is|are|(?:will|should|shall) (?:now )?be|remains|stays|ist|sind|est|sont|es)|"
     r"(?P<other>(?:must|should|can|cannot|may|will|does|do|doesn't|don't|never|only|no longer)"
-    r"(?: not)?(?: be)? \w+|has|have|ends?|closes|excludes?|includes?|contains?|uses|needs|"
+    r"(?: not)?(?: be)? \w+|has|have|ends?|closes|excludes?|includes?|contains?|uses|needs?|"
     r"requires?|gets?|lags|refreshes|updates|loads|resets|applies|belongs|comes from|lives|stores|"
     r"ignores|omits|drops|joins|depends|matters|appears|feeds|drives|expires|prefers|differs))"
     rf"(?![\w'-])|(?P<equals> ?(?<![<>!=]):?=(?!=)))[:,]? ?{_ADVERBS}"
@@ -186,6 +188,8 @@ REMARK_MEANING = _pattern(
 THRESHOLD = _pattern(r"an? [\w -]+ has (?:\w+ )?(?:at least|at most|more than|fewer than|less than|over|no) .+")
 DISMISSED = _pattern(r"(?P<denied>[\w -]+?) (?:is|are) no longer (?:the|our) .+")
 FORM = _pattern(r"^term: ?['\"]?([^.\n;,'\"]+)['\"]?[.\n;,]\s*(?:meaning|definition|means): ?")
+# A part of a definition, which is no term of its own.
+PART_OF_TERM = _pattern(r"(?:(?P<start>start|beginning)|threshold|bar|criteri(?:a|on)|rule) (?:of|for) (?P<term>.+)")
 POINTS_ELSEWHERE = _pattern(r"(?:related|see|compare|contrast|unlike|distinct|cf|not to be|note)\b")
 CONTINUES = _pattern(r"(?:it|this|they|that)(?:'s|'re| is| are)? (?:now )?(?:means? |refers to )?")
 

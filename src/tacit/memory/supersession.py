@@ -14,6 +14,9 @@ QUALIFIED = "~"
 """Opens a scope that is a qualifier, such as "for refunds", and not a table."""
 
 
+_REQUIRING = ("has", "have", "need", "require")
+
+
 class Effect(StrEnum):
     RESTATES = "restates"
     REPLACES = "replaces"
@@ -93,7 +96,7 @@ def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | No
         meant = new.reading.correction or (new.reading.explicit and new.reading.is_figure)
         return _best(new, [old for old in rivals if meant and _rivals(new, old)])
     candidates = [old for old in candidates if not is_result_of(new, old)]
-    may_define = new.defines or _family(new) in (MENTIONS, "has", "have")
+    may_define = new.defines or _family(new) in (MENTIONS, *_REQUIRING)
     alike = [old for old in candidates if may_define or not old.defines]
     if denied := [old for old in alike if _denies(new, old) and _is_about_same(new, old)]:
         return _best(new, denied)
@@ -119,6 +122,8 @@ def _gives_new_value(new: Statement, definition: Statement) -> bool:
         return False
     if _family(new) == MENTIONS:
         return new.reading.correction and theirs <= ours and len(ours - theirs) <= 2
+    if _family(new) in _REQUIRING and new.reading.correction:
+        return len(ours & theirs) >= 2
     if _family(new) in ("not", "exclude", "omit", "ignore", "drop"):
         return False
     return len(ours & theirs) >= 3 and overlap(ours, theirs) >= (0.5 if new.reading.correction else 0.75)

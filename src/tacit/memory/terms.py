@@ -92,12 +92,25 @@ class TermFinder:
             correction=correction or reading.correction or bool(phrases.CORRECTION.search(opening)),
             denied=frozenset(content_words(" ".join(denied))),
         )
-        if reading.subject is None and (reading.correction or reading.denied):
+        if self._is_astray(reading):
             reading = self._mentioning(reading, parts[0])
         observed = _is_observation(reading, parts[0], episode)
         if term:
             reading = self._named(reading, term, parts[0])
         return replace(reading, kind=Kind.OBSERVATION) if observed else reading
+
+    def _is_astray(self, reading: Reading) -> bool:
+        """Whether a correction has no term, or one that has swallowed the words before a known term."""
+        if reading.subject is None:
+            return reading.correction or bool(reading.denied)
+        swallowed = re.search(r"\w+ed (.+)", reading.term)
+        return bool(
+            reading.correction
+            and swallowed
+            and not self._is_certain(reading.subject)
+            and term_key(swallowed[1]) in self.known
+            and swallowed.start()
+        )
 
     def _mentioning(self, reading: Reading, sentence: str) -> Reading:
         """A correction in no form that we know is about the one known term that it mentions."""
@@ -106,7 +119,8 @@ class TermFinder:
         mentioned = {term_key(run): run for run in reversed(list(runs)) if term_key(run) in self.known}
         if len(mentioned) != 1:
             return reading
-        return replace(reading, subject=Subject(mentioned.popitem()[1]), verb=MENTIONS)
+        subject = Subject(mentioned.popitem()[1])
+        return replace(reading, kind=Kind.CONVENTION, subject=subject, meaning=sentence, verb=MENTIONS, explicit=False)
 
     def _named(self, reading: Reading, term: str, sentence: str) -> Reading:
         named = self._column(term) or Subject(term.strip(" '\"`"), quoted=True)
@@ -230,7 +244,9 @@ class TermFinder:
         masked = phrases.QUOTED.sub(lambda match: "_" * len(match[0]), clause)
         masked = phrases.ASIDE.sub(lambda match: "_" * len(match[0]), masked)
         verb = phrases.VERB.search(masked)
-        # In "trial starts are counted daily" the first verb is a noun.
+        # In "the start of" and "trial starts are" the first verb is a noun.
+        if verb and not content_words(clause[: verb.start()]):
+            verb = phrases.VERB.search(masked, verb.end() - 1)
         if verb and verb.lastgroup in ("starts", "covers", "other"):
             verb = phrases.VERB.match(masked, verb.end() - 1) or verb
         if verb and (subject := self._subject(clause[: verb.start()])):
@@ -246,6 +262,10 @@ class TermFinder:
 
     def _predicate(self, subject: Subject, verb: re.Match[str], meaning: str) -> Reading:
         family = verb.lastgroup or "be"
+        part = phrases.PART_OF_TERM.fullmatch(f"{subject.term} {subject.qualifier}".strip())
+        if part and (whole := self._subject(part["term"])) and whole.key in self.known and family != "other":
+            kind, said = (Kind.DEFINITION, "starts") if part["start"] else (Kind.CONVENTION, "threshold")
+            return Reading(kind, whole, meaning, said, correction=family == "changes")
         if family == "other" and phrases.THRESHOLD.fullmatch(verb.string):
             return Reading(Kind.DEFINITION, subject, meaning, "be")
         if family == "other":
@@ -297,7 +317,7 @@ class TermFinder:
         term, qualifier = qualified.groups() if qualified else (phrase, "")
         if len(term.split()) > MAX_TERM_WORDS or len(phrase) > MAX_TERM_LENGTH:
             return None
-        if phrases.NOT_A_TERM.search(term) or not term_key(term):
+        if phrases.NOT_A_TERM.search(term) or not (term_key(term) and content_words(term)):
             return None
         return Subject(re.sub(r"[\"`]|(?<!\w)'|'(?!\w)", "", term), qualifier=qualifier)
 

@@ -289,12 +289,19 @@ def _listing(head: dict[str, Any], found: list[Insight], total: int, offset: int
     return paged(len(insights), first, [])
 
 
+def _doubts(applied: Applied) -> dict[str, Any]:
+    ids = [fact.id for fact in applied.doubts]
+    settle = ToolCall("apply_knowledge", {"action": "retract", "insight_ids": ids})
+    return {"kept_beside": ids, "settle": settle.to_json()} if ids else {}
+
+
 def _previewed(applied: Applied) -> dict[str, Any]:
     return {
         "preview": True,
         "target_urn": applied.changeset.target_urn,
         "changes": [asdict(difference) for difference in applied.differences],
         **without_empty({"insights_retired": [fact.id for fact in applied.retired]}),
+        **_doubts(applied),
         "message": "Nothing was changed.",
     }
 
@@ -324,6 +331,8 @@ def _applied(applied: Applied) -> dict[str, Any]:
         "override": changeset.override,
     }
     done = "This had already been applied; nothing more was changed." if applied.repeated else "Applied."
+    if applied.doubts:
+        done += " It may contradict kept_beside, which still stands; if it replaces that, make the settle call."
     return {
         "changeset_id": changeset.id,
         **placed,
@@ -331,6 +340,7 @@ def _applied(applied: Applied) -> dict[str, Any]:
         "revertible": True,
         **applied.reply,
         **without_empty(optional),
+        **_doubts(applied),
         **datahub_json(applied.delivery),
         "message": f"{done} rollback with this changeset_id undoes it.",
     }
