@@ -21,7 +21,7 @@ from tacit.portal.screens.pages import changes
 from tacit.portal.visit import Visit, Visiting
 from tacit.server.routes.common import number
 
-_COMPLETIONS = 6
+_COMPLETIONS = 8
 _CONFLICT_MARK = re.compile(r"^(?:<<<<<<< saved|>>>>>>> yours)$", re.MULTILINE)
 
 
@@ -82,11 +82,12 @@ class _Editor:
                 force_new=bool(visit.value("force_new")),
                 change_summary=visit.value("change_summary")[:2000],
             )
-        except TacitError:
+        except TacitError as error:
             page = self._services.pages.find(visit.caller, key) if key else None
             if key and page is None:
-                error = NotFound("The page was deleted while you edited it.", hint="Save again to create it anew.")
-            elif page and "merged_body" in error.details:
+                gone = NotFound("The page was deleted while you edited it.", hint="Save again to create it anew.")
+                return self.show(visit, typed, None, base, gone)
+            if page and "merged_body" in error.details:
                 return self._show_conflict(visit, typed, page, base)
             return self.show(visit, typed, page, base, error)
         return visit.go(page_path(saved.page), _notice(saved))
@@ -143,13 +144,12 @@ def router(services: PageServices, catalog: Catalog, prose: Prose) -> APIRouter:
     def complete_link(visit: Visiting) -> Response:
         typed, caller = visit.value("q").strip(), visit.caller
         pages, _ = services.pages.browse(caller, q=typed, limit=10 * _COMPLETIONS)
-        pages = [*services.pages.nearest(caller, typed), *pages]
-        pages.sort(key=lambda page: typed.lower() not in f"{page.title} {page.slug}".lower())
-        offers = {f"[[{page.slug}]]": (page.title, "page") for page in pages}
-        offers = dict(list(offers.items())[:_COMPLETIONS])
         tables = catalog.browse(caller, contains=typed, limit=_COMPLETIONS).tables
+        offers = {f"[[{page.slug}]]": (page.title, "page") for page in (*services.pages.nearest(caller, typed), *pages)}
         offers |= {table.urn: (table.name, "table") for table in tables}
-        return JSONResponse([{"text": text, "label": label, "kind": kind} for text, (label, kind) in offers.items()])
+        # What has the typed text in its name comes before what only mentions it.
+        best = sorted(offers.items(), key=lambda offer: typed.lower() not in f"{offer[0]} {offer[1][0]}".lower())
+        return JSONResponse([{"text": text, "label": name, "kind": kind} for text, (name, kind) in best[:_COMPLETIONS]])
 
     @routes.get("/pages/{key}/edit")
     def edit(visit: Visiting, key: str) -> Response:

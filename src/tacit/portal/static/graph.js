@@ -2,11 +2,12 @@
 
 const container = document.querySelector("#graph");
 const LABELS_AT_ONCE = 45;
+const PADDING = 50;
 
 function style() {
   const colours = getComputedStyle(document.documentElement);
   const colour = (name) => colours.getPropertyValue(`--${name}`).trim();
-  const size = (node) => Math.min(12 + 4 * Math.sqrt(node.degree()), 44);
+  const size = (node) => Math.min(14 + 5 * Math.sqrt(node.degree()), 50);
   return Object.entries({
     node: {
       width: size, height: size, "background-color": colour("info"), color: colour("ink"),
@@ -20,7 +21,7 @@ function style() {
     "node[kind='broken']": { shape: "triangle", "background-color": colour("bad"), color: colour("bad") },
     "node.centre": { "underlay-color": colour("info"), "underlay-opacity": 0.2, "underlay-padding": 8, "underlay-shape": "ellipse" },
     edge: {
-      width: 1, "line-color": colour("edge"), "curve-style": "straight",
+      width: 1.5, "line-color": colour("edge"), "curve-style": "straight",
       "target-arrow-shape": "triangle", "target-arrow-color": colour("edge"), "arrow-scale": 0.8,
     },
     "edge[kind='suggested']": { "line-style": "dotted" },
@@ -74,7 +75,12 @@ function draw({ nodes, edges, centre }) {
   });
   cy.nodes("[kind='broken']").connectedEdges().addClass("broken");
   cy.getElementById(centre ?? "").addClass("centre");
-  cy.layout({ name: "cose", animate: false, numIter: 400, nodeRepulsion: () => 400000, idealEdgeLength: () => 90, gravity: 0.6, componentSpacing: 110, padding: 60 }).run();
+  cy.layout({
+    name: "cose", animate: false, padding: PADDING, componentSpacing: 110, gravity: 0.6,
+    nodeRepulsion: () => 400000, idealEdgeLength: () => 70,
+    // Cools to a standstill in under 400 steps.
+    initialTemp: 300, coolingFactor: 0.985,
+  }).run();
 
   const weight = (node) => node.degree() + (node.hasClass("centre") ? 1000 : 0) + ({ broken: 6, orphan: 4 }[node.data("kind")] ?? 0);
   const ranked = cy.nodes().sort((one, other) => weight(other) - weight(one));
@@ -91,7 +97,7 @@ function draw({ nodes, edges, centre }) {
   const zoom = (by) => cy.zoom({ level: cy.zoom() * by, renderedPosition: { x: cy.width() / 2, y: cy.height() / 2 } });
   document.querySelector("#zoom-in").addEventListener("click", () => zoom(1.4));
   document.querySelector("#zoom-out").addEventListener("click", () => zoom(1 / 1.4));
-  document.querySelector("#fit").addEventListener("click", () => cy.fit(60));
+  document.querySelector("#fit").addEventListener("click", () => cy.fit(PADDING));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => cy.style(style()));
   container.dataset.drawn = cy.nodes().length;
 }

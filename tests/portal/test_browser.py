@@ -1,0 +1,266 @@
+"""The portal in Chromium. Any script error or breach of the content security policy fails a test."""
+
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.conftest import missing
+from tests.portal.support import CHROMIUM_FLAGS, ORDERS, teach, write_page
+from tests.support.services import ROOT
+from tests.support.shop import write_shop
+from tests.team.provider import Provider
+from tests.team.test_leaks import proposal
+
+AXE = ROOT / "clients/node_modules/axe-core/axe.min.js"
+SCRIPT = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
+SECTIONS = ["review", "changesets", "pages", "graph", "catalog", "playground", "activity", "activity/gaps", "memory"]
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def postgres_or_none():
+    """The other modules drive the same screens on both stores."""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or missing("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def visit(browser):
+    contexts, faults = [], []
+
+    def visit(server, user="admin", **options):
+        contexts.append(browser.new_context(base_url=server.url, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        page.on("dialog", lambda dialog: dialog.accept())
+        if user:
+            page.goto(f"/portal/sign-in?token={server.key(user)}")
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def shop(serve, tmp_path):
+    return serve(data=write_shop(tmp_path))
+
+
+def press(page, key, notice):
+    page.wait_for_load_state()
+    page.keyboard.press(key)
+    expect(page.get_by_role("status")).to_contain_text(notice)
+    page.wait_for_load_state()
+
+
+def told(server, user="colleague"):
+    return json.dumps(server.ok("trino_query", user=user, sql="SELECT count(*) FROM shop.sales.orders"))
+
+
+def test_a_captured_fact_is_applied_reaches_a_second_user_and_is_rolled_back(shop, visit):
+    fact = "Never count the staff's orders in a report."
+    teach(shop, fact, entity_urns=[ORDERS])
+    assert fact not in told(shop)
+
+    page = visit(shop)
+    expect(page.locator("#detail ins", has_text=fact).first).to_be_visible()
+    press(page, "a", "Applied 1 fact")
+    assert fact in told(shop)
+
+    page.get_by_role("link", name="Changesets").click()
+    page.locator("tbody a").first.click()
+    expect(page.get_by_role("cell", name="colleague")).to_be_visible()
+    page.get_by_role("button", name="Roll back").click()
+    expect(page.get_by_role("status")).to_contain_text("1 fact back in review")
+    assert fact not in told(shop)
+
+
+def test_the_queue_is_worked_by_keyboard_alone_and_in_bulk(shop, visit):
+    for fact in (
+        "Gift orders ship free.",
+        "Void orders keep their number.",
+        "Late orders wait a day.",
+        "Tips go untaxed.",
+    ):
+        teach(shop, fact, entity_urns=[ORDERS])
+    page = visit(shop, "steward")
+    statement = page.locator(".statement")
+
+    page.keyboard.press("e")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("Gift orders ship free in December.")
+    press(page, "Control+Enter", "Saved")
+    page.keyboard.press("j")
+    expect(statement).to_contain_text("Void orders")
+    page.keyboard.type("rNot so")
+    press(page, "Enter", "Rejected 1 fact")
+
+    expect(statement).to_contain_text("Late orders")
+    page.keyboard.type("xkx")
+    expect(page.locator("#selected")).to_have_text("2 selected")
+    page.keyboard.press("A")
+    expect(page.get_by_role("heading", name="Apply 2 facts")).to_be_visible()
+    press(page, "a", "Applied 2 facts")
+    context = told(shop)
+    assert [word in context for word in ("December", "Late orders", "Void orders", "Tips")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+
+
+def test_two_people_who_edit_one_sentence_lose_nothing(shop, visit):
+    write_page(shop, "refunds", "Refunds take ten days.\n\nAsk finance.")
+    first, second = visit(shop), visit(shop, "steward")
+    for page in (first, second):
+        page.goto("/portal/pages/refunds/edit")
+    first.get_by_label("Title").fill("Refund rules")
+    first.locator("#body").fill("Refunds take five days.\n\nAsk finance.")
+    press(first, "Control+Enter", "Saved")
+
+    second.locator("#body").fill("Refunds take two days.\n\nAsk treasury.")
+    second.get_by_role("button", name="Save").click()
+    expect(second.get_by_role("alert")).to_contain_text("Nothing is lost")
+    merged = second.locator("#body").input_value()
+    assert all(part in merged for part in ("five days", "two days", "Ask treasury"))
+    second.get_by_role("button", name="Save").click()
+    expect(second.get_by_role("alert")).to_contain_text("conflict marks")
+
+    second.locator("#body").fill("Refunds take two to five days.\n\nAsk treasury.")
+    press(second, "Control+Enter", "Saved")
+    expect(second.get_by_role("heading", level=1)).to_have_text("Refund rules")
+    second.get_by_role("link", name="History").click()
+    expect(second.locator("del mark", has_text="ten")).to_be_visible()
+
+
+def test_the_editor_completes_links_previews_them_and_keeps_its_draft(shop, visit):
+    write_page(shop, "refunds", "Refunds take ten days.")
+    page = visit(shop)
+    page.goto("/portal/editor?title=Returns")
+    page.locator("#body").press_sequentially("See [[refu")
+    expect(page.get_by_role("option")).to_have_text(["Refunds"])
+    page.keyboard.press("Enter")
+    page.keyboard.type(" and [[orders")
+    page.get_by_role("option", name="shop.sales.orders").click()
+    expect(page.locator("#preview a")).to_have_text(["Refunds", "shop.sales.orders"])
+
+    page.reload()
+    expect(page.locator("#body")).to_have_value(f"See [[refunds]] and {ORDERS}")
+    page.get_by_role("button", name="Save").click()
+    page.locator(".prose").get_by_role("link", name="Refunds").click()
+    expect(page.locator("section", has_text="Backlinks").get_by_role("link")).to_have_text("Returns")
+    page.goto("/portal/editor?title=Returns")
+    expect(page.locator("#body")).to_have_value("")
+
+
+def test_the_graph_tells_pages_tables_terms_orphans_and_broken_links_apart(shop, visit):
+    write_page(shop, "start", "Read [[refunds]] and [[nowhere]].")
+    write_page(shop, "refunds", f"They are in {ORDERS}.", terms=["refund window"])
+    page = visit(shop)
+    page.goto("/portal/graph")
+    graph = page.locator("#graph[data-drawn]")
+    nodes = graph.evaluate("graph => graph._cyreg.cy.nodes().map(n => ({...n.data(), at: n.renderedPosition()}))")
+    assert {node["label"]: node["kind"] for node in nodes} == {
+        "Start": "orphan",
+        "Refunds": "page",
+        "nowhere": "broken",
+        "sales.orders": "table",
+        "refund window": "term",
+    }
+    graph.click(position=next(node["at"] for node in nodes if node["label"] == "Refunds"))
+    page.get_by_role("link", name="Centre here").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Around Refunds")
+
+
+def test_signing_in_by_key_or_provider_leads_to_the_screen_that_was_asked_for(serve, visit):
+    with Provider() as provider:
+        server = serve({"auth": {"oidc": provider.config}})
+        page = visit(server, None)
+        page.goto("/portal/memory")
+        for key in ("wrong", server.key("analyst")):
+            page.get_by_label("API key").fill(key)
+            page.keyboard.press("Enter")
+            expect(page.locator("main")).to_contain_text("not recognised" if key == "wrong" else "My memory")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("API key")).to_be_visible()
+
+        page.goto("/portal/catalog")
+        page.get_by_role("link", name="your organisation").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Catalog")
+        expect(page.locator(".who")).to_have_text("user-1@example.com analyst")
+
+
+@pytest.fixture(scope="module")
+def scripted(serve_for_module, tmp_path_factory):
+    """A server with script in everything that people write, and the address of each screen that shows it."""
+    folder = tmp_path_factory.mktemp("scripted")
+    server = serve_for_module(data=write_shop(folder))
+    described = {"editableSchemaFieldInfo": [{"fieldPath": "cents", "description": SCRIPT}]}
+    (folder / "catalog.json").write_text(json.dumps([proposal(ORDERS, "editableSchemaMetadata", described)]))
+    server.app.catalog.importer.run(folder / "catalog.json")
+    write_page(server, "trap", f"{SCRIPT}\n\n[a](javascript:alert(1)) [[gone]]", title=SCRIPT, tags=["<b>"])
+    teach(server, f"I like {SCRIPT}", "admin", "personal_preference")
+    fact = teach(server, f"Orders hold {SCRIPT}", entity_urns=[ORDERS])
+    changeset = server.ok("apply_knowledge", action="apply", insight_ids=[fact])["changeset_id"]
+    check = {"sql": "SELECT count(*) FROM shop.sales.orders", "expect": 9}
+    teach(server, f"There are 9 orders, says {SCRIPT}", entity_urns=[ORDERS], check=check)
+    handle = server.ok("platform_info")["session_id"]
+    server.ok("trino_query", sql=f"SELECT * FROM shop.sales.orders WHERE state = 'Paid' -- {SCRIPT}", session_id=handle)
+    server.ok("search", intent='what is "zebra quota"')
+    paths = ["pages", "pages/trap", "pages/trap/history", "pages/trap/edit", "graph", "memory", "review"]
+    paths += [f"changesets/{changeset}", "catalog/table?urn=orders", "activity/calls", f"activity/sessions/{handle}"]
+    return server, paths
+
+
+def test_script_in_a_page_a_memory_a_column_description_and_a_statement_stays_text(scripted, visit):
+    server, paths = scripted
+    # Without the policy, escaping alone is under test.
+    page = visit(server, bypass_csp=True)
+    for path in paths:
+        page.goto(f"/portal/{path}")
+        expect(page.locator("main")).to_contain_text(SCRIPT)
+        assert page.locator("main :is(script, img, [href^=javascript])").count() == 0, path
+        assert page.title() != "ran"
+
+
+def serious_faults(page):
+    page.evaluate(AXE.read_text() if AXE.exists() else missing("axe-core"))
+    found = page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
+    serious = (fault for fault in found if fault["impact"] in ("serious", "critical"))
+    return [(page.url, fault["id"], [node["html"][:150] for node in fault["nodes"]]) for fault in serious]
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
+def test_no_screen_has_a_serious_accessibility_fault_or_scrolls_sideways(scripted, visit, scheme, width):
+    server, paths = scripted
+    page, faults = visit(server, color_scheme=scheme, viewport={"width": width, "height": 800}), []
+    for path in dict.fromkeys([*SECTIONS, *paths, "sign-in", "pages/gone", "playground?text=orders"]):
+        page.goto(f"/portal/{path}")
+        if "text=" in path:
+            page.get_by_role("button", name="Run").click()
+            expect(page.locator("#a3")).to_contain_text("shop.sales.orders")
+        faults += serious_faults(page)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+    assert faults == []
+
+
+def test_on_a_new_laptop_the_printed_link_opens_screens_that_say_what_to_do(serve, visit):
+    page = visit(serve(auth=False))
+    assert "token" not in page.url
+    for path in SECTIONS:
+        page.goto(f"/portal/{path}")
+        expect(page.locator(".empty p")).to_be_visible()
+    assert serious_faults(page) == []
