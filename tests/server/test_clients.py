@@ -101,3 +101,8 @@ def test_claude_code_connects_by_the_printed_lines(laptop, outside_client, tmp_p
     outside_client(*connect_line("--data", data, "--home", tmp_path / "home", "--name", "over-stdio"))
     listed = outside_client("claude", "mcp", "list").stdout
     assert re.findall(r"(over-\w+):.*Connected", listed) == ["over-http", "over-stdio"], listed
+
+
+def test_a_command_given_only_the_home_finds_its_data_folder(tmp_path):
+    run_tacit("check", "--home", tmp_path / "home", "--data", write_shop(tmp_path), env=NO_MODEL)
+    assert "2 tables" in run_tacit("doctor", "--home", tmp_path / "home", env=NO_MODEL).stdout

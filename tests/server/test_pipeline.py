@@ -160,3 +160,9 @@ def test_an_answer_that_cannot_be_audited_is_withheld(serve, shop):
     reply = server.client().call("trino_query", sql="SELECT 41 + 1 AS answer")
     assert reply.error["code"] == "feature_unavailable"
     assert "42" not in reply.text
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_instructions_name_only_tools_that_the_persona_has(server, mode):
+    assert "`search`" in server.client("analyst", mode).instructions
+    assert "search" not in server.client("reader", mode).instructions

@@ -40,9 +40,13 @@ def read_settings(
 def open_app(home: Path | None, config: Path | None, data: Path | None) -> Iterator["App"]:
     """The services, with no server and no background workers. The caller is `app.core.personas.local`."""
     from tacit.app import build_app
+    from tacit.config.home import remember_data_folder, with_remembered_data_folder
 
-    app = build_app(read_settings(home, config, data))
+    settings = with_remembered_data_folder(read_settings(home, config, data))
+    app = build_app(settings)
     try:
+        if settings.data:
+            remember_data_folder(settings)
         yield app
     finally:
         app.close()

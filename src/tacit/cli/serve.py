@@ -55,9 +55,11 @@ def serve(
 
 def _start_app(settings: "Settings") -> "App":
     from tacit.app import build_app
+    from tacit.config.home import remember_data_folder
     from tacit.server.logs import log_call
 
     app = build_app(settings)
+    remember_data_folder(settings)
     app.pipeline.observers.append(log_call)
     app.start()
     # What is loaded by now lives as long as the process, so the collector need not walk it again.

@@ -43,7 +43,7 @@ class Gaps:
         """Commonest first. A gap that has been filled since is left out."""
         if not caller.is_admin:
             raise Unauthorized("The gaps report is for administrators.")
-        tallies = self._tallies(AuditFilter(start=start, end=end))
+        tallies = self._tallies(AuditFilter(start=start, end=end, source="mcp"))
 
         def still(kind: str, is_open: Callable[[_Tally], object]) -> Iterable[_Tally]:
             return islice(filter(is_open, tallies[kind][: limit * _RECHECKED_PER_ENTRY]), limit)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import mcp_types as types
-from mcp.server.context import ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Context = ServerRequestContext[Any, Any]
 
+_OPENINGS = ("initialize", "server/discover")
 # Each backend has its own workers, so a slow warehouse cannot starve search. The rest share the last pool.
 _WORKERS = {"trino": 64, "s3": 16, "api": 16, "memory": 8, "knowledge": 8, "store": 16}
 
@@ -61,6 +62,8 @@ class McpEdge:
         self.server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancel)
         if not settings.observability.otlp_endpoint:
             self.server.middleware.clear()
+        if settings.auth.active:
+            self.server.middleware.append(self._instruct_by_persona)
 
     def close(self) -> None:
         """Cancels what still runs, and waits for its audit rows."""
@@ -70,17 +73,27 @@ class McpEdge:
             pool.shutdown()
 
     async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
-        caller: Caller
+        caller = await self._caller(context)
+        tools = self._toolbox.visible(caller) if caller else []
+        return types.ListToolsResult(tools=[_listing(tool) for tool in tools])
+
+    async def _instruct_by_persona(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        """An agent must not be told to use tools that its persona lacks."""
+        result = await call_next(ctx)
+        if ctx.method in _OPENINGS and isinstance(result, dict) and (caller := await self._caller(ctx)):
+            return result | {"instructions": instructions_for(caller)}
+        return result
+
+    async def _caller(self, context: Context) -> Caller | None:
+        """None for someone who has no persona."""
         if not self._settings.auth.active:
-            caller = local_caller(self._settings)
-        else:
-            try:
-                caller = await asyncio.to_thread(lambda: self._pipeline().caller(self._identity(context)))
-            except Unauthorized:
-                return types.ListToolsResult(tools=[])
-            except TacitError as error:
-                raise MCPError(types.INTERNAL_ERROR, str(error)) from error
-        return types.ListToolsResult(tools=[_listing(tool) for tool in self._toolbox.visible(caller)])
+            return local_caller(self._settings)
+        try:
+            return await asyncio.to_thread(lambda: self._pipeline().caller(self._identity(context)))
+        except Unauthorized:
+            return None
+        except TacitError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         loop, cancellation = asyncio.get_running_loop(), Cancellation()

@@ -109,5 +109,9 @@ class PlatformTools:
             "managed_resources": False,
         }
         if self._settings.knowledge.apply.enabled and caller.allows_tool("apply_knowledge"):
-            features["knowledge_apply"] = {"enabled": True, "review_queue": self._review.insights.backlog(caller)}
+            datahub = _filled({"datahub_connection": self._settings.knowledge.apply.datahub_connection})
+            features["knowledge_apply"] = datahub | {
+                "enabled": True,
+                "review_queue": self._review.insights.backlog(caller),
+            }
         return features
