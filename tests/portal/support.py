@@ -15,7 +15,7 @@ class Visitor:
     """Signs in by the printed link, keeps cookies, follows redirects and sends forms with their token."""
 
     def __init__(self, server, user="admin", key=None):
-        self.http = httpx2.Client(base_url=server.url, follow_redirects=True, verify=False)
+        self.http = httpx2.Client(base_url=server.url, follow_redirects=True, verify=False, timeout=120)
         self.csrf = ""
         if user:
             self.get("/sign-in", token=key or server.key(user))

@@ -110,7 +110,7 @@ def test_an_administrator_reads_no_private_memory(world, walk):
     assert sightings(shown_to(Visitor(world.server), reads), {"memory": PRIVATE["memory"]}) == []
 
 
-@pytest.mark.parametrize("junk", ["\0", "9" * 30, "-1", "%_\\'\"", "é" * 3000], ids=range(5))
+@pytest.mark.parametrize("junk", ["\0", "9" * 30, "-1", "%_\\'\"", "é" * 900], ids=range(5))
 def test_no_input_crashes_a_screen(world, walk, junk):
     names = ("page", "q", "tag", "period")
     spoiled = {

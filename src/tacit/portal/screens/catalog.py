@@ -26,7 +26,7 @@ def router(services: PortalServices, prose: Prose, names: Names) -> APIRouter:
         facts = services.memory.facts.on_entities(caller, urns, limit=_KNOWLEDGE_SHOWN)
         pages = services.pages.pages.citing(caller, urns, limit=_KNOWLEDGE_SHOWN) if reads_pages(caller) else []
         definitions = services.definitions.on_tables(caller, urns)
-        references = [each.reference for each in (*facts, *definitions)]
+        references = [fact.reference for fact in facts]
         return {"facts": facts, "pages": pages, "definitions": definitions, "names": names.of(caller, references)}
 
     @routes.get("")

@@ -52,7 +52,8 @@ def router(pipeline: Pipeline) -> APIRouter:
                 before = parts
         return columns
 
-    @routes.api_route("/playground", methods=["GET", "POST"])
+    @routes.get("/playground")
+    @routes.post("/playground")
     def playground(visit: Visiting) -> Response:
         """An address only fills in the form: running a call takes a POST."""
         tool = visit.value("tool") if visit.value("tool") in _ARGUMENTS else "search"
