@@ -60,6 +60,13 @@ def test_a_page_that_is_named_leaves_out_the_rest_of_its_series(serve, tmp_path)
     assert list(texts(result, "knowledge_pages")) == ["Croft lock"]
 
 
+def test_every_page_whose_title_holds_the_whole_question_is_shown(serve, tmp_path):
+    server = serve()
+    titles = ["Night tariff", "Night tariff (outer basin)"]
+    add_pages(server, tmp_path, *({"slug": f"p{n}", "title": t, "body": "From ten."} for n, t in enumerate(titles)))
+    assert list(texts(server.ok("search", intent="night tariff"), "knowledge_pages")) == titles
+
+
 def test_a_rejected_insight_is_found_only_by_its_status(serve):
     server = serve()
     fact = server.ok("memory_capture", user="analyst", type="business_knowledge", content=FACT)

@@ -78,6 +78,7 @@ def choose(source: str, ranking: Ranking, best_overall: float, depth: float) -> 
         score, title = candidate.score * depth, set(title_words(candidate.document))
         leads = score >= max(bar.of_source * ranking.best, bar.of_all * best_overall)
         leads = leads and (crux is None or crux in candidate.strengths or depth > 1)
+        leads = leads or bool(ranking.weights and title.issuperset(ranking.weights))
         # The first rule may mention a second in passing, and so seem to cover it. Their titles tell them apart.
         other_topic = candidate.title_share >= _MOST_OF_TITLE and bool(title.intersection(candidate.strengths) - titled)
         adds = score >= _OTHER_PART * best_overall and (other_topic or coverage.gain(candidate) >= _NEW_COVERAGE)
