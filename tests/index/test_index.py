@@ -12,6 +12,7 @@ from tacit.index import postgres
 from tacit.index.documents import Document, Source
 from tacit.index.model import Model
 from tacit.index.services import Index
+from tacit.migrations.runner import migrate
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
 from tacit.store.schema import metadata
@@ -202,8 +203,8 @@ def test_rows_copied_to_sqlite_rank_alike_without_embedding_again(core, endpoint
     index.embed_pending()
 
     other = Store.open(tmp_path)
+    migrate(other)
     with core.store.read() as source, other.write() as target:
-        metadata.create_all(target)
         for table in (table for table in metadata.sorted_tables if table.name.startswith("index_")):
             if rows := source.execute(table.select()).mappings().all():
                 target.execute(table.insert(), [dict(row) for row in rows])

@@ -235,7 +235,9 @@ def send(http, method, path, value="x", **options):
 def everything_shown_to(world, user, writes=True):
     client, shown = world.server.client(user), {}
     for tool, calls in tool_calls(world).items():
-        for arguments in calls if writes or tool != "memory_capture" else ():
+        for arguments in calls:
+            if not writes and (tool == "memory_capture" or arguments.get("command") == "submit"):
+                continue
             reply = client.call(tool, arguments)
             assert reply.error.get("code") != "internal_error", (tool, arguments)
             shown[f"{tool} {arguments}"] = reply.text + json.dumps(reply.structured)
