@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import count
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule, run_state_machine_as_test
 
@@ -154,4 +154,6 @@ class Lifecycle(RuleBasedStateMachine):
 
 
 def test_the_rules_hold_in_any_order(gym):
-    run_state_machine_as_test(lambda: Lifecycle(gym), settings=settings(max_examples=5, stateful_step_count=30))
+    # Shrinking replays whole histories against the store, which takes minutes.
+    quick = settings(max_examples=5, stateful_step_count=30, phases=[Phase.generate])
+    run_state_machine_as_test(lambda: Lifecycle(gym), settings=quick)
