@@ -157,3 +157,26 @@ def test_the_rules_hold_in_any_order(gym):
     # Shrinking replays whole histories against the store, which takes minutes.
     quick = settings(max_examples=5, stateful_step_count=30, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Lifecycle(gym), settings=quick)
+
+
+def test_a_fact_stays_on_its_page_through_edits_and_rollbacks_elsewhere(gym):
+    state = Lifecycle(gym)
+    fact = state.capture("analyst", "control club", DEFINING[0], MEMBERS)
+    state.apply(fact, None)
+    state.apply(fact, MEMBERS)
+    on_visits = state.apply(fact, VISITS)
+    state.edit(fact)
+    state.edit(fact)
+    state.decide(fact, False)
+    state.edit(fact)
+    state.rollback(on_visits)
+    state.apply(fact, MEMBERS)
+    state.edit(fact)
+    on_page = state.apply(fact, None)
+    state.edit(fact)
+    state.rollback(on_page)
+    state.apply(fact, MEMBERS)
+    state.edit(fact)
+    state.apply(fact, MEMBERS)
+    state.apply(fact, None)
+    state.teardown()

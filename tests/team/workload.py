@@ -132,7 +132,7 @@ class Workload:
         }
         placed = {id_: changeset["id"] for changeset in changesets.values() for id_ in changeset["source_insight_ids"]}
         faults += [f"insight {id_} and its changeset disagree" for id_, _ in applied.items() ^ placed.items()]
-        for id_, insight in insights.items():
+        for id_ in insights:
             page = http.get(f"{PORTAL_API}/knowledge-pages/page-{id_}")
             if (page.is_success, "Agreed in call" in page.text) != (id_ in placed, id_ in placed):
                 faults.append(f"the page of insight {id_} is half applied")

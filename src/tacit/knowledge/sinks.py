@@ -219,7 +219,10 @@ def _may_hold(page: Page, facts: Sequence[Fact]) -> bool:
 def _addition(text: str, present: str, parts: Sequence[Shown], facts: Sequence[Fact], retired: Sequence[Fact]) -> str:
     """What `text` adds to what will still stand there, without the words of the facts that it retires."""
     leaving = {fact.id for fact in (*retired, *(fact for fact in facts if fact.has_pending_edit))}
-    staying = only_new(present, [part.text for part in parts if any(fact.id in leaving for fact in part.facts)])
+    # A part that only stands in for one of these facts gives way to the new placement.
+    displaced = leaving | {fact.id for fact in facts}
+    going = [p for p in parts if any(fact.id in (leaving if p.current else displaced) for fact in p.facts)]
+    staying = only_new(present, [part.text for part in going])
     old = [fact.published.content for fact in (*retired, *facts) if fact.id in leaving and fact.published]
     outdated = [content for content in old if not any(content in fact.latest.content for fact in facts)]
     return only_new(text, [staying, *outdated])
