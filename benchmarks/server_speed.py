@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
 
 import aiohttp
@@ -21,7 +20,7 @@ from tests.support import services
 from tests.support.server import ADMIN, PORTAL_API
 from tests.team.workload import result_of, tool_request
 
-ECHO = str(Path(__file__).with_name("echo_server.py"))
+ECHO = ["-m", "benchmarks.echo_server"]
 CLIENTS = 16
 SLOW_QUERIES = 32
 # It keeps Trino waiting on a buffer rather than computing, as a warehouse on other machines would leave this one idle.
@@ -38,7 +37,7 @@ def launch():
 
     with deployment("postgres", {"auth": {"api_keys": {"enabled": False}}}) as site:
         ours = ["-m", "tacit", "serve", "--transport", "stdio", "--config", str(site.config_file)]
-        rounds = [[asyncio.run(first_listing(arguments)) for arguments in (ours, [ECHO])] for _ in range(9)]
+        rounds = [[asyncio.run(first_listing(arguments)) for arguments in (ours, ECHO)] for _ in range(7)]
     tacit, bare = map(median, zip(*rounds, strict=True))
     print(f"Launch to tools/list on stdio: {tacit:.2f} s against {bare:.2f} s bare, {tacit / bare:.2f} times")
 
@@ -63,7 +62,7 @@ async def _calls_per_second(url, tool, arguments, each=100):
 @contextmanager
 def echo_server():
     port = services.free_port()
-    with subprocess.Popen([sys.executable, ECHO, str(port)]) as process:
+    with subprocess.Popen([sys.executable, *ECHO, str(port)]) as process:
         try:
             url = f"http://127.0.0.1:{port}"
             services.wait_until(lambda: asyncio.run(_calls_per_second(url, "echo", {"text": "up"}, 1)), "the echo")
