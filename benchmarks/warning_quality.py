@@ -1,6 +1,6 @@
 """Warnings on real Trino: how many mistakes they catch, how many are true, and what they cost.
 
-    python -m benchmarks.warnings RECORDED [recall] [cost] [limits]
+    python -m benchmarks.warning_quality RECORDED [recall] [cost] [limits]
 
 Sampled warnings that `warning_labels.json` has no verdict on are printed for labelling.
 """
@@ -19,7 +19,7 @@ from pathlib import Path
 
 from benchmarks.recorded import json_lines, load_into_trino
 from benchmarks.support import deployment, seconds, service, trino_toolkit
-from benchmarks.warnings_truth import Truth, agree
+from benchmarks.warning_truth import Truth, agree
 from tacit.app import build_app
 from tacit.config import load_settings
 from tacit.enrichment.subject import StatementSubject
