@@ -2,10 +2,11 @@
 
 python -m benchmarks.query_peers RECORDED PEERS [ROUNDS]
 
-PEERS is a folder with a virtual environment for each peer, named as in PEERS below, with that package installed.
+PEERS is a folder in which three other servers are installed, or are found from an earlier run.
 """
 
 import asyncio
+import json
 import os
 import random
 import sys
@@ -14,10 +15,12 @@ from collections import defaultdict
 from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import mcp
 
+from benchmarks.peers import Wren, environment_in, installed
 from benchmarks.recorded import load_into_trino
 from benchmarks.support import DEFAULT_EMBEDDER, deployment, service, trino_toolkit
 from tests.support import services
@@ -25,44 +28,66 @@ from tests.support.server import key_of
 
 WARM_UP = 15
 STATEMENTS = {
-    "small": "SELECT c.region, sum(o.amount) AS total FROM memory.bench.orders o "
-    "JOIN memory.bench.customers c ON c.customer_id = o.customer_id GROUP BY 1 ORDER BY 1",
-    "1,000 rows": "SELECT * FROM memory.bench.orders LIMIT 1000",
+    "small": "SELECT c.region, sum(o.amount) AS total FROM {0}orders o "
+    "JOIN {0}customers c ON c.customer_id = o.customer_id GROUP BY 1 ORDER BY 1",
+    "1,000 rows": "SELECT * FROM {0}orders LIMIT 1000",
 }
-# Each peer's package, tool, argument and settings.
-PEERS = {
-    "trino-mcp": ("execute_query_read_only", "query", {"AUTH_METHOD": "NONE"}),
-    "akko-mcp-trino": (
-        "execute_query",
-        "sql",
-        {
-            "MCP_TRANSPORT": "stdio",
-            "TRINO_IDENTITY_MODE": "service",
-            "MCP_AUTH_ENABLED": "false",
-            "MCP_AUTH_REQUIRED": "false",
-            "TRINO_MAX_ROWS": "1000",
-        },
-    ),
-}
+
+
+class Server(NamedTuple):
+    command: mcp.StdioServerParameters
+    tool: str
+    argument: str
+    # What it wants before a table's name.
+    prefix: str = "memory.bench."
+
+
+def peer_servers(folder, home, port, recorded):
+    trino = environment_in(home) | {"TRINO_HOST": "127.0.0.1", "TRINO_PORT": str(port), "TRINO_USER": "peer"}
+
+    def command(name, version, settings):
+        program = installed(folder / name, name, f"{name}=={version}")
+        return mcp.StdioServerParameters(command=str(program), env=trino | settings)
+
+    akko = {"MCP_TRANSPORT": "stdio", "TRINO_IDENTITY_MODE": "service", "TRINO_MAX_ROWS": "1000"}
+    akko |= {"MCP_AUTH_ENABLED": "false", "MCP_AUTH_REQUIRED": "false"}
+    return {
+        "trino-mcp": Server(command("trino-mcp", "0.2.7", {"AUTH_METHOD": "NONE"}), "execute_query_read_only", "query"),
+        "akko-mcp-trino": Server(command("akko-mcp-trino", "0.6.0", akko), "execute_query", "sql"),
+        "wrenai": Server(wren_command(folder, home, port, recorded), "run_sql", "sql", prefix=""),
+    }
+
+
+def wren_command(folder, home, port, recorded):
+    models = {
+        table: {"table_reference": {"catalog": "memory", "schema": "bench", "table": table}, "columns": columns}
+        for table, types in json.loads((recorded / "column_types.json").read_text()).items()
+        for columns in [[{"name": name, "type": type_} for name, type_ in types.items()]]
+    }
+    wren = Wren(folder, home)
+    wren.set_up(models, {"port": port, "catalog": "memory", "schema": "bench", "user": "peer"})
+    words = ["serve", "mcp", "--quiet"]
+    return mcp.StdioServerParameters(command=str(wren.program), args=words, env=wren.environment, cwd=wren.project)
 
 
 async def compare(servers, rounds):
     times = defaultdict(list)
     async with AsyncExitStack() as stack:
         clients = {
-            name: await stack.enter_async_context(mcp.Client(command, mode="legacy"))
-            for name, (command, _, _) in servers.items()
+            name: await stack.enter_async_context(mcp.Client(server.command, mode="legacy"))
+            for name, server in servers.items()
         }
         calls, chance = [(size, name) for size in STATEMENTS for name in servers], random.Random(1)
         for round_ in range(WARM_UP + rounds):
             for size, name in chance.sample(calls, len(calls)):
-                _, tool, argument = servers[name]
+                server = servers[name]
                 # A new text each time, so that nothing is answered from a cache of statements.
-                sql = f"{STATEMENTS[size]} /* {round_} */"
+                sql = f"{STATEMENTS[size].format(server.prefix)} /* {round_} */"
                 started = time.perf_counter()
-                result = await clients[name].call_tool(tool, {argument: sql})
+                result = await clients[name].call_tool(server.tool, {server.argument: sql})
                 times[size, name].append(time.perf_counter() - started)
                 assert not result.is_error, result.content
+                assert size == "small" or len(result.content[0].text) > 40_000, result.content
                 if name == "tacit":
                     assert "semantic_context" in result.structured_content
                     assert len(result.structured_content["rows"]) in (4, 1000)
@@ -78,28 +103,14 @@ def main(recorded, peers, rounds=100):
             site.tacit("import", "catalog", recorded / "datahub_mcps.json")
             site.tacit("import", "pages", recorded / "pages.jsonl")
             ours = ["-m", "tacit", "serve", "--transport", "stdio", "--config", str(site.config_file)]
-            key = {"TACIT_API_KEY": key_of("analyst")}
-            servers = {
-                "tacit": (
-                    mcp.StdioServerParameters(command=sys.executable, args=ours, env=dict(os.environ) | key),
-                    "trino_query",
-                    "sql",
-                )
-            }
-            shared = {"TRINO_HOST": "127.0.0.1", "TRINO_PORT": str(urlsplit(trino).port), "TRINO_USER": "peer"}
-            shared |= {
-                "HOME": str(site.folder),
-                "DO_NOT_TRACK": "1",
-                "AWS_EC2_METADATA_DISABLED": "true",
-                "FASTMCP_CHECK_FOR_UPDATES": "off",
-            }
-            for name, (tool, argument, settings) in PEERS.items():
-                command = mcp.StdioServerParameters(command=str(peers / name / "bin" / name), env=shared | settings)
-                servers[name] = (command, tool, argument)
+            environment = dict(os.environ) | {"TACIT_API_KEY": key_of("analyst")}
+            command = mcp.StdioServerParameters(command=sys.executable, args=ours, env=environment)
+            others = peer_servers(peers, site.folder / "peers", urlsplit(trino).port, recorded)
+            servers = {"tacit": Server(command, "trino_query", "sql"), **others}
             medians = asyncio.run(compare(servers, int(rounds)))
     for size in STATEMENTS:
         listed = ", ".join(f"{name} {medians[size, name]:.1f} ms" for name in servers)
-        fastest = min(medians[size, name] for name in PEERS)
+        fastest = min(medians[size, name] for name in others)
         print(f"{size}: {listed}; {medians[size, 'tacit'] / fastest:.2f} of the fastest peer")
 
 

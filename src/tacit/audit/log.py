@@ -40,15 +40,16 @@ class AuditLog:
             return None
         return redact(arguments, self._section.redact_keys, private)
 
-    def record(self, event: AuditEvent) -> None:
-        """Returns once the row is committed. Rows that arrive during a commit share the next one."""
-        self._group_commit.submit(event)
+    def record(self, *events: AuditEvent) -> None:
+        """Returns once the rows are committed. Rows that arrive during a commit share the next one."""
+        self._group_commit.submit(events)
 
-    def complete(self, event: AuditEvent) -> None:
-        """Fills in the outcome of a row that was recorded before its call ran."""
+    def complete(self, *events: AuditEvent) -> None:
+        """Fills in the outcome of rows that were recorded before their calls ran."""
         with self._store.write() as db:
-            db.execute(audit_events.update().where(audit_events.c.id == event.id), vars(event))
-            self._index_served_facts(db, [event])
+            for event in events:
+                db.execute(audit_events.update().where(audit_events.c.id == event.id), vars(event))
+            self._index_served_facts(db, events)
 
     def record_action(
         self, caller: Caller, action: str, parameters: Mapping[str, Any] | None = None, *, source: str = "admin"
@@ -123,7 +124,8 @@ class AuditLog:
         with self._store.read() as db:
             return db.execute(later.order_by(audit_events.c.seq).limit(_FOLLOW_BATCH)).all()
 
-    def _commit(self, events: list[AuditEvent]) -> None:
+    def _commit(self, groups: Sequence[Sequence[AuditEvent]]) -> None:
+        events = [event for group in groups for event in group]
         with self._store.write() as db:
             db.execute(_INSERT, [vars(event) for event in events])
             self._index_served_facts(db, events)

@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
@@ -17,19 +18,22 @@ from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, local_caller
 from tacit.cancellation import Cancellation
 from tacit.config import Settings
 from tacit.errors import TacitError, Unauthorized
+from tacit.server.lane import Lane
 from tacit.server.reply import Reply, error_reply
 from tacit.server.request import ToolRequest
 from tacit.tools.instructions import instructions_for
 from tacit.tools.toolbox import Tool, Toolbox
 
 if TYPE_CHECKING:
-    from tacit.server.pipeline import Pipeline
+    from tacit.server.pipeline import Passage, Pipeline
 
 Context = ServerRequestContext[Any, Any]
 
 _OPENINGS = ("initialize", "server/discover")
 # Each backend has its own workers, so a slow warehouse cannot starve search. The rest share the last pool.
 _WORKERS = {"trino": 64, "s3": 16, "api": 16, "memory": 8, "knowledge": 8, "store": 16}
+# These mostly answer from what is cached.
+_SHORT_TOOLS = ("fetch", "list_connections")
 
 
 class McpEdge:
@@ -47,6 +51,7 @@ class McpEdge:
         self._pipeline = pipeline
         self._stdio_identity = stdio_identity
         self._pools = {kind: ThreadPoolExecutor(size, f"tacit-{kind}") for kind, size in _WORKERS.items()}
+        self._lane: Lane[Passage, Reply] = Lane(self._pools["store"], self._answer)
         self._running: dict[tuple[str, object], list[Cancellation]] = defaultdict(list)
         self.server: Server[Any] = Server(
             settings.server.name,
@@ -96,35 +101,33 @@ class McpEdge:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from error
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        loop, cancellation = asyncio.get_running_loop(), Cancellation()
+        loop, cancellation, arrived = asyncio.get_running_loop(), Cancellation(), time.perf_counter()
 
         def progress(done: float, total: float | None, message: str) -> None:
             if context.meta and context.meta.get("progress_token") is not None and not cancellation.cancelled:
                 asyncio.run_coroutine_threadsafe(context.session.report_progress(done, total, message), loop)
 
-        def work() -> Reply:
-            try:
-                pipeline, identity = self._pipeline(), self._identity(context)
-            except TacitError as error:
-                return error_reply(error, self._settings.server.max_result_chars)
+        def run() -> "Passage":
+            pipeline = self._pipeline()
             request = ToolRequest(
-                identity,
+                self._identity(context),
                 params.name,
                 params.arguments or {},
                 transport="stdio" if context.request is None else "http",
                 request_id=str(context.request_id),
+                arrived=arrived,
                 cancellation=cancellation,
                 progress=progress,
             )
-            return pipeline.call(request)
+            return pipeline.run(request)
 
-        tool = self._toolbox.tools.get(params.name)
-        pool = self._pools.get(tool.spec.kind if tool else "store", self._pools["store"])
         key = _request_key(context, context.request_id)
         self._running[key].append(cancellation)
         try:
             # Shielded, so that a call cancelled while it is queued still gets its audit row.
-            reply = await asyncio.shield(loop.run_in_executor(pool, work))
+            reply = await asyncio.shield(self._start(params.name, run))
+        except TacitError as error:
+            reply = error_reply(error, self._settings.server.max_result_chars)
         except asyncio.CancelledError:
             _cancel_aside(cancellation)
             raise
@@ -137,6 +140,16 @@ class McpEdge:
             structured_content=reply.structured,
             is_error=reply.is_error,
         )
+
+    def _start(self, name: str, run: Callable[[], "Passage"]) -> asyncio.Future[Reply]:
+        if name in _SHORT_TOOLS:
+            return self._lane.submit(run)
+        tool = self._toolbox.tools.get(name)
+        pool = self._pools.get(tool.spec.kind if tool else "store", self._pools["store"])
+        return asyncio.get_running_loop().run_in_executor(pool, lambda: self._answer([run()])[0])
+
+    def _answer(self, passages: Sequence["Passage"]) -> list[Reply]:
+        return self._pipeline().answer(passages)
 
     async def _cancel(self, context: Context, params: types.CancelledNotificationParams) -> None:
         """Over stateless HTTP the SDK cannot tie this notice to its call. The user and the request id can."""

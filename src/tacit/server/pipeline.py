@@ -47,7 +47,7 @@ _RESERVED_CHARS = 500
 
 
 @dataclass
-class _Passage:
+class Passage:
     """One call's state. Each step fills in its part."""
 
     request: ToolRequest
@@ -95,7 +95,7 @@ class Pipeline:
         limited = settings.auth.active if limits.enabled is None else limits.enabled
         self._limiter = RateLimiter(limits.requests_per_minute, limits.burst) if limited else None
         self._gatherers = ThreadPoolExecutor(8, thread_name_prefix="tacit-context")
-        self._steps: Sequence[Callable[[_Passage], None]] = (
+        self._steps: Sequence[Callable[[Passage], None]] = (
             self._authorize,
             self._rate_limit,
             self._session,
@@ -109,10 +109,14 @@ class Pipeline:
 
     def call(self, request: ToolRequest) -> Reply:
         """Never raises: a failure is an error reply, and has its audit row too."""
+        return self.answer([self.run(request)])[0]
+
+    def run(self, request: ToolRequest) -> Passage:
+        """Every step up to the audit."""
         started = time.perf_counter()
         passage = self._begin(request)
         try:
-            self._store.pin_generations()
+            self._store.pin_generations(request.arrived)
             for step in self._steps:
                 step(passage)
         except TacitError as error:
@@ -124,12 +128,26 @@ class Pipeline:
         finally:
             self._store.unpin_generations()
         passage.event.duration_ms = round((time.perf_counter() - started) * 1000)
-        return self._audit_and_reply(passage)
+        event, texts = passage.event, passage.reply.texts
+        event.connection = passage.call.connection if hasattr(passage, "call") else None
+        event.response_chars, event.content_blocks = sum(map(len, texts)), len(texts)
+        return passage
+
+    def answer(self, passages: Sequence[Passage]) -> list[Reply]:
+        """Commits the audit rows of calls that have run, and only then gives their replies."""
+        failure = self._audited(self._audit.record, [passage.event for passage in passages if not passage.recorded])
+        self._audited(self._audit.complete, [passage.event for passage in passages if passage.recorded])
+        return [
+            error_reply(_unaudited(failure, passage), self._budget)
+            if failure and not passage.recorded
+            else self._deliver(passage)
+            for passage in passages
+        ]
 
     def caller(self, identity: Identity) -> Caller:
         return self._personas.caller(identity)
 
-    def _begin(self, request: ToolRequest) -> _Passage:
+    def _begin(self, request: ToolRequest) -> Passage:
         arguments = dict(request.arguments)
         handle, purpose = arguments.pop("session_id", None), arguments.pop("purpose", None)
         tool = self._toolbox.tools.get(request.tool)
@@ -147,9 +165,9 @@ class Pipeline:
             source=request.source,
             event_kind="apigateway_invoke" if kind == "api" else "mcp_tool_call",
         )
-        return _Passage(request, event, tool, arguments, str(handle) if handle else None)
+        return Passage(request, event, tool, arguments, str(handle) if handle else None)
 
-    def _authorize(self, passage: _Passage) -> None:
+    def _authorize(self, passage: Passage) -> None:
         request = passage.request
         caller = self._personas.caller(request.identity)
         if request.profile:
@@ -163,7 +181,7 @@ class Pipeline:
                 hint="Use the tools that are listed, or ask an administrator.",
             )
 
-    def _rate_limit(self, passage: _Passage) -> None:
+    def _rate_limit(self, passage: Passage) -> None:
         name = passage.request.tool
         if self._limiter is None or name == "platform_info" or matches(self._settings.rate_limit.exempt_tools, name):
             return
@@ -174,7 +192,7 @@ class Pipeline:
                 details={"retry_after_seconds": wait},
             )
 
-    def _session(self, passage: _Passage) -> None:
+    def _session(self, passage: Passage) -> None:
         if not self._settings.sessions.handles.enabled or passage.request.tool == "platform_info":
             passage.sent_handle = None
             return
@@ -184,7 +202,7 @@ class Pipeline:
         if wanted and passage.sent_handle and not passage.event.purpose:
             raise PurposeRequired("PURPOSE_REQUIRED: say why you make this call.", hint="Add a short `purpose`.")
 
-    def _gate(self, passage: _Passage) -> None:
+    def _gate(self, passage: Passage) -> None:
         name, workflow, user_id = passage.request.tool, self._settings.workflow, passage.event.user_id
         if passage.tool is None or not workflow.require_search:
             return
@@ -200,12 +218,12 @@ class Pipeline:
                     retry=_search_for(passage) if "search" in ways_in else None,
                 )
 
-    def _validate(self, passage: _Passage) -> None:
+    def _validate(self, passage: Passage) -> None:
         if passage.tool is None:
             raise unknown_tool(passage.request.tool, passage.arguments, self._toolbox.visible(passage.call.caller))
         passage.valid = read_arguments(passage.tool, passage.arguments, passage.call.resolved)
 
-    def _run(self, passage: _Passage) -> None:
+    def _run(self, passage: Passage) -> None:
         tool, call = passage.known_tool, passage.call
         call.cancellation.check()
         if tool.spec.kind != "search":
@@ -223,7 +241,7 @@ class Pipeline:
         call.announce = announce
         passage.result = getattr(self._families[tool.family], tool.spec.method)(call, passage.valid)
 
-    def _enrich(self, passage: _Passage) -> None:
+    def _enrich(self, passage: Passage) -> None:
         subject = passage.result.subject
         if subject is not None:
             gathering = passage.gathering
@@ -236,7 +254,7 @@ class Pipeline:
             call_id = passage.event.id
             passage.blocks.append({"call_reference": {"call_id": call_id, "reference": mcp_reference("call", call_id)}})
 
-    def _fit_to_budget(self, passage: _Passage) -> None:
+    def _fit_to_budget(self, passage: Passage) -> None:
         passage.reply = success_reply(passage.result, passage.call.resolved, passage.blocks, self._budget)
         event, enrichment = passage.event, passage.enrichment
         event.success = True
@@ -246,7 +264,7 @@ class Pipeline:
         event.enrichment_mode, event.enrichment_match_kind = enrichment.mode, enrichment.match_kind
         event.enrichment_tokens_full, event.enrichment_tokens_dedup = enrichment.tokens_full, enrichment.tokens_dedup
 
-    def _fail(self, passage: _Passage, error: TacitError) -> None:
+    def _fail(self, passage: Passage, error: TacitError) -> None:
         event = passage.event
         passage.reply = error_reply(error, self._budget)
         event.error_code, event.error_message = error.code, error.message[:_MAX_ERROR_CHARS]
@@ -254,23 +272,24 @@ class Pipeline:
             event.session_id = ""
             event.authorized = not isinstance(error, Unauthorized)
 
-    def _audit_and_reply(self, passage: _Passage) -> Reply:
-        event, reply = passage.event, passage.reply
-        event.connection = passage.call.connection if hasattr(passage, "call") else None
-        event.response_chars, event.content_blocks = sum(map(len, reply.texts)), len(reply.texts)
+    def _audited(self, write: Callable[..., None], events: Sequence[AuditEvent]) -> Exception | None:
         try:
-            (self._audit.complete if passage.recorded else self._audit.record)(event)
+            if events:
+                write(*events)
         except Exception as error:
-            log.error("Call %s could not be audited: %s", event.id, error, exc_info=not isinstance(error, TacitError))
-            if not passage.recorded:
-                return error_reply(_unaudited(error, passage), self._budget)
-        if event.success:
+            ids = ", ".join(event.id for event in events)
+            log.error("Call %s could not be audited: %s", ids, error, exc_info=not isinstance(error, TacitError))
+            return error
+        return None
+
+    def _deliver(self, passage: Passage) -> Reply:
+        if passage.event.success:
             self._mark_delivered(passage.enrichment)
         for observe in self.observers:
-            observe(event)
-        return reply
+            observe(passage.event)
+        return passage.reply
 
-    def _context_of(self, passage: _Passage, subject: Subject) -> Enrichment:
+    def _context_of(self, passage: Passage, subject: Subject) -> Enrichment:
         try:
             return self._enricher.enrich(
                 passage.call.caller, subject, handle=passage.sent_handle, budget=self._budget // 3
@@ -289,7 +308,7 @@ class Pipeline:
         patterns = self._settings.workflow.discovery_tools
         return [name for name in self._toolbox.tools if matches(patterns, name) and caller.allows_tool(name)]
 
-    def _has_yet_to_search(self, passage: _Passage) -> bool:
+    def _has_yet_to_search(self, passage: Passage) -> bool:
         gated = self._settings.workflow.require_search and passage.request.source == "mcp"
         return gated and passage.call.caller.sees_pages and not self._sessions.gate_is_open(passage.event.user_id)
 
@@ -303,7 +322,7 @@ def _private_names(tool: Tool | None, arguments: Mapping[str, Any]) -> list[str]
     return [name for name in arguments if argument_named(tool, name) in (None, *tool.spec.private)]
 
 
-def _search_for(passage: _Passage) -> ToolCall:
+def _search_for(passage: Passage) -> ToolCall:
     tool = passage.known_tool
     sql = next((str(value) for name, value in passage.arguments.items() if argument_named(tool, name) == "sql"), "")
     try:
@@ -314,7 +333,7 @@ def _search_for(passage: _Passage) -> ToolCall:
     return ToolCall("search", {"intent": intent or "tables and business rules"})
 
 
-def _unaudited(error: Exception, passage: _Passage) -> Unavailable:
+def _unaudited(error: Exception, passage: Passage) -> Unavailable:
     cause = error if isinstance(error, TacitError) else Unavailable("See the server's log.")
     changed = passage.event.success and not passage.known_tool.spec.read_only
     caution = " The change itself may have been stored; check before you repeat it." * changed

@@ -1,5 +1,6 @@
 """A tool call as a transport hands it to the pipeline."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +22,7 @@ class ToolRequest:
     request_id: str = ""
     # Runs the call under a lower profile than the server's.
     profile: Profile | None = None
+    arrived: float = field(default_factory=time.perf_counter)
     cancellation: Cancellation = field(default_factory=Cancellation)
     progress: Callable[[float, float | None, str], None] = lambda done, total, message: None
 

@@ -2,9 +2,11 @@
 
 import hashlib
 import itertools
+import math
 import select
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -49,7 +51,8 @@ class Store:
         # SQLite has one writer. Queueing here is fairer and quicker than its sleep-and-retry.
         self._writer: AbstractContextManager[object] = nullcontext() if self.is_postgres else threading.Lock()
         self._uncommitted_generations = itertools.count(-1, -1)
-        self._shared_generations: Batcher[None, dict[str, int]] = Batcher(lambda _: self._read_generations())
+        self._shared_generations: Batcher[None, dict[str, int]] = Batcher(lambda _: self._share_generations())
+        self._last_shared: tuple[float, dict[str, int]] = (-math.inf, {})
 
     @classmethod
     def open(cls, home: Path, dsn: str | None = None, max_connections: int = 25) -> "Store":
@@ -142,12 +145,13 @@ class Store:
                 scope.generations = self._read_generations()
             return int(scope.generations.get(name, 0))
 
-    def pin_generations(self) -> None:
-        """Until `unpin_generations`, or a bump of its own, this thread sees the counters as they are now.
+    def pin_generations(self, since: float) -> None:
+        """Until `unpin_generations`, or a bump of its own, this thread sees the counters as read after `since`.
 
-        For short work: caches are then as fresh as its start, and concurrent calls share one statement.
+        For short work: caches are then as fresh as that `time.perf_counter()`, and calls share one statement.
         """
-        self._local.pinned = self._shared_generations.submit(None)
+        read_from, counters = self._last_shared
+        self._local.pinned = counters if read_from > since else self._shared_generations.submit(None)
 
     def unpin_generations(self) -> None:
         self._local.pinned = None
@@ -165,6 +169,10 @@ class Store:
         insert = self.upsert(system_values).values(name=name, value=value)
         with self.write() as db:
             db.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": insert.excluded.value}))
+
+    def _share_generations(self) -> dict[str, int]:
+        self._last_shared = shared = time.perf_counter(), self._read_generations()
+        return shared[1]
 
     def _read_generations(self) -> dict[str, int]:
         with self.read() as db:
