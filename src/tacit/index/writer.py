@@ -31,6 +31,7 @@ _LANES = 32
 _WRITE_BATCH = 250
 _EMBED_BATCH = 64
 _OPTIMIZE_AFTER = 500
+_LATEST_CHUNK = sa.select(sa.func.max(index_chunks.c.id))
 
 T = TypeVar("T")
 
@@ -73,8 +74,8 @@ class Writer:
         """Newest first, so that what someone has just written does not wait behind a large import."""
         if self._model is None:
             return
-        embedded, waiting = 0, self._waiting(self._model.name)
-        while waiting:
+        embedded = 0
+        for waiting in self._waiting(self._model.name):
             stopping.check()
             with self._store.read() as db:
                 vectors = self._stored_vectors(db, [row.digest for row in waiting])
@@ -87,7 +88,6 @@ class Writer:
             for source in {row.source for row in waiting}:
                 self._save_vectors(source, self._model.name, [r.id for r in waiting if r.source == source], vectors)
             embedded += len(waiting)
-            waiting = self._waiting(self._model.name)
         if embedded >= _OPTIMIZE_AFTER:
             self._optimize()
 
@@ -178,13 +178,22 @@ class Writer:
             for row in db.execute(stored.where(index_vectors.c.digest.in_(batch)))
         }
 
-    def _waiting(self, model: str) -> Sequence[sa.Row[*tuple[Any, ...]]]:
-        newest = sa.select(index_chunks.c.id).where(lacks_vector(model)).order_by(index_chunks.c.id.desc())
-        rows = sa.select(*index_chunks.c["id", "source", "digest", "text"])
-        with self._store.read() as db:
-            if db.scalar(sa.select(index_chunks.c.id).where(lacks_vector(model)).limit(1)) is None:
-                return []
-            return db.execute(rows.where(index_chunks.c.id.in_(newest.limit(_EMBED_BATCH)))).all()
+    def _waiting(self, model: str) -> Iterator[Sequence[sa.Row[*tuple[Any, ...]]]]:
+        """Goes down the ids, and starts again from the top when a chunk is added, or at the end if any is left."""
+        chunk = index_chunks.c
+        one = sa.select(chunk.id).where(lacks_vector(model)).limit(1)
+        rows = sa.select(*chunk["id", "source", "digest", "text"]).where(chunk.model != model)
+        newest, rest = None, rows
+        while True:
+            with self._store.read() as db:
+                if db.scalar(one) is None:
+                    return
+                if (latest := db.scalar(_LATEST_CHUNK)) != newest:
+                    newest, rest = latest, rows
+                batch = db.execute(rest.order_by(chunk.id.desc()).limit(_EMBED_BATCH)).all()
+            rest = rows.where(chunk.id < batch[-1].id) if batch else rows
+            if batch:
+                yield batch
 
     def _save_vectors(self, source: str, model: str, chunk_ids: list[int], vectors: Mapping[str, bytes]) -> None:
         marked = index_chunks.update().where(index_chunks.c.id.in_(chunk_ids)).values(model=model)
@@ -228,7 +237,7 @@ def _lane(source: str) -> int:
 
 def _new_ids(db: sa.Connection, source: str) -> Iterator[int]:
     """By the clock, so that none is used again after a delete or a rollback; in a lane, so that no two writers meet."""
-    latest = db.scalar(sa.select(sa.func.max(index_chunks.c.id))) or 0
+    latest = db.scalar(_LATEST_CHUNK) or 0
     return count(max(time.time_ns() // 1000, latest // _LANES + 1) * _LANES + _lane(source), _LANES)
 
 
