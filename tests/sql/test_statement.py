@@ -131,7 +131,9 @@ def test_short_names_can_be_written_out_in_place(sql, expected):
     assert qualified(parse(sql), "c", "s") == expected
 
 
-@pytest.mark.parametrize("sql", ["", " ; -- nothing", "SELECT " + "1" * MAX_SQL_CHARS, "SELECT " + "(" * 101 + "1"])
+@pytest.mark.parametrize(
+    "sql", ["", " ; -- nothing", "SELECT " + "1" * MAX_SQL_CHARS, "SELECT " + "(" * 101 + "1", "1," * 50_000]
+)
 def test_empty_long_and_deep_statements_are_refused(sql):
     with pytest.raises(InvalidArguments):
         parse(sql)
@@ -140,6 +142,22 @@ def test_empty_long_and_deep_statements_are_refused(sql):
 @pytest.mark.parametrize("sql", ["SELECT * FROM t" + " JOIN t" * 60, "SELECT " + "ARRAY[" * 90 + "1" + "]" * 90])
 def test_shapes_that_make_a_parser_backtrack_still_return(sql):
     assert parse(sql).effect in (Effect.READ, Effect.UNKNOWN)
+
+
+@pytest.mark.parametrize(
+    "sql", ["SELECT " + "date(" * 40 + "1," * 2000 + "1" + ")" * 40, "SELECT " + "a + " * 7000 + "1"], ids=len
+)
+def test_a_statement_past_the_parsers_budget_is_left_to_the_engine(sql):
+    statement = parse(f"{sql} FROM t")
+
+    assert (statement.effect, statement.fully_traced, statement.tables[0].parts) == (Effect.UNKNOWN, False, ("t",))
+
+
+def test_a_long_list_of_literals_is_still_followed():
+    statement = parse(f"SELECT 1 FROM t WHERE id IN ({', '.join(map(str, range(20_000)))})")
+
+    assert statement.fully_traced
+    assert [int(each.name) for each in statement.tree.args["where"].this.expressions] == list(range(20_000))
 
 
 @given(name=st.text("ab '\";.-/*\n\\é", min_size=1), text=st.text())

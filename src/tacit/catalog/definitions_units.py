@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tacit.catalog.definitions_model import StoredDefinition
-from tacit.catalog.model import Column, Table
+from tacit.catalog.model import Table
 
 
 class Unit(NamedTuple):
@@ -107,33 +107,34 @@ def units_of(table: Table, definitions: Iterable[StoredDefinition] = ()) -> dict
     """By lower-case column name. A definition beats a property, a property beats prose, and prose beats a name."""
     properties = {key.lower(): value for key, value in table.properties.items()}
     properties |= {key.lower(): values[0] for key, values in table.structured_properties.items() if values}
-    sentences = _unit_sentences(table.description)
-    units = {
-        column.name.lower(): ColumnUnit(unit, table.urn)
-        for column in table.columns
-        if _NUMERIC.search(column.type) and (unit := _unit_of(column, properties, sentences))
-    }
+    units = {}
+    for column in table.columns:
+        name = column.name.lower()
+        if not _NUMERIC.search(column.type):
+            continue
+        if declared := column.properties.get("unit") or properties.get(f"unit.{name}"):
+            units[name] = ColumnUnit(unit_named(declared), table.urn)
+        elif unit := _unit_described(column.name, column.description, table.description, properties.get("unit", "")):
+            units[name] = ColumnUnit(unit, table.urn)
     for stored in definitions:
         if stored.definition.kind == "unit" and stored.definition.urn in table.urns:
             units[stored.definition.column.lower()] = ColumnUnit(unit_named(stored.definition.unit), stored.reference)
     return units
 
 
-def _unit_of(column: Column, properties: dict[str, str], sentences: tuple[tuple[str, Unit], ...]) -> Unit | None:
-    name = column.name.lower()
-    if declared := column.properties.get("unit") or properties.get(f"unit.{name}"):
-        return unit_named(declared)
-    words = name_words(column.name)
+@lru_cache(maxsize=8192)
+def _unit_described(name: str, description: str, table_description: str, table_unit: str) -> Unit | None:
+    words, sentences = name_words(name), _unit_sentences(table_description)
     if _UNITLESS.intersection(words[-1:]):
         return None
-    if stated := _unit_in(column.description) or unit_claimed_by(column.name):
+    if stated := _unit_in(description) or unit_claimed_by(name):
         return stated
     for sentence, unit in sentences:
-        if re.search(rf"\b{re.escape(name)}\b", sentence):
+        if re.search(rf"\b{re.escape(name.lower())}\b", sentence):
             return unit
     # A unit given for the table as a whole applies to the columns that are named like its kind of measure.
     general = [unit for sentence, unit in sentences if re.search(r"\b(amounts|values|monetary|money|all)\b", sentence)]
-    for whole in [_unit_in(properties.get("unit", "")), *general]:
+    for whole in [_unit_in(table_unit), *general]:
         if whole and _MEASURES[whole.family].search(" ".join(words)):
             return whole
     return None

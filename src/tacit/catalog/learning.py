@@ -18,7 +18,7 @@ from tacit.catalog.upkeep import CRAWL_TABLE, mark_queried
 from tacit.errors import InvalidArguments
 from tacit.references import TableName
 from tacit.sql.statement import Effect, parse
-from tacit.sql.tables import TableRef, names_a_cte
+from tacit.sql.tables import TableRef, cte_named_by
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
 from tacit.store.tables.catalog import live, observed_joins
@@ -107,7 +107,7 @@ def joins_in(
 
 
 def _stored(node: exp.Expr, tables: Mapping[TableName, Table], defaults: tuple[str | None, str | None]) -> Table | None:
-    if not isinstance(node, exp.Table) or names_a_cte(node) or node.alias_column_names:
+    if not isinstance(node, exp.Table) or cte_named_by(node) or node.alias_column_names:
         return None
     name = TableRef(tuple(part.name.lower() for part in node.parts), 0, 0).complete(*defaults)
     return tables.get(name) if name else None

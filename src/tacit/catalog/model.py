@@ -352,7 +352,7 @@ class IndexingStatus:
 def is_marked(labels: Iterable[Label], words: Iterable[str]) -> bool:
     """Whether a label names one of the words, and does not deny it as `non_pii` does."""
     names = [label.name.lower().replace("-", "_").replace(" ", "_") for label in labels]
-    return any(
+    return bool(names) and any(
         word in name and not any(f"{no}{word}" in name for no in ("non_", "not_", "no_", "non"))
         for word in words
         for name in names

@@ -1,7 +1,7 @@
 """Reads a measure out of prose that spells it in a table's own columns: `margin = price - cost, paid rows only`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from tacit.catalog.definitions_model import SqlDefinition, StoredDefinition
@@ -17,8 +17,9 @@ _FORMULA = re.compile(
 )
 
 
-def stated_measures(text: str, table: Table, reference: str) -> Iterator[StoredDefinition]:
-    for term, words, rest in _formulas(text):
+def stated_measures(prose: Iterable[tuple[str, str]], table: Table) -> Iterator[StoredDefinition]:
+    """`prose` holds pairs of a reference and its text."""
+    for reference, (term, words, rest) in ((at, formula) for at, text in prose for formula in _formulas(text)):
         if not all(map(table.column, words[::2])) or table.column(term.replace(" ", "_")):
             continue
         sql = " ".join(_OPERATORS.get(word, word) if n % 2 else quote_identifier(word) for n, word in enumerate(words))

@@ -13,7 +13,8 @@ from tacit.enrichment.focus import Focus
 from tacit.enrichment.knowledge import Knowledge, Known, Notes, definitions_to_check
 from tacit.enrichment.quotients import QuotientScales
 from tacit.references import TableName
-from tacit.sql.columns import NameParts, TooComplex
+from tacit.sql.columns import NameParts
+from tacit.sql.parser import TooComplex
 from tacit.sql.statement import Effect, Statement, parse
 
 if TYPE_CHECKING:

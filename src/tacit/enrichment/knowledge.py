@@ -91,7 +91,6 @@ def definitions_to_check(focus: Focus, known: Known) -> list[StoredDefinition]:
     defined = {(stored.definition.urn, *term_words(stored.definition.term)) for stored in known.definitions}
     stated: dict[tuple[str, ...], StoredDefinition] = {}
     for table in focus.tables:
-        for reference, text in [*prose, (table.urn, table.description)]:
-            for stored in stated_measures(text, table, reference):
-                stated.setdefault((table.urn, *term_words(stored.definition.term)), stored)
+        for stored in stated_measures([*prose, (table.urn, table.description)], table):
+            stated.setdefault((table.urn, *term_words(stored.definition.term)), stored)
     return [*known.definitions, *(stored for term, stored in stated.items() if term not in defined)]

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
 from typing import Any
 
 from tacit.enrichment.text import encoded
@@ -38,7 +37,7 @@ class Rank(IntEnum):
     EXTRA = 5
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Piece:
     """`value` goes under the result's `key`: as all of it, as its `entry` of a map, or `listed` as an item."""
 
@@ -50,14 +49,12 @@ class Piece:
     identity: str = ""
     """What it is known by from call to call. A piece without one is sent every time."""
     served: Sequence[str] = ()
+    size: int = field(init=False)
+    _encoded: bytes = field(init=False)
 
-    @cached_property
-    def _encoded(self) -> bytes:
-        return encoded(self.value)
-
-    @property
-    def size(self) -> int:
-        return len(self._encoded) + len(self.entry or "") + 4
+    def __post_init__(self) -> None:
+        self._encoded = encoded(self.value)
+        self.size = len(self._encoded) + len(self.entry or "") + 4
 
     @property
     def digest(self) -> str:

@@ -41,17 +41,19 @@ def number_of_type(type_name: str) -> Number | None:
     return INTEGER if name in _INTEGERS else DOUBLE if name in ("double", "real", "float") else None
 
 
-def constant_of(expression: exp.Expr) -> Fraction | None:
-    """The value of a number, or of arithmetic on numbers."""
+def constant_of(expression: exp.Expr, depth: int = 8) -> Fraction | None:
+    """The value of a number, or of a few steps of arithmetic on numbers."""
     node = unwrap(expression)
     if isinstance(node, exp.Literal):
         return Fraction(Decimal(node.name)) if _PLAIN_NUMBER.fullmatch(node.name) else None
-    if not isinstance(node, exp.Cast | exp.Neg | exp.Add | exp.Sub | exp.Mul | exp.Div):
+    if not depth or not isinstance(node, exp.Cast | exp.Neg | exp.Add | exp.Sub | exp.Mul | exp.Div):
         return None
     if isinstance(node, exp.Cast | exp.Neg):
-        value = constant_of(node.this)
+        value = constant_of(node.this, depth - 1)
         return -value if value and isinstance(node, exp.Neg) else value
-    if (right := constant_of(node.expression)) is None or (left := constant_of(node.this)) is None:
+    if (right := constant_of(node.expression, depth - 1)) is None or (
+        left := constant_of(node.this, depth - 1)
+    ) is None:
         return None
     if isinstance(node, exp.Div):
         return left / right if right else None
@@ -102,7 +104,7 @@ class Arithmetic:
         return number
 
     def _cast(self, node: exp.Cast) -> Number | None:
-        target = number_of_type(node.to.sql("trino"))
+        target = _number_cast_to(node)
         if target is None or target.kind != "decimal":
             return target
         if node.this.is_string:
@@ -132,9 +134,14 @@ def rounded_to(node: exp.Expr) -> int | None:
     if isinstance(node, exp.Round):
         places = constant_of(node.args["decimals"]) if node.args.get("decimals") else 0
         return None if places is None else int(places)
-    if isinstance(node, exp.Cast) and (target := number_of_type(node.to.sql("trino"))) and target.kind != "double":
+    if isinstance(node, exp.Cast) and (target := _number_cast_to(node)) and target.kind != "double":
         return target.scale
     return None
+
+
+def _number_cast_to(cast: exp.Cast) -> Number | None:
+    sizes = ",".join(size.name for size in cast.to.expressions)
+    return number_of_type(f"{cast.to.this.name}({sizes})" if sizes else cast.to.this.name)
 
 
 def _literal(text: str) -> Number | None:

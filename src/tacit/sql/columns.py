@@ -11,19 +11,16 @@ from typing import NamedTuple, TypeVar, cast
 
 from sqlglot import exp
 
-from tacit.sql.tables import names_a_cte
+from tacit.sql.parser import TooComplex
+from tacit.sql.tables import cte_named_by
 
 MAX_NODES = 20_000
-_MAX_STEPS = 20_000
+_MAX_STEPS = 12_000
 _MAX_ORIGINS = 16
 _LEAVES = frozenset({exp.Literal, exp.Identifier, exp.DataType})
 
 Node = TypeVar("Node", bound=exp.Expr)
 NameParts = tuple[str, ...]
-
-
-class TooComplex(Exception):
-    """Following the statement would take more than its share of time."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -56,16 +53,18 @@ class Tracer:
     def __init__(self, tree: exp.Expr, columns: Mapping[NameParts, Collection[str]]) -> None:
         self.tree = tree
         self._columns = columns
-        self._steps = 0
+        self._steps = 0.0
         self._by_type: dict[type, list[exp.Expr]] = defaultdict(list)
         self._select_of: dict[int, exp.Select | None] = {}
         self._sources: dict[int, list[Source]] = {}
         self._origins: dict[tuple[Source, str], tuple[Origin, ...]] = {}
+        self._suppliers: dict[int, Source | None] = {}
+        self._cte_places: dict[int, dict[str, int]] = {}
         self._index(tree)
 
-    def spend(self) -> None:
-        """Count one step of work against the statement's budget."""
-        self._steps += 1
+    def spend(self, steps: float = 1) -> None:
+        """Count work against the statement's budget."""
+        self._steps += steps
         if self._steps > _MAX_STEPS:
             raise TooComplex
 
@@ -83,16 +82,17 @@ class Tracer:
 
     def source_of(self, column: exp.Column) -> Source | None:
         """The FROM item that supplies the column, in its own query or an enclosing one."""
-        name, qualifier = column.name.lower(), column.table.lower()
-        select = self.select_of(column)
-        while select is not None:
-            if source := self.supplier(self.sources(select), name, qualifier):
-                return source
-            select = self.select_of(select)
-        return None
+        if id(column) not in self._suppliers:
+            name, qualifier = column.name.lower(), column.table.lower()
+            select, source = self.select_of(column), None
+            while select is not None and not (source := self.supplier(self.sources(select), name, qualifier)):
+                select = self.select_of(select)
+            self._suppliers[id(column)] = source
+        return self._suppliers[id(column)]
 
     def supplier(self, sources: list[Source], name: str, qualifier: str = "") -> Source | None:
         if qualifier:
+            self.spend(len(sources) / 50)
             return next((source for source in sources if source.alias == qualifier), None)
         return next((source for source in sources if name in source.renamed or self.origins_in(source, name)), None)
 
@@ -110,7 +110,7 @@ class Tracer:
             self._origins[key] = ()  # Ends the search in a recursive CTE.
             found = self._trace(source, name)
             if len(found) <= _MAX_ORIGINS:
-                self._origins[key] = tuple(origin._replace(path=(source, *origin.path)) for origin in found)
+                self._origins[key] = tuple(Origin((source, *each.path), each.name, each.expression) for each in found)
         return self._origins[key]
 
     def outputs(self, query: exp.Expr | None = None) -> list[Output]:
@@ -139,13 +139,16 @@ class Tracer:
                 raise TooComplex
             if type(node) not in _LEAVES:
                 inner = node if type(node) is exp.Select else select
-                waiting += [(child, inner) for child in node.iter_expressions(reverse=True)]
+                for value in reversed(node.args.values()):
+                    if type(value) is list:
+                        waiting += [(item, inner) for item in reversed(value) if isinstance(item, exp.Expr)]
+                    elif isinstance(value, exp.Expr):
+                        waiting.append((value, inner))
 
     def _source(self, select: exp.Select, item: exp.Expr) -> Source:
         alias = item.alias_or_name.lower()
         renamed = tuple(name.lower() for name in item.alias_column_names)
-        if isinstance(item, exp.Table) and names_a_cte(item):
-            cte = _definition_of(item)
+        if isinstance(item, exp.Table) and (cte := cte_named_by(item, self._cte_places)):
             renamed = renamed or tuple(name.lower() for name in cte.alias_column_names)
             return Source(select, alias, query=cte.this, renamed=renamed)
         if isinstance(item, exp.Table):
@@ -166,6 +169,7 @@ class Tracer:
         if not selects:
             return []
         if position is None:
+            self.spend(len(selects[0].expressions) / 10)
             names = [_result_name(projection) for projection in selects[0].expressions]
             position = names.index(name) if name in names else None
         found = [self._projected(select, name, position, alone=len(selects) == 1) for select in selects]
@@ -280,19 +284,3 @@ def _from_items(select: exp.Select) -> list[exp.Expr]:
         else:
             found.append(item)
     return found
-
-
-def _definition_of(table: exp.Table) -> exp.CTE:
-    name = table.name.lower()
-    node: exp.Expr = table
-    while (parent := node.parent) is not None:
-        if isinstance(parent, exp.With):
-            visible = parent.expressions[: (node.index or 0) + parent.recursive]
-        else:
-            clause = parent.args.get("with_")
-            visible = clause.expressions if clause and clause is not node else []
-        for cte in reversed(visible):
-            if cte.alias.lower() == name:
-                return cast(exp.CTE, cte)
-        node = parent
-    raise LookupError(name)

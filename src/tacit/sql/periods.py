@@ -74,7 +74,7 @@ def calendar_part(expression: exp.Expr) -> tuple[exp.Expr, str, bool]:
         return calendar_part(node.this)[0], node.text("unit").upper(), False
     if isinstance(node, exp.TimeToStr) and node.text("format") in _FORMAT_GRAINS:
         return calendar_part(node.this)[0], _FORMAT_GRAINS[node.text("format")], False
-    if isinstance(node, exp.Date) or (isinstance(node, exp.Cast) and node.to.is_type("date")):
+    if isinstance(node, exp.Date) or (isinstance(node, exp.Cast) and node.to.this is exp.DType.DATE):
         inner, grain, _ = calendar_part(node.this) if node.this else (node, "", False)
         return inner, grain or "DAY", False
     return node, "", False

@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
+from sqlglot.errors import ParseError
 
+from tacit.sql.parser import TooComplex, nodes_of, parse_tree
 from tacit.sql.tokens import Token, keyword_at, tokenize
 
 # Keywords and parentheses carry no position, so a node may reach this many tokens beyond those that do.
@@ -34,7 +34,7 @@ class Spans:
         """The stretch of text that parses to exactly this node; None if it can't be told."""
         if self._parsed_chars >= _MAX_PARSED_CHARS and not isinstance(node, exp.Literal | exp.Column):
             return None
-        placed = [part.meta for part in node.walk() if "start" in part.meta]
+        placed = [part.meta for part in nodes_of(node) if "start" in part.meta]
         if not placed:
             return None
         start, end = min(meta["start"] for meta in placed), max(meta["end"] for meta in placed) + 1
@@ -72,8 +72,11 @@ class Spans:
         text = self._sql[stretch[0].start : stretch[-1].end]
         self._parsed_chars += len(text)
         try:
-            return bool(sqlglot.parse_one(text, "trino", max_nodes=20 * len(stretch) + 200) == node)
-        except SqlglotError:
+            return self._parsed_chars < _MAX_PARSED_CHARS and parse_tree(text, stretch) == node
+        except TooComplex:
+            self._parsed_chars = _MAX_PARSED_CHARS
+            return False
+        except ParseError:
             return False
 
 

@@ -7,18 +7,20 @@ from functools import lru_cache
 from typing import Literal
 
 from sqlglot import exp
-from sqlglot.dialects.dialect import Dialect
-from sqlglot.errors import SqlglotError
+from sqlglot.errors import ParseError
 
 from tacit.errors import InvalidArguments
 from tacit.references import TableName, quote_identifier
+from tacit.sql.parser import TooComplex, nodes_of, parse_tree
 from tacit.sql.quoting import splice
-from tacit.sql.tables import TableRef, table_functions, tables_in_tokens, tables_in_tree
+from tacit.sql.tables import TableRef, table_functions, tables_among, tables_in_tokens
 from tacit.sql.tokens import Token, after_group, dotted_name, keyword_at, tokenize
 
 MAX_SQL_CHARS = 200_000
+MAX_TOKENS = 80_000
 MAX_NESTING = 100
 _MAX_CACHED_CHARS = 10_000
+_SHORTEN = "Shorten it, for instance by joining to a table in place of a long list."
 
 _QUERY_VERBS = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "("})
 _WRITE_VERBS = frozenset(
@@ -110,14 +112,15 @@ def parse(sql: str) -> Statement:
     """
     if len(sql) > MAX_SQL_CHARS:
         raise InvalidArguments(
-            f"The statement has {len(sql):,} characters; the limit is {MAX_SQL_CHARS:,}.",
-            hint="Shorten it, for instance by joining to a table in place of a long list.",
+            f"The statement has {len(sql):,} characters; the limit is {MAX_SQL_CHARS:,}.", hint=_SHORTEN
         )
     return _parse_cached(sql) if len(sql) <= _MAX_CACHED_CHARS else _parse_long_cached(sql)
 
 
 def _parse(sql: str) -> Statement:
-    everything = tokenize(sql)
+    everything = tokenize(sql, MAX_TOKENS + 1)
+    if len(everything) > MAX_TOKENS:
+        raise InvalidArguments(f"The statement has more than {MAX_TOKENS:,} words and symbols.", hint=_SHORTEN)
     tokens = _only_statement([token for token in everything if token.kind != "comment"])
     _check_nesting(tokens)
     comments = [token for token in everything if token.kind == "comment" and token.end <= tokens[-1].start]
@@ -188,11 +191,12 @@ def _classify(sql: str, tokens: list[Token]) -> Statement:
     if verb in _SESSION_VERBS or (verb == "SET" and keyword_at(tokens, 1) in ("SESSION", "TIME", "PATH", "ROLE")):
         return Statement(sql, Effect.SESSION, verb)
     tree = _tree(sql, tokens) if verb in _QUERY_VERBS or verb in _WRITE_VERBS else None
-    if tree is None:
+    nodes = nodes_of(tree) if tree else []
+    if tree is None or any(isinstance(node, exp.Command) for node in nodes):
         effect = Effect.WRITE if verb in _WRITE_VERBS else Effect.UNKNOWN
         return Statement(sql, effect, verb, tuple(tables_in_tokens(tokens)))
-    tables, understood = tables_in_tree(tree)
-    write = tree.find(*_WRITE_NODES)
+    tables, understood = tables_among(nodes)
+    write = next((node for node in nodes if isinstance(node, _WRITE_NODES)), None)
     if verb in _WRITE_VERBS or write is not None:
         verb = verb if write is None or verb in _WRITE_VERBS else write.key.upper()
         return Statement(sql, Effect.WRITE, verb, tuple(tables), understood and _changes_tables_only(tree), tree)
@@ -211,12 +215,9 @@ def _tree(sql: str, tokens: list[Token]) -> exp.Expr | None:
     if "{#" in text and any(token.keyword == "{" for token in tokens):
         return None
     try:
-        # The cap on nodes stops the parser where its backtracking would take exponential time.
-        trees = Dialect.get_or_raise("trino").parse(text, max_nodes=20 * len(tokens) + 200)
-    except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError, KeyError):
+        return parse_tree(text, tokens)
+    except (ParseError, TooComplex):
         return None
-    tree = trees[0] if len(trees) == 1 else None
-    return None if tree is None or tree.find(exp.Command) else tree
 
 
 def _explain(sql: str, tokens: list[Token]) -> Statement:

@@ -1,6 +1,7 @@
 """Finds the tables that a statement names."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from sqlglot import exp
 
@@ -28,31 +29,31 @@ class TableRef:
         return ".".join(self.parts)
 
 
-def tables_in_tree(tree: exp.Expr) -> tuple[list[TableRef], bool]:
-    """The stored tables of a parsed statement, in the order written, and whether it has no other kind of source."""
+def tables_among(nodes: list[exp.Expr]) -> tuple[list[TableRef], bool]:
+    """The stored tables of a statement's nodes, in the order written, and whether it has no other kind of source."""
     found, understood = [], True
     places: dict[int, dict[str, int]] = {}
-    defined = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
-    for table in tree.find_all(exp.Table):
+    defined = {node.alias.lower() for node in nodes if isinstance(node, exp.CTE)}
+    for table in [node for node in nodes if isinstance(node, exp.Table)]:
         if isinstance(table.this, exp.JSONTable) or isinstance(table.parent, exp.UserDefinedFunction):
             continue
         parts = [table.args[key] for key in ("catalog", "db", "this") if table.args.get(key)]
         if not parts or not all(isinstance(part, exp.Identifier) and "start" in part.meta for part in parts):
             # Table functions are judged on tokens, so that they are also seen in a statement that does not parse.
             understood &= isinstance(table.this, exp.Anonymous) and table.this.name.upper() == "TABLE"
-        elif table.name.lower() not in defined or not names_a_cte(table, places):
+        elif table.name.lower() not in defined or not cte_named_by(table, places):
             names = tuple(part.name.lower() for part in parts)
             found.append(TableRef(names, parts[0].meta["start"], parts[-1].meta["end"] + 1, bool(table.alias)))
     return sorted(found, key=lambda ref: ref.start), understood
 
 
-def names_a_cte(table: exp.Table, places: dict[int, dict[str, int]] | None = None) -> bool:
-    """Whether a WITH clause in scope defines this name. One defined later, or in another subquery, does not.
+def cte_named_by(table: exp.Table, places: dict[int, dict[str, int]] | None = None) -> exp.CTE | None:
+    """The CTE in scope that has this name. One defined later, or in another subquery, is not in scope.
 
     Pass one `places` for all the tables of a tree, so that each clause's names are read once.
     """
     if table.args.get("db"):
-        return False
+        return None
     name, places = table.name.lower(), {} if places is None else places
     node: exp.Expr = table
     while (parent := node.parent) is not None:
@@ -62,30 +63,34 @@ def names_a_cte(table: exp.Table, places: dict[int, dict[str, int]] | None = Non
                 ctes = [each for each in reversed(clause.expressions) if isinstance(each, exp.CTE)]
                 places[id(clause)] = {each.alias.lower(): each.index or 0 for each in ctes}
             place = places[id(clause)].get(name)
-            if place is not None and (clause is not parent or place < (node.index or 0)):
-                return True
-            if clause is parent and place == node.index and clause.recursive and _in_recursive_step(table, node):
-                return True
+            if place is not None and (
+                clause is not parent
+                or place < (node.index or 0)
+                or (place == node.index and clause.recursive and _in_recursive_step(table, node))
+            ):
+                return cast(exp.CTE, clause.expressions[place])
         node = parent
-    return False
+    return None
 
 
 def _in_recursive_step(table: exp.Table, cte: exp.Expr) -> bool:
     # Outside the UNION's second branch, an engine may take the CTE's own name for a stored table.
-    body = cte.this
-    return isinstance(body, exp.Union) and any(node is table for node in body.expression.walk())
+    node: exp.Expr | None = table
+    while node is not None and node.parent is not cte.this:
+        node = node.parent
+    return isinstance(cte.this, exp.Union) and node is cte.this.expression
 
 
 def tables_in_tokens(tokens: list[Token]) -> list[TableRef]:
     """A guess at the tables of a statement that does not parse: good for context, never for permission."""
     defined = {
-        token.name
+        tokens[index - 2].name
         for index, token in enumerate(tokens)
-        if keyword_at(tokens, index + 1) == "AS" and keyword_at(tokens, index + 2) == "("
+        if token.text == "(" and index > 1 and tokens[index - 1].keyword == "AS"
     }
     found = []
     for index, token in enumerate(tokens):
-        if token.keyword in ("FROM", "JOIN", "TABLE", "INTO"):
+        if token.keyword in ("FROM", "JOIN", "TABLE", "INTO") and keyword_at(tokens, index - 1) != ".":
             parts, after = dotted_name(tokens, index + 1)
             is_name = len(parts) > 1 or (len(parts) == 1 and parts[0] not in defined)
             if is_name and len(parts) <= 3 and keyword_at(tokens, after) != "(":

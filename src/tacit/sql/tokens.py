@@ -4,7 +4,8 @@ The guard can't rest on sqlglot's tokenizer: it knows comment forms that Trino l
 """
 
 import re
-from typing import Literal, NamedTuple, cast
+from itertools import islice
+from typing import Literal, NamedTuple
 
 TokenKind = Literal["comment", "string", "quoted", "word", "number", "unclosed", "symbol"]
 
@@ -39,9 +40,10 @@ class Token(NamedTuple):
         return self.text.lower() if self.kind == "word" else None
 
 
-def tokenize(sql: str) -> list[Token]:
-    """Every token of `sql`, comments included."""
-    return [Token(cast(TokenKind, m.lastgroup), m.group(), m.start(), m.end()) for m in _TOKEN.finditer(sql)]
+def tokenize(sql: str, most: int | None = None) -> list[Token]:
+    """The tokens of `sql`, comments included."""
+    # This skips the class's own constructor, which takes as long as the matching does.
+    return [tuple.__new__(Token, (m.lastgroup, m[0], *m.span())) for m in islice(_TOKEN.finditer(sql), most)]
 
 
 def keyword_at(tokens: list[Token], position: int) -> str:

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import duckdb
-import sqlglot
 from duckdb.sqltypes import DuckDBPyType
 from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError, UnsupportedError
+from sqlglot.errors import ParseError, UnsupportedError
 
 from tacit.connectors.embedded.expressions import Rewriter
 from tacit.connectors.embedded.fragments import Binder, duckdb_sql, fragment
@@ -19,8 +18,10 @@ from tacit.connectors.embedded.functions import PREFIX, with_own_calls
 from tacit.connectors.embedded.session import Deadline
 from tacit.connectors.embedded.values import transport_type
 from tacit.connectors.engine import QueryError
+from tacit.sql.parser import TooComplex, parse_tree
 from tacit.sql.statement import Statement, parse
-from tacit.sql.tables import names_a_cte
+from tacit.sql.tables import cte_named_by
+from tacit.sql.tokens import tokenize
 
 _UNNAMED = "expression$"
 _UNSUPPORTED: dict[type[exp.Expr], str] = {
@@ -57,13 +58,14 @@ def unsupported(what: str) -> QueryError:
 def syntax_error(sql: str) -> QueryError:
     message = "The statement is not Trino SQL that the engine for a data folder can read."
     try:
-        sqlglot.parse(sql, "trino", max_nodes=20 * len(sql) + 200)
+        parse_tree(sql, tokenize(sql))
     except ParseError as error:
         if error.errors and (first := error.errors[0]).get("highlight"):
             column = max(1, first["col"] - len(first["highlight"]) + 1)
             message = f"line {first['line']}:{column}: mismatched input '{first['highlight'][:80]}'"
-    except (SqlglotError, RecursionError, ValueError, TypeError, AttributeError, LookupError):
-        pass
+    except TooComplex:
+        message = "The statement is too long or too deeply nested for the engine of a data folder."
+        return QueryError(message, name="QUERY_TEXT_TOO_LARGE", hint="Shorten it, or flatten it with WITH.")
     return QueryError(message, name="SYNTAX_ERROR")
 
 
@@ -184,7 +186,7 @@ def _numbers(arguments: list[exp.Expr]) -> exp.Expr:
 
 def _bind_names(root: exp.Expr, locate: Locator, session: dict[type[exp.Expr], str | None]) -> None:
     nodes = list(root.walk())
-    tables = [node for node in nodes if isinstance(node, exp.Table) and not names_a_cte(node)]
+    tables = [node for node in nodes if isinstance(node, exp.Table) and not cte_named_by(node)]
     qualified = {(table.db.lower(), table.name.lower()) for table in tables}
     for number, node in enumerate(nodes):
         if (

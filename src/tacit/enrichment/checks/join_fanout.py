@@ -106,6 +106,7 @@ def _join_keys(reading: Reading, select: exp.Select) -> Keys:
                 keys[sources[1], sources[0]].add(columns[0].name.lower())
     sources = tracer.sources(select)
     for join in joins_of(select):
+        tracer.spend()
         right = tracer.supplier(sources, "", join.this.alias_or_name.lower()) if join.this.alias_or_name else None
         for name in (column.name.lower() for column in join.args.get("using") or ()):
             if right and (left := tracer.supplier(sources[: sources.index(right)], name)):

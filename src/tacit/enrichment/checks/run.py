@@ -15,7 +15,7 @@ from tacit.enrichment.checks.precision_loss import precision_loss
 from tacit.enrichment.checks.reading import Mistake, Reading
 from tacit.enrichment.checks.unit import unit
 from tacit.enrichment.checks.unknown_value import unknown_value
-from tacit.sql.columns import TooComplex
+from tacit.sql.parser import TooComplex
 from tacit.sql.quoting import splice
 
 logger = logging.getLogger(__name__)

@@ -13,6 +13,7 @@ from tacit.sql.columns import unwrap
 from tacit.sql.quoting import literal as quoted
 
 _VALUES_SHOWN = 12
+_MAX_PATTERN_CHARS = 100
 _TEXT_TYPE = re.compile(r"varchar|char|string|text|enum|^$", re.IGNORECASE)
 _FOLDS: dict[type, Callable[[str], str]] = {exp.Lower: str.lower, exp.Upper: str.upper, exp.Trim: str.strip}
 
@@ -25,7 +26,7 @@ def unknown_value(reading: Reading) -> Iterator[Mistake]:
             continue
         written = {literal.name for literal in literals}
         for literal in literals:
-            reading.tracer.spend()
+            reading.tracer.spend(20 if is_pattern else 1 if literal.name in values else len(values) / 2)
             if is_pattern:
                 mistake = _unmatched_pattern(reading, columns[0], literal, values)
             else:
@@ -76,7 +77,7 @@ def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], 
 def _uncast(expression: exp.Expr) -> exp.Expr:
     """Without a cast to unbounded VARCHAR, which changes no text."""
     node = unwrap(expression)
-    changes_nothing = isinstance(node, exp.Cast) and node.to.is_type("varchar") and not node.to.expressions
+    changes_nothing = isinstance(node, exp.Cast) and node.to.this is exp.DType.VARCHAR and not node.to.expressions
     return _uncast(node.this) if changes_nothing else node
 
 
@@ -104,7 +105,7 @@ def _unmatched(
 
 def _unmatched_pattern(reading: Reading, known: KnownColumn, literal: exp.Expr, values: list[str]) -> Mistake | None:
     text = literal.name
-    if text.count("%") > 2:
+    if text.count("%") > 2 or len(text) > _MAX_PATTERN_CHARS:
         return None
     pattern = "".join({"%": ".*", "_": "."}.get(character, re.escape(character)) for character in text)
     if any(re.fullmatch(pattern, value, re.DOTALL) for value in values):
