@@ -245,6 +245,9 @@ def _sqlite_engine(path: Path) -> sa.Engine:
         # NORMAL in WAL mode survives a killed process; a power cut can cost the last commits, never the file.
         connection.execute("PRAGMA synchronous=NORMAL")
         connection.execute("PRAGMA foreign_keys=ON")
+        # A batch of a large catalog touches megabytes of scattered pages. With the defaults each is written many times.
+        connection.execute("PRAGMA cache_size=-8000")
+        connection.execute("PRAGMA wal_autocheckpoint=6000")
 
     return engine
 
