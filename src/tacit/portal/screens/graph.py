@@ -1,118 +1,93 @@
-"""Pages, tables and terms as a graph: around one page, or the most linked of them all."""
+"""Pages, tables and terms as a graph: all of them, in groups if they are many; one group or tag; or around a page."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 from fastapi import APIRouter, Response
 
 from tacit.access.caller import Caller
-from tacit.knowledge.pages.citations import PAGE, page_name
+from tacit.errors import NotFound
 from tacit.knowledge.pages.maps import MAX_DEPTH
 from tacit.knowledge.pages.model import Page
 from tacit.knowledge.pages.services import PageServices
-from tacit.portal.names import Names, page_path
-from tacit.portal.rendering import address
-from tacit.portal.visit import Visiting
+from tacit.portal.drawings import PAGES_DRAWN, Drawing, Drawings
+from tacit.portal.names import Names
+from tacit.portal.visit import Visit, Visiting
+from tacit.portal.wiki import Wiki
 from tacit.server.routes.common import number
 
-# What can be laid out at once and still be read.
-_PAGES_DRAWN = 80
-_TERMS_DRAWN = 40
-_FAULTS_DRAWN = 12
 _FAULTS_LISTED = 25
 
 
-class _Drawing:
-    """Nodes and edges in the form that `static/graph.js` draws."""
+class _View(NamedTuple):
+    """`partial` is set where there are more pages than `wiki` holds."""
 
-    def __init__(self, orphans: set[str]) -> None:
-        self._orphans = orphans
-        self.nodes: dict[str, dict[str, Any]] = {}
-        self.edges: dict[tuple[str, str], str] = {}
+    title: str
+    wiki: Wiki
+    grouped: bool = False
+    centre: Page | None = None
+    depth: int = 1
+    partial: bool = False
 
-    def add(self, id_: str, label: str, kind: str, href: str = "", **more: str) -> None:
-        self.nodes.setdefault(id_, {"id": id_, "label": label, "kind": kind, "href": href, **more})
 
-    def add_pages(self, pages: Iterable[Page]) -> None:
-        for page in pages:
-            kind = "orphan" if page.id in self._orphans else "page"
-            around = address("/graph", around=page.slug or page.id)
-            self.add(
-                page.reference, page.title, kind, address(page_path(page)), around=around, about=page.summary[:200]
-            )
+class _Views:
+    def __init__(self, services: PageServices) -> None:
+        self._services = services
 
-    def add_terms(self, pages: Iterable[Page]) -> None:
-        defined = [(page, term) for page in pages for term in page.terms[:3]]
-        for page, term in defined[:_TERMS_DRAWN]:
-            self.add(f"term:{term.casefold()}", term, "term", address(page_path(page)))
-            self.edges[page.reference, f"term:{term.casefold()}"] = "link"
+    def asked_for(self, visit: Visit) -> _View:
+        caller, graph = visit.caller, self._services.graph
+        around, tag, hub = (visit.value(name).strip() for name in ("around", "tag", "group"))
+        inbound = dict(graph.by_inbound_links(caller, tag="" if around else tag))
+        if around:
+            centre, depth = self._centre(caller, around), min(number(visit.value("depth"), 1, lowest=1), MAX_DEPTH)
+            near = self._services.maps.neighbourhood(caller, centre.id, depth=depth, limit=PAGES_DRAWN)
+            wiki = self._wiki(caller, [node["page_id"] for node in near.nodes if "page_id" in node], inbound)
+            partial = near.total_pages > len(wiki.links)
+            return _View(f"Around {centre.title}", wiki, centre=centre, depth=depth, partial=partial)
+        wiki = self._wiki(caller, list(inbound), inbound)
+        if tag:
+            return _View(f"Tagged {tag}", wiki)
+        if not hub:
+            return _View("Graph", wiki, grouped=len(inbound) > PAGES_DRAWN)
+        if not (members := wiki.groups().get(hub)):
+            raise NotFound("That group is gone: the links between pages have changed.")
+        page = self._services.pages.find(caller, hub)
+        return _View(f"Group of {page.title}" if page else "Apart from the rest", wiki.only(members))
 
-    def add_broken(self, id_: str, written: str) -> None:
-        self.add(id_, written.strip("[]"), "broken", address(f"/pages/{page_name(id_)}"))
+    def _wiki(self, caller: Caller, page_ids: list[str], inbound: dict[str, int]) -> Wiki:
+        links = self._services.graph.outgoing(caller, page_ids)
+        return Wiki({id_: links[id_] for id_ in page_ids}, inbound)
 
-    def to_json(self) -> dict[str, Any]:
-        drawn = {ends: kind for ends, kind in self.edges.items() if self.nodes.keys() >= set(ends)}
-        edges = [{"source": source, "target": target, "kind": kind} for (source, target), kind in drawn.items()]
-        return {"nodes": list(self.nodes.values()), "edges": edges}
+    def _centre(self, caller: Caller, name: str) -> Page:
+        pages = self._services.pages
+        found = pages.find(caller, name) or next(iter(pages.named(caller, name) or pages.nearest(caller, name)), None)
+        if found is None:
+            raise NotFound(f"No page is named like “{name[:200]}”.")
+        return found
 
 
 def router(services: PageServices, names: Names) -> APIRouter:
-    routes = APIRouter()
-
-    def centre_of(caller: Caller, name: str) -> Page:
-        pages = services.pages
-        found = pages.find(caller, name) or next(iter(pages.named(caller, name) or pages.nearest(caller, name)), None)
-        return found or pages.get(caller, name)
+    routes, views, drawings = APIRouter(), _Views(services), Drawings(services, names)
 
     @routes.get("/graph")
     def graph(visit: Visiting) -> Response:
-        caller, tag, around = visit.caller, visit.value("tag").strip(), visit.value("around").strip()
-        centre = centre_of(caller, around) if around else None
-        depth = min(number(visit.value("depth"), 1, lowest=1), MAX_DEPTH)
-        if centre:
-            view = services.maps.neighbourhood(caller, centre.id, depth=depth, limit=_PAGES_DRAWN)
-        else:
-            view = services.maps.overview(caller, tag=tag, limit=_PAGES_DRAWN)
-        unlinked = [id_ for id_, inbound in services.graph.by_inbound_links(caller) if not inbound]
-        paging = visit.paging(_FAULTS_LISTED)
-        orphans = list(services.pages.get_many(caller, unlinked[paging.offset :][:_FAULTS_LISTED]).values())
-        broken, broken_count = services.graph.broken(caller, limit=_FAULTS_LISTED, offset=paging.offset)
-
-        drawing = _Drawing(set(unlinked))
-        drawn = services.pages.get_many(caller, (node["page_id"] for node in view.nodes if "page_id" in node))
-        drawing.add_pages(drawn.values())
-        drawing.add_terms(drawn.values())
-        cited = {(page.reference, urn): "link" for page in drawn.values() for urn in page.entity_urns[:5]}
-        others = [node["id"] for node in view.nodes if node["type"] != PAGE] + [urn for _, urn in cited]
-        for urn, named in names.of(caller, list(dict.fromkeys(others))[:_PAGES_DRAWN]).items():
-            label = named.label.partition(".")[2] if named.label.count(".") == 2 else named.label
-            drawing.add(urn, label, named.kind, named.href)
-        for node in view.nodes:
-            if node["type"] == PAGE and not node["exists"]:
-                drawing.add_broken(node["id"], node["label"])
-        drawing.edges |= cited | {(edge["source"], edge["target"]): edge["ref_source"] for edge in view.edges}
-        if view.truncated and not centre and not tag:
-            # The least linked pages are the ones that need attention, and would never be drawn.
-            faulty = services.pages.get_many(caller, (page.id for page, _ in broken[:_FAULTS_DRAWN]))
-            drawing.add_pages([*orphans[:_FAULTS_DRAWN], *faulty.values()])
-            for page_id, links in services.graph.outgoing(caller, faulty).items():
-                for link in links[:_FAULTS_DRAWN]:
-                    if link.type == PAGE and not link.exists:
-                        drawing.add_broken(link.urn, link.written)
-                    drawing.edges.setdefault((faulty[page_id].reference, link.urn), "link")
-
+        caller, paging = visit.caller, visit.paging(_FAULTS_LISTED)
+        try:
+            view = views.asked_for(visit)
+        except NotFound as error:
+            return visit.show("graph.html", error, view=_View("Graph", Wiki({}, {})), drawing=Drawing())
+        drawing = (drawings.of_groups if view.grouped else drawings.of_pages)(caller, view.wiki)
+        missing, orphans = view.wiki.missing, view.wiki.orphans
+        window = slice(paging.offset, paging.offset + paging.per_page)
+        linkers = [each.linked_from[0] for each in missing[window]]
         return visit.show(
             "graph.html",
-            drawing=drawing.to_json() | {"centre": centre and centre.reference},
             view=view,
-            drawn=len(drawn),
-            centre=centre,
-            depth=depth,
+            drawing=drawing,
             paging=paging,
+            window=window,
+            missing=missing,
             orphans=orphans,
-            orphan_count=len(unlinked),
-            broken=broken,
-            broken_count=broken_count,
+            pages=services.pages.get_many(caller, [*linkers, *orphans[window]]),
         )
 
     return routes

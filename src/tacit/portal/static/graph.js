@@ -1,29 +1,84 @@
-// Draws the graph with Cytoscape. Choosing a node dims all but its neighbours.
+// Lays the graph out with d3-force and draws it with Cytoscape. Choosing a node dims all but its neighbours.
 
 const container = document.querySelector("#graph");
-const LABELS_AT_ONCE = 45;
-const PADDING = 50;
+const LABEL = { width: 104, letter: 6, line: 13, longest: 32 };
+const MARGIN = { x: 56, top: 14, bottom: 40 };
 
-function style() {
+const shortened = (text) => (text.length > LABEL.longest ? `${text.slice(0, LABEL.longest - 1).trimEnd()}…` : text);
+
+function sized(nodes, edges) {
+  const most = Math.max(...nodes.map((node) => node.pages ?? 0));
+  const widest = Math.min(container.clientWidth / 7, 96);
+  return nodes.map((node) => {
+    const degree = edges.filter((edge) => edge.source === node.id || edge.target === node.id).length;
+    const size = node.pages ? Math.max(widest * Math.sqrt(node.pages / most), 16) : Math.min(10 + 3 * Math.sqrt(degree), 30);
+    const count = node.pages ? ` (${node.pages.toLocaleString("en")})` : "";
+    return { ...node, degree, size, caption: shortened(node.label) + count };
+  });
+}
+
+// Spreads the nodes evenly over the container. The same graph always comes out the same.
+function positions(nodes, edges) {
+  const width = container.clientWidth - 2 * MARGIN.x;
+  const height = container.clientHeight - MARGIN.top - MARGIN.bottom;
+  const room = Math.min(Math.sqrt((width * height) / nodes.length), 170);
+  const bodies = nodes.map(({ id, size }) => ({ id, size }));
+  const simulation = d3.forceSimulation(bodies).stop()
+    .force("links", d3.forceLink(edges.map((edge) => ({ ...edge }))).id((body) => body.id).distance(room))
+    .force("charge", d3.forceManyBody().strength(-3 * room))
+    .force("centre", d3.forceCenter())
+    .force("x", d3.forceX().strength((0.08 * height) / width))
+    .force("y", d3.forceY().strength((0.08 * width) / height));
+  simulation.tick(150);
+  // Only now that the links are untangled, nodes make room for their labels and keep to the frame.
+  simulation.alpha(0.3).force("room", d3.forceCollide((body) => 0.36 * room + body.size / 2).iterations(3));
+  const within = (value, reach) => Math.max(-reach, Math.min(value, reach));
+  for (let step = 0; step < 200; step++) {
+    simulation.tick();
+    for (const body of bodies) {
+      body.x = within(body.x, width / 2);
+      body.y = within(body.y, (height - body.size) / 2);
+    }
+  }
+  const xs = stretched(bodies.map((body) => body.x), width);
+  const ys = stretched(bodies.map((body) => body.y), height - Math.max(...bodies.map((body) => body.size)));
+  return bodies.map((_, at) => ({ x: xs[at] + MARGIN.x + width / 2, y: ys[at] + MARGIN.top + height / 2 }));
+}
+
+// Centres the values on zero, and widens their range towards `span`.
+function stretched(values, span) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  return values.map((value) => (value - (low + high) / 2) * Math.min(span / (high - low), 1.3));
+}
+
+// Everything keeps its size on the screen, so zooming in makes room for more labels.
+function style(zoom) {
   const colours = getComputedStyle(document.documentElement);
   const colour = (name) => colours.getPropertyValue(`--${name}`).trim();
-  const size = (node) => Math.min(14 + 5 * Math.sqrt(node.degree()), 50);
+  const size = (node) => node.data("size") / zoom;
   return Object.entries({
     node: {
       width: size, height: size, "background-color": colour("info"), color: colour("ink"),
-      "font-family": colours.fontFamily, "font-size": 12, "text-valign": "bottom", "text-margin-y": 4,
-      "text-wrap": "ellipsis", "text-max-width": 150, "text-outline-width": 2, "text-outline-color": colour("surface"),
+      "font-family": colours.fontFamily, "font-size": 11.5 / zoom, "text-valign": "bottom", "text-margin-y": 3 / zoom,
+      "text-wrap": "wrap", "text-max-width": LABEL.width / zoom,
+      "text-outline-width": 2 / zoom, "text-outline-color": colour("surface"),
     },
-    "node.named, node.near, node.hovered": { label: "data(label)" },
+    "node.named": { label: "data(caption)" },
+    "node.hovered": { label: "data(label)", "z-index": 1, "text-background-color": colour("surface"), "text-background-opacity": 1 },
+    "node[kind='group']": {
+      "pie-1-background-color": colour("bad"), "pie-1-background-size": "mapData(broken, 0, 1, 0, 100)",
+      "pie-2-background-color": colour("orphans"), "pie-2-background-size": "mapData(orphans, 0, 1, 0, 100)",
+    },
     "node[kind='table']": { shape: "round-rectangle", "background-color": colour("good") },
     "node[kind='term']": { shape: "diamond", "background-color": colour("muted"), color: colour("muted") },
-    "node[kind='orphan']": { "background-color": colour("warn-soft"), "border-width": 3, "border-color": colour("warn") },
+    "node[kind='orphan']": { "background-color": colour("warn-soft"), "border-width": 2.5 / zoom, "border-color": colour("warn") },
     "node[kind='broken']": { shape: "triangle", "background-color": colour("bad"), color: colour("bad") },
-    "node.centre": { "underlay-color": colour("info"), "underlay-opacity": 0.2, "underlay-padding": 8, "underlay-shape": "ellipse" },
+    "node.centre": { "underlay-color": colour("info"), "underlay-opacity": 0.2, "underlay-padding": 8 / zoom, "underlay-shape": "ellipse" },
     edge: {
-      width: 1.5, "line-color": colour("edge"), "curve-style": "straight",
-      "target-arrow-shape": "triangle", "target-arrow-color": colour("edge"), "arrow-scale": 0.8,
+      width: 1.2 / zoom, "line-color": colour("edge"), "curve-style": "straight",
+      "target-arrow-shape": "triangle", "target-arrow-color": colour("edge"), "arrow-scale": 0.75 / zoom,
     },
+    "edge[kind='between']": { "target-arrow-shape": "none" },
     "edge[kind='suggested']": { "line-style": "dotted" },
     "edge.broken": { "line-style": "dashed", "line-color": colour("bad"), "target-arrow-color": colour("bad") },
     ".dimmed": { opacity: 0.12 },
@@ -31,10 +86,10 @@ function style() {
 }
 
 function choose(cy, node) {
-  cy.elements().removeClass("dimmed near");
+  cy.elements().removeClass("dimmed");
   document.querySelector("#chosen").hidden = !node;
   if (!node) return;
-  cy.elements().not(node.closedNeighborhood().addClass("near")).addClass("dimmed");
+  cy.elements().not(node.closedNeighborhood()).addClass("dimmed");
   document.querySelector("#chosen-label").textContent = node.data("label");
   document.querySelector("#chosen-about").textContent = node.data("about") ?? "";
   for (const [id, href] of [["#chosen-open", node.data("href")], ["#chosen-around", node.data("around")]]) {
@@ -42,64 +97,64 @@ function choose(cy, node) {
   }
 }
 
-// Labels keep a readable size, and go to the nodes in view that matter most.
-function nameNodes(cy, ranked) {
-  const view = cy.extent();
-  const inView = ({ x, y }) => x >= view.x1 && x <= view.x2 && y >= view.y1 && y <= view.y2;
-  const zoom = cy.zoom();
+// Labels go to the nodes that matter most, wherever they would cover no other label.
+function nameNodes(cy) {
+  const standing = { broken: 6, orphan: 2 };
+  const weight = (node) => (node.data("pages") ?? node.data("degree")) + (standing[node.data("kind")] ?? 0) + (node.hasClass("centre") ? 1000 : 0);
   const taken = [];
   cy.batch(() => {
-    cy.nodes().style({ "font-size": 12 / zoom, "text-max-width": 150 / zoom, "text-outline-width": 2 / zoom });
-    ranked.forEach((node) => {
+    cy.nodes().removeClass("named");
+    cy.nodes().not(".dimmed").sort((one, other) => weight(other) - weight(one)).forEach((node) => {
       const { x, y } = node.renderedPosition();
-      const label = { x, y: y + node.renderedHeight() / 2, half: Math.min(node.data("label").length * 3.2, 75) };
-      const overlaps = (other) => Math.abs(other.x - x) < other.half + label.half && Math.abs(other.y - label.y) < 14;
-      const named = taken.length < LABELS_AT_ONCE && inView(node.position()) && !taken.some(overlaps);
-      if (named) taken.push(label);
-      node.toggleClass("named", named);
+      const length = node.data("caption").length * LABEL.letter;
+      const half = Math.min(length, LABEL.width - 10) / 2;
+      const top = y + node.data("size") / 2;
+      const box = { left: x - half, right: x + half, top, bottom: top + LABEL.line * Math.ceil(length / LABEL.width) };
+      if (taken.some((other) => box.left < other.right && other.left < box.right && box.top < other.bottom && other.top < box.bottom)) return;
+      taken.push(box);
+      node.addClass("named");
     });
   });
 }
 
-function draw({ nodes, edges, centre }) {
-  // Starting from a spiral makes the same graph come out nearly the same each time.
-  const start = (at) => ({ x: 60 * Math.sqrt(at) * Math.cos(at * 2.4), y: 40 * Math.sqrt(at) * Math.sin(at * 2.4) });
+function draw(drawing) {
+  const nodes = sized(drawing.nodes, drawing.edges);
+  const places = positions(nodes, drawing.edges);
   const cy = cytoscape({
     container,
-    elements: [...nodes.map((data, at) => ({ data, position: start(at) })), ...edges.map((data) => ({ data }))],
-    style: style(),
-    layout: { name: "preset" },
-    minZoom: 0.1,
-    maxZoom: 1.6,
+    elements: [...nodes.map((data, at) => ({ data, position: places[at] })), ...drawing.edges.map((data) => ({ data }))],
+    style: style(1),
+    layout: { name: "preset", fit: false },
+    minZoom: 0.4,
+    maxZoom: 5,
     boxSelectionEnabled: false,
   });
   cy.nodes("[kind='broken']").connectedEdges().addClass("broken");
-  cy.getElementById(centre ?? "").addClass("centre");
-  cy.layout({
-    name: "cose", animate: false, padding: PADDING, componentSpacing: 110, gravity: 0.6,
-    nodeRepulsion: () => 400000, idealEdgeLength: () => 70,
-    // Cools to a standstill in under 400 steps.
-    initialTemp: 300, coolingFactor: 0.985,
-  }).run();
+  cy.getElementById(container.dataset.centre).addClass("centre");
+  nameNodes(cy);
 
-  const weight = (node) => node.degree() + (node.hasClass("centre") ? 1000 : 0) + ({ broken: 6, orphan: 4 }[node.data("kind")] ?? 0);
-  const ranked = cy.nodes().sort((one, other) => weight(other) - weight(one));
+  function restyle() {
+    cy.style(style(cy.zoom()));
+    nameNodes(cy);
+  }
   let pause;
-  cy.on("viewport free", () => {
+  cy.on("zoom free", () => {
     clearTimeout(pause);
-    pause = setTimeout(() => nameNodes(cy, ranked), 60);
+    pause = setTimeout(restyle, 60);
   });
-  nameNodes(cy, ranked);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", restyle);
 
-  cy.on("tap", (event) => choose(cy, event.target !== cy && event.target.isNode() ? event.target : null));
+  cy.on("tap", (event) => {
+    choose(cy, event.target !== cy && event.target.isNode() ? event.target : null);
+    nameNodes(cy);
+  });
   cy.on("dbltap", "node[?href]", (event) => location.assign(event.target.data("href")));
   cy.on("mouseover mouseout", "node", (event) => event.target.toggleClass("hovered", event.type === "mouseover"));
   const zoom = (by) => cy.zoom({ level: cy.zoom() * by, renderedPosition: { x: cy.width() / 2, y: cy.height() / 2 } });
   document.querySelector("#zoom-in").addEventListener("click", () => zoom(1.4));
   document.querySelector("#zoom-out").addEventListener("click", () => zoom(1 / 1.4));
-  document.querySelector("#fit").addEventListener("click", () => cy.fit(PADDING));
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => cy.style(style()));
-  container.dataset.drawn = cy.nodes().length;
+  document.querySelector("#fit").addEventListener("click", () => cy.fit(MARGIN.top));
+  container.dataset.drawn = nodes.length;
 }
 
 if (container) draw(JSON.parse(container.dataset.drawing));
