@@ -14,7 +14,9 @@ from tests.team.provider import Provider
 from tests.team.test_leaks import proposal
 
 AXE = ROOT / "clients/node_modules/axe-core/axe.min.js"
+RULES_OF_STYLE = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "button-name", "link-name"]
 SCRIPT = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
+TERM = "urn:li:glossaryTerm:order"
 SECTIONS = ["review", "changesets", "pages", "graph", "catalog", "playground", "activity", "activity/gaps", "memory"]
 
 expect.set_options(timeout=20_000)
@@ -110,7 +112,7 @@ def test_the_queue_is_worked_by_keyboard_alone_and_in_bulk(shop, visit):
     page.keyboard.type("xkx")
     expect(page.locator("#selected")).to_have_text("2 selected")
     page.keyboard.press("A")
-    expect(page.get_by_role("heading", name="Apply 2 facts")).to_be_visible()
+    expect(page.get_by_role("heading", name="Apply these facts?")).to_be_visible()
     press(page, "a", "Applied 2 facts")
     context = told(shop)
     assert [word in context for word in ("December", "Late orders", "Void orders", "Tips")] == [
@@ -165,6 +167,18 @@ def test_the_editor_completes_links_previews_them_and_keeps_its_draft(shop, visi
     expect(page.locator("#body")).to_have_value("")
 
 
+def test_sql_switches_the_playground_to_a_query_and_a_form_is_not_sent_twice(shop, visit):
+    page = visit(shop)
+    page.goto("/portal/playground")
+    page.get_by_label("A question, or SQL").fill("SELECT count(*) AS n FROM shop.sales.orders")
+    sent = page.evaluate("""() => {
+        const form = document.querySelector("#playground");
+        return [1, 2].map(() => form.dispatchEvent(new SubmitEvent("submit", { bubbles: true, cancelable: true })));
+    }""")
+    assert sent == [True, False]
+    expect(page.get_by_role("radio", name="Query")).to_be_checked()
+
+
 def test_the_graph_tells_pages_tables_terms_orphans_and_broken_links_apart(shop, visit):
     write_page(shop, "start", "Read [[refunds]] and [[nowhere]].")
     write_page(shop, "refunds", f"They are in {ORDERS}.", terms=["refund window"])
@@ -208,7 +222,8 @@ def scripted(serve_for_module, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scripted")
     server = serve_for_module(data=write_shop(folder))
     described = {"editableSchemaFieldInfo": [{"fieldPath": "cents", "description": SCRIPT}]}
-    (folder / "catalog.json").write_text(json.dumps([proposal(ORDERS, "editableSchemaMetadata", described)]))
+    term = proposal(TERM, "glossaryTermInfo", {"name": "order", "definition": SCRIPT, "termSource": "INTERNAL"})
+    (folder / "catalog.json").write_text(json.dumps([proposal(ORDERS, "editableSchemaMetadata", described), term]))
     server.app.catalog.importer.run(folder / "catalog.json")
     write_page(server, "trap", f"{SCRIPT}\n\n[a](javascript:alert(1)) [[gone]]", title=SCRIPT, tags=["<b>"])
     teach(server, f"I like {SCRIPT}", "admin", "personal_preference")
@@ -221,7 +236,7 @@ def scripted(serve_for_module, tmp_path_factory):
     server.ok("search", intent='what is "zebra quota"')
     paths = ["pages", "pages/trap", "pages/trap/history", "pages/trap/edit", "graph", "memory", "review"]
     paths += [f"changesets/{changeset}", "catalog/table?urn=orders", "activity/calls", f"activity/sessions/{handle}"]
-    return server, paths
+    return server, [*paths, f"catalog/entry?urn={TERM}", f"catalog/fact?reference=mcp:insight:{fact}"]
 
 
 def test_script_in_a_page_a_memory_a_column_description_and_a_statement_stays_text(scripted, visit):
@@ -236,25 +251,34 @@ def test_script_in_a_page_a_memory_a_column_description_and_a_statement_stays_te
 
 
 def serious_faults(page):
+    """In the light and wide, then in the dark and narrow, where only colour and layout differ."""
+    page.wait_for_load_state()
     page.evaluate(AXE.read_text() if AXE.exists() else missing("axe-core"))
-    found = page.evaluate("axe.run({resultTypes: ['violations']}).then(result => result.violations)")
+    found = []
+    for scheme, width, options in (("light", 1280, {}), ("dark", 380, {"runOnly": RULES_OF_STYLE})):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        options |= {"resultTypes": ["violations"]}
+        found += page.evaluate("options => axe.run(options).then(result => result.violations)", options)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, page.url
     serious = (fault for fault in found if fault["impact"] in ("serious", "critical"))
     return [(page.url, fault["id"], [node["html"][:150] for node in fault["nodes"]]) for fault in serious]
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 380)])
-def test_no_screen_has_a_serious_accessibility_fault_or_scrolls_sideways(scripted, visit, scheme, width):
+def test_no_screen_has_a_serious_accessibility_fault_or_scrolls_sideways(scripted, visit):
     server, paths = scripted
-    page, faults = visit(server, color_scheme=scheme, viewport={"width": width, "height": 800}), []
-    for path in dict.fromkeys([*SECTIONS, *paths, "sign-in", "pages/gone", "playground?text=orders"]):
+    page, faults = visit(server), []
+    for path in dict.fromkeys([*SECTIONS, *paths, "sign-in", "pages/gone", "nowhere", "playground?text=orders"]):
         page.goto(f"/portal/{path}")
         if "text=" in path:
             page.get_by_role("button", name="Run").click()
-            expect(page.locator("#a3")).to_contain_text("shop.sales.orders")
+            expect(page.locator("#a2")).to_contain_text("shop.sales.orders")
         faults += serious_faults(page)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-    assert faults == []
+    page.goto("/portal/review")
+    page.keyboard.type("XA")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Apply these facts?")
+    assert faults + serious_faults(page) == []
 
 
 def test_on_a_new_laptop_the_printed_link_opens_screens_that_say_what_to_do(serve, visit):

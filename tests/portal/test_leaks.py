@@ -41,7 +41,7 @@ def walk(world):
         ("POST", "/editor"): [("", {"slug": "wages", "title": "Wages", "body": "Wages are yearly."})],
         ("POST", "/editor/preview"): [("", {"body": links})],
         ("GET", "/editor/links"): [("", {"q": q}) for q in ("", "wage", "sal")],
-        ("GET", "/graph"): [("", {"around": key, "depth": "3"}) for key in ("", *pages)],
+        ("GET", "/graph"): [("", {"group": "apart"}), *(("", {"around": key, "depth": "3"}) for key in ("", *pages))],
         ("GET", "/catalog"): [*plain, ("", {"within": "shop.staff"})],
         ("GET", "/catalog/table"): urns,
         ("GET", "/catalog/entry"): urns,
@@ -112,7 +112,7 @@ def test_an_administrator_reads_no_private_memory(world, walk):
 
 @pytest.mark.parametrize("junk", ["\0", "9" * 30, "-1", "%_\\'\"", "é" * 900], ids=range(5))
 def test_no_input_crashes_a_screen(world, walk, junk):
-    names = ("page", "q", "tag", "period")
+    names = ("page", "q", "tag", "period", "group")
     spoiled = {
         route: [(junk, dict.fromkeys([*requests[-1][1], *names], junk))]
         for route, requests in walk.items()

@@ -1,6 +1,7 @@
 import html
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -22,6 +23,10 @@ def admin(server):
 def decide(visitor, fact, action, **form):
     revision = field(visitor.get(f"/review/{fact}"), "revision")
     return visitor.post(f"/review/{fact}", action=action, revision=revision, **form)
+
+
+def drawn(reply):
+    return json.loads(re.search(r"data-drawing='([^']*)'", reply.text)[1])["nodes"]
 
 
 def status(server, fact):
@@ -51,7 +56,9 @@ def test_a_fact_that_changed_after_it_was_read_is_not_decided(server, admin):
 
 def test_in_bulk_ones_own_fact_is_left_and_the_rest_are_decided(server, admin):
     facts = [teach(server, "Mondays are slow for us.", "admin"), teach(server, "Fridays are busy for us.")]
-    reply = admin.post("/review", action="approve", fact=[f"{fact}:1" for fact in facts])
+    chosen = [f"{fact}:1" for fact in facts]
+    assert "Select 1 to 50" in words(admin.post("/review", action="approve", fact=[*chosen, *map(str, range(49))]))
+    reply = admin.post("/review", action="approve", fact=chosen)
     assert "Approved 1 fact. Left as they were: 1." in words(reply)
     assert [status(server, fact) for fact in facts] == ["pending", "approved"]
 
@@ -80,6 +87,7 @@ def test_edits_to_different_parts_of_a_page_are_merged_and_a_version_can_be_rest
     admin.post("/pages/hours/edit", body="We open at ten.\r\n\r\nWe close at five.", **form)
     shown = words(admin.post("/pages/hours/edit", body="We open at nine.\r\n\r\nWe close at six.", **form))
     assert all(part in shown for part in ("was merged", "at ten", "at six", "opening hours"))
+    assert "front matter terms: - opening hours" in words(admin.get("/pages/hours/history"))
     assert "We open at nine. We close at five." in words(admin.post("/pages/hours/restore", version=1))
 
 
@@ -133,7 +141,7 @@ def test_a_session_shows_the_knowledge_served_at_each_call(server, admin):
     handle = server.ok("platform_info", user="colleague")["session_id"]
     server.ok("trino_query", user="colleague", sql="SELECT avg(wage) FROM shop.staff.salaries", session_id=handle)
     assert re.search(r"SELECT avg\(wage\).* Served.*Wages", words(admin.get(f"/activity/sessions/{handle}")))
-    assert f"/activity/sessions/{handle}" in admin.get("/activity", period="day").text
+    assert re.search(rf"/activity/sessions/{handle}.*SELECT avg", admin.get("/activity", period="day").text)
 
 
 def test_a_gap_is_one_click_from_the_page_that_fills_it(server, admin):
@@ -163,12 +171,23 @@ def test_a_persona_gets_only_the_sections_of_its_tools(server):
     assert [name for name in sections if visitor.get(f"/{name}").status_code == 200] == ["playground", "activity"]
 
 
-def test_the_overview_of_many_pages_is_bounded_and_keeps_the_faults(serve, tmp_path):
-    rows = [{"slug": f"p{n}", "title": f"P{n}", "body": f"[[p{(n + 1) % 120}]]"} for n in range(120)]
+def test_many_pages_are_drawn_as_groups_that_open_with_their_faults(serve, tmp_path):
+    # Every page links to the home page, and to the hub of its team.
+    teams = ["a"] * 70 + ["b"] * 30
+    rows = [{"slug": f"p{n}", "title": f"P{n}", "body": f"[[home]] [[{team}]]"} for n, team in enumerate(teams)]
+    rows += [{"slug": hub, "title": hub.upper(), "body": "A hub."} for hub in ("home", "a", "b")]
+    rows[69]["body"] += " [[unwritten]]"
     rows.append({"slug": "stray", "title": "Stray", "body": "[[nowhere]]"})
     (tmp_path / "pages.jsonl").write_text("\n".join(map(json.dumps, rows)))
     server = serve()
     assert server.cli("import", "pages", tmp_path / "pages.jsonl").exit_code == 0
-    drawing = json.loads(re.search(r"data-drawing='([^']*)'", Visitor(server).get("/graph").text)[1])
-    kinds = [node["kind"] for node in drawing["nodes"]]
-    assert (kinds.count("page"), kinds.count("orphan"), kinds.count("broken")) == (80, 1, 1)
+    visitor = Visitor(server)
+    groups = {node["label"]: node for node in drawn(visitor.get("/graph"))}
+    sizes = {label: node["pages"] for label, node in groups.items()}
+    assert sizes == {"HOME": 1, "A": 71, "B": 31, "Apart from the rest": 1}
+
+    opened = visitor.http.get(groups["A"]["href"])
+    assert Counter(node["kind"] for node in drawn(opened)) == {"page": 1, "orphan": 49, "broken": 1}
+    assert "unwritten from P69" in words(opened) and "nowhere" not in words(opened)
+    assert "Only 50 of the nearest" in words(visitor.get("/graph", around="a"))
+    assert "No page is named like" in words(visitor.get("/graph", around="zzzzzz"))

@@ -24,7 +24,8 @@ from tacit.portal.visit import Visit, Visiting
 from tacit.search.gaps import Gaps
 
 _CALLS_READ_FOR_WARNINGS = 20_000
-_SESSIONS_SHOWN = 15
+_SESSIONS_SHOWN = 12
+_OPENING_CALLS = 5
 _GAPS_PERIOD = timedelta(days=30)
 
 
@@ -65,6 +66,12 @@ def router(core: Core, gaps: Gaps, names: Names) -> APIRouter:
     def served(caller: Caller, events: Sequence[AuditEvent]) -> dict[str, Named]:
         return names.of(caller, (reference for event in events for reference in event.knowledge_served or ()))
 
+    def opening(agents: AuditFilter, handle: str) -> str:
+        """The session's first question or statement, which tells it from the others."""
+        events = queries.events(replace(agents, session_id=handle), ascending=True, limit=_OPENING_CALLS)
+        said = (event.purpose or (event.parameters or {}).get(name) for event in events for name in ("intent", "sql"))
+        return str(next(filter(None, said), ""))
+
     @routes.get("")
     def overview(visit: Visiting) -> Response:
         agents = replace(_scope(visit.caller), source="mcp")
@@ -91,7 +98,7 @@ def router(core: Core, gaps: Gaps, names: Names) -> APIRouter:
             latency=metrics.performance(wanted),
             tools=metrics.breakdown(wanted, "tool_name"),
             warnings=Counter(code for code, _ in warnings).most_common(),
-            sessions=queries.sessions(wanted, _SESSIONS_SHOWN),
+            sessions=[(row, opening(agents, row["session_id"])) for row in queries.sessions(wanted, _SESSIONS_SHOWN)],
         )
 
     @routes.get("/calls")

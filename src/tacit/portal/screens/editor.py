@@ -17,7 +17,7 @@ from tacit.knowledge.pages.model import DuplicatePage, Page, PageDraft, Saved
 from tacit.knowledge.pages.services import PageServices
 from tacit.portal.names import page_path
 from tacit.portal.prose import Prose
-from tacit.portal.screens.pages import changes
+from tacit.portal.screens.pages import as_yaml, changes
 from tacit.portal.visit import Visit, Visiting
 from tacit.server.routes.common import number
 
@@ -51,12 +51,6 @@ class _Typed:
         if rest:
             raise InvalidArguments("The front matter is not YAML.", hint="Write it as `key: value` lines.")
         return PageDraft(self.title, self.body, self.slug, self.summary, tuple(text_list(self.tags)), properties)
-
-
-def as_yaml(properties: dict[str, Any] | None) -> str:
-    return (
-        front_matter.join(properties, "").strip().removeprefix("---").removesuffix("---").strip() if properties else ""
-    )
 
 
 class _Editor:

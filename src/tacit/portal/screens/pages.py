@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from tacit.catalog.definitions import Definitions
 from tacit.errors import NotFound
+from tacit.knowledge.pages import front_matter
 from tacit.knowledge.pages.model import PageDraft, PageVersion
 from tacit.knowledge.pages.services import PageServices
 from tacit.knowledge.places import differences
@@ -38,7 +39,7 @@ def router(
         if page is None:
             if named := pages.named(caller, key):
                 return visit.go(page_path(named[0]))
-            missing = NotFound(f"There is no page “{key[:200]}”.")
+            missing = NotFound(f"There is no page “{key[:200]}” yet")
             return visit.show("page_missing.html", missing, key=key, nearest=pages.nearest(caller, key))
         links = services.graph.links(caller, [page.id])[page.id]
         about = list(dict.fromkeys([*page.entity_urns, *(link.urn for link in links if link.type != "knowledge_page")]))
@@ -72,4 +73,15 @@ def router(
 
 
 def changes(before: PageDraft | None, after: PageDraft) -> dict[str, tuple[Any, Any]]:
-    return differences(vars(before) if before else {}, vars(after))
+    return differences(_parts(before) if before else {}, _parts(after))
+
+
+def as_yaml(properties: dict[str, Any] | None) -> str:
+    fenced = front_matter.join(properties, "").strip() if properties else ""
+    return fenced.removeprefix("---").removesuffix("---").strip()
+
+
+def _parts(draft: PageDraft) -> dict[str, Any]:
+    """As the editor shows them."""
+    plain = {name: getattr(draft, name) for name in ("title", "slug", "summary", "tags", "body", "references")}
+    return plain | {"front matter": as_yaml(draft.properties)}

@@ -1,11 +1,12 @@
 """Runs a search or a query as an agent would, once under each profile."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, get_args
 
 from fastapi import APIRouter, Response
 
 from tacit.config.settings import Profile
+from tacit.portal.names import Names
 from tacit.portal.visit import SOURCE, Visit, Visiting
 from tacit.server.pipeline import Pipeline
 from tacit.server.reply import Reply
@@ -18,19 +19,25 @@ _PER_CALL = ("call_reference", "stats")
 
 @dataclass(frozen=True)
 class Column:
-    """One profile's reply, or why it has none. `added` are the keys that differ from the profile before."""
+    """One profile's reply, or why it has none. `changed` are the keys that differ from the last reply, if any."""
 
     profile: Profile
     reply: Reply | None = None
     absent: str = ""
-    added: list[str] = field(default_factory=list)
+    changed: list[str] | None = None
 
     @property
     def characters(self) -> int:
         return sum(map(len, self.reply.texts)) if self.reply else 0
 
+    @property
+    def found(self) -> list[str]:
+        """The references of a search's hits."""
+        groups = self.reply.structured.get("groups", ()) if self.reply else ()
+        return [hit["reference"] for group in groups for hit in group["hits"] if "reference" in hit]
 
-def router(pipeline: Pipeline) -> APIRouter:
+
+def router(pipeline: Pipeline, names: Names) -> APIRouter:
     routes = APIRouter()
 
     def run(visit: Visit, tool: str) -> list[Column]:
@@ -43,21 +50,28 @@ def router(pipeline: Pipeline) -> APIRouter:
             if profile > visit.caller.profile:
                 columns.append(Column(profile, absent=f"This server runs profile {visit.caller.profile}."))
             elif not visit.caller.as_profile(profile).allows_tool(tool):
-                columns.append(Column(profile, absent=f"An agent of yours has no {tool} tool under this profile."))
+                columns.append(Column(profile, absent=f"Your agent has no {tool} tool here."))
             else:
                 reply = pipeline.call(ToolRequest(visit.identity, tool, arguments, source=SOURCE, profile=profile))
                 parts = {key: value for key, value in reply.structured.items() if key not in _PER_CALL}
-                added = [key for key, value in parts.items() if before is not None and before.get(key) != value]
-                columns.append(Column(profile, reply, added=added))
+                changed = None if before is None else [k for k in before | parts if before.get(k) != parts.get(k)]
+                columns.append(Column(profile, reply, changed=changed))
                 before = parts
         return columns
 
     @routes.get("/playground")
-    @routes.post("/playground")
-    def playground(visit: Visiting) -> Response:
+    def form(visit: Visiting) -> Response:
         """An address only fills in the form: running a call takes a POST."""
-        tool = visit.value("tool") if visit.value("tool") in _ARGUMENTS else "search"
-        asked = visit.request.method == "POST" and visit.value("text").strip()
-        return visit.show("playground.html", tool=tool, columns=run(visit, tool) if asked else [])
+        return visit.show("playground.html", tool=_tool(visit), columns=[])
+
+    @routes.post("/playground")
+    def compare(visit: Visiting) -> Response:
+        columns = run(visit, _tool(visit)) if visit.value("text").strip() else []
+        named = names.of(visit.caller, (reference for column in columns for reference in column.found))
+        return visit.show("playground.html", tool=_tool(visit), columns=columns, names=named)
 
     return routes
+
+
+def _tool(visit: Visit) -> str:
+    return visit.value("tool") if visit.value("tool") in _ARGUMENTS else "search"

@@ -60,6 +60,7 @@ class _Desk:
         by_status = insights.by_status(caller)
         counts = {name: sum(by_status.get(state.value, 0) for state in states) for name, states in _TABS.items()}
         context = {"queue": queue, "total": total, "paging": paging, "tab": tab, "counts": counts, "insight": insight}
+        context["place"] = _place(visit)
         if insight is None:
             return visit.show("review.html", error, **context)
 
@@ -128,6 +129,11 @@ class _Desk:
         return replace(proposed, replace=bool(visit.value("replace")), keep_both=bool(visit.value("keep_both")))
 
 
+def _place(visit: Visit) -> dict[str, str]:
+    """Where in the queue the reviewer is."""
+    return {name: visit.value(name) for name in ("on", "page")}
+
+
 def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Names) -> APIRouter:
     routes, desk = APIRouter(prefix="/review"), _Desk(review, audit, catalog, names)
 
@@ -138,10 +144,10 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
     @routes.post("")
     def decide_several(visit: Visiting) -> Response:
         """Each `fact` is an id and the revision that was read."""
-        chosen = dict(fact.partition(":")[::2] for fact in visit.values("fact")[:_PAGE_SIZE])
+        chosen = dict(fact.partition(":")[::2] for fact in visit.values("fact"))
         action = visit.value("action")
-        if not chosen or action not in ("preview", "apply", "approve", "reject"):
-            return desk.show(visit, error=InvalidArguments("Select the facts to decide on first."))
+        if not 0 < len(chosen) <= _PAGE_SIZE or action not in ("preview", "apply", "approve", "reject"):
+            return desk.show(visit, error=InvalidArguments(f"Select 1 to {_PAGE_SIZE} facts, then a decision."))
         if action == "preview":
             return desk.show_previews(visit, list(chosen))
         refusals = in_bulk(chosen, lambda id_: desk.decide(visit, action, id_, chosen[id_]))
@@ -149,7 +155,7 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
         if refusals:
             reasons = " ".join(dict.fromkeys(error.message for error in refusals.values()))
             return desk.show(visit, error=Conflict(f"{done} Left as they were: {len(refusals)}.", hint=reasons))
-        return visit.go("/review", done)
+        return visit.go("/review", done, **_place(visit))
 
     @routes.get("/{id_}")
     def fact(visit: Visiting, id_: str) -> Response:
@@ -162,7 +168,7 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
             desk.decide(visit, action, id_, visit.value("revision"))
         except TacitError as error:
             return desk.show(visit, id_, error)
-        place = {name: visit.value(name) for name in ("on", "page")}
+        place = _place(visit)
         if action not in _DONE:
             return visit.go(f"/review/{id_}", "Saved.", **place)
         return visit.go(f"/review/{visit.value('following')}".rstrip("/"), f"{_DONE[action]} 1 fact.", **place)

@@ -16,7 +16,9 @@ function press(element) {
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.form) {
     event.preventDefault();
-    event.target.form.requestSubmit();
+    // Sending by a button keeps its value and its confirmation.
+    const { form, type } = event.target;
+    form.requestSubmit(type === "submit" ? event.target : form.querySelector("button:not([type=button])"));
   } else if (event.key === "Escape" && !event.defaultPrevented) {
     event.target.closest(".panel")?.removeAttribute("open");
     event.target.blur();
@@ -42,9 +44,13 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("submit", (event) => {
+  const form = event.target;
   const question = event.submitter?.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-  else if (event.target.matches(".me")) sessionStorage.clear();
+  if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
+  // A double click would send it twice, and show the second one's refusal.
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), 3000);
+  if (form.matches(".me")) sessionStorage.clear();
 });
 
 if (keysOff) {
@@ -52,8 +58,8 @@ if (keysOff) {
   keysOff.addEventListener("change", () => localStorage.setItem("keys-off", keysOff.checked));
 }
 
-// The editor keeps a draft until the server says that it was saved.
-if (document.querySelector("#notice")) sessionStorage.removeItem(sessionStorage.getItem("sent-draft"));
+// The editor keeps a draft until the server has saved it, or sent it back.
+if (document.querySelector("#notice, #editor[data-returned]")) sessionStorage.removeItem(sessionStorage.getItem("sent-draft"));
 sessionStorage.removeItem("sent-draft");
 
 document.querySelector(".side nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
