@@ -1,8 +1,9 @@
-// Lays the graph out with d3-force and draws it with Cytoscape. Choosing a node dims all but its neighbours.
+// Draws the graph with Cytoscape. Choosing a node dims all but its neighbours.
+import { layOut } from "./layout.js";
 
 const container = document.querySelector("#graph");
 const LABEL = { width: 104, letter: 6, line: 13, longest: 32 };
-const MARGIN = { x: 56, top: 14, bottom: 40 };
+const MARGIN = { x: 56, top: 18, bottom: 44 };
 
 const shortened = (text) => (text.length > LABEL.longest ? `${text.slice(0, LABEL.longest - 1).trimEnd()}…` : text);
 
@@ -17,38 +18,10 @@ function sized(nodes, edges) {
   });
 }
 
-// Spreads the nodes evenly over the container. The same graph always comes out the same.
 function positions(nodes, edges) {
   const width = container.clientWidth - 2 * MARGIN.x;
   const height = container.clientHeight - MARGIN.top - MARGIN.bottom;
-  const room = Math.min(Math.sqrt((width * height) / nodes.length), 170);
-  const bodies = nodes.map(({ id, size }) => ({ id, size }));
-  const simulation = d3.forceSimulation(bodies).stop()
-    .force("links", d3.forceLink(edges.map((edge) => ({ ...edge }))).id((body) => body.id).distance(room))
-    .force("charge", d3.forceManyBody().strength(-3 * room))
-    .force("centre", d3.forceCenter())
-    .force("x", d3.forceX().strength((0.08 * height) / width))
-    .force("y", d3.forceY().strength((0.08 * width) / height));
-  simulation.tick(150);
-  // Only now that the links are untangled, nodes make room for their labels and keep to the frame.
-  simulation.alpha(0.3).force("room", d3.forceCollide((body) => 0.36 * room + body.size / 2).iterations(3));
-  const within = (value, reach) => Math.max(-reach, Math.min(value, reach));
-  for (let step = 0; step < 200; step++) {
-    simulation.tick();
-    for (const body of bodies) {
-      body.x = within(body.x, width / 2);
-      body.y = within(body.y, (height - body.size) / 2);
-    }
-  }
-  const xs = stretched(bodies.map((body) => body.x), width);
-  const ys = stretched(bodies.map((body) => body.y), height - Math.max(...bodies.map((body) => body.size)));
-  return bodies.map((_, at) => ({ x: xs[at] + MARGIN.x + width / 2, y: ys[at] + MARGIN.top + height / 2 }));
-}
-
-// Centres the values on zero, and widens their range towards `span`.
-function stretched(values, span) {
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  return values.map((value) => (value - (low + high) / 2) * Math.min(span / (high - low), 1.3));
+  return layOut(nodes, edges, width, height).map(({ x, y }) => ({ x: x + MARGIN.x + width / 2, y: y + MARGIN.top + height / 2 }));
 }
 
 // Everything keeps its size on the screen, so zooming in makes room for more labels.
