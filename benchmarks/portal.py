@@ -32,9 +32,9 @@ def drawing(server):
         devtools = page.context.new_cdp_session(page)
         devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
         page.goto("/portal/graph", timeout=120_000)
-        nodes = int(page.locator("#graph[data-drawn]").get_attribute("data-drawn"))
+        page.locator("#graph[data-drawn]").wait_for()
         metrics = {each["name"]: each["value"] for each in devtools.send("Performance.getMetrics")["metrics"]}
-        return {"Drawing the overview": metrics["ScriptDuration"] * 1000, "Nodes drawn (a count)": nodes}
+        return {"Drawing the overview in Chromium": metrics["ScriptDuration"] * 1000}
 
 
 def measure(count):
@@ -50,7 +50,10 @@ def measure(count):
             def median_ms(path):
                 return statistics.median(cpu_ms(lambda: visitor.get(path).raise_for_status()) for _ in range(5))
 
-            return {name: median_ms(path) for name, path in SCREENS.items()} | drawing(server)
+            # Loads the portal's code, which is no part of a screen's cost.
+            visitor.get("/pages")
+            first = {"Graph overview, the first time": cpu_ms(lambda: visitor.get("/graph").raise_for_status())}
+            return first | {name: median_ms(path) for name, path in SCREENS.items()} | drawing(server)
         finally:
             server.close()
 

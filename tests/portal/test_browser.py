@@ -43,7 +43,7 @@ def visit(browser):
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("dialog", lambda dialog: dialog.dismiss() if "not saved" in dialog.message else dialog.accept())
         if user:
             page.goto(f"/portal/sign-in?token={server.key(user)}")
         return page
@@ -102,6 +102,9 @@ def test_the_queue_is_worked_by_keyboard_alone_and_in_bulk(shop, visit):
     page.keyboard.press("e")
     page.keyboard.press("Control+a")
     page.keyboard.type("Gift orders ship free in December.")
+    # Neither may pass over the edit: the question is asked, and answered with no.
+    page.keyboard.press("Escape")
+    page.keyboard.type("aje")
     press(page, "Control+Enter", "Saved")
     page.keyboard.press("j")
     expect(statement).to_contain_text("Void orders")
@@ -115,12 +118,7 @@ def test_the_queue_is_worked_by_keyboard_alone_and_in_bulk(shop, visit):
     expect(page.get_by_role("heading", name="Apply these facts?")).to_be_visible()
     press(page, "a", "Applied 2 facts")
     context = told(shop)
-    assert [word in context for word in ("December", "Late orders", "Void orders", "Tips")] == [
-        True,
-        True,
-        False,
-        False,
-    ]
+    assert [word for word in ("December", "Late", "Void", "Tips") if word in context] == ["December", "Late"]
 
 
 def test_two_people_who_edit_one_sentence_lose_nothing(shop, visit):

@@ -46,7 +46,7 @@ document.addEventListener("click", (event) => {
 document.addEventListener("submit", (event) => {
   const form = event.target;
   const question = event.submitter?.dataset.confirm;
-  if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
+  if (event.defaultPrevented || form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
   // A double click would send it twice, and show the second one's refusal.
   form.ariaBusy = "true";
   setTimeout(() => (form.ariaBusy = null), 3000);

@@ -8,7 +8,14 @@ const all = document.querySelector("#select-all");
 const current = () => links.findIndex((link) => link.hasAttribute("aria-current"));
 let loading;
 
+// True if no wording or filing was typed outside `sent`, or the reviewer lets it go.
+function mayLeave(sent) {
+  const typed = [...document.querySelectorAll("#detail textarea")].some((each) => each.form !== sent && each.value !== each.defaultValue);
+  return !typed || confirm("Your edit to this fact is not saved. Go on without it?");
+}
+
 async function open(link) {
+  if (!mayLeave()) return;
   links[current()]?.removeAttribute("aria-current");
   link.setAttribute("aria-current", "true");
   link.focus();
@@ -47,6 +54,8 @@ queue?.addEventListener("change", (event) => {
   if (event.target === all) for (const box of boxes) box.checked = all.checked;
   showSelection();
 });
+
+document.addEventListener("submit", (event) => mayLeave(event.target) || event.preventDefault(), { capture: true });
 
 document.addEventListener("keydown", (event) => {
   if (!isShortcut(event)) return;
