@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -107,4 +108,4 @@ def _array(ids: Ids) -> str:
 
 
 def _best(rows: sa.CursorResult[int, float]) -> dict[int, float]:
-    return dict(sorted(((row[0], row[1]) for row in rows), key=lambda pair: pair[1]))
+    return dict(sorted(rows.tuples().all(), key=itemgetter(1)))

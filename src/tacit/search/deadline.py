@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from tacit.errors import TacitError
@@ -53,9 +54,10 @@ class Deadline:
         results: dict[str, T] = {}
         if not queue:
             return results
-        workers = [sources.pool.submit(self._work, queue, results)]
+        work = sources.store.carrying_pin(partial(self._work, queue, results))
+        workers = [sources.pool.submit(work)]
         if wait(workers, min(_HEAD_START_SECONDS, sources.seconds / 2)).not_done:
-            workers += [sources.pool.submit(self._work, queue, results) for _ in range(len(queue))]
+            workers += [sources.pool.submit(work) for _ in range(len(queue))]
             wait(workers, max(self._ends - time.monotonic(), min(_GRACE_SECONDS, sources.seconds)))
         with sources.lock:
             queue.clear()

@@ -156,6 +156,19 @@ class Store:
     def unpin_generations(self) -> None:
         self._local.pinned = None
 
+    def carrying_pin(self, work: Callable[[], None]) -> Callable[[], None]:
+        """`work`, for another thread to run with the counters that this one has pinned."""
+        pinned = getattr(self._local, "pinned", None)
+
+        def run() -> None:
+            self._local.pinned = pinned
+            try:
+                work()
+            finally:
+                self.unpin_generations()
+
+        return run
+
     def bump(self, name: str) -> None:
         with self.write():
             self._write_scope().bumped.add(name)
