@@ -7,7 +7,15 @@ import httpx2
 
 from tacit.references import DatasetUrn
 
-CHROMIUM_FLAGS = [f"--disable-{each}" for each in ("gpu", "quic", "background-networking", "component-update", "sync")]
+# The address bar's popups cost a second of CPU in each new window. Naming any feature replaces Playwright's list,
+# so those that reach other hosts or hold back input are named again.
+_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding,HttpsUpgrades,"
+    "OptimizationHints,MediaRouter,LensOverlay,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch"
+)
+_DISABLED = ("gpu", "quic", "background-networking", "component-update", "sync", f"features={_FEATURES}")
+_LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+CHROMIUM_FLAGS = [*(f"--disable-{each}" for each in _DISABLED), _LOOPBACK_ONLY]
 ORDERS = str(DatasetUrn("trino", "shop.sales.orders"))
 
 
