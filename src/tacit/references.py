@@ -1,7 +1,11 @@
 """Names of things: tables, DataHub URNs and `mcp:` references."""
 
 import re
+import unicodedata
 from typing import NamedTuple
+
+TABLE_FILE = re.compile(r"\.(?:[ct]sv(?:\.gz)?|(?:(?:snappy|zstd|gz|gzip)\.)?parquet)(?!\.?\w)", re.IGNORECASE)
+"""The extension of a file that a data folder serves as a table."""
 
 _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),\s*([A-Za-z_]+)\)", re.DOTALL)
 _URN = re.compile(r"urn:li:([A-Za-z]+):(.+)", re.DOTALL)
@@ -26,6 +30,18 @@ def quote_identifier(name: str) -> str:
     if _PLAIN_IDENTIFIER.fullmatch(name) and name not in _RESERVED:
         return name
     return '"' + name.replace('"', '""') + '"'
+
+
+def plain_name(name: str) -> str:
+    """The name of the table or schema that a file or folder makes: `Q3 Sales (final)` is `q3_sales_final`."""
+    folded = unicodedata.normalize("NFC", name).lower()
+    kept = "".join(char if char == "_" or unicodedata.category(char)[0] in "LMN" else " " for char in folded)
+    return "_".join(kept.split()) or "unnamed"
+
+
+def table_file_stem(name: str) -> str | None:
+    """A file's name less its extension; None unless that is a table's."""
+    return next((name[: found.start()] for found in TABLE_FILE.finditer(name) if found.end() == len(name)), None)
 
 
 class TableName(NamedTuple):

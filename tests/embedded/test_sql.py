@@ -130,6 +130,11 @@ def test_sql_reaches_no_file_and_changes_nothing(shop, tmp_path, sql):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["secret\nhunter\n"]
 
 
+def test_a_name_that_starts_with_a_digit_is_told_to_take_quotes(shop):
+    for name in ("2025_rota", "till.2025_rota"):
+        assert '"2025_rota"' in shop.error(f"SELECT * FROM {name}").hint
+
+
 def test_a_translation_that_would_grow_without_bound_is_refused(shop):
     assert shop.error(f"SELECT {'array_distinct(' * 30}ARRAY[1]{')' * 30}").name in (
         "QUERY_TEXT_TOO_LARGE",

@@ -57,6 +57,12 @@ def test_calls_errors_and_sizes_are_those_of_the_audit_log_and_the_handle_stays_
     assert (attempt.possible, run.scores) == (0, {"live": None})
 
 
+def test_a_naive_query_that_fails_is_named_in_the_report(ask, tmp_path):
+    task = {"id": "typo", "prompt": "Sales?", "needs": "cents", "grading": {"kind": "abstain"}}
+    (tmp_path / "typo.jsonl").write_text(json.dumps(task | {"naive_sql": "SELECT gros FROM juniper.sales.invoices"}))
+    assert "'gros' cannot be resolved" in ask("--tasks", "typo.jsonl").output
+
+
 @pytest.mark.parametrize("fault", ["dropped", "miscounted"])
 def test_an_audit_row_that_is_missing_or_wrong_fails_the_run(ask, server, monkeypatch, fault):
     audit = server.app.core.audit

@@ -32,6 +32,7 @@ def test_yaml_values_stay_as_typed_and_facts_are_found_by_name(tmp_path):
     takings, country = load(tmp_path, YAML)
     assert (takings.id, takings.grading.value, country.grading.aliases) == ("007", 12.5, ("NO", "1.10"))
     assert takings.needs[0].found_in("In WHOLE\npence: divide by 100.")
+    assert takings.needs[0].found_in("In **whole** `pence`: divide by *100*.")
     assert not takings.needs[0].found_in("In whole pence: divide by 1000.")
     assert takings.naive_sql == takings.expected_sql
     assert [fact.found_in("iso codes of 2024") for fact in country.needs] == [True, True]

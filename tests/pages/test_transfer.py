@@ -63,7 +63,7 @@ def test_without_front_matter_the_whole_file_is_the_body(tmp_path, text, title):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("---\ntags: [a]\ntitle: Fees: late\n---\n", "Line 3"),
+        ("---\ntags: [a]\nowner: Fees: late\n---\n", "Line 3"),
         ("---\ntitle: Fees\n\nText", "never closed"),
         ("---\ntitle: A\ntitle: B\n---\n", "twice"),
         ("---\na: &a [*a]\n---\n", "aliases"),
@@ -75,6 +75,38 @@ def test_without_front_matter_the_whole_file_is_the_body(tmp_path, text, title):
 def test_a_damaged_file_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(InvalidArguments, match=cause):
         read(tmp_path, "page.md", text)
+
+
+def test_a_title_may_hold_a_colon_without_quotes():
+    values, _ = front_matter.split("---\ntitle: Fees: what's late # draft\nSummary: In short:\ntags: [a]\n---\n")
+    assert values == {"title": "Fees: what's late", "Summary": "In short:", "tags": ["a"]}
+
+
+def test_a_note_is_filed_on_the_tables_whose_files_it_names(serve, tmp_path):
+    tables = ("Bin Counts (final).csv", "counts.csv", "north/vans.csv", "south/vans.csv")
+    data = write(tmp_path / "depot", dict.fromkeys(tables, "bin,grams\n1,500\n"))
+    server = serve(data=data)
+    notes = {
+        "spaced.md": "Weights in Bin Counts (final).csv are dry.",
+        "linked.md": "See [the vans](../depot/north/vans.csv) and `counts.csv`.",
+        "unclear.md": "Not vans.csv, old_counts.csv, any .csv or https://example.org/counts.csv.",
+        "early.md": "**Late Arrivals.CSV** comes on Fridays.",
+    }
+    server.cli("import", "pages", write(tmp_path / "notes", notes))
+    write(data, {"Late Arrivals.csv": "day,late\n1,2\n"})
+    server.app.catalog.index_data_folder()
+    server.settle()
+    filed = {name: [ref["label"] for ref in get(server, f"{name[:-3]}/refs")["refs"]] for name in notes}
+    assert filed == {
+        "spaced.md": ["depot.main.bin_counts_final"],
+        "linked.md": ["depot.north.vans", "depot.main.counts"],
+        "unclear.md": [],
+        "early.md": ["depot.main.late_arrivals"],
+    }
+    assert "are dry" in server.client().call("trino_query", sql="SELECT sum(grams) FROM main.bin_counts_final").text
+    fact = {"content": "Sheet south/vans.csv is typed by hand.", "entity_urns": ["Bin Counts (final).csv"]}
+    saved = server.ok("memory_capture", fact, type="schema_entity")
+    assert "main.bin_counts_final" in saved["entity_urns"][0] and "south.vans" in saved["inferred_urns"][0]
 
 
 TEXT = st.text(st.sampled_from("-.:#'\" \n\t\x85\u2028aé0") | st.characters(codec="utf-8"), max_size=12)

@@ -106,3 +106,11 @@ def test_claude_code_connects_by_the_printed_lines(laptop, outside_client, tmp_p
 def test_a_command_given_only_the_home_finds_its_data_folder(tmp_path):
     run_tacit("check", "--home", tmp_path / "home", "--data", write_shop(tmp_path), env=NO_MODEL)
     assert "2 tables" in run_tacit("doctor", "--home", tmp_path / "home", env=NO_MODEL).stdout
+
+
+def test_a_command_without_its_data_folder_says_which_it_may_have_meant(tmp_path):
+    data, environment = write_shop(tmp_path), NO_MODEL | {"XDG_DATA_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    (data / "Price list.xlsx").touch()
+    doctor = run_tacit("doctor", "--data", data, env=environment)
+    assert "not served as tables: Price list.xlsx" in doctor.stdout and "did you mean" not in doctor.stderr
+    assert f"did you mean --data {data}?" in run_tacit("connect", env=environment).stderr

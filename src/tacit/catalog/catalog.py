@@ -16,6 +16,7 @@ from tacit.catalog.lookup import Lookup
 from tacit.catalog.model import Direction, Entity, IndexingStatus, Join, Lineage, Resolution, Table, TablePage
 from tacit.catalog.naming import Rule, rule_for
 from tacit.catalog.progress import Progress
+from tacit.catalog.prose import file_readings
 from tacit.catalog.reader import Reader
 from tacit.catalog.sensitivity import without_values
 from tacit.catalog.snapshot import Snapshots
@@ -136,6 +137,11 @@ class Catalog:
         """Tables that prose names unambiguously. `inflected` also takes `invoice` for `invoices`."""
         with self._store.read():
             return self._lookup(caller).mentioned_in(text, inflected)
+
+    def in_file(self, caller: Caller, mention: str) -> Table | None:
+        """The table that one of `prose.file_mentions` names, if there is exactly one."""
+        readings = (self.resolve(caller, reading) for reading in file_readings(mention))
+        return next((found.table for found in readings if found.table or found.candidates), None)
 
     def with_columns(self, caller: Caller, names: Iterable[str]) -> dict[str, list[Table]]:
         """By lower-case column name, at most ten tables each."""

@@ -54,7 +54,8 @@ class Lookup:
         if parse_dataset_urn(text) and (table := self._exactly(text, connection)):
             return Resolution(table)
         name = name_in(text)
-        urns = self._meant_by([name], connection)[name]
+        meant = self._meant_by(spellings := [name, *prose.tables_of_file(name)], connection)
+        urns = next((meant[spelling] for spelling in spellings if meant[spelling]), [])
         tables = self._read(urns[:MAX_CANDIDATES], connection)
         if len(tables) != 1:
             return Resolution(candidates=tuple(tables))

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
+from urllib.parse import unquote
 
 from tacit.catalog.keys import singular
+from tacit.references import TABLE_FILE, plain_name, table_file_stem
 
 T = TypeVar("T")
 
@@ -29,6 +31,8 @@ _DERIVED = re.compile(
 _DERIVED_HINT = re.compile(r"\b(?:derived|pre-?aggregated|pre-?computed|roll-?up|materiali[sz]ed)\b", re.IGNORECASE)
 _DEPRECATED = re.compile(r"\W*(?:DEPRECATED\b|(?i:deprecated)\s*[-:.,;!\])–—])")
 _MAX_CHARS = 5000
+_BEFORE_A_FILE_NAME = re.compile(r'[\n`"“*\[|]|\]\(')
+_FILE_NAME_CHARS, _FILE_NAME_WORDS = 120, 8
 
 
 class Mention(NamedTuple):
@@ -64,6 +68,30 @@ def mentions(text: str, *, inflected: bool, offset: int = 0) -> Iterator[Mention
             plural = name[:-1] + "ies" if name.endswith("y") else name + "s"
             for form in dict.fromkeys((name, plural, singular(name))) if inflected and "." not in name else (name,):
                 yield Mention(form, offset + word.start(), offset + run[-1].end())
+
+
+def file_mentions(text: str) -> list[str]:
+    """Each name of a data file, in lower case. A name may hold spaces, so it comes with the words before it."""
+    found = []
+    for extension in TABLE_FILE.finditer(text):
+        before = text[max(0, extension.start() - _FILE_NAME_CHARS) : extension.start()]
+        words = unquote(_BEFORE_A_FILE_NAME.split(before)[-1]).split()[-_FILE_NAME_WORDS:]
+        if words and not before[-1].isspace() and "://" not in words[-1]:
+            found.append((" ".join(words) + extension[0]).lower())
+    return list(dict.fromkeys(found))
+
+
+def file_readings(mention: str) -> list[str]:
+    """The files that one of `file_mentions` may name, the longest first."""
+    words = mention.split(" ")
+    return [" ".join(words[first:]) for first in range(len(words))]
+
+
+def tables_of_file(path: str) -> list[str]:
+    """What the table in a file may be called: with the file's folder as its schema, and without."""
+    *folders, stem = re.split(r"[/\\]", table_file_stem(path) or "")
+    names = [".".join(map(plain_name, (*schema, stem))) for schema in (folders[-1:], [])]
+    return list(dict.fromkeys(names)) if stem else []
 
 
 def longest(found: Iterable[tuple[Mention, T]]) -> list[T]:

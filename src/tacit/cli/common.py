@@ -4,6 +4,7 @@ A command takes `home: HomeOption = None, config: ConfigOption = None, data: Dat
 `TacitError` to fail: `main` prints it and exits with 1.
 """
 
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,8 +33,13 @@ def read_settings(
 ) -> "Settings":
     """`flags` maps more dotted config keys to the values of their flags."""
     from tacit.config import load_settings
+    from tacit.config.home import folders_with_other_homes
 
-    return load_settings(config, {"home": home, "data": data, **(flags or {})})
+    settings = load_settings(config, {"home": home, "data": data, **(flags or {})})
+    if not (home or config) and (folders := folders_with_other_homes(settings)):
+        choices = " or ".join(f"--data {shlex.quote(str(folder))}" for folder in folders[:5])
+        errors.print(f"Using the default home. Each data folder has its own: did you mean {choices}?", style="yellow")
+    return settings
 
 
 @contextmanager

@@ -3,13 +3,13 @@
 import json
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, read_settings
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, read_settings
 from tacit.cli.serve import ProfileOption
 
 _NAME = "tacit"
@@ -22,9 +22,12 @@ def http_line(url: str, key: str | None = None, name: str = _NAME) -> str:
 
 
 def stdio_command(flags: Sequence[str]) -> list[str]:
+    return [*_program(), "serve", "--transport", "stdio", *flags]
+
+
+def _program() -> list[str]:
     script = Path(sys.executable).with_name("tacit")
-    program = [str(script)] if script.is_file() else [sys.executable, "-m", "tacit"]
-    return [*program, "serve", "--transport", "stdio", *flags]
+    return [str(script)] if script.is_file() else [sys.executable, "-m", "tacit"]
 
 
 def connect(
@@ -53,17 +56,21 @@ def connect(
         )
     else:
         # The home is spelt out, since a client may start the server with another environment.
-        given = {"--home": settings.home, "--config": config and config.resolve(), "--data": settings.data}
-        flags = [
-            str(part) for flag, value in (given | {"--profile": profile}).items() if value for part in (flag, value)
-        ]
-        command = stdio_command(flags)
+        given = {"--config": config and config.resolve(), "--data": settings.data}
+        command = stdio_command(_flags({"--home": settings.home, **given, "--profile": profile}))
         line = shlex.join(["claude", "mcp", "add", name, "--", *command])
         entry = {"command": command[0], "args": command[1:]}
     console.print("Claude Code:\n", style="bold")
     console.print(line)
     console.print("\nOther clients:\n", style="bold")
     console.print(json.dumps({"mcpServers": {name: entry}}, indent=2))
+    if not url:
+        check = shlex.join([*_program(), "doctor", *_flags({"--home": home, "--config": config, "--data": data})])
+        errors.print(f"\nTo see whether your tables can be read: {check}", style="dim")
+
+
+def _flags(given: Mapping[str, object]) -> list[str]:
+    return [str(part) for flag, value in given.items() if value for part in (flag, value)]
 
 
 def _endpoint(url: str) -> str:

@@ -1,6 +1,7 @@
 """`tacit doctor`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from tacit.app import App
     from tacit.query.probe import Probe
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
 
 def doctor(home: HomeOption = None, config: ConfigOption = None, data: DataOption = None) -> None:
     """Try the config, the store and each connection, and say how to mend what fails. Exits with 1 if anything does."""
@@ -21,8 +24,8 @@ def doctor(home: HomeOption = None, config: ConfigOption = None, data: DataOptio
         for subject, probe in _probes(app):
             mark = Text("ok    ", "green") if probe.ok else Text("FAIL  ", "red")
             console.print(mark + Text(f"{subject}: {probe.detail}"))
-            if probe.remedy:
-                console.print(f"      {probe.remedy}")
+            for line in probe.remedy.splitlines():
+                console.print(f"      {line}")
             healthy &= probe.ok
     raise typer.Exit(0 if healthy else 1)
 
@@ -37,6 +40,9 @@ def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
         yield f"{connection.kind} {connection.name}", app.query.connections.probe(connection)
     if not connections:
         yield "connections", Probe(False, "there are none", "Pass --data FOLDER, or enable a toolkit in the config.")
+    if core.settings.data and (workbooks := _workbooks(core.settings.data)):
+        detail = f"not served as tables: {', '.join(workbooks[:10])}"
+        yield "workbooks", Probe(True, detail, "To query a sheet, save it as CSV in the same folder.")
     if core.settings.auth.oidc.enabled:
         try:
             core.identities.oidc.check()
@@ -62,3 +68,10 @@ def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
         yield "embeddings", Probe(True, f"{embeddings.model}, {embeddings.pending:,} documents waiting")
     for kind, key, problem in core.jobs.failing()[:10]:
         yield f"job {kind} {key}".strip(), Probe(False, problem, "A running server retries it.")
+
+
+def _workbooks(data: Path) -> list[str]:
+    """Those with no CSV file of the same name beside them."""
+    found = (path for path in data.rglob("*") if path.suffix.lower() in _WORKBOOKS)
+    names = (path.relative_to(data) for path in found if not path.with_suffix(".csv").exists())
+    return sorted(str(name) for name in names if not any(part.startswith((".", "~$")) for part in name.parts))

@@ -8,6 +8,9 @@ server:
 
 # A folder of CSV and Parquet files, relative to this file.
 # data: ./data
+# embedded:                        # for a CSV file that leaves these in doubt
+#   date_order: day_first          # or month_first
+#   decimal_mark: point            # or comma
 
 # Without a database, state is SQLite in the home folder. Replicas need Postgres with pgvector.
 # database:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from tacit.config.loader import default_home
 from tacit.config.settings import Settings
 
 _NOTE = "data-folder"
@@ -20,6 +21,13 @@ def with_remembered_data_folder(settings: Settings) -> Settings:
     """For commands only: a server must never serve a folder that it was not told to."""
     folder = None if settings.data else _remembered(settings.home / _NOTE)
     return settings.model_copy(update={"data": folder}) if folder else settings
+
+
+def folders_with_other_homes(settings: Settings) -> list[Path]:
+    """For a command that names no home, data folder or database: the data folders that it may have been meant for."""
+    if settings.home != default_home() or settings.database.dsn:
+        return []
+    return sorted(filter(None, map(_remembered, settings.home.parent.glob(f"*/{_NOTE}"))))
 
 
 def _remembered(note: Path) -> Path | None:

@@ -35,7 +35,7 @@ ENVIRONMENT_KEYS = {
 }
 
 
-def default_home(name: str) -> Path:
+def default_home(name: str = "default") -> Path:
     return platformdirs.user_data_path("tacit", appauthor=False) / name
 
 
@@ -92,13 +92,13 @@ def _settle_folders(document: Document) -> None:
     for key in ("home", "data"):
         if isinstance(values.get(key), str | Path):
             values[key] = Path(values[key]).expanduser().resolve()
-    name = "default"
+    home = default_home()
     if isinstance(data := values.get("data"), Path):
         if not data.is_dir():
             document.problems.append((("data",), f"{data} is not a folder; name the folder that holds your files"))
         label = re.sub(r"[^\w-]+", "_", data.name)[:40]
-        name = f"{label}-{hashlib.sha256(os.fsencode(data)).hexdigest()[:10]}"
-    values.setdefault("home", default_home(name))
+        home = default_home(f"{label}-{hashlib.sha256(os.fsencode(data)).hexdigest()[:10]}")
+    values.setdefault("home", home)
 
 
 def _validate(document: Document, config: Path | None) -> Settings:

@@ -107,6 +107,8 @@ class Proctor:
         self._note_ranking(toolbox.exchanges)
         result = asdict(toolbox.audited_usage(server))
         result |= {"out_of_calls": toolbox.out_of_calls, "observed": dict(seat.observe())}
+        errors = (f"{one.tool}: {one.outcome.text[:200]}" for one in toolbox.exchanges if one.outcome.failed)
+        result["first_error"] = next(errors, "")
         # An echo of the question tells the agent nothing.
         arrivals = [exchange.outcome.words.replace(task.prompt, "") for exchange in toolbox.exchanges]
         result |= _delivery(task, arrivals)

@@ -66,6 +66,7 @@ class Attempt(Model):
     calls: int = 0
     searches: int = 0
     errors: int = 0
+    first_error: str = ""
     characters: int = 0
     context_tokens: int = 0
     out_of_calls: bool = False

@@ -32,7 +32,7 @@ class Fact(Model):
 
     @classmethod
     def saying(cls, id: str, *phrases: str) -> Self:
-        """A fact recognised by literal phrases, whatever their case and spacing."""
+        """A fact recognised by literal phrases, whatever their case, spacing and Markdown emphasis."""
         return cls(id=id, patterns=tuple(_literal(phrase) for phrase in phrases))
 
     def found_in(self, text: str) -> bool:
@@ -40,7 +40,7 @@ class Fact(Model):
 
 
 def _literal(phrase: str) -> str:
-    words = r"\s+".join(re.escape(word) for word in phrase.split())
+    words = r"[*`]*\s+[*`]*".join(re.escape(word) for word in phrase.split())
     return rf"(?<!\w){words}(?!\w)"
 
 

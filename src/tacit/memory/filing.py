@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
 from tacit.catalog.model import Table
+from tacit.catalog.prose import file_mentions
 from tacit.catalog.urns import MAX_URN_CHARS
 from tacit.errors import InvalidArguments
 from tacit.memory.model import Link, Origin
@@ -71,6 +72,9 @@ class Filer:
 
     def file(self, caller: Caller, text: str, given: Sequence[str]) -> Filing:
         filing = self.as_given(caller, given, Origin.AUTHOR)
+        for mention in file_mentions(text)[:_MOST_INFERRED]:
+            if saved := self._catalog.in_file(caller, mention):
+                filing.add(saved, Origin.TEXT, "its file is named in the text")
         loosely_named = self._catalog.mentioned_in(caller, text, inflected=True)
         adds = any(table.urn not in filing.tables for table in loosely_named)
         for table in self._catalog.mentioned_in(caller, text)[: _MOST_INFERRED * 2] if adds else ():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tacit.query.connections import Connections
 
 _SECONDS = 10
+_MOST_PROBLEMS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +58,9 @@ def _files(connections: "Connections", connection: Connection) -> Probe:
     tables = [table for schema in engine.schemas(catalog) for table in engine.tables(catalog, schema)]
     if not tables:
         return Probe(False, "The data folder holds no table.", "Put CSV or Parquet files in it or in its subfolders.")
-    if broken := [f"{table.name}: {table.problem}" for table in tables if table.problem]:
-        return Probe(False, f"{len(broken)} of {_counted(len(tables), 'table')} can't be read.", " ".join(broken[:5]))
+    if broken := [table.problem for table in tables if table.problem]:
+        detail = f"{len(broken)} of {_counted(len(tables), 'table')} can't be read."
+        return Probe(False, detail, "\n".join(broken[:_MOST_PROBLEMS]))
     return Probe(True, _counted(len(tables), "table"))
 
 

@@ -103,9 +103,8 @@ class Layout:
             is_remark = len(self.header) > 1 and set_apart and record.filled == record.cells[:1] and not record.has_data
             if not is_remark and not (_is_total(record) and len(last) > 1):
                 break
-            self.notes.append(
-                f"Line {record.line} is left out as a {'remark' if is_remark else 'total'}: {_shown(record)}"
-            )
+            kind = "remark" if is_remark else "total"
+            self.notes.append(f"Line {record.line} is left out as a {kind}: {_shown(record).rstrip('.')}.")
             last.pop()
         return last
 
@@ -133,7 +132,8 @@ def find_layout(path: Path) -> Layout:
         raise UnreadableFile("it holds HTML or XML, not CSV. Export it again as CSV.")
     position = _header_position(records)
     first, body = records[position], records[position + 1 :]
-    notes = [f"Above the table: {' / '.join(map(_shown, records[:position]))[:300]}"] if position else []
+    preamble = " / ".join(map(_shown, records[:position]))[:300]
+    notes = [f"Above the table: {preamble.rstrip('.')}."] if preamble else []
     if body and _is_data(first, body[0]):
         notes.append("The file has no header row, so its columns are numbered.")
         above = records[position - 1].line if position else 0

@@ -144,7 +144,10 @@ def _number(values: list[str], habits: Collection[str | None]) -> Reading | None
         return replace(comma, note=_sentences(comma.note, "Read with a decimal comma."))
     if "point" in habits or ("point_if_written" in habits and "," not in example):
         return replace(point, note=_sentences(point.note, "Commas are read as thousands." if "," in example else None))
-    remedy = "may have a decimal mark or a thousands separator. Set embedded.decimal_mark to point or comma"
+    remedy = (
+        "may have a decimal mark or a thousands separator. "
+        "Set embedded.decimal_mark to point or comma in a --config file"
+    )
     return Reading(f"CASE WHEN {comma.sql} IS NOT NULL THEN {point.sql} END", doubt=(example, remedy))
 
 
@@ -243,7 +246,7 @@ def _date_order(
         return replace(month_first, note="Dates are read month first.")
     remedy = (
         "is an ambiguous date: it may be day first or month first. "
-        "Write dates as YYYY-MM-DD, or set embedded.date_order to day_first or month_first"
+        "Write dates as YYYY-MM-DD, or set embedded.date_order to day_first or month_first in a --config file"
     )
     return Reading(f"CASE WHEN {month_first.sql} IS NOT NULL THEN {day_first.sql} END", doubt=(example, remedy))
 

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
-from tacit.references import TableName
+from tacit.references import TableName, plain_name, table_file_stem
 
 LOOSE_FILES_SCHEMA = "main"
 
-_EXTENSION = re.compile(r"\.(?:[ct]sv(?:\.gz)?|(?:(?:snappy|zstd|gz|gzip)\.)?parquet)$", re.IGNORECASE)
 _PARQUET_PART = re.compile(r"(?:part[-_.].*|data_\d+|[\d_]+_\d+|[0-9a-f-]{32,}(?:-\d+)?)\.parquet", re.IGNORECASE)
 _HIDDEN_PREFIXES = (".", "~$", "__MACOSX", "_temporary", "_delta_log")
 # A folder's time stamp is coarse: a listing made this soon after a change may have missed the next one.
@@ -97,18 +96,18 @@ class _Scan:
             if _is_dataset(folder, inside):
                 found[LOOSE_FILES_SCHEMA].append((folder.name, folder, inside))
             else:
-                schema = _plain_name(folder.name)
+                schema = plain_name(as_text(folder.name))
                 schema += "_files" if schema == "information_schema" else ""
                 found.setdefault(schema, []).extend(_tables_in(folder, inside))
         return {schema: self._named(schema, tables) for schema, tables in sorted(found.items()) if tables}
 
     def _named(self, schema: str, tables: list[tuple[str, Path, list[Path]]]) -> dict[str, Source]:
         """Where names collide, a file that is called just that keeps the name and the others are numbered."""
-        stems = [(_EXTENSION.sub("", title), path, files) for title, path, files in tables]
-        wanted = {_plain_name(stem) for stem, _, _ in stems}
+        stems = [(as_text(table_file_stem(title) or title), path, files) for title, path, files in tables]
+        wanted = {plain_name(stem) for stem, _, _ in stems}
         named: dict[str, Source] = {}
-        for stem, path, files in sorted(stems, key=lambda table: (_plain_name(table[0]) != table[0], table[1])):
-            name = base = _plain_name(stem)
+        for stem, path, files in sorted(stems, key=lambda table: (plain_name(table[0]) != table[0], table[1])):
+            name = base = plain_name(stem)
             number = 1
             while name in named or (number > 1 and name in wanted):
                 number += 1
@@ -138,7 +137,7 @@ class _Scan:
                         continue
                     if entry.is_dir():
                         folders.append(path)
-                    elif _EXTENSION.search(entry.name) and entry.is_file():
+                    elif table_file_stem(entry.name) and entry.is_file():
                         files.append(path)
         except OSError:
             return [], []
@@ -189,9 +188,3 @@ def as_text(path: Path | str) -> str:
 
 def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", as_text(name)).lower()
-
-
-def _plain_name(name: str) -> str:
-    """`Q3 Sales (final)` becomes `q3_sales_final`."""
-    kept = "".join(char if char == "_" or unicodedata.category(char)[0] in "LMN" else " " for char in _fold(name))
-    return "_".join(kept.split()) or "unnamed"

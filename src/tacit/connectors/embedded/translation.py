@@ -57,16 +57,19 @@ def unsupported(what: str) -> QueryError:
 
 def syntax_error(sql: str) -> QueryError:
     message = "The statement is not Trino SQL that the engine for a data folder can read."
+    hint = None
     try:
         parse_tree(sql, tokenize(sql))
     except ParseError as error:
         if error.errors and (first := error.errors[0]).get("highlight"):
             column = max(1, first["col"] - len(first["highlight"]) + 1)
             message = f"line {first['line']}:{column}: mismatched input '{first['highlight'][:80]}'"
+            if name := re.match(r"\.?(\d+_\w*)", first["highlight"] + first["end_context"]):
+                hint = f'A name that starts with a digit needs double quotes: "{name[1]}".'
     except TooComplex:
         message = "The statement is too long or too deeply nested for the engine of a data folder."
         return QueryError(message, name="QUERY_TEXT_TOO_LARGE", hint="Shorten it, or flatten it with WITH.")
-    return QueryError(message, name="SYNTAX_ERROR")
+    return QueryError(message, name="SYNTAX_ERROR", hint=hint)
 
 
 def translate(

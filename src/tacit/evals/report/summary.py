@@ -47,6 +47,7 @@ class Summary:
     differences: list[Difference]
     headline: Estimate | None
     misses: list[Attempt]
+    failed_probes: list[Attempt]
     lost: list[Attempt]
     unmeasured: int
     tables_only: int
@@ -81,6 +82,8 @@ def summarise(run: Run) -> Summary:
     headline = list(task_scores(attempt for attempt in made if attempt.condition in manifest.headline).values())
     observations = dict.fromkeys(name for attempt in made for name in attempt.observed)
     misses = [attempt for attempt in made if attempt.earned < attempt.possible]
+    # An agent's errors are its own; the probe's are faults in the task file.
+    probes = made if manifest.measure == "delivery" else []
     # That a table arrived says nothing of a trap's fact.
     on_traps = [one for one in made if not (one.tables_only and manifest.measure == "delivery")]
     return Summary(
@@ -92,6 +95,7 @@ def summarise(run: Run) -> Summary:
         differences=[Difference(*pair, gain) for pair, gain in gains.items() if gain],
         headline=rate(headline, seed) if headline else None,
         misses=[attempt for attempt in misses if attempt.condition in manifest.headline],
+        failed_probes=[one for one in probes if one.first_error and one.condition in manifest.headline],
         lost=[attempt for attempt in everything if attempt.lost],
         unmeasured=sum(not attempt.possible for attempt in made),
         tables_only=len({attempt.task for attempt in made if attempt.tables_only}),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from tacit.errors import InvalidArguments
 from tacit.evals.report.summary import ConditionSummary, Grid, Summary, task_scores
@@ -101,12 +102,13 @@ def breakdowns(summary: Summary) -> list[Table]:
 
 
 def failures(summary: Summary) -> list[Table]:
-    def table(title: str, attempts: list[Attempt], note: str) -> Table:
-        rows = [[Cell(one.condition), Cell(one.task), Cell(_what_happened(one))] for one in attempts]
+    def table(title: str, attempts: list[Attempt], note: str, tell: Callable[[Attempt], str] = _what_happened) -> Table:
+        rows = [[Cell(one.condition), Cell(one.task), Cell(tell(one))] for one in attempts]
         return Table(title, ["Condition", "Task", "What happened"], rows, note, text_columns=3)
 
     tables = [
         table("Missed", summary.misses, f"Attempts that fell short {_scope(summary)}."),
+        table("Failed calls", summary.failed_probes, "A call that fails brings no context.", attrgetter("first_error")),
         table("Lost", summary.lost, "These count in no figure. `tacit eval resume` tries them again."),
     ]
     return [table for table in tables if table.rows]

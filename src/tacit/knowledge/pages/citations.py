@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from tacit.catalog.prose import file_mentions, file_readings, tables_of_file
 from tacit.knowledge.pages.markdown import slugify, without_code
 from tacit.knowledge.pages.model import REFERENCE_PREFIX
-from tacit.references import parse_mcp_reference, parse_urn
+from tacit.references import parse_mcp_reference, parse_urn, table_file_stem
 
 PAGE = "knowledge_page"
 DATAHUB = "datahub"
@@ -110,18 +111,21 @@ def _file_link(address: str, folder: str) -> Citation | None:
 
 
 def dotted_names(text: str) -> list[str]:
-    """Names such as `sales.orders` that may be tables, code included, in lower case."""
+    """Names such as `sales.orders` or `Q3 Sales.csv` that may be tables, code included, in lower case."""
     if "." not in text:
         return []
     prose = _ADDRESS.sub(" ", _REFERENCES.sub(" ", text))
-    names = (match.replace('"', "").lower() for match in _DOTTED_NAME.findall(prose))
+    dotted = (match.replace('"', "").lower() for match in _DOTTED_NAME.findall(prose))
+    names = [*(name for name in dotted if not table_file_stem(name)), *file_mentions(prose)]
     return list(dict.fromkeys(name for name in names if len(name) > len("e.g")))[:MAX_CITATIONS]
 
 
 def table_spellings(name: str) -> Iterator[str]:
-    """The name itself, then without a last part that may be a column."""
+    """The name itself, then without a last part that may be a column; for a file, the names of its table."""
     yield name
-    if name.count(".") > 1:
+    if table_file_stem(name):
+        yield from (table for reading in file_readings(name) for table in tables_of_file(reading))
+    elif name.count(".") > 1:
         yield name.rpartition(".")[0]
 
 

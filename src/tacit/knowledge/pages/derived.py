@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +31,7 @@ from tacit.knowledge.pages.markdown import slugify
 from tacit.knowledge.pages.model import REFERENCE_PREFIX, LinkSource
 from tacit.knowledge.pages.records import Record
 from tacit.knowledge.placements import PageOverlay, Placements
+from tacit.references import table_file_stem
 from tacit.sql.statement import parse
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_flags, page_links, page_mentions, page_names, page_tags, page_versions, pages
@@ -110,10 +111,11 @@ class Derived:
             self._clear(db, [page_id])
             self._index.remove(Source.PAGES, REFERENCE_PREFIX + page_id)
 
-    def tables_named(self, names: Iterable[str]) -> dict[str, Table]:
+    def tables_named(self, names: Collection[str]) -> dict[str, Table]:
         """The table that each dotted name stands for, where there is exactly one."""
-        found = {}
-        for batch in batches(sorted(names)):
+        files = {name: self._catalog.in_file(Caller.system(), name) for name in names if table_file_stem(name)}
+        found = {name: table for name, table in files.items() if table}
+        for batch in batches(sorted(set(names) - files.keys())):
             spellings = dict.fromkeys(spelling for name in batch for spelling in table_spellings(name))
             known = self._catalog.mentioned_in(Caller.system(), ", ".join(spellings))
             for name in batch:
@@ -200,7 +202,7 @@ def _document(page: _Composed, filed_on: list[str]) -> Document:
         Source.PAGES,
         page.record.reference,
         title=page.title,
-        text=f"{page.summary}\n\n{page.body}".strip(),
+        text=(page.body if page.body.startswith(page.summary) else f"{page.summary}\n\n{page.body}").strip(),
         terms=tuple(dict.fromkeys(terms)),
         entity_urns=filed_on,
     )

@@ -22,6 +22,8 @@ _FIRST_KEY = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+(?:\{|[\"']?[\w-]+[\"']
 _STRUCTURE = re.compile(r"^[ \xa0-]*+(?:[\w.-]++:\xa0)?", re.MULTILINE)
 # These are text whatever they look like: `title: 2025`, `tags: [no, 1.10]`.
 _TEXT_KEYS = frozenset({"id", "slug", "title", "summary", "description", "tags", "terms", "term", "aliases"})
+# People write `title: Fees: late` unquoted, which YAML forbids and which has only one meaning.
+_TEXT_WITH_COLON = re.compile(r"^((?i:title|summary|description): ++)(\w.*:(?: .*)?)$(?!\n )", re.MULTILINE)
 _HINT = "Mend the block between the --- lines: indent with spaces, and quote text that holds a colon."
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -44,7 +46,7 @@ def split(text: str) -> tuple[dict[str, Any], str]:
     if len(block) > MAX_CHARACTERS:
         raise InvalidArguments(f"The front matter is longer than {MAX_CHARACTERS:,} characters.")
     first_line = text.count("\n", 0, opening.end()) + 1
-    values = _yaml(block, first_line) if opening[1] == "---" else _toml(block)
+    values = _yaml(_TEXT_WITH_COLON.sub(_quoted, block), first_line) if opening[1] == "---" else _toml(block)
     return as_json(values), text[closing.end() :]
 
 
@@ -76,6 +78,11 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def _quoted(line: re.Match[str]) -> str:
+    text = line[2].partition(" #")[0].rstrip()
+    return line[1] + "'" + text.replace("'", "''") + "'"
 
 
 def _toml(block: str) -> dict[str, Any]:
