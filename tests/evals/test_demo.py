@@ -1,9 +1,6 @@
 import os
 import re
-import signal
 import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +8,7 @@ import pytest
 from tacit.client import Client
 from tacit.errors import Conflict
 from tacit.evals.worlds.company_traps import TRAPS, WINTER_RANGE
+from tests.evals.forks import Forked
 from tests.evals.support import tacit
 from tests.support.services import wait_until
 
@@ -24,9 +22,8 @@ def test_the_demo_tours_then_serves_what_it_left_and_stops_its_server(company):
     Path("no-model.yaml").write_text("memory: {embedding: {provider: onnx, onnx: {folder: empty}}}")
     Path("empty").mkdir()
     environment = {name: value for name, value in os.environ.items() if name != "TACIT_EMBEDDING_PROVIDER"}
-    command = [sys.executable, "-m", "tacit", "demo", "--home", "home", "--port", "0", "--config", "no-model.yaml"]
-    with Path("output").open("w") as output:
-        demo = subprocess.Popen(command, stdout=output, stderr=output, env=environment | {"HF_HUB_OFFLINE": "1"})
+    command = ["demo", "--home", "home", "--port", "0", "--config", "no-model.yaml"]
+    demo = Forked(command, environment | {"HF_HUB_OFFLINE": "1"}, Path("output"))
     try:
         wait_until(lambda: demo.poll() is not None or "Ctrl-C" in Path("output").read_text(), "the tour")
         shown = Path("output").read_text()
@@ -44,9 +41,9 @@ def test_the_demo_tours_then_serves_what_it_left_and_stops_its_server(company):
         with pytest.raises(Conflict, match="Another demo"):
             tacit("demo", "--home", "home", "--port", 0)
     finally:
-        demo.send_signal(signal.SIGTERM)
+        demo.terminate()
         demo.wait()
-    assert demo.returncode == 0
+    assert demo.poll() == 0
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", int(re.search(r":(\d+)/", url)[1])))
     assert Path("home/mine.txt").exists() and not Path("home/demo/state/leftover").exists()

@@ -114,6 +114,18 @@ def merged(base: Mapping[str, Any], dotted: Mapping[str, Any]) -> dict[str, Any]
     return result
 
 
+def start_command(words: list[str], environment: Mapping[str, str], output: Path) -> subprocess.Popen[bytes]:
+    """Start `tacit`, adding what it prints to `output`."""
+    # -P keeps the working folder off the import path, where a `tacit` folder of the user's could shadow ours.
+    command = [sys.executable, "-P", "-m", "tacit", *words]
+    with output.open("ab") as log:
+        return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+
+def _end_of(log: Path) -> str:
+    return log.read_text(encoding="utf-8", errors="replace").strip()[-2000:]
+
+
 class Site:
     """A home with its configuration. `folder` takes the configuration file and the server's log."""
 
@@ -128,22 +140,13 @@ class Site:
         self._environment = {name: value for name, value in os.environ.items() if name not in left_out}
         self._write_config([])
 
-    def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        """Run a `tacit` command on this home, whatever its exit code."""
-        return subprocess.run(
-            self._command(*arguments),
-            env=self._environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            check=False,
-        )
-
-    def load(self, *arguments: str | Path) -> None:
-        done = self.run("import", *arguments)
-        if done.returncode:
-            raise Unavailable(f"`tacit import {arguments[0]}` failed: {(done.stderr or done.stdout).strip()[-2000:]}")
+    def run(self, *arguments: str | Path) -> None:
+        """Run a `tacit` command on this home."""
+        output = self.folder / "command.log"
+        output.write_bytes(b"")
+        with self._running(output, *arguments) as process:
+            if process.wait():
+                raise Unavailable(f"`tacit {' '.join(map(str, arguments[:2]))}` failed: {_end_of(output)}")
 
     @contextmanager
     def serving(
@@ -155,14 +158,20 @@ class Site:
         batch = secrets.token_hex(3)
         users = [User(f"eval-{batch}-{number}") for number in range(strangers)]
         self._write_config(users)
-        command = self._command("serve", "--profile", profile, "--host", LOOPBACK, "--port", str(port))
+        command = "serve", "--profile", profile, "--host", LOOPBACK, "--port", str(port)
         url = f"http://{LOOPBACK}:{port}"
-        with self.log.open("ab") as log:
-            process = subprocess.Popen(command, env=self._environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        with self._running(self.log, *command) as process, Client(url, self.people[0].key) as admin:
+            self._await_ready(process, admin)
+            yield Server(url, admin, iter(users), read_only, process)
+
+    def last_words(self) -> str:
+        return _end_of(self.log)
+
+    @contextmanager
+    def _running(self, output: Path, *arguments: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+        process = start_command([*map(str, arguments), "--config", str(self.config)], self._environment, output)
         try:
-            with Client(url, self.people[0].key) as admin:
-                self._await_ready(process, admin)
-                yield Server(url, admin, iter(users), read_only, process)
+            yield process
         finally:
             process.terminate()
             try:
@@ -170,13 +179,6 @@ class Site:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
-
-    def last_words(self) -> str:
-        return self.log.read_text(encoding="utf-8", errors="replace").strip()[-2000:]
-
-    def _command(self, *arguments: str | Path) -> list[str]:
-        # -P keeps the working folder off the import path, where a `tacit` folder of the user's could shadow ours.
-        return [sys.executable, "-P", "-m", "tacit", *map(str, arguments), "--config", str(self.config)]
 
     def _write_config(self, strangers: list[User]) -> None:
         keys = [{"name": user.name, "key": user.key, "roles": [user.role]} for user in (*self.people, *strangers)]

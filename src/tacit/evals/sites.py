@@ -87,7 +87,7 @@ class Sites:
         places |= {"data": str(settings.data)} if settings.data else {}
         site = Site(folder, merged(values, places | self._off), [User("eval-admin", "admin")], own_store=own_store)
         if plan.catalog:
-            site.load("catalog", plan.catalog)
+            site.run("import", "catalog", plan.catalog)
         if plan.pages:
-            site.load("pages", plan.pages)
+            site.run("import", "pages", plan.pages)
         return site

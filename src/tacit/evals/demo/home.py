@@ -60,8 +60,8 @@ def furnish(folder: Path, company: Company, config: Path | None) -> tuple[Site, 
     places = {"home": str(folder / "state"), "data": str(files.data)}
     site = Site(folder, merged(settings, _SETTINGS | places), people, own_store=False)
     site.log.unlink(missing_ok=True)
-    site.load("catalog", files.catalog)
-    site.load("pages", files.pages)
+    site.run("import", "catalog", files.catalog)
+    site.run("import", "pages", files.pages)
     return site, Cast(*people)
 
 

@@ -46,8 +46,8 @@ class Ablation(_ByProfile):
         files = self._company.write(sites.folder())
         regular = User("regular")
         site = sites.scratch(files.data, regular)
-        site.load("catalog", files.catalog)
-        site.load("pages", files.pages)
+        site.run("import", "catalog", files.catalog)
+        site.run("import", "pages", files.pages)
 
         def seat(task: Task) -> Seat:
             return Seat(regular if WINTER_RANGE.name in task.trap_classes else None)

@@ -51,6 +51,6 @@ class Graph(Study):
                 for loaded, size in itertools.pairwise([0, *sizes]):
                     folder = sites.folder()
                     write_pages(pages[loaded:size], folder)
-                    site.load("pages", folder)
+                    site.run("import", "pages", folder)
                     for exam in exams[size]:
                         proctor.sit(server, exam)

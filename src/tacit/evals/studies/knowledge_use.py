@@ -111,6 +111,7 @@ class KnowledgeUse(Study):
         cases = self._cases()
         api = StockApi([case.depot for case in cases])
         depots = {case.task(with_note=with_notes).id: case.depot for case in cases}
+        asked = {task.id for exam in exams for task in exam.tasks}
         author = User("author")
         site = sites.scratch(None, author)
         description = site.folder / "openapi.json"
@@ -122,10 +123,10 @@ class KnowledgeUse(Study):
             return Seat(observe=lambda: {"Read the balance from the API": last_page in api.access_log[start:]})
 
         with api.serving() as base_url:
-            site.load("api", CONNECTION, description, "--base-url", base_url)
+            site.run("import", "api", CONNECTION, description, "--base-url", base_url)
             with site.serving(strangers=len(proctor.pending(*exams))) as server:
                 if with_notes:
-                    _plant(server, author, cases)
+                    _plant(server, author, [case for case in cases if case.task(with_note=True).id in asked])
                 for case in cases:
                     if case.balance != case.depot.balance:
                         case.depot.movements.append(case.balance - case.depot.balance)

@@ -118,8 +118,8 @@ class Lifecycle(Study):
             teacher = User("teacher")
             # The gate is off because one stage takes search away.
             site = sites.scratch(files.data, teacher, settings={"workflow.require_search": False})
-            site.load("catalog", files.catalog)
-            site.load("pages", files.pages)
+            site.run("import", "catalog", files.catalog)
+            site.run("import", "pages", files.pages)
             with site.serving(strangers=3 * len(unfinished)) as server:
                 for exam in stages:
                     server.settle()
