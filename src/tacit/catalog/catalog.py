@@ -140,8 +140,7 @@ class Catalog:
 
     def in_file(self, caller: Caller, mention: str) -> Table | None:
         """The table that one of `prose.file_mentions` names, if there is exactly one."""
-        readings = (self.resolve(caller, reading) for reading in file_readings(mention))
-        return next((found.table for found in readings if found.table or found.candidates), None)
+        return next(filter(None, (self.resolve(caller, reading).table for reading in file_readings(mention))), None)
 
     def with_columns(self, caller: Caller, names: Iterable[str]) -> dict[str, list[Table]]:
         """By lower-case column name, at most ten tables each."""

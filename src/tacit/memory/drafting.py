@@ -8,9 +8,10 @@ from tacit.clock import now
 from tacit.errors import InvalidArguments
 from tacit.memory.filing import COMMON_COLUMNS, Filer, Filing
 from tacit.memory.model import MAX_CONTENT, MIN_CONTENT, Fact, Kind, Origin, Revision
+from tacit.memory.reading import Reading, Subject
 from tacit.memory.records import Records, has_term, live_for
 from tacit.memory.supersession import QUALIFIED, Statement
-from tacit.memory.terms import Reading, Subject, TermFinder
+from tacit.memory.terms import TermFinder
 from tacit.memory.words import MAX_TERM_LENGTH, keys_in, stems, term_key
 from tacit.references import parse_dataset_urn
 from tacit.store.schema import storable

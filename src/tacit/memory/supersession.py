@@ -7,8 +7,8 @@ from enum import StrEnum
 
 from tacit.memory import phrases
 from tacit.memory.model import Kind
-from tacit.memory.terms import MENTIONS, Reading
-from tacit.memory.words import content_words, overlap, plain, sentences, value_class
+from tacit.memory.reading import MENTIONS, SUPPOSES, Reading
+from tacit.memory.words import content_words, is_arithmetic, overlap, plain, sentences, value_class
 
 QUALIFIED = "~"
 """Opens a scope that is a qualifier, such as "for refunds", and not a table."""
@@ -95,6 +95,10 @@ def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | No
         rivals = [old for old in candidates if old.reading.kind is Kind.OBSERVATION]
         meant = new.reading.correction or (new.reading.explicit and new.reading.is_figure)
         return _best(new, [old for old in rivals if meant and _rivals(new, old)])
+    if _family(new) == SUPPOSES:
+        return None
+    if swapped := [old for old in candidates if old.defines and _only_swaps_value(new, old)]:
+        return swapped[0]
     candidates = [old for old in candidates if not is_result_of(new, old)]
     may_define = new.defines or _family(new) in (MENTIONS, *_REQUIRING)
     alike = [old for old in candidates if may_define or not old.defines]
@@ -106,13 +110,64 @@ def _replaced(new: Statement, candidates: Sequence[Statement]) -> Statement | No
             return definition
         partial = _family(new) == "starts" != _family(definition)
         if new.reading.correction and not partial:
-            return _best(new, [old for old in candidates if _rivals(new, old)]) or definition
+            rival = _best(new, [old for old in candidates if _rivals(new, old)])
+            return rival or (definition if _may_redefine(new, definition) else None)
     if definition and not new.defines and _gives_new_value(new, definition):
         return definition
     if new.reading.correction:
         same_verb = [old for old in alike if not old.defines and _family(old) == _family(new) != MENTIONS]
+        same_verb = [old for old in same_verb if _preposition(old) == _preposition(new)]
         return _best(new, same_verb or [old for old in alike if _resembles(new, old) and not old.defines])
     return None
+
+
+def _may_redefine(new: Statement, definition: Statement) -> bool:
+    """Whether "X is now Y" gives X a meaning, unlike its old one, and doesn't just bring news of X."""
+    if phrases.PREDICATE.match(new.reading.meaning) and not phrases.PREDICATE.match(definition.reading.meaning):
+        return _has_value_of(new, definition)
+    if new.reading.amends or (new.reading.subject and new.reading.subject.quoted):
+        return True
+    ours, theirs = (_shape(one, one.reading.meaning) for one in (new, definition))
+    return bool(ours & theirs) or all(any(map(is_arithmetic, words)) for words in (ours, theirs))
+
+
+def _has_value_of(new: Statement, definition: Statement) -> bool:
+    """Whether both give a number or a date, with a word in common."""
+    shared = _shape(new, _affirmed(new)) & _shape(definition, definition.reading.meaning) - {"<name>"}
+    return len(shared) > 1 and any(word.startswith("<") for word in shared)
+
+
+def _only_swaps_value(new: Statement, definition: Statement) -> bool:
+    """Whether `new` tells of a change, and all that it adds to the definition's words is a value of the same sort."""
+    parts = sentences(plain(new.text))
+    return any(_swaps_value(new, ". ".join(parts[:count]), definition) for count in (1, 2))
+
+
+def _swaps_value(new: Statement, said: str, definition: Statement) -> bool:
+    stated = _affirmed(definition) if definition.reading.correction else definition.reading.meaning
+    words, given, sorts = set(_words(new, said)), set(_words(definition, stated)), _shape(definition, stated)
+    values = {word for word in given if _sort(word, _names(stated)).startswith("<")}
+    added = words - given - phrases.CHANGE_WORDS - phrases.CRITERION_WORDS
+    forbids = phrases.CHANGE.search(" ".join(new.reading.denied - given))
+    if forbids or not added - new.reading.denied:
+        return False
+    if not {_sort(word, _names(said)) for word in added} <= {sort for sort in sorts if sort.startswith("<")}:
+        return False
+    recalls_value = words & values and (new.reading.correction or new.reading.denied & values)
+    if not (recalls_value or new.reading.amends or phrases.CHANGE.search(said)):
+        return False
+    may_be_a_count = "<number>" in sorts and not definition.reading.is_figure and not words & phrases.CRITERION_WORDS
+    if may_be_a_count and words & phrases.MOVEMENTS:
+        return False
+    # A value alone could be anything's: it needs a word of the definition, or to be given to the term outright.
+    term = new.reading.term
+    gives_all = "<number>" not in sorts and len(added) >= len(values) and phrases.given_to(term).search(said)
+    return bool(words & given - phrases.CHANGE_WORDS or gives_all or phrases.in_role(term).search(said))
+
+
+def _preposition(remark: Statement) -> str:
+    """`in`, of "recorded in grams", which answers another question than "recorded by the clerk"."""
+    return next(iter(re.findall(r"^\w+ (by|in|on|at|to|for|from)\b", remark.reading.meaning)), "")
 
 
 def _gives_new_value(new: Statement, definition: Statement) -> bool:
@@ -123,7 +178,7 @@ def _gives_new_value(new: Statement, definition: Statement) -> bool:
     if _family(new) == MENTIONS:
         return new.reading.correction and theirs <= ours and len(ours - theirs) <= 2
     if _family(new) in _REQUIRING and new.reading.correction:
-        return len(ours & theirs) >= 2
+        return len(ours & theirs - phrases.CHANGE_WORDS) >= 2
     if _family(new) in ("not", "exclude", "omit", "ignore", "drop"):
         return False
     return len(ours & theirs) >= 3 and overlap(ours, theirs) >= (0.5 if new.reading.correction else 0.75)
@@ -143,7 +198,8 @@ def is_result_of(new: Statement, old: Statement) -> bool:
 def _may_contradict(new: Statement, old: Statement) -> bool:
     if (new.reading.kind is Kind.OBSERVATION) != (old.reading.kind is Kind.OBSERVATION):
         return False
-    return (new.defines and old.defines) or new.reading.correction or _rivals(new, old)
+    changes = new.reading.correction or (old.defines and bool(phrases.CHANGE.search(new.reading.meaning)))
+    return (new.defines and old.defines) or changes or _rivals(new, old)
 
 
 def _denies(new: Statement, old: Statement) -> bool:
@@ -167,9 +223,15 @@ def _resembles(new: Statement, old: Statement) -> bool:
         ours, theirs = _shape(new, one), _shape(old, other)
         if len(ours) == len(theirs) == 1 and not any(w.startswith("<") for w in ours | theirs):
             return True
+        if theirs == {"<name>"} <= ours and not (_opens_with_name(new, one) or phrases.PREDICATE.match(other)):
+            continue  # "Near York" is no rival to "Leeds".
         if overlap(ours, theirs) >= (1 / 3 if len(ours & theirs) > 1 else 1 / 2):
             return True
     return False
+
+
+def _opens_with_name(statement: Statement, text: str) -> bool:
+    return not phrases.PREDICATE.match(text) and _sort(_words(statement, text)[0], _names(text)) == "<name>"
 
 
 def _best(new: Statement, candidates: Sequence[Statement]) -> Statement | None:
@@ -194,9 +256,17 @@ def _words(statement: Statement, text: str) -> list[str]:
 
 def _shape(statement: Statement, text: str) -> set[str]:
     """Its words, with each value replaced by its sort."""
-    names = set(content_words(" ".join(re.findall(r"\b[A-Z]\w+", text))))
-    classes = (value_class(word) for word in _words(statement, text))
-    return {"<name>" if word in names or word == "<direction>" else word for word in classes}
+    names = _names(text)
+    return {_sort(word, names) for word in _words(statement, text)}
+
+
+def _sort(word: str, names: set[str]) -> str:
+    sort = value_class(word)
+    return "<name>" if sort in names or sort == "<direction>" else sort
+
+
+def _names(text: str) -> set[str]:
+    return set(content_words(" ".join(re.findall(r"\b[A-Z]\w+", text))))
 
 
 def _family(statement: Statement) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from tacit.memory import phrases
 from tacit.memory.model import Kind
+from tacit.memory.reading import MENTIONS, SUPPOSES, Reading, Subject, is_observation
 from tacit.memory.words import (
     MAX_TERM_LENGTH,
     MAX_TERM_WORDS,
@@ -23,49 +24,6 @@ _SENTENCES_READ = 3
 _SENTENCE_LENGTH = 600
 
 _DESCRIBING_VERBS = ("be", "has", "have", "include", "contain", "require", "need")
-
-MENTIONS = "mentions"
-"""The verb of a sentence whose term is known to be in it, and no more."""
-
-
-@dataclass(frozen=True, slots=True)
-class Subject:
-    """A term as a sentence names it."""
-
-    term: str
-    quoted: bool = False
-    qualifier: str = ""
-    """`for refunds`, in "the cutoff for refunds"."""
-    table: str = ""
-    """The table that the text gives it as a column of."""
-    is_column: bool = False
-
-    @property
-    def key(self) -> str:
-        return term_key(self.term)
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    kind: Kind
-    subject: Subject | None = None
-    meaning: str = ""
-    """What is said of the subject; with no subject, the first sentence."""
-    verb: str = ""
-    explicit: bool = False
-    """It says outright that it defines the term, where "X is Y" only may."""
-    correction: bool = False
-    denied: frozenset[str] = frozenset()
-    """Words that it rejects: `March`, in "April, not March"."""
-
-    @property
-    def term(self) -> str:
-        return self.subject.term if self.subject else ""
-
-    @property
-    def is_figure(self) -> bool:
-        """Whether all that it gives is a number, where a definition would give a way to get one."""
-        return bool(phrases.FIGURE.match(self.meaning))
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,44 +48,34 @@ class TermFinder:
         reading = replace(
             reading,
             correction=correction or reading.correction or bool(phrases.CORRECTION.search(opening)),
+            amends=correction or bool(phrases.AMENDMENT.search(opening)),
             denied=frozenset(content_words(" ".join(denied))),
         )
-        if self._is_astray(reading):
-            reading = self._mentioning(reading, parts[0])
-        observed = _is_observation(reading, parts[0], episode)
+        mentioned = self._only_known_term(parts[0])
+        if mentioned and _is_astray(reading, mentioned, parts[0]):
+            reading = replace(reading, subject=Subject(mentioned), meaning=parts[0])
+            reading = replace(reading, kind=Kind.CONVENTION, verb=MENTIONS, explicit=False)
+        asks = len(parts) == 1 and text.rstrip().endswith("?")
+        if not reading.amends and (asks or phrases.SUPPOSING.search(parts[0])):
+            reading = replace(reading, kind=Kind.CONVENTION, verb=SUPPOSES, explicit=False, correction=False)
+        observed = is_observation(reading, parts[0], episode)
         if term:
             reading = self._named(reading, term, parts[0])
         return replace(reading, kind=Kind.OBSERVATION) if observed else reading
 
-    def _is_astray(self, reading: Reading) -> bool:
-        """Whether a correction has no term, or one that has swallowed the words before a known term."""
-        if reading.subject is None:
-            return reading.correction or bool(reading.denied)
-        swallowed = re.search(r"\w+ed (.+)", reading.term)
-        return bool(
-            reading.correction
-            and swallowed
-            and not self._is_certain(reading.subject)
-            and term_key(swallowed[1]) in self.known
-            and swallowed.start()
-        )
-
-    def _mentioning(self, reading: Reading, sentence: str) -> Reading:
-        """A correction in no form that we know is about the one known term that it mentions."""
+    def _only_known_term(self, sentence: str) -> str:
         words = re.findall(r"[\w-]+", sentence)
         runs = (" ".join(words[at : at + size]) for size in range(1, MAX_TERM_WORDS) for at in range(len(words)))
         mentioned = {term_key(run): run for run in reversed(list(runs)) if term_key(run) in self.known}
-        if len(mentioned) != 1:
-            return reading
-        subject = Subject(mentioned.popitem()[1])
-        return replace(reading, kind=Kind.CONVENTION, subject=subject, meaning=sentence, verb=MENTIONS, explicit=False)
+        return mentioned.popitem()[1] if len(mentioned) == 1 else ""
 
     def _named(self, reading: Reading, term: str, sentence: str) -> Reading:
         named = self._column(term) or Subject(term.strip(" '\"`"), quoted=True)
         found = reading.subject
         if found and found.key == named.key:
             named, sentence = named if named.table else found, reading.meaning
-        return replace(reading, kind=Kind.DEFINITION, subject=named, meaning=sentence, explicit=True)
+        verb = "be" if reading.verb == SUPPOSES else reading.verb
+        return replace(reading, kind=Kind.DEFINITION, subject=named, meaning=sentence, verb=verb, explicit=True)
 
     def _first_statement(self, parts: list[str]) -> Reading | None:
         for position, sentence in enumerate(parts):
@@ -139,7 +87,7 @@ class TermFinder:
             was = reading.verb == "reports" and phrases.CORRECTION.search(" ".join(parts))
             if was and reading.kind is Kind.CONVENTION and (later := self._first_statement(parts[position + 1 :])):
                 return later
-            if reading.verb == "changes" or reading.meaning.lower().startswith(("no longer", "wrong")):
+            if reading.verb in ("changes", "once") or reading.meaning.lower().startswith(("no longer", "wrong")):
                 return self._completed(reading, parts[position + 1 :])
             # A definition that comes after other talk must be unmistakable.
             if position == 0 or reading.explicit or self._is_certain(reading.subject):
@@ -150,6 +98,7 @@ class TermFinder:
 
     def _completed(self, change: Reading, following: list[str]) -> Reading:
         """Join "X has changed" to the "It is now Y" that follows it."""
+        past = replace(change, kind=Kind.CONVENTION, verb=SUPPOSES) if change.verb == "once" else None
         change = replace(change, kind=Kind.DEFINITION, correction=True, verb="be")
         for sentence in following[:1]:
             if continued := phrases.CONTINUES.match(sentence):
@@ -157,7 +106,7 @@ class TermFinder:
             again = self._sentence(sentence)
             if again and term_key(again.term) == term_key(change.term):
                 return replace(again, correction=True)
-        return change
+        return past or change
 
     def _sentence(self, sentence: str) -> Reading | None:
         labelled = phrases.LABEL.fullmatch(sentence)
@@ -213,7 +162,11 @@ class TermFinder:
         if leading := phrases.LEADING_PHRASE.match(clause):
             reading = self._clause(clause[leading.end() :])
             return reading and self._within(reading, leading[0])
-        return self._subject_first(clause)
+        reading = self._subject_first(clause)
+        if not reading and (aside := phrases.INTERJECTION.match(clause)):
+            reading = self._subject_first(clause[aside.end() :])
+            return reading if reading and self._is_certain(reading.subject) and reading.explicit else None
+        return reading
 
     def _inverted(self, clause: str) -> Reading | None:
         if met := phrases.CONDITION.fullmatch(clause):
@@ -232,7 +185,9 @@ class TermFinder:
                 front = self._subject(meaning)
                 if self._is_certain(front) and not self._is_certain(subject):
                     return None
-                return Reading(Kind.DEFINITION, subject, meaning, "means", explicit=True)
+                # "Duvets count as a heavy load" adds a case to what is defined already.
+                adds = form == phrases.CLASSING and subject.key in self.known
+                return Reading(Kind.DEFINITION, subject, meaning, "means", explicit=not adds)
             is_value = all(value_class(word) != word for word in content_words(meaning))
             if term_key(meaning) not in self.known and (is_value or self._is_certain(subject)):
                 changes = form is phrases.SETTING_FORMS[0]
@@ -247,8 +202,8 @@ class TermFinder:
         # In "the start of" and "trial starts are" the first verb is a noun.
         if verb and not content_words(clause[: verb.start()]):
             verb = phrases.VERB.search(masked, verb.end() - 1)
-        if verb and verb.lastgroup in ("starts", "covers", "other"):
-            verb = phrases.VERB.match(masked, verb.end() - 1) or verb
+        if verb and verb.lastgroup in ("starts", "covers", "other") and verb["other"] not in ("has", "have"):
+            verb = phrases.VERB.match(masked, verb.end(verb.lastgroup)) or verb
         if verb and (subject := self._subject(clause[: verb.start()])):
             return self._predicate(subject, verb, clause[verb.end() :])
         start = _after_determiner(clause)
@@ -273,8 +228,8 @@ class TermFinder:
             return Reading(Kind.CONVENTION, subject, meaning, said)
         if family == "reports" and phrases.FIGURE.match(meaning):
             return Reading(Kind.OBSERVATION, subject, meaning, family)
-        if family == "be" and (swap := phrases.REPLACEMENT.fullmatch(meaning)):
-            return Reading(Kind.DEFINITION, subject, swap["meaning"] or swap["later"], family, correction=True)
+        if family in ("be", "reports", "once") and (swap := phrases.REPLACEMENT.fullmatch(meaning)):
+            return Reading(Kind.DEFINITION, subject, swap["meaning"] or swap["later"], "be", correction=True)
         remark = phrases.REMARK_MEANING.match(meaning) if family in ("be", "reports") else None
         if remark:
             return Reading(Kind.CONVENTION, subject, meaning, (remark["verb"] or "not").lower())
@@ -343,6 +298,22 @@ class TermFinder:
         return None
 
 
+def _is_astray(reading: Reading, known: str, sentence: str) -> bool:
+    """Whether a sentence tells of a change to the known term that it mentions, in a form that hid that term."""
+    if not (reading.correction or reading.denied or phrases.CHANGE.search(sentence)):
+        return False
+    subject = reading.subject
+    if subject is None:
+        return True
+    if subject.quoted or subject.key == term_key(known):
+        return False
+    swallowed = re.search(r" \w+ed (.+)", subject.term)
+    if (swallowed and term_key(swallowed[1]) == term_key(known)) or phrases.in_role(known).search(sentence):
+        return True
+    words, term = set(content_words(f"{subject.term} {subject.qualifier}")), set(content_words(known))
+    return bool(words & phrases.CRITERION_WORDS) and words - term <= phrases.CRITERION_WORDS | phrases.CHANGE_WORDS
+
+
 def _after_determiner(phrase: str) -> str:
     determiner = phrases.DETERMINER.match(phrase)
     return phrase[determiner.end() :] if determiner else phrase
@@ -350,30 +321,3 @@ def _after_determiner(phrase: str) -> str:
 
 def _remark(subject: Subject, said: str) -> Reading:
     return Reading(Kind.CONVENTION, subject, said.strip(), next(iter(content_words(said)), ""))
-
-
-def _is_observation(reading: Reading, sentence: str, episode: bool) -> bool:
-    defines = reading.kind is Kind.DEFINITION
-    if reading.kind is Kind.OBSERVATION or phrases.COMPUTED.search(sentence):
-        return True
-    if episode and not (defines and (reading.correction or reading.verb == "means")):
-        return True
-    if reading.subject and reading.is_figure:
-        dated = phrases.PERIOD.search(reading.subject.qualifier or reading.term)
-        chosen = reading.correction or (reading.explicit and reading.verb != "equals")
-        if dated or (_is_precise(reading.meaning.split(" (")[0]) and not chosen):
-            return True
-    if defines and any(map(_is_precise, phrases.RESULT.findall(reading.meaning))):
-        return True
-    if defines and reading.explicit:
-        return False
-    if phrases.HEADCOUNT.search(sentence) or (defines and not reading.correction and _is_precise(reading.meaning, 6)):
-        return True
-    counts = reading.is_figure or _is_precise(sentence) or reading.verb in ("has", "have")
-    return counts and not reading.correction and bool(phrases.MOMENT.search(sentence))
-
-
-def _is_precise(text: str, least: int = 4) -> bool:
-    """Whether it holds a number with more digits than people choose for a threshold."""
-    figures = (re.sub(r"\D", "", figure).strip("0") for figure in phrases.PRECISE_FIGURE.findall(text))
-    return any(len(digits) >= least and set(digits) != {"9"} for digits in figures)

@@ -22,6 +22,7 @@ NUMBER_WORDS = word_set(
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred"
 )
+_ARITHMETIC = word_set("plus minus less times divided multiplied per + - * /")
 _ARTICLES = frozenset({"a", "an", "the"})
 # Words that can come or go without changing what a sentence claims.
 _FILLER = _ARTICLES | word_set(
@@ -110,6 +111,10 @@ def value_class(word: str) -> str:
     if word in WEEKDAYS:
         return "<weekday>"
     return "<direction>" if word in COMPASS else word
+
+
+def is_arithmetic(word: str) -> bool:
+    return word in _ARITHMETIC or f"{word}s" in _ARITHMETIC
 
 
 def overlap(one: set[str], other: set[str]) -> float:
