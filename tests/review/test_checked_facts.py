@@ -66,6 +66,13 @@ def test_a_wrong_figure_is_stopped_at_review_and_an_override_is_recorded(gym):
     assert not gym.sees(claim, "How many members?", MEMBERS)
 
 
+def test_an_update_that_leaves_the_check_failing_says_so(gym):
+    check = {"sql": "SELECT count(*) FROM gym.main.members", "expect": 77}
+    id_ = gym.capture("There are 77 members.", check=check)["id"]
+    assert "withheld" in gym.manage("update", id=id_, content="There are 4 members.")["message"]
+    assert gym.manage("update", id=id_, check=check | {"expect": 4})["message"] == "Updated."
+
+
 def test_a_check_that_cannot_run_is_reported_at_capture(gym):
     captured = gym.capture("There are 4 members.", check={"sql": "SELECT count(*) FROM gym.main.membrs", "expect": 4})
     assert "could not run" in captured["message"] and "membrs" in captured["message"]

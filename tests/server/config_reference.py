@@ -39,7 +39,7 @@ def keys(section=Settings, prefix=""):
 def _default(field):
     value = field.default
     if field.is_required():
-        return "required" if "home" not in (field.description or "") else ""
+        return "required" if "Defaults to" not in (field.description or "") else ""
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
         unit, size = next(

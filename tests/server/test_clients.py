@@ -104,7 +104,11 @@ def test_claude_code_connects_by_the_printed_lines(laptop, outside_client, tmp_p
 
 
 def test_a_command_given_only_the_home_finds_its_data_folder(tmp_path):
-    run_tacit("check", "--home", tmp_path / "home", "--data", write_shop(tmp_path), env=NO_MODEL)
+    # The page's short table name also shows that an import reads a folder that no server has seen.
+    page = tmp_path / "rows.md"
+    page.write_text("---\ndefinitions: [{term: order count, table: orders, measure: count(*)}]\n---\nAll rows.")
+    places = "--home", tmp_path / "home", "--data", write_shop(tmp_path)
+    assert "1 created" in run_tacit("import", "pages", page, *places, env=NO_MODEL).stdout
     assert "2 tables" in run_tacit("doctor", "--home", tmp_path / "home", env=NO_MODEL).stdout
 
 

@@ -23,6 +23,8 @@ def import_pages(
 
     found = entries(path)
     with open_app(home, config, data) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
+        # Pages name tables and define terms on them, so a folder that no server has seen is read first.
+        app.catalog.index_data_folder()
         reading = progress.add_task("Importing", total=len(found))
         report = app.pages.transfer.load(app.core.personas.local, found, partial(progress.advance, reading))
         embedding = progress.add_task("Embedding", total=None)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,14 +34,6 @@ class _Desk:
         return self.review.insights.completed(self.caller, start)
 
 
-@contextmanager
-def _desk(context: typer.Context, home: Path | None, config: Path | None, data: Path | None) -> Iterator[_Desk]:
-    """The common flags may come before the subcommand or after it."""
-    outer = context.obj or (None, None, None)
-    with open_app(home or outer[0], config or outer[1], data or outer[2]) as app:
-        yield _Desk(app.review, app.core.personas.local)
-
-
 @commands.callback(invoke_without_command=True)
 def review(
     context: typer.Context, home: HomeOption = None, config: ConfigOption = None, data: DataOption = None
@@ -52,69 +43,72 @@ def review(
         list_insights(context)
 
 
+def _at_a_desk(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a subcommand its desk, and the common flags, which may come before its name or after it."""
+
+    def run(
+        context: typer.Context,
+        home: HomeOption = None,
+        config: ConfigOption = None,
+        data: DataOption = None,
+        **arguments: object,
+    ) -> None:
+        outer_home, outer_config, outer_data = context.obj
+        with open_app(home or outer_home, config or outer_config, data or outer_data) as app:
+            command(_Desk(app.review, app.core.personas.local), **arguments)
+
+    context, *flags, _ = inspect.signature(run, eval_str=True).parameters.values()
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+    vars(run)["__signature__"] = inspect.Signature([context, *own, *flags])
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    return run
+
+
 @commands.command("list")
+@_at_a_desk
 def list_insights(
-    context: typer.Context,
+    desk: _Desk,
     status: Annotated[str, typer.Option(help="Statuses with commas between them, or `all`.")] = "pending,approved",
     table: Annotated[str, typer.Option(help="Only those filed on this table or URN.")] = "",
     limit: Limit = 50,
-    home: HomeOption = None,
-    config: ConfigOption = None,
-    data: DataOption = None,
 ) -> None:
     """List what awaits review, oldest first."""
     from tacit.knowledge.insights import InsightFilter
 
     wanted = InsightFilter(() if status == "all" else status.split(","), entity=table, oldest_first=True)
-    with _desk(context, home, config, data) as desk:
-        view.queue(*desk.review.insights.browse(desk.caller, wanted, limit=limit))
+    view.queue(*desk.review.insights.browse(desk.caller, wanted, limit=limit))
 
 
 @commands.command()
-def show(
-    context: typer.Context, insight: Id, home: HomeOption = None, config: ConfigOption = None, data: DataOption = None
-) -> None:
+@_at_a_desk
+def show(desk: _Desk, insight: Id) -> None:
     """Show an insight with its evidence, check, conflicts and history."""
-    with _desk(context, home, config, data) as desk:
-        id_ = desk.insight(insight)
-        view.insight(desk.review.insights.get(desk.caller, id_), desk.review.provenance.history(desk.caller, id_))
+    id_ = desk.insight(insight)
+    view.insight(desk.review.insights.get(desk.caller, id_), desk.review.provenance.history(desk.caller, id_))
 
 
 @commands.command()
-def approve(
-    context: typer.Context,
-    insights: Ids,
-    notes: Notes = "",
-    home: HomeOption = None,
-    config: ConfigOption = None,
-    data: DataOption = None,
-) -> None:
+@_at_a_desk
+def approve(desk: _Desk, insights: Ids, notes: Notes = "") -> None:
     """Approve insights. Others are given them only once they are applied."""
-    with _desk(context, home, config, data) as desk:
-        for id_ in [desk.insight(start) for start in insights]:
-            desk.review.decisions.approve(desk.caller, id_, notes, source=_SOURCE)
-            console.print(f"Approved {id_}. Share it with: tacit review apply {id_[:8]}")
+    for id_ in [desk.insight(start) for start in insights]:
+        desk.review.decisions.approve(desk.caller, id_, notes, source=_SOURCE)
+        console.print(f"Approved {id_}. Share it with: tacit review apply {id_[:8]}")
 
 
 @commands.command()
-def reject(
-    context: typer.Context,
-    insights: Ids,
-    notes: Notes = "",
-    home: HomeOption = None,
-    config: ConfigOption = None,
-    data: DataOption = None,
-) -> None:
+@_at_a_desk
+def reject(desk: _Desk, insights: Ids, notes: Notes = "") -> None:
     """Reject insights."""
-    with _desk(context, home, config, data) as desk:
-        for id_ in [desk.insight(start) for start in insights]:
-            desk.review.decisions.reject(desk.caller, id_, notes, source=_SOURCE)
-            console.print(f"Rejected {id_}.")
+    for id_ in [desk.insight(start) for start in insights]:
+        desk.review.decisions.reject(desk.caller, id_, notes, source=_SOURCE)
+        console.print(f"Rejected {id_}.")
 
 
 @commands.command()
+@_at_a_desk
 def apply(
-    context: typer.Context,
+    desk: _Desk,
     insight: Id,
     table: Annotated[str, typer.Option(help="Add it to this table's description.")] = "",
     page: Annotated[str, typer.Option(help="Add it to the page with this slug, which may be new.")] = "",
@@ -125,60 +119,41 @@ def apply(
     override: Annotated[str, typer.Option(help="Your reason for applying a claim that fails its check.")] = "",
     preview: Annotated[bool, typer.Option("--preview", help="Show the change without making it.")] = False,
     notes: Notes = "",
-    home: HomeOption = None,
-    config: ConfigOption = None,
-    data: DataOption = None,
 ) -> None:
     """Approve an insight and share it: where you say, or else where it best fits."""
     if table and page:
         raise typer.BadParameter("give --table or --page, not both")
-    with _desk(context, home, config, data) as desk:
-        promotion = desk.review.proposals.propose(desk.caller, desk.insight(insight), entity=table, slug=page)
-        promotion = replace(promotion, replace=replacing, keep_both=keep_both, override=override, review_notes=notes)
-        if preview:
-            view.differences(desk.review.promoter.preview(desk.caller, promotion))
-            console.print("Nothing was changed.")
-        else:
-            view.applied(desk.review.promoter.apply(desk.caller, promotion, source=_SOURCE))
+    promotion = desk.review.proposals.propose(desk.caller, desk.insight(insight), entity=table, slug=page)
+    promotion = replace(promotion, replace=replacing, keep_both=keep_both, override=override, review_notes=notes)
+    if preview:
+        view.differences(desk.review.promoter.preview(desk.caller, promotion))
+        console.print("Nothing was changed.")
+    else:
+        view.applied(desk.review.promoter.apply(desk.caller, promotion, source=_SOURCE))
 
 
 @commands.command()
-def retract(
-    context: typer.Context,
-    insights: Ids,
-    notes: Notes = "",
-    home: HomeOption = None,
-    config: ConfigOption = None,
-    data: DataOption = None,
-) -> None:
+@_at_a_desk
+def retract(desk: _Desk, insights: Ids, notes: Notes = "") -> None:
     """Take facts out of search, context and every place they were promoted to."""
-    with _desk(context, home, config, data) as desk:
-        ids = [desk.insight(start) for start in insights]
-        places = desk.review.reversal.retract(desk.caller, ids, notes, source=_SOURCE)
-        console.print(f"Retracted {', '.join(ids)}.", *(f"Removed from {place}" for place in places), sep="\n")
+    ids = [desk.insight(start) for start in insights]
+    places = desk.review.reversal.retract(desk.caller, ids, notes, source=_SOURCE)
+    console.print(f"Retracted {', '.join(ids)}.", *(f"Removed from {place}" for place in places), sep="\n")
 
 
 @commands.command()
-def changesets(
-    context: typer.Context,
-    limit: Limit = 20,
-    home: HomeOption = None,
-    config: ConfigOption = None,
-    data: DataOption = None,
-) -> None:
+@_at_a_desk
+def changesets(desk: _Desk, limit: Limit = 20) -> None:
     """List what has been applied, newest first."""
     from tacit.knowledge.changesets import ChangesetFilter
 
-    with _desk(context, home, config, data) as desk:
-        view.changesets(*desk.review.changesets.browse(desk.caller, ChangesetFilter(), limit=limit))
+    view.changesets(*desk.review.changesets.browse(desk.caller, ChangesetFilter(), limit=limit))
 
 
 @commands.command()
-def rollback(
-    context: typer.Context, changeset: Id, home: HomeOption = None, config: ConfigOption = None, data: DataOption = None
-) -> None:
+@_at_a_desk
+def rollback(desk: _Desk, changeset: Id) -> None:
     """Undo a changeset. Its insights return to review."""
-    with _desk(context, home, config, data) as desk:
-        id_ = desk.review.changesets.completed(desk.caller, changeset)
-        undone = desk.review.reversal.rollback(desk.caller, id_, source=_SOURCE)
-        console.print(f"Rolled back {id_}. Insights returned to review: {len(undone.returned)}.")
+    id_ = desk.review.changesets.completed(desk.caller, changeset)
+    undone = desk.review.reversal.rollback(desk.caller, id_, source=_SOURCE)
+    console.print(f"Rolled back {id_}. Insights returned to review: {len(undone.returned)}.")

@@ -89,7 +89,7 @@ def _yaml(path: Path) -> Any:
         return yaml.load(read_text(path, max_bytes=MAX_FILE_BYTES), _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "Indent with spaces, and quote text that holds a colon."
+        hint = "Use plain spaces, not tabs or no-break spaces, and quote text that holds a colon."
         raise InvalidArguments(f"{path}{line} is not valid YAML: {error.problem}.", hint=hint) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise InvalidArguments(f"{path} is not valid YAML: {error}", hint="Save it as plain text.") from error

@@ -174,7 +174,10 @@ class MemoryTools:
             return {"id": fact.id, "message": "Your edit is withdrawn." if fact.is_live else "Archived."}
         fact = mine.update(caller, args.id, Edit(**without_empty(args.model_dump(include=set(vars(Edit()))))))
         waits = " Others are given the applied wording until a reviewer applies this one."
-        return {"id": fact.id, "message": "Updated." + waits * fact.has_pending_edit}
+        view = self._memory.facts.get_many(caller, [fact.id]).get(fact.id)
+        fails = " Its check fails, so its text is withheld. If the check is what is wrong, send a new one."
+        message = "Updated." + waits * fact.has_pending_edit + fails * bool(view and view.withheld)
+        return {"id": fact.id, "message": message}
 
     def _list(self, call: Call, args: ManageArguments) -> Result:
         stale, limit = args.command == "review_stale", min(args.limit, MAX_LIMIT)
@@ -273,7 +276,7 @@ def _outcome(captured: Captured) -> list[str]:
         differs = f"It conflicts with applied {_ids(retires)}, which others are given until this is applied."
         said.append(f"Applied {_ids(retires)} already says this." if captured.shared.restates else differs)
     if captured.standing and captured.standing.refuted:
-        said.append("Its check fails, so its text is withheld. Correct it with memory_manage update.")
+        said.append("Its check fails, so its text is withheld. Correct text and check with memory_manage update.")
     elif captured.standing and captured.standing.reason:
         said.append(f"Its check could not run: {captured.standing.reason.rstrip('.')}. Mend it with an update.")
     if captured.offered_check:
