@@ -8,7 +8,6 @@ from typing import Any
 
 from tacit.clock import rfc3339
 
-PRIVATE_TYPES = ("personal_preference", "episodic_event")
 REVIEWED_TYPES = ("business_knowledge", "schema_entity", "operational_rule")
 MIN_CONTENT = 10
 MAX_CONTENT = 4000
