@@ -91,6 +91,7 @@ def test_explain_names_the_tables_that_are_read(shop):
     ("sql", "name", "message"),
     [
         ("SELECT cent FROM sales", "COLUMN_NOT_FOUND", "Column 'cent' cannot be resolved"),
+        ("SELECT cent, count(*) FROM sales GROUP BY 1", "COLUMN_NOT_FOUND", "Column 'cent' cannot be resolved"),
         ("SELECT s.cent FROM sales s", "COLUMN_NOT_FOUND", "Column 's.cent' cannot be resolved"),
         ("SELECT * FROM sale", "TABLE_NOT_FOUND", "Table 'shop.till.sale' does not exist"),
         ("SELECT * FROM tills.sales", "SCHEMA_NOT_FOUND", "Schema 'tills' does not exist"),

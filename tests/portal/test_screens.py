@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.portal.support import ORDERS, Visitor, field, teach, words, write_page
+from tests.support.server import ADMIN
 from tests.support.shop import write_shop
 
 
@@ -134,6 +135,14 @@ def test_the_playground_shows_what_an_agent_gets_under_each_profile(server, admi
     warnings = server.ok("trino_query", sql=sql)["warnings"]
     assert json.dumps(warnings, separators=(",", ":"), ensure_ascii=False) in columns[3]
     assert "failed" in words(admin.post("/playground", tool="trino_query", text="DROP TABLE shop.sales.orders"))
+
+
+def test_the_playground_neither_joins_an_agents_session_nor_opens_its_gate(serve, tmp_path):
+    server = serve({"workflow": {"require_search": True}}, data=write_shop(tmp_path))
+    handle = server.ok("platform_info")["session_id"]
+    Visitor(server).post("/playground", tool="search", text="anything").raise_for_status()
+    assert server.client().http.get(f"{ADMIN}/audit/stats", params={"session_id": handle}).json()["total"] == 0
+    assert server.client().call("trino_query", sql="SELECT 1").error["code"] == "search_required"
 
 
 def test_a_session_shows_the_knowledge_served_at_each_call(server, admin):

@@ -193,7 +193,8 @@ class Pipeline:
             )
 
     def _session(self, passage: Passage) -> None:
-        if not self._settings.sessions.handles.enabled or passage.request.tool == "platform_info":
+        request = passage.request
+        if not (self._settings.sessions.handles.enabled and request.from_agent) or request.tool == "platform_info":
             passage.sent_handle = None
             return
         handle = self._sessions.resolve(passage.event.user_id, passage.sent_handle)
@@ -204,11 +205,11 @@ class Pipeline:
 
     def _gate(self, passage: Passage) -> None:
         name, workflow, user_id = passage.request.tool, self._settings.workflow, passage.event.user_id
-        if passage.tool is None or not workflow.require_search:
+        if passage.tool is None or not (workflow.require_search and passage.request.from_agent):
             return
         if matches(workflow.discovery_tools, name):
             self._sessions.open_gate(user_id)
-        elif matches(workflow.query_tools, name) and passage.request.source == "mcp":
+        elif matches(workflow.query_tools, name):
             if self._sessions.gate_is_open(user_id):
                 self._sessions.open_gate(user_id)
             elif ways_in := self._discovery_tools(passage.call.caller):
@@ -309,7 +310,7 @@ class Pipeline:
         return [name for name in self._toolbox.tools if matches(patterns, name) and caller.allows_tool(name)]
 
     def _has_yet_to_search(self, passage: Passage) -> bool:
-        gated = self._settings.workflow.require_search and passage.request.source == "mcp"
+        gated = self._settings.workflow.require_search and passage.request.from_agent
         return gated and passage.call.caller.sees_pages and not self._sessions.gate_is_open(passage.event.user_id)
 
 

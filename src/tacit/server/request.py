@@ -17,7 +17,6 @@ class ToolRequest:
     tool: str
     arguments: Mapping[str, Any]
     transport: str = "http"
-    # Calls from anywhere but "mcp" are made by a person, and pass the search gate.
     source: str = "mcp"
     request_id: str = ""
     # Runs the call under a lower profile than the server's.
@@ -25,6 +24,11 @@ class ToolRequest:
     arrived: float = field(default_factory=time.perf_counter)
     cancellation: Cancellation = field(default_factory=Cancellation)
     progress: Callable[[float, float | None, str], None] = lambda done, total, message: None
+
+    @property
+    def from_agent(self) -> bool:
+        """A person's calls, such as the playground's, have no part in their agent's session or search gate."""
+        return self.source == "mcp"
 
     @property
     def size(self) -> int:

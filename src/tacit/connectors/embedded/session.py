@@ -42,6 +42,7 @@ _MISSING_COLUMN = (
     re.compile(r'"([^"]+)" does not have a column named "([^"]+)"'),
     re.compile(r'Column "([^"]+)" does not exist on \w+ side'),
     re.compile(r'Column "([^"]+)" referenced that exists in the SELECT clause'),
+    re.compile(r'Alias with name "([^"]+)" exists, but aliases cannot be used'),
 )
 
 
