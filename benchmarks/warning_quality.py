@@ -5,6 +5,7 @@
 Sampled warnings that `warning_labels.json` has no verdict on are printed for labelling.
 """
 
+import gc
 import hashlib
 import json
 import random
@@ -80,13 +81,17 @@ def run_corrections(client, truth, lossy):
     corrections = [warning.get("corrected_sql", sql) for sql, warning in lossy.items()]
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(lambda sql: client.call("trino_query", sql=sql), corrections))
-    exact = 0
+    exact = tied = 0
     for sql, corrected, reply in zip(lossy, corrections, replies, strict=True):
-        if not reply.is_error and agree([row.values() for row in reply.structured["rows"]], truth.exact_rows(sql)):
+        rows = [] if reply.is_error else [row.values() for row in reply.structured["rows"]]
+        if not reply.is_error and agree(rows, truth.exact_rows(sql)):
             exact += 1
+        elif not reply.is_error and truth.is_exact_among_ties(sql, rows):
+            tied += 1
         else:
             print(f"  not exact: {reply.error.get('message', '')} {' '.join(corrected.split())}")
-    print(f"The corrected SQL gives the exact value: {share(exact, len(lossy))}")
+    print(f"The corrected SQL gives the exact value: {share(exact + tied, len(lossy))}")
+    print(f"  of which as another choice among exact rows that tie at a LIMIT: {tied}")
 
 
 def judge_sample(warned):
@@ -124,21 +129,41 @@ def measure_limits(table, column, client, enrich):
         "1 MB": f"SELECT count(*) FROM {table} WHERE {column} IN ({', '.join(['123456789'] * 95_000)})",
         "5,000 parentheses deep": f"SELECT {'(' * 5000}1{')' * 5000} FROM {table}",
         "2,000 subqueries deep": f"{'SELECT * FROM (' * 2000}SELECT * FROM {table}{')' * 2000}",
-        "30 subqueries deep": f"{'SELECT * FROM (' * 30}SELECT sum({column}) / 3 AS x FROM {table}{')' * 30}",
     }
     for name, sql in sent.items():
         started = time.perf_counter()
         reply = client.call("trino_query", sql=sql)
         print(f"{name}: {'refused' if reply.is_error else 'answered'} in {time.perf_counter() - started:.2f} s")
-    # Trino itself takes long over these, or never ends, so Tacit's share is timed alone.
-    steps = ", ".join(f"t{n + 1} AS (SELECT a.x + b.x AS x FROM t{n} a, t{n} b)" for n in range(40))
-    checked = {
-        "190,000 characters": f"SELECT count(*) FROM {table} WHERE {column} IN ({', '.join(map(str, range(28_000)))})",
-        "40 CTEs that each double": f"WITH t0(x) AS (SELECT {column} FROM {table}), {steps} SELECT x / 3 FROM t40",
-        "1,000 divisions": f"SELECT {', '.join([f'sum({column}) / count(*) AS usd'] * 1000)} FROM {table}",
+    # Trino itself takes long over these, or never ends, so Tacit's share is timed alone, as a warm server spends it.
+    enrich(f"SELECT sum({column}) / 3 FROM {table}")
+    gc.freeze()
+    for name, sql in heavy_statements(table, column).items():
+        started = time.thread_time()
+        note = enrich(sql).get("context_note", "")
+        extent = "checked in part" if "The statement could not" in note else "checked"
+        print(f"{name}: {extent} in {time.thread_time() - started:.2f} s of CPU")
+
+
+def heavy_statements(table, column):
+    """The costliest shapes that are accepted. Most are as large as the parser takes."""
+
+    def repeated(text, count, between=", "):
+        return between.join(text.format(n=n, next=n + 1) for n in range(count))
+
+    first = f"WITH t0(x) AS (SELECT {column} FROM {table})"
+    doubling = repeated("t{next} AS (SELECT a.x + b.x AS x FROM t{n} a, t{n} b)", 40)
+    chain = repeated("t{next} AS (SELECT * FROM t{n})", 1000)
+    joins = repeated(f"JOIN {table} t{{next}} USING ({column})", 1200, " ")
+    return {
+        "190,000 characters": f"SELECT count(*) FROM {table} WHERE {column} IN ({repeated('{n}', 28_000)})",
+        "79,000 words and symbols": f"SELECT {repeated('1', 39_500, '+')} FROM {table}",
+        "1,000 divisions": f"SELECT {repeated(f'sum({column}) / {{next}}.0', 1000)} FROM {table}",
+        "1,200 joins": f"SELECT sum({column}) FROM {table} t0 {joins}",
+        "1,000 chained CTEs": f"{first}, {chain} SELECT sum(x) AS usd FROM t1000",
+        "40 CTEs that each double": f"{first}, {doubling} SELECT x / 3 FROM t40",
+        "30 subqueries deep": f"{'SELECT * FROM (' * 30}SELECT sum({column}) / 3 AS x FROM {table}{')' * 30}",
+        "30 arrays deep around a list": f"SELECT {'ARRAY[' * 30}{repeated('{n}', 3000)}{']' * 30} FROM {table}",
     }
-    for name, sql in checked.items():
-        print(f"{name}: parsed, checked and enriched in {seconds(partial(enrich, sql)):.2f} s")
 
 
 def has_values(client, table, column):

@@ -39,6 +39,24 @@ class Truth:
         except (duckdb.Error, sqlglot.errors.SqlglotError):
             return None
 
+    def is_exact_among_ties(self, sql, rows):
+        """Whether, under ORDER BY with LIMIT, each row is an exact one that may stand in its place."""
+        tree = _tree(sql)
+        if not isinstance(tree, exp.Select) or not (tree.args.get("order") and tree.args.get("limit")):
+            return False
+        width, count = len(tree.expressions), len(self.exact_rows(sql))
+        keys = [ordered.this for ordered in tree.args["order"].expressions]
+        keys = [tree.expressions[int(key.name) - 1].unalias() if key.is_int else key for key in keys]
+        tree.set("limit", None)
+        ranked = self.exact_rows(tree.select(*(key.copy() for key in keys)).sql("trino")) or []
+        unused = list(ranked)
+        for row, place in zip(rows, ranked, strict=False):
+            tied = (other for other in unused if other[width:] == place[width:] and agree([row], [other[:width]]))
+            if (match := next(tied, None)) is None:
+                return False
+            unused.remove(match)
+        return len(rows) == count == len(ranked) - len(unused)
+
     def lost_digits(self, record):
         """Whether it divides or averages, and a number in its result is not the exact one."""
         tree = _tree(record["sql"])

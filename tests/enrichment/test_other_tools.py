@@ -19,13 +19,14 @@ def test_a_dataset_says_where_it_lies_and_its_objects_bring_it_and_its_rules(ser
     minio.s3.create_bucket(Bucket=bucket)
     minio.s3.put_object(Bucket=bucket, Key="tides/2024.csv", Body=b"height\n412\n")
     urn = f"urn:li:dataset:(urn:li:dataPlatform:s3,{bucket}/tides,PROD)"
-    import_catalog(server, [aspect(urn, "datasetProperties", description="Heights in cm.", customProperties={})])
+    counts = {"number_of_files": "1", "size_in_bytes": "11"}
+    import_catalog(server, [aspect(urn, "datasetProperties", description="Heights in cm.", customProperties=counts)])
     succeeds(import_pages(server, datum=f"# Datum\n\nHeights in [tides]({urn}) are above the lowest tide only.\n"))
 
     place = server.ok("datahub_get_entity", urn=urn)["storage_context"][urn]
     listed = server.ok("s3_list_objects", bucket=bucket, prefix=place["prefix"], connection=place["connection"])
 
-    assert place["available"]
+    assert (place["available"], place["object_count"], place["total_size"]) == (True, 1, 11)
     assert listed["semantic_context"]["matching_datasets"][0]["description"] == "Heights in cm."
     assert slugs(listed) == ["datum"]
     assert "semantic_context" not in server.ok("s3_list_objects", bucket=bucket, prefix="winds/")

@@ -88,7 +88,22 @@ TABLES = [
         Column("loan_id", "bigint"),
         deprecation=Deprecation("Frozen.", replacement_urn=urn("loans"), replacement="lib.main.loans"),
     ),
-    table("holds_old", Column("hold_id", "bigint"), description="DEPRECATED: holds moved to the new desk system."),
+    table(
+        "holds_old",
+        Column("hold_id", "bigint"),
+        description="DEPRECATED: holds moved to the new desk system.",
+        tags=(Label("urn:li:tag:dbt:deprecated", "dbt:deprecated"),),
+    ),
+    table(
+        "allowances",
+        Column("member_id", "bigint", unique=False),
+        Column("season", "varchar", values=values("summer", "winter"), unique=False),
+    ),
+    table(
+        "fines_by_month",
+        Column("month", "varchar", values=values("2024-04", "2024-05", "2024-06")),
+        derived_from=(urn("loans"),),
+    ),
     table("shelves", Column("shelf_id", "bigint"), tags=(Label("urn:li:tag:not_deprecated", "not_deprecated"),)),
 ]
 
@@ -103,6 +118,7 @@ def defined(term, kind, name, sql, *columns, **more):
 DEFINITIONS = [
     defined("income", "measure", "loans", "SUM(fine - waived)", "fine", "waived", "state", filter="state = 'returned'"),
     defined("supporter", "segment", "members", "plan IN ('patron', 'founder')", "plan"),
+    defined("bulk loan", "segment", "loans", "copies >= 10", "copies"),
     defined(
         "school year 2024",
         "period",

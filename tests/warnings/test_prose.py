@@ -1,4 +1,4 @@
-"""Units and cutoffs, as people write them in a catalog."""
+"""Units, cutoffs and deprecations, as people write them in a catalog."""
 
 from datetime import date
 
@@ -6,6 +6,7 @@ import pytest
 
 from tacit.catalog.definitions_units import units_of
 from tacit.catalog.model import Column, Table
+from tacit.catalog.prose import says_deprecated
 from tacit.enrichment.checks.beyond_coverage import stated_cutoff
 
 
@@ -17,6 +18,9 @@ from tacit.enrichment.checks.beyond_coverage import stated_cutoff
         ("fee", "In dollars, not cents.", "", "dollars"),
         ("fee", "Dollars, converted from cents and rounded to the nearest cent", "", "dollars"),
         ("fee", "In dollars and cents", "", "dollars"),
+        ("fee", "In minor units (EUR).", "", "minor units"),
+        ("fee_minor", "", "", "minor units"),
+        ("fee", "For minor repairs.", "", None),
         ("fee", "Ten per cent of the price", "", None),
         ("wait", "In seconds (multiply by 1000 for milliseconds)", "", "seconds"),
         ("wait", "Recomputed every 24 hours", "", None),
@@ -52,3 +56,17 @@ def test_a_unit_is_read_from_what_the_catalog_says(name, note, about_table, unit
 )
 def test_a_cutoff_is_read_from_a_description(description, cutoff):
     assert stated_cutoff(description) == cutoff
+
+
+@pytest.mark.parametrize(
+    ("description", "deprecated"),
+    [
+        ("[Deprecated] Old fines.", True),
+        ("Deprecated since May.", True),
+        ("Old fines. This table is deprecated, use loans.", True),
+        ("Deprecated titles and what replaced them.", False),
+        ("Replaces the deprecated loans_2019.", False),
+    ],
+)
+def test_a_deprecation_is_read_from_a_description(description, deprecated):
+    assert says_deprecated(description) == deprecated

@@ -18,6 +18,7 @@ Json = Mapping[str, Any]
 _MAX_PROFILE_VALUES = 50
 _ISO_DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
 _AVRO_PRIMITIVES = ("string", "long", "int", "double", "float", "boolean", "array", "map")
+_OUTCOMES = {"SUCCESS": "PASSING", "PASSING": "PASSING", "FAILURE": "FAILING", "FAILING": "FAILING", "ERROR": "ERROR"}
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 
 
@@ -251,6 +252,17 @@ def _incident(aspect: Json) -> Facet:
     )
 
 
+def _contract(aspect: Json) -> Facet:
+    kinds = {"schema": "SCHEMA", "freshness": "FRESHNESS", "dataQuality": "DATA_QUALITY"}
+    assertions = {urn: kind for key, kind in kinds.items() for urn in _urns(aspect.get(key), "assertion")}
+    return Facet(table_urns=_datasets([aspect.get("entity")]), assertions=assertions)
+
+
+def _outcome(word: Any) -> Facet:
+    """A run and a summary of runs have different words for the same outcomes."""
+    return Facet(state=_OUTCOMES.get(_text(word), ""))
+
+
 def _structured_properties(aspect: Json) -> Facet:
     return Facet(
         structured_properties={
@@ -294,6 +306,11 @@ _READERS: dict[str, Callable[[Json], Facet]] = {
         table_urns=_datasets([s.get("entity") for s in _objects(aspect.get("subjects"))])
     ),
     "incidentInfo": _incident,
+    "dataContractProperties": _contract,
+    "dataContractStatus": lambda aspect: Facet(state=_text(aspect.get("state"))),
+    "assertionRunEvent": lambda aspect: _outcome(_object(aspect.get("result")).get("type")),
+    "assertionRunSummary": lambda aspect: _outcome(aspect.get("assertionStatus")),
+    "propertyDefinition": _properties,
 }
 
 ASPECTS_BY_ENTITY: dict[str, tuple[str, ...]] = {
@@ -311,5 +328,8 @@ ASPECTS_BY_ENTITY: dict[str, tuple[str, ...]] = {
     "corpGroup": ("status", "corpGroupInfo"),
     "query": ("status", "queryProperties", "querySubjects"),
     "incident": ("incidentInfo",),
+    "dataContract": ("status", "dataContractProperties", "dataContractStatus"),
+    "assertion": ("status", "assertionRunEvent", "assertionRunSummary"),
+    "structuredProperty": ("status", "propertyDefinition"),
 }
 """The entity types that the catalog keeps, and the aspects that a sync should read for each."""

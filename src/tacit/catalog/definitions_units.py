@@ -39,6 +39,8 @@ _UNITS = {
         ("cents", Fraction(1, 100), "cents|cent|eurocents|centavos|centimes"),
         ("pence", Fraction(1, 100), "pence|pennies"),
         ("paise", Fraction(1, 100), "paise"),
+        ("minor units", Fraction(1, 100), "minor units|minor unit|minor currency units|smallest currency unit"),
+        ("minor units", Fraction(1, 100), "currency's smallest unit|hundredths of a euro|hundredths of a dollar"),
         ("micros", Fraction(1, 10**6), "micros"),
         ("dollars", 1, "dollars|dollar"),
         ("euros", 1, "euros|euro"),
@@ -58,6 +60,12 @@ _UNITS = {
 }
 # Too short or too ambiguous for prose, but plain as the last word of a name.
 _SUFFIXES = {"s": _UNITS["seconds"], "h": _UNITS["hours"], "bp": _UNITS["bps"], "pounds": _UNITS["gbp"]}
+_SUFFIXES["minor"] = _UNITS["minor units"]
+_SYMBOLS = str.maketrans({"$": " usd ", "€": " eur ", "£": " gbp ", "%": " pct "})
+# Words of a name that only look like a unit: `last_24_hours`, `after_hours`, `90th_pct`, `p90_pct`.
+_NO_UNIT = re.compile(
+    r"(?<!\bp )\b\d+ (?:sec|min|ms|h)\w*|\b(?:after|off|out of|peak) hours|(?:\bp \d+|\d th) pct|\bper\b.*"
+)
 _MEASURES = {
     "money": re.compile(
         r"\b(?:amount|amt|price|cost|(?:sub)?total|revenue|sale|fee|tax|discount|rebate|refund|balance|gross|net|spend"
@@ -86,13 +94,9 @@ def name_words(name: str) -> list[str]:
 @lru_cache(maxsize=4096)
 def unit_claimed_by(name: str) -> Unit | None:
     """The unit that a column's or result's name promises. `usd_cents` promises cents."""
-    words = name_words(name.replace("$", " usd ").replace("%", " pct "))
-    words = words[: words.index("per")] if "per" in words else words
-    named = [
-        _UNITS[word]
-        for before, word in zip(["", *words], words, strict=False)
-        if word in _UNITS and not (before.isdigit() and _UNITS[word].family == "time")
-    ]
+    phrase = " ".join(name_words(name[:200].translate(_SYMBOLS))).replace("minor units", "minor")
+    words = _NO_UNIT.sub("", phrase).split()
+    named = [_UNITS[word] for word in words if word in _UNITS]
     if len(words) > 1 and words[-1] in _SUFFIXES and not words[-2].isdigit():
         named.append(_SUFFIXES[words[-1]])
     return min(named, key=lambda unit: unit.size, default=None)
@@ -125,7 +129,7 @@ def units_of(table: Table, definitions: Iterable[StoredDefinition] = ()) -> dict
 @lru_cache(maxsize=8192)
 def _unit_described(name: str, description: str, table_description: str, table_unit: str) -> Unit | None:
     words, sentences = name_words(name), _unit_sentences(table_description)
-    if _UNITLESS.intersection(words[-1:]):
+    if _UNITLESS.intersection(words[-1:]) and "minor" not in words:
         return None
     if stated := _unit_in(description) or unit_claimed_by(name):
         return stated

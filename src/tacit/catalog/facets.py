@@ -8,23 +8,16 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from tacit.catalog.model import ColumnLineage, ColumnValues, Deprecation, ForeignKey, Link, ValueRange
+from tacit.catalog.model import ColumnLineage, ColumnValues, Deprecation, Field, ForeignKey, Link, ValueRange
 from tacit.store.schema import storable
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class FieldNote:
-    name: str
-    type: str = ""
-    description: str = ""
-    nullable: bool = True
-    nested: bool = False
-    field_path: str = ""
+class FieldNote(Field):
     tags: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()
-    properties: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +67,8 @@ class Facet:
     """A saved query's source, or an incident's type."""
     state: str = ""
     email: str = ""
+    assertions: dict[str, str] = field(default_factory=dict)
+    """A contract's assertions by URN, each with what it guards."""
 
 
 Facets = dict[str, Facet]

@@ -11,7 +11,17 @@ import sqlalchemy as sa
 from tacit.catalog.derivation import read_prose
 from tacit.catalog.facets import FACET, FACETS, PROFILE, ColumnProfile, Facet, FieldNote, Profile
 from tacit.catalog.merging import merge, merge_profiles, precedence, union
-from tacit.catalog.model import Column, Incident, Label, Location, Owner, SavedQuery, Table
+from tacit.catalog.model import (
+    AssertionResult,
+    Column,
+    DataContract,
+    Incident,
+    Label,
+    Location,
+    Owner,
+    SavedQuery,
+    Table,
+)
 from tacit.catalog.places import Places
 from tacit.catalog.rows import KEYS, Row, select_by
 from tacit.catalog.urns import default_name, kind_of, storage_of
@@ -30,6 +40,7 @@ _RECORDS = sa.select(records.c.urn, records.c.source, records.c.source_urn, reco
 _ABOUT = sa.select(links.c.urn, links.c.target).where(links.c.target.in_(KEYS), links.c.relation == "table")
 _NO_PROFILE = ColumnProfile()
 _NOTHING = Facet()
+_PROPERTY = "urn:li:structuredProperty:"
 
 
 @dataclass
@@ -77,7 +88,8 @@ def load_tables(db: sa.Connection, places: Places, urns: Collection[str], spelli
         if rows := [row for key in (urn, *part.borrowed) for row in stored.get(key, ())]:
             part.described = _describe(rows, [spelling] if spelling else places.spellings(urn))
 
-    labels = Labels(load_facets(db, {urn for part in parts.values() for urn in _mentioned(part)}))
+    facets = load_facets(db, {urn for part in parts.values() for urn in _mentioned(part)})
+    labels = Labels(facets | load_facets(db, {urn for facet in facets.values() for urn in facet.assertions}))
     tables: dict[str, Variants] = defaultdict(tuple)
     for table in read_prose(db, places, [t for part in parts.values() for t in _compose(part, places, labels)]):
         tables[table.urn] += (table,)
@@ -100,6 +112,15 @@ class Labels:
     def owner(self, urn: str) -> Owner:
         email = self.facets.get(urn, _NOTHING).email
         return Owner(urn, "group" if kind_of(urn) == "corpGroup" else "user", self.label(urn).name, email)
+
+    def contract(self, facet: Facet) -> DataContract:
+        results = tuple(
+            AssertionResult(urn, kind, self.facets.get(urn, _NOTHING).state or "UNKNOWN")
+            for urn, kind in facet.assertions.items()
+        )
+        seen = {result.status for result in results}
+        status = "FAILING" if "FAILING" in seen else "PASSING" if seen == {"PASSING"} else facet.state or "ACTIVE"
+        return DataContract(status, results)
 
     def of_kind(self, kind: str, urns: Iterable[str]) -> list[tuple[str, Facet]]:
         return [(urn, self.facets[urn]) for urn in sorted(set(urns)) if urn in self.facets and kind_of(urn) == kind]
@@ -133,7 +154,8 @@ def _describe(rows: list[Row], preferred: Collection[str]) -> _Described:
 def _mentioned(part: _Parts) -> tuple[str, ...]:
     facet = part.described.facet
     on_columns = (field.tags + field.terms for field in facet.fields if field.tags or field.terms)
-    return union((facet.tags, facet.terms, facet.owners, filter(None, [facet.domain]), part.about, *on_columns))
+    others = [*filter(None, [facet.domain]), *(_PROPERTY + name for name in facet.structured_properties)]
+    return union((facet.tags, facet.terms, facet.owners, others, part.about, *on_columns))
 
 
 def _compose(part: _Parts, places: Places, labels: Labels) -> Variants:
@@ -157,6 +179,11 @@ def _compose(part: _Parts, places: Places, labels: Labels) -> Variants:
         data_products=labels.all(urn for urn, _ in labels.of_kind("dataProduct", part.about)),
         properties=facet.properties,
         structured_properties=facet.structured_properties,
+        property_titles={
+            name: title
+            for name in facet.structured_properties
+            if (title := labels.facets.get(_PROPERTY + name, _NOTHING).name)
+        },
         links=facet.links,
         deprecation=facet.deprecation,
         incidents=tuple(
@@ -164,6 +191,7 @@ def _compose(part: _Parts, places: Places, labels: Labels) -> Variants:
             for urn, about in labels.of_kind("incident", part.about)
             if about.state != "RESOLVED"
         ),
+        contract=next((labels.contract(about) for _, about in labels.of_kind("dataContract", part.about)), None),
         saved_queries=tuple(
             SavedQuery(urn, about.statement, about.name, about.description, about.category, about.table_urns)
             for urn, about in labels.of_kind("query", part.about)

@@ -49,6 +49,7 @@ def merge(sources: Sequence[Sequence[Facet]]) -> Facet:
         category=_first((facet.category for facet in facets), ""),
         state=_first((facet.state for facet in facets), ""),
         email=_first((facet.email for facet in facets), ""),
+        assertions=_first((facet.assertions for facet in facets), {}),
     )
 
 

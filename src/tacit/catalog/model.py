@@ -61,6 +61,21 @@ class Incident:
 
 
 @dataclass(frozen=True, slots=True)
+class AssertionResult:
+    assertion_urn: str
+    type: str
+    status: str
+    """PASSING, FAILING, ERROR, or UNKNOWN before its first run."""
+
+
+@dataclass(frozen=True, slots=True)
+class DataContract:
+    status: str
+    """FAILING if any assertion is, PASSING if all are, and otherwise the contract's own state: ACTIVE or PENDING."""
+    assertion_results: tuple[AssertionResult, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class SavedQuery:
     urn: str
     statement: str
@@ -102,7 +117,9 @@ class Inheritance:
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class Field:
+    """What a schema says of a column, apart from its labels."""
+
     name: str
     """A nested field has its whole dotted path here, and `nested` set."""
     type: str = ""
@@ -111,9 +128,13 @@ class Column:
     nested: bool = False
     field_path: str = ""
     """DataHub's own spelling of the path, which a write to DataHub must use."""
+    properties: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Column(Field):
     tags: tuple[Label, ...] = ()
     terms: tuple[Label, ...] = ()
-    properties: Mapping[str, str] = field(default_factory=dict)
     values: ColumnValues | None = None
     range: ValueRange | None = None
     unique: bool | None = None
@@ -196,10 +217,13 @@ class Table:
     data_products: tuple[Label, ...] = ()
     properties: Mapping[str, str] = field(default_factory=dict)
     structured_properties: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    property_titles: Mapping[str, str] = field(default_factory=dict)
+    """The display names of those structured properties that have one."""
     links: tuple[Link, ...] = ()
     deprecation: Deprecation | None = None
     incidents: tuple[Incident, ...] = ()
     """Active ones only."""
+    contract: DataContract | None = None
     saved_queries: tuple[SavedQuery, ...] = ()
     upstreams: tuple[str, ...] = ()
     column_lineage: tuple[ColumnLineage, ...] = ()

@@ -29,7 +29,12 @@ _DERIVED = re.compile(
     re.IGNORECASE,
 )
 _DERIVED_HINT = re.compile(r"\b(?:derived|pre-?aggregated|pre-?computed|roll-?up|materiali[sz]ed)\b", re.IGNORECASE)
-_DEPRECATED = re.compile(r"\W*(?:DEPRECATED\b|(?i:deprecated)\s*[-:.,;!\])–—])")
+_DEPRECATED = re.compile(
+    r"\W*(?:DEPRECATED\b|(?i:deprecated)\s*(?:[-:.,;!\])–—]|$|(?:since|as of|in favou?r|table|view)\b))"
+)
+_CALLS_ITSELF_DEPRECATED = re.compile(
+    r"\bthis (?:table|view|dataset|model) (?:is|has been|was) (?:now )?deprecated\b", re.IGNORECASE
+)
 _MAX_CHARS = 5000
 _BEFORE_A_FILE_NAME = re.compile(r'[\n`"“*\[|]|\]\(')
 _FILE_NAME_CHARS, _FILE_NAME_WORDS = 120, 8
@@ -42,7 +47,7 @@ class Mention(NamedTuple):
 
 
 def says_deprecated(description: str) -> bool:
-    return bool(_DEPRECATED.match(description))
+    return bool(_DEPRECATED.match(description) or _CALLS_ITSELF_DEPRECATED.search(description[:_MAX_CHARS]))
 
 
 def replacement_mentions(note: str, description: str) -> list[Mention]:

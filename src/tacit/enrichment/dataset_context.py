@@ -1,5 +1,6 @@
 """The catalog's blocks on `datahub_*` and `s3_*` results."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,10 @@ from tacit.enrichment import shapes
 from tacit.enrichment.pieces import Piece, Rank
 from tacit.enrichment.text import present
 from tacit.references import TableName
+
+# The properties in which DataHub's S3 ingestion keeps them.
+_COUNTS = {"object_count": "number_of_files", "total_size": "size_in_bytes"}
+_COUNT = re.compile(r"[0-9]{1,20}")
 
 
 def entity_pieces(tables: Mapping[str, Table], settings: EnrichmentSection) -> Iterator[Piece]:
@@ -81,7 +86,10 @@ def _query_context(table: Table, settings: EnrichmentSection) -> dict[str, Any]:
 
 
 def _storage_context(table: Table, storage: Storage) -> dict[str, Any]:
-    return {"available": storage.connection is not None, "bucket": storage.bucket} | present(
+    counts = {
+        key: int(text) for key, name in _COUNTS.items() if _COUNT.fullmatch(text := table.properties.get(name, ""))
+    }
+    return {"available": storage.connection is not None, "bucket": storage.bucket, **counts} | present(
         prefix=storage.prefix,
         connection=storage.connection,
         last_updated=table.last_modified and rfc3339(table.last_modified),

@@ -12,7 +12,7 @@ from tacit.sql.quoting import literal
 _OPERATORS = {"minus": "-", "less": "-", "plus": "+", "times": "*", "−": "-", "×": "*"}
 _OPERATOR = r"[-+*−×]|minus|less|plus|times"
 _FORMULA = re.compile(
-    r"(?:^|[.:;] )(?:the |our )?(?P<term>[a-z]+(?: [a-z]+){0,2}?) (?:=|is defined as|is|means) "
+    r"(?:^|[.:;,] )(?:the |our )?(?P<term>[a-z]+(?: [a-z]+){0,2}?) (?:=|is defined as|is|means) "
     rf"(?P<formula>\w+(?: (?:{_OPERATOR}) \w+)+)(?=(?P<rest>[^.;]*))"
 )
 

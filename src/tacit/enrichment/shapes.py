@@ -11,6 +11,7 @@ from tacit.enrichment.checks.deprecated_table import deprecation_of
 from tacit.enrichment.text import MAX_TEXT_CHARS, clean, present
 
 _MAX_ITEMS = 20
+_MAX_ASSERTIONS = 10
 _SHORT = 300
 _TAG = re.compile(r"[\w-]{1,100}")
 _CRITICAL = re.compile(r"pii|sensitive|quality|restricted|confidential", re.IGNORECASE)
@@ -34,6 +35,7 @@ def semantic_context(table: Table) -> dict[str, Any]:
         last_modified=table.last_modified and rfc3339(table.last_modified),
         structured_properties=[
             {"qualified_name": clean(name, 100), "values": [clean(value, _SHORT) for value in values[:_MAX_ITEMS]]}
+            | present(display_name=clean(table.property_titles.get(name, ""), 100))
             for name, values in list(table.structured_properties.items())[:_MAX_ITEMS]
         ],
         active_incidents=len(table.incidents),
@@ -42,6 +44,7 @@ def semantic_context(table: Table) -> dict[str, Any]:
             | present(description=clean(each.description, _SHORT), created=each.created_at and rfc3339(each.created_at))
             for each in table.incidents[:5]
         ],
+        data_contract=_contract(table),
         ambiguous_entries=list(table.candidates[:5]),
     )
 
@@ -52,6 +55,7 @@ def additional_table(table: Table) -> dict[str, Any]:
         tags=tag_names(table.tags),
         owners=owners(table),
         active_incidents=len(table.incidents),
+        data_contract=_contract(table),
     )
 
 
@@ -62,6 +66,7 @@ def compact_context(table: Table) -> dict[str, Any]:
         deprecation=deprecation(table),
         critical_tags=critical_tags(table.tags),
         active_incidents=len(table.incidents),
+        data_contract=table.contract and table.contract.status == "FAILING" and _contract(table),
     )
 
 
@@ -114,7 +119,7 @@ def deprecation(table: Table) -> dict[str, Any] | None:
     if found is None:
         return None
     return {"deprecated": True} | present(
-        note=table.deprecation and clean(found.note, 500),
+        note=clean(found.note, 500),
         actor=found.actor,
         decommission_date=found.decommission_at and rfc3339(found.decommission_at),
         replacement=found.replacement,
@@ -134,6 +139,13 @@ def tag_names(tags: Iterable[Label]) -> list[str]:
 
 def critical_tags(tags: Iterable[Label]) -> list[str]:
     return [name for name in tag_names(tags) if _CRITICAL.search(name)]
+
+
+def _contract(table: Table) -> dict[str, Any] | None:
+    if table.contract is None:
+        return None
+    results = sorted(table.contract.assertion_results, key=lambda result: result.status != "FAILING")
+    return {"status": table.contract.status} | present(assertion_results=list(map(asdict, results[:_MAX_ASSERTIONS])))
 
 
 def _label(label: Label) -> dict[str, Any]:

@@ -83,11 +83,7 @@ class Tracer:
     def source_of(self, column: exp.Column) -> Source | None:
         """The FROM item that supplies the column, in its own query or an enclosing one."""
         if id(column) not in self._suppliers:
-            name, qualifier = column.name.lower(), column.table.lower()
-            select, source = self.select_of(column), None
-            while select is not None and not (source := self.supplier(self.sources(select), name, qualifier)):
-                select = self.select_of(select)
-            self._suppliers[id(column)] = source
+            self._suppliers[id(column)] = self._resolve(column)
         return self._suppliers[id(column)]
 
     def supplier(self, sources: list[Source], name: str, qualifier: str = "") -> Source | None:
@@ -112,6 +108,16 @@ class Tracer:
             if len(found) <= _MAX_ORIGINS:
                 self._origins[key] = tuple(Origin((source, *each.path), each.name, each.expression) for each in found)
         return self._origins[key]
+
+    def computed(self, expression: exp.Expr) -> exp.Expr:
+        """The one expression that a CTE or subquery gives this name to, or else the expression itself."""
+        origins = self.origins(expression)
+        return origins[0].expression or expression if len(origins) == 1 else expression
+
+    def uses(self, expression: exp.Expr) -> list[exp.Column]:
+        """The columns by which outer queries read a named expression."""
+        wanted = unwrap(expression)
+        return [node for node in self.nodes(exp.Column) if any(o.expression is wanted for o in self.origins(node))]
 
     def outputs(self, query: exp.Expr | None = None) -> list[Output]:
         """The named results of the statement, with `*` opened where it covers a subquery."""
@@ -144,6 +150,38 @@ class Tracer:
                         waiting += [(item, inner) for item in reversed(value) if isinstance(item, exp.Expr)]
                     elif isinstance(value, exp.Expr):
                         waiting.append((value, inner))
+
+    def _resolve(self, column: exp.Column) -> Source | None:
+        name, qualifier = column.name.lower(), column.table.lower()
+        select = self.select_of(column)
+        if select is not None and not qualifier and self._stands_for_more(select, column):
+            return None
+        while select is not None:
+            sources = self.sources(select)
+            if source := self.supplier(sources, name, qualifier):
+                return source
+            if not qualifier and not all(map(self._has_known_columns, sources)):
+                return None
+            select = self.select_of(select)
+        return None
+
+    def _stands_for_more(self, select: exp.Select, column: exp.Column) -> bool:
+        """In ORDER BY a result's name hides a column's, and an outer join's USING merges two columns."""
+        name, joins = column.name.lower(), select.args.get("joins") or ()
+        self.spend(len(joins) / 50)
+        merged = (key for join in joins if join.side in ("RIGHT", "FULL") for key in join.args.get("using") or ())
+        if any(key.name.lower() == name for key in merged):
+            return True
+        order = select.args.get("order")
+        if order is None or column.find_ancestor(exp.Order, exp.AggFunc, exp.Select) is not order:
+            return False
+        self.spend(len(select.expressions) / 10)
+        return any(isinstance(item, exp.Alias) and item.alias.lower() == name for item in select.expressions)
+
+    def _has_known_columns(self, source: Source) -> bool:
+        selects = branches(source.query)
+        listed = bool(selects) and not any(map(_is_star, selects[0].expressions))
+        return listed or bool(source.renamed) or source.table in self._columns
 
     def _source(self, select: exp.Select, item: exp.Expr) -> Source:
         alias = item.alias_or_name.lower()

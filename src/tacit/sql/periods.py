@@ -17,6 +17,8 @@ _DAYS_IN = {"DAY": 1, "WEEK": 7}
 _FORMAT_GRAINS = {"%Y": "YEAR", "%Y-%m": "MONTH", "%Y-%m-%d": "DAY"}
 _MOMENT = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d))?.*)?)?)?")
 _MIRRORED: dict[type, type] = {exp.LT: exp.GT, exp.LTE: exp.GTE, exp.GT: exp.LT, exp.GTE: exp.LTE, exp.EQ: exp.EQ}
+_ENDS = (exp.LT, exp.LTE, exp.EQ, exp.Like)
+_GRAINS_BY_LENGTH = {4: "YEAR", 7: "MONTH", 10: "DAY"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,39 +29,59 @@ class Period:
     last: date = date.max
     first_month: int = 1
     last_month: int = 12
+    has_unknown_end: bool = False
+    """Whether it is also bounded from above by something that can't be worked out."""
 
     def __and__(self, other: "Period") -> "Period":
         first, last = max(self.first, other.first), min(self.last, other.last)
         months = max(self.first_month, other.first_month), min(self.last_month, other.last_month)
+        unknown = self.has_unknown_end or other.has_unknown_end
         if first.year == last.year and months[0] <= months[1]:
             first = max(first, date(first.year, months[0], 1))
             return Period(first, min(last, end_of(date(first.year, months[1], 1), "MONTH")))
-        return Period(first, last, *months)
+        return Period(first, last, *months, unknown)
 
     def __or__(self, other: "Period") -> "Period":
         months = min(self.first_month, other.first_month), max(self.last_month, other.last_month)
-        return Period(min(self.first, other.first), max(self.last, other.last), *months)
+        unknown = self.has_unknown_end or other.has_unknown_end
+        return Period(min(self.first, other.first), max(self.last, other.last), *months, unknown)
 
     @property
     def is_bounded(self) -> bool:
         return self.first != date.min or self.last != date.max
 
 
-def period_of(condition: exp.Expr, is_subject: Callable[[exp.Expr], bool], today: date) -> Period:
-    """The days of one date or timestamp column, recognised by `is_subject`, that can pass the condition."""
+def period_of(
+    condition: exp.Expr,
+    is_subject: Callable[[exp.Expr], bool],
+    today: date,
+    follow: Callable[[exp.Expr], exp.Expr] = unwrap,
+) -> Period:
+    """The days of one date or timestamp column, recognised by `is_subject`, that can pass the condition.
+
+    `follow` gives the expression that a name stands for.
+    """
+
+    def compared(operator: type, left: exp.Expr, right: exp.Expr) -> Period:
+        subject, grain, numbered = calendar_part(follow(left))
+        if not isinstance(subject, exp.Column) or not is_subject(subject):
+            return Period()
+        return _compared(operator, follow(right), grain, numbered, today) or Period(has_unknown_end=operator in _ENDS)
+
     period = Period()
     for part in conjuncts(condition):
         if isinstance(part, exp.Or):
-            period &= reduce(Period.__or__, (period_of(option, is_subject, today) for option in part.flatten()))
+            period &= reduce(Period.__or__, (period_of(each, is_subject, today, follow) for each in part.flatten()))
         elif isinstance(part, exp.Between):
-            period &= _compared(exp.GTE, part.this, part.args["low"], is_subject, today)
-            period &= _compared(exp.LTE, part.this, part.args["high"], is_subject, today)
-        elif isinstance(part, exp.In) and part.expressions:
-            options = (_compared(exp.EQ, part.this, option, is_subject, today) for option in part.expressions)
-            period &= reduce(Period.__or__, options)
+            period &= compared(exp.GTE, part.this, part.args["low"])
+            period &= compared(exp.LTE, part.this, part.args["high"])
+        elif isinstance(part, exp.In):
+            period &= reduce(Period.__or__, (compared(exp.EQ, part.this, each) for each in part.expressions or [part]))
+        elif isinstance(part, exp.Like) and not part.args.get("negate"):
+            period &= compared(exp.Like, part.this, part.expression)
         elif type(part) in _MIRRORED:
-            period &= _compared(type(part), part.this, part.expression, is_subject, today)
-            period &= _compared(_MIRRORED[type(part)], part.expression, part.this, is_subject, today)
+            period &= compared(type(part), part.this, part.expression)
+            period &= compared(_MIRRORED[type(part)], part.expression, part.this)
     return period
 
 
@@ -77,6 +99,10 @@ def calendar_part(expression: exp.Expr) -> tuple[exp.Expr, str, bool]:
     if isinstance(node, exp.Date) or (isinstance(node, exp.Cast) and node.to.this is exp.DType.DATE):
         inner, grain, _ = calendar_part(node.this) if node.this else (node, "", False)
         return inner, grain or "DAY", False
+    if isinstance(node, exp.Cast | exp.AtTimeZone):
+        return calendar_part(node.this)
+    if isinstance(node, exp.Substring) and node.text("start") == "1" and node.text("length") in ("4", "7", "10"):
+        return calendar_part(node.this)[0], _GRAINS_BY_LENGTH[int(node.text("length"))], False
     return node, "", False
 
 
@@ -90,6 +116,10 @@ def moment_of(expression: exp.Expr, today: date) -> datetime | None:
             return _midnight(today)
         if isinstance(node, exp.Cast | exp.Date | exp.FromISO8601Date | exp.FromISO8601Timestamp) and node.this:
             return moment_of(node.this, today)
+        if isinstance(node, exp.StrToTime) and node.text("format").startswith("%Y-%m"):
+            return moment_of(node.this, today)
+        if isinstance(node, exp.LastDay) and (moment := moment_of(node.this, today)):
+            return _midnight(end_of(moment.date(), "MONTH"))
         if isinstance(node, exp.Add | exp.Sub) and isinstance(interval := node.expression, exp.Interval):
             count = int(interval.name) * (1 if isinstance(node, exp.Add) else -1)
             return _shifted(moment_of(node.this, today), count, interval.text("unit"))
@@ -139,16 +169,16 @@ def _shifted(moment: datetime | None, count: int, unit: str) -> datetime | None:
     return moment + count * _DAYS_IN[unit] * _DAY if moment and unit in _DAYS_IN else None
 
 
-def _compared(
-    operator: type, left: exp.Expr, right: exp.Expr, is_subject: Callable[[exp.Expr], bool], today: date
-) -> Period:
-    subject, grain, numbered = calendar_part(left)
-    if not isinstance(subject, exp.Column) or not is_subject(subject):
-        return Period()
+def _compared(operator: type, right: exp.Expr, grain: str, numbered: bool, today: date) -> Period | None:
+    """None if the other side can't be worked out."""
     try:
+        if operator is exp.Like:
+            start = right.name.removesuffix("%").removesuffix("-")
+            moment = parse_moment(start)
+            return moment and _days(exp.EQ, moment, _GRAINS_BY_LENGTH[len(start)])
         if not numbered:
             moment = moment_of(right, today)
-            return _days(operator, moment, grain) if moment else Period()
+            return moment and _days(operator, moment, grain)
         number = int(right.name) if right.is_int else 0
         if grain == "YEAR":
             return _days(operator, _midnight(date(number, 1, 1)), grain)
@@ -157,7 +187,7 @@ def _compared(
         days &= Period(date(2000, 1, 1), date(2000, 12, 31))
         return Period(first_month=days.first.month, last_month=days.last.month)
     except (ValueError, OverflowError, KeyError):
-        return Period()
+        return None
 
 
 def _days(operator: type, moment: datetime, grain: str) -> Period:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
-from functools import partial
+from functools import partial, reduce
 
 from sqlglot import exp
 
-from tacit.catalog.model import Column, Table
+from tacit.catalog.model import Column, Table, ValueRange
 from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.sql.columns import row_filters
 from tacit.sql.periods import Period, end_of, parse_moment, period_of
@@ -24,6 +24,7 @@ _CUTOFF = re.compile(
     rf") \W{{0,2}}({_DATE})",
     re.IGNORECASE,
 )
+_YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")
 # Dates that say when a row was written, or look ahead, tell nothing of how far a table's events go.
 _BOOKKEEPING = re.compile(r"load|ingest|etl|sync|updated|modified|refresh|due|expir|valid|birth|^_")
 
@@ -36,7 +37,7 @@ def beyond_coverage(reading: Reading) -> Iterator[Mistake]:
             continue
         for known, asked in _periods_asked(reading, table):
             last = _last_day(table, known.column, stated)
-            if last is None or asked.last <= last:
+            if last is None or asked.last <= last or (asked.last == date.max and asked.has_unknown_end):
                 continue
             ends = [(end, source) for source in sources if (end := _end_of_source(source, known.column))]
             source_end, source = max(ends, key=lambda pair: pair[0], default=(None, next(iter(sources), None)))
@@ -84,25 +85,32 @@ def _periods_asked(reading: Reading, table: Table) -> Iterator[tuple[KnownColumn
         return known is not None and known.name == wanted.name and known.path[-1] is wanted.path[-1]
 
     for known in {(known.path[-1], known.name): known for known in dated.values()}.values():
-        admitted = Period()
-        for condition in filters:
-            admitted &= period_of(condition, partial(is_subject, known), reading.today)
+        days = partial(period_of, is_subject=partial(is_subject, known), today=reading.today, follow=tracer.computed)
+        tracer.spend(len(filters) + len(choices))
+        admitted = reduce(Period.__and__, map(days, filters), Period())
         if admitted.is_bounded:
             yield known, admitted
-        for condition in choices:
-            chosen = period_of(condition, partial(is_subject, known), reading.today)
+        for chosen in map(days, choices):
             if chosen.is_bounded:
                 yield known, chosen & admitted
 
 
 def _is_dated(column: Column) -> bool:
-    return column.range is not None or column.type.lower().startswith(("date", "timestamp"))
+    return _span_of(column) is not None or column.type.lower().startswith(("date", "timestamp"))
+
+
+def _span_of(column: Column) -> ValueRange | None:
+    """Months that are kept as text, such as `2024-06`, have a list of values and no range."""
+    listed = column.values
+    if column.range or not (listed and listed.values and all(map(_YEAR_MONTH.fullmatch, listed.values))):
+        return column.range
+    return ValueRange(min(listed.values), max(listed.values), listed.complete, listed.observed_at, "scan")
 
 
 def _last_day(table: Table, column: Column, stated: date | None) -> date | None:
     if stated and _BOOKKEEPING.search(column.name.lower()):
         return None
-    span = column.range
+    span = _span_of(column)
     low, high = (parse_moment(span.low), parse_moment(span.high)) if span else (None, None)
     if not (span and low and high):
         return stated

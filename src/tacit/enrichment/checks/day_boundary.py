@@ -8,10 +8,11 @@ from sqlglot import exp
 
 from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.sql.columns import unwrap
-from tacit.sql.periods import end_of, parse_moment
+from tacit.sql.periods import end_of, moment_of, parse_moment
 from tacit.sql.spans import Edit
 
-_DAY_OR_MIDNIGHT = re.compile(r"\d{4}-\d\d?-\d\d?(?: 00:00(?::00(?:\.0+)?)?)?")
+_DAY = re.compile(r"\d{4}-\d\d?-\d\d?")
+_NOW = (exp.CurrentDate, exp.CurrentTimestamp)
 
 
 def day_boundary(reading: Reading) -> Iterator[Mistake]:
@@ -22,25 +23,38 @@ def day_boundary(reading: Reading) -> Iterator[Mistake]:
         *((node, node.expression, node.this) for node in tracer.nodes(exp.GTE)),
     ]
     for comparison, subject, bound in bounds:
-        day = _bare_date(bound)
-        known = reading.column(subject) if day else None
+        day = _last_day_meant(tracer.computed(bound))
+        known = reading.column(_as_stored(subject)) if day else None
         if day and known and _has_times(known):
             message = (
                 f"{known.label} is a timestamp, so this bound stops at the first instant of {day} "
                 f"and leaves out the rest of that day."
             )
-            yield Mistake(message, known.table.urn, _half_open(reading, comparison, subject, day))
+            # A bound that is named elsewhere, as in a CTE of parameters, is not to be replaced by its value.
+            edits = None if bound.find(exp.Column) else _half_open(reading, comparison, subject, day)
+            yield Mistake(message, known.table.urn, edits)
 
 
-def _bare_date(bound: exp.Expr) -> date | None:
+def _as_stored(subject: exp.Expr) -> exp.Expr:
+    """Without the conversions that leave a timestamp its time of day."""
+    node = unwrap(subject)
+    keeps_time = isinstance(node, exp.Cast) and node.to.this in (exp.DType.TIMESTAMP, exp.DType.TIMESTAMPTZ)
+    return _as_stored(node.this) if keeps_time or isinstance(node, exp.AtTimeZone) else node
+
+
+def _last_day_meant(bound: exp.Expr) -> date | None:
     node = unwrap(bound)
     while isinstance(node, exp.Cast | exp.Date | exp.FromISO8601Date) and node.this:
         node = node.this
-    moment = parse_moment(node.name) if node.is_string and _DAY_OR_MIDNIGHT.fullmatch(node.name) else None
-    if moment is None or moment.date() == date.max:
+    moment = moment_of(node, date.min)
+    if moment is None or moment.time() != time() or moment.date() == date.max or node.find(*_NOW):
         return None
-    # A written midnight may be deliberate, but hardly on a month's last day.
-    return moment.date() if ":" not in node.name or moment.date() == end_of(moment.date(), "MONTH") else None
+    # A day is added to a bound to take in the whole of the day before.
+    if isinstance(node, exp.Add):
+        return None
+    # A written midnight, or a computed day, may be meant as the next period's start, but hardly a month's last day.
+    is_bare = node.is_string and _DAY.fullmatch(node.name)
+    return moment.date() if is_bare or moment.date() == end_of(moment.date(), "MONTH") else None
 
 
 def _has_times(known: KnownColumn) -> bool:
@@ -54,8 +68,9 @@ def _has_times(known: KnownColumn) -> bool:
 
 def _half_open(reading: Reading, comparison: exp.Expr, subject: exp.Expr, day: date) -> list[Edit] | None:
     column = reading.spans.text(subject)
+    is_one_day = isinstance(comparison, exp.Between) and comparison.args["low"] == comparison.args["high"]
     # A bound on the first of a month may be meant as the start of the next period.
-    if column is None or day.day == 1:
+    if column is None or (day.day == 1 and not is_one_day):
         return None
     before_next = f"{column} < DATE '{day + timedelta(days=1)}'"
     if not isinstance(comparison, exp.Between):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 
 from sqlglot import exp
@@ -23,7 +24,9 @@ _NEUTRAL = frozenset(
         september october november december"""
     )
 )
-_NEGATING = frozenset({"non", "not", "other", "excluding", "excl", "ex", "without", "except", "outside", "before"})
+_NEGATING = frozenset(
+    term_words("non not other excluding excl ex without except outside before after since until pre post vs versus")
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class _Result:
 
     reading: Reading
     definition: SqlDefinition
+    name: str
     expressions: list[exp.Expr]
     conditions: list[exp.Expr]
 
@@ -99,6 +103,8 @@ def _varies(reading: Reading, stored: StoredDefinition, words: tuple[str, ...]) 
 def _left_out(reading: Reading, output: Output, definition: SqlDefinition) -> list[str] | None:
     """The parts of the definition that the output lacks; None if it is not computed from the definition's table."""
     columns, expressions = reading.feeding(output.expression)
+    if not columns and not any(expression.find(exp.AggFunc) for expression in expressions):
+        return None
     selects = _selects_behind(reading, output.expression)
     read = [reading.tables.get(source.table or ()) for select in selects for source in reading.tracer.sources(select)]
     if definition.kind == "measure" and columns:
@@ -107,7 +113,7 @@ def _left_out(reading: Reading, output: Output, definition: SqlDefinition) -> li
         return None
     groups = [key for select in selects for key in _breakdown(select)]
     conditions = [condition for select in selects for condition in row_filters(select)] + expressions + groups
-    result = _Result(reading, definition, expressions, conditions)
+    result = _Result(reading, definition, output.name, expressions, conditions)
     formula = parse_fragment(definition.sql)
     missing, required = [], [definition.filter] if definition.filter else []
     if definition.kind == "measure":
@@ -154,33 +160,85 @@ def _is_applied(result: _Result, required: exp.Expr) -> bool:
     """Only a plain difference counts: a condition that is written another way is taken on trust."""
     # Columns in a subquery belong to other tables.
     names = [name for node in required.find_all(exp.Column) if (name := node.name.lower()) in result.definition.columns]
-    if not all(result.uses(name, result.conditions) for name in names):
-        return False
+    used = all(result.uses(name, result.conditions) for name in names)
     if len(set(names)) != 1 or required.find(exp.Select):
-        return True
-    name, today = names[0], result.reading.today
-    wanted = period_of(required, lambda _: True, today)
+        return used
+    wanted = period_of(required, lambda _: True, result.reading.today)
     if wanted.is_bounded:
-        asked = Period()
-        for condition in result.conditions:
-            asked &= period_of(condition, partial(result.names, column=name), today)
-        if not asked.is_bounded or any(choice for each in result.expressions for choice in each.find_all(exp.If)):
-            return True
-        # A part of the period, such as one of its quarters, is within it.
-        return wanted.first <= asked.first and asked.last <= wanted.last
-    listed = _listed(required)
-    given = [
-        values
-        for condition in result.conditions
-        for node in condition.find_all(exp.EQ, exp.In)
-        if result.names(node.this, name) and (values := _listed(node)) and not node.find_ancestor(exp.Not)
-    ]
-    return not listed or not given or listed == set().union(*given) or listed in given
+        return _is_within(result, wanted, names[0] if used else None)
+    columns = (node for condition in result.conditions for node in condition.find_all(exp.Column))
+    tests = list({id(node): node.parent for node in columns if node.parent and result.names(node, names[0])}.values())
+    return used and _admits_same_values(result, required, tests) and not _is_looser(result, required, tests)
+
+
+def _is_within(result: _Result, wanted: Period, column: str | None) -> bool:
+    """With no `column`, another date may stand in: a fiscal year holds for any date."""
+    reading, asked = result.reading, Period()
+    is_subject = partial(result.names, column=column) if column else lambda _: True
+    for condition in result.conditions:
+        asked &= period_of(condition, is_subject, reading.today, reading.tracer.computed)
+    if not asked.is_bounded or asked.has_unknown_end or any(each.find(exp.If) for each in result.expressions):
+        return column is not None or asked.is_bounded or any(_tests_dates(result, each) for each in result.expressions)
+    # A part of the period, such as one of its quarters, is within it.
+    return wanted.first <= asked.first and asked.last <= wanted.last
+
+
+def _tests_dates(result: _Result, expression: exp.Expr) -> bool:
+    tests = expression.find_all(exp.Predicate)
+    return any(period_of(test, lambda _: True, result.reading.today).is_bounded for test in tests)
+
+
+def _admits_same_values(result: _Result, required: exp.Expr, tests: list[exp.Expr]) -> bool:
+    listed = set() if isinstance(required, exp.NEQ) else _listed(required)
+    if not listed:
+        return True
+    if len(tests) == 1 and (excluded := _excluded(tests[0])):
+        known = result.reading.column(tests[0].this)
+        stored = known.column.values.values if known and known.column.values else ()
+        return all(isinstance(each, str) for each in listed) and {each.lower() for each in stored} <= excluded | listed
+    positive = (test for test in tests if not isinstance(test, exp.NEQ) and not test.find_ancestor(exp.Not))
+    given = list(filter(None, map(_listed, positive)))
+    admitted = set[object]().union(*given)
+    # `patron_supporters` is named for the part of the segment that it takes.
+    is_named_part = admitted < listed and all({*term_words(str(v))} <= {*term_words(result.name)} for v in admitted)
+    return not given or listed == admitted or listed in given or is_named_part
+
+
+def _excluded(test: exp.Expr) -> set[object]:
+    """The values that a whole query leaves out with `<>` or `NOT IN`."""
+    whole = test.parent if isinstance(test, exp.In) and isinstance(test.parent, exp.Not) else test
+    return _listed(test) if isinstance(whole, exp.NEQ | exp.Not) and _always_applies(whole) else set()
+
+
+def _is_looser(result: _Result, required: exp.Expr, tests: list[exp.Expr]) -> bool:
+    """Whether the one test of the column is a threshold that lets more through than the definition's does."""
+    if len(tests) != 1 or not _always_applies(tests[0]):
+        return False
+    number = result.reading.arithmetic.number(tests[0].this) if isinstance(tests[0], exp.Binary) else None
+    step = int(number is not None and number.kind == "integer")
+    wanted, given = _threshold(required, step), _threshold(tests[0], step)
+    return bool(wanted and given and wanted[0] == given[0] and given[1] < wanted[1])
+
+
+def _threshold(test: exp.Expr, step: int) -> tuple[int, Fraction] | None:
+    """As a sign and a least value, for `sign * column >= least`."""
+    if not isinstance(test, exp.GT | exp.GTE | exp.LT | exp.LTE) or (limit := constant_of(test.expression)) is None:
+        return None
+    sign = 1 if isinstance(test, exp.GT | exp.GTE) else -1
+    least = sign * limit + step * isinstance(test, exp.GT | exp.LT)
+    return (sign, least) if isinstance(test.this, exp.Column) else None
+
+
+def _always_applies(test: exp.Expr) -> bool:
+    parent = test.parent
+    while isinstance(parent, exp.And | exp.Paren):
+        parent = parent.parent
+    return isinstance(parent, exp.Where)
 
 
 def _listed(condition: exp.Expr) -> set[object]:
-    """The values of `column = value` or `column IN (values)`. Letter case is another check's business."""
-    if not isinstance(condition, exp.EQ | exp.In) or not isinstance(condition.this, exp.Column):
+    """The values that `=`, `<>` or `IN` holds a column against. Letter case is another check's business."""
+    if not isinstance(condition, exp.EQ | exp.NEQ | exp.In) or not isinstance(condition.this, exp.Column):
         return set()
     options = condition.expressions or [condition.expression]
     if not all(isinstance(option, exp.Literal) for option in options):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from tacit.catalog.keys import looks_like_key
 from tacit.catalog.model import Table
 from tacit.enrichment.checks.reading import Mistake, Reading
 from tacit.sql.columns import Source, branches, conjuncts, joins_of, row_filters, unwrap, value_operands
@@ -21,7 +22,7 @@ def join_fanout(reading: Reading) -> Iterator[Mistake]:
         if isinstance(aggregate.this, exp.Distinct) or isinstance(aggregate.parent, exp.Window):
             continue
         paths = _value_paths(reading, aggregate.this)
-        repeats = [_repeated_by(reading, path, isinstance(aggregate, exp.Avg)) for path in paths]
+        repeats = [_repeated_by(reading, path, aggregate) for path in paths]
         # A product such as quantity * price has the grain of its finest column, which is not repeated.
         if repeats and all(repeats) and (many := repeats[0]):
             columns = reading.feeding(aggregate.this)[0]
@@ -48,11 +49,11 @@ def _value_paths(reading: Reading, node: exp.Expr) -> list[tuple[Source, ...]]:
     return paths
 
 
-def _repeated_by(reading: Reading, path: tuple[Source, ...], averaged: bool) -> Table | None:
+def _repeated_by(reading: Reading, path: tuple[Source, ...], aggregate: exp.Expr) -> Table | None:
     for depth, source in enumerate(path):
         if depth and _collapses_rows(source.select):
             return None
-        if many := _many_side(reading, source, averaged):
+        if many := _many_side(reading, source, aggregate):
             return many
     return None
 
@@ -64,11 +65,11 @@ def _collapses_rows(select: exp.Select) -> bool:
     )
 
 
-def _many_side(reading: Reading, start: Source, averaged: bool) -> Table | None:
+def _many_side(reading: Reading, start: Source, aggregate: exp.Expr) -> Table | None:
     """A table joined to `start`, directly or through others, that has several rows for one of its rows."""
     select = start.select
     keys, grouped = _join_keys(reading, select), _grouped_columns(reading, select)
-    if averaged and _is_unique(reading, start, grouped[start]):
+    if isinstance(aggregate, exp.Avg) and _is_unique(reading, start, grouped[start]):
         return None
     reached = [start]
     for near in reached:
@@ -82,10 +83,12 @@ def _many_side(reading: Reading, start: Source, averaged: bool) -> Table | None:
             if many is None or _is_unique(reading, far, columns | grouped[far]):
                 continue
             table, stored = many
+            if grouped[far] - columns and _has_unknown_key(table):
+                continue
             unique = table.is_unique(stored)
             # Where nothing was measured, a key joined to a table that has a key of its own is one to many.
             presumed = unique is None and table.primary_key and _is_unique(reading, near, keys[far, near])
-            if (unique is False or presumed) and far not in _narrowed_sources(reading, select):
+            if (unique is False or presumed) and far not in _narrowed_sources(reading, select, aggregate):
                 return table
     return None
 
@@ -115,10 +118,14 @@ def _join_keys(reading: Reading, select: exp.Select) -> Keys:
     return keys
 
 
-def _narrowed_sources(reading: Reading, select: exp.Select) -> set[Source]:
-    """Sources that a condition may narrow to one row for each key."""
+def _narrowed_sources(reading: Reading, select: exp.Select, aggregate: exp.Expr | None = None) -> set[Source]:
+    """Sources that a condition, of the query or of this aggregate alone, may narrow to one row for each key."""
+    conditions = row_filters(select)
+    if aggregate is not None:
+        conditions += [choice.this for choice in aggregate.find_all(exp.If)]
+        conditions += [aggregate.parent.expression.this] if isinstance(aggregate.parent, exp.Filter) else []
     narrowed: set[Source | None] = set()
-    for part in (part for condition in row_filters(select) for part in conjuncts(condition)):
+    for part in (part for condition in conditions for part in conjuncts(condition)):
         reading.tracer.spend()
         narrowed.update(map(reading.tracer.source_of, _narrowing_columns(reading, part)))
     return {source for source in narrowed if source}
@@ -142,7 +149,16 @@ def _narrowing_columns(reading: Reading, part: exp.Expr) -> list[exp.Column]:
 
 def _completes_key(reading: Reading, column: exp.Column) -> bool:
     known = reading.column(column)
-    return bool(known and (known.column.unique or known.name in map(str.lower, known.table.primary_key)))
+    if known is None:
+        return False
+    key = map(str.lower, known.table.primary_key)
+    return known.column.unique or known.name in key or _has_unknown_key(known.table)
+
+
+def _has_unknown_key(table: Table) -> bool:
+    """With no key declared and no column that may be one alone, any other column may be the rest of the key."""
+    alone = (column.unique or (column.unique is None and looks_like_key(column)) for column in table.columns)
+    return not table.primary_key and not any(alone)
 
 
 def _grouped_columns(reading: Reading, select: exp.Select) -> dict[Source, set[str]]:

@@ -18,6 +18,7 @@ from tacit.sql.spans import Edit
 
 _ENOUGH_DECIMALS = 6
 _MAX_EXACT_DECIMALS = 12
+_FIXED_POINT = re.compile(r"%[,+\d]*\.(\d\d?)f")
 _KEY_WORDS = frozenset({"id", "key", "no", "code", "year", "month", "date", "day", "epoch", "ts", "timestamp", "zip"})
 
 
@@ -28,7 +29,9 @@ class _Loss(NamedTuple):
 
 def precision_loss(reading: Reading) -> Iterator[Mistake]:
     losses = list(_losses(reading))
-    visible = [loss for loss in losses if _shows(loss)]
+    visible = [
+        loss for loss in losses if loss.number.kind == "integer" or _shows(reading, loss.node, loss.number.scale)
+    ]
     if not visible:
         return
     node, number = min(visible, key=lambda loss: loss.number.scale)
@@ -76,9 +79,13 @@ def _is_quantity(known: KnownColumn) -> bool:
 
 
 def _is_deliberate(reading: Reading, node: exp.Expr) -> bool:
-    """Buckets, and the whole part beside a remainder, are what integer division is for."""
+    """Buckets, positions, and the whole part beside a remainder are what integer division is for."""
     parent = _consumer(node)
     if isinstance(parent, exp.Floor | exp.Mod | exp.Trunc):
+        return True
+    if isinstance(parent, exp.Alias) and _is_bucket(reading, parent):
+        return True
+    if isinstance(parent, exp.Predicate) and any(each.find(exp.RowNumber) for each in reading.feeding(parent)[1]):
         return True
     if isinstance(parent, exp.Mul) and node.expression in (parent.this, parent.expression):
         return True
@@ -86,6 +93,16 @@ def _is_deliberate(reading: Reading, node: exp.Expr) -> bool:
         reading.tracer.spend()
         if (remainder.this, remainder.expression) == (node.this, node.expression):
             return True
+    return _splits_rows(reading, node)
+
+
+def _is_bucket(reading: Reading, alias: exp.Alias) -> bool:
+    """Whether outer queries only group by it."""
+    uses = [] if alias.find(exp.AggFunc) else _outer_uses(reading, alias.this)
+    return bool(uses) and all(_splits_rows(reading, use) for use in uses)
+
+
+def _splits_rows(reading: Reading, node: exp.Expr) -> bool:
     select = reading.tracer.select_of(node)
     per_row = not _is_aggregated(node) and not node.find(exp.AggFunc)
     return bool(per_row and select and (select.args.get("group") or select.args.get("distinct")))
@@ -102,15 +119,14 @@ def _consumer(node: exp.Expr) -> exp.Expr | None:
     return parent
 
 
-def _shows(loss: _Loss) -> bool:
+def _shows(reading: Reading, node: exp.Expr, kept: float) -> bool:
     """Whether the dropped digits would have been in the result, after any scaling and rounding around them."""
-    if loss.number.kind == "integer":
-        return True
-    kept = float(loss.number.scale)
-    node: exp.Expr = loss.node
     while (parent := node.parent) is not None:
-        if (places := rounded_to(parent)) is not None:
+        reading.tracer.spend()
+        if (places := _decimals_shown(parent)) is not None:
             return places > kept + 1e-9
+        if isinstance(parent, exp.Alias) and (uses := _outer_uses(reading, node)):
+            return any(_shows(reading, use, kept) for use in uses)
         if isinstance(parent, exp.Mul | exp.Div):
             factor = constant_of(parent.expression if parent.this is node else parent.this)
             if not factor or (isinstance(parent, exp.Div) and parent.this is not node):
@@ -120,6 +136,18 @@ def _shows(loss: _Loss) -> bool:
             break
         node = parent
     return kept < _ENOUGH_DECIMALS
+
+
+def _decimals_shown(node: exp.Expr) -> int | None:
+    if isinstance(node, exp.Format) and len(node.expressions) == 1 and (match := _FIXED_POINT.search(node.name)):
+        return int(match[1])
+    return rounded_to(node)
+
+
+def _outer_uses(reading: Reading, named: exp.Expr) -> list[exp.Column]:
+    """Where a value is read by its name, unless it is itself a result of the statement."""
+    tracer = reading.tracer
+    return [] if any(output.expression is named for output in tracer.outputs()) else tracer.uses(named)
 
 
 def _corrections(reading: Reading, losses: list[_Loss]) -> list[Edit] | None:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from tacit.catalog.definitions_units import ColumnUnit, unit_claimed_by
+from tacit.catalog.definitions_units import ColumnUnit, Unit, name_words, unit_claimed_by
 from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.references import quote_identifier
-from tacit.sql.arithmetic import constant_of
+from tacit.sql.arithmetic import constant_of, rounded_to
 from tacit.sql.columns import branches, unwrap, value_operands
 from tacit.sql.spans import Edit
 
@@ -23,9 +23,19 @@ def unit(reading: Reading) -> Iterator[Mistake]:
         known, (stored, evidence) = measured
         # A column that is selected under its own name claims nothing new.
         if stored.family == claimed.family and stored.size < claimed.size and name != known.name:
+            if _names_a_selection(reading, name, claimed):
+                continue
             factor = int(claimed.size / stored.size)
             message = f"{name} is in {stored.name}, not {claimed.name}: divide {known.label} by {factor}."
             yield Mistake(message, evidence, _divided(reading, name, expression, factor))
+
+
+def _names_a_selection(reading: Reading, name: str, claimed: Unit) -> bool:
+    """`eur_orders_total`, beside `currency = 'EUR'`, says which rows it sums, not in what unit."""
+    literals = reading.tracer.nodes(exp.Literal)
+    reading.tracer.spend(len(literals) / 10)
+    code = claimed.name.lower()
+    return code in name_words(name)[:-1] and any(each.name.lower() == code for each in literals)
 
 
 def _unscaled(reading: Reading, node: exp.Expr) -> Measured | None:
@@ -70,6 +80,9 @@ def _divided(reading: Reading, name: str, expression: exp.Expr, factor: int) -> 
         select and select.args.get("distinct")
     ):
         return None
-    before, after = ("(", ")") if isinstance(expression, exp.Add | exp.Sub) else ("", "")
     alias = "" if isinstance(expression.parent, exp.Alias) else f" AS {quote_identifier(name)}"
+    # The decimals asked for are those of the larger unit.
+    while isinstance(expression, exp.Round | exp.Cast) and (rounded_to(expression) or 0) >= 2:
+        expression = expression.this
+    before, after = ("(", ")") if isinstance(expression, exp.Add | exp.Sub) else ("", "")
     return reading.spans.wrap(expression, before, f"{after} / {factor}e0{alias}")

@@ -43,13 +43,24 @@ def _comparisons(reading: Reading) -> Iterator[tuple[exp.Expr, list[exp.Expr], b
             yield equality.this, [equality.expression], False
             yield equality.expression, [equality.this], False
     for membership in tracer.nodes(exp.In):
-        yield membership.this, membership.expressions, False
+        subject, options = membership.this, membership.expressions
+        rows = options[0].expressions if options and isinstance(options[0], exp.Values) else options
+        for place, part in enumerate(_parts(subject)):
+            tracer.spend(len(rows) / 10)
+            yield part, [option for row in rows for option in _parts(row)[place : place + 1]], False
+    for test in tracer.nodes(exp.ArrayContains):
+        if isinstance(test.this, exp.Array):
+            yield test.expression, test.this.expressions, False
     for case in tracer.nodes(exp.Case):
         if case.this:
             yield case.this, [branch.this for branch in case.args["ifs"]], False
     for like in tracer.nodes(exp.Like):
         if not isinstance(like.parent, exp.Escape):
             yield like.this, [like.expression], not {"%", "_"}.isdisjoint(like.expression.name)
+
+
+def _parts(row: exp.Expr) -> list[exp.Expr]:
+    return row.expressions if isinstance(row, exp.Tuple) else [row]
 
 
 def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], list[str]]:
@@ -61,9 +72,8 @@ def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], 
     if type(node) in _FOLDS and not node.expression and not node.args.get("position"):
         columns, values = _values_of(reading, node.this)
         return columns, list(dict.fromkeys(map(_FOLDS[type(node)], values)))
-    origins = reading.tracer.origins(node)
-    if len(origins) == 1 and origins[0].expression is not None:
-        return _values_of(reading, origins[0].expression)
+    if (computed := reading.tracer.computed(node)) is not node:
+        return _values_of(reading, computed)
     columns = reading.columns(node)
     lists = [known.column.values for known in columns if _TEXT_TYPE.match(known.column.type)]
     if len(lists) < len(columns) or not all(lists):
