@@ -238,6 +238,13 @@ def unwrap(expression: exp.Expr) -> exp.Expr:
     return expression
 
 
+def picked_from(expression: exp.Expr) -> exp.Expr:
+    """The expression without the functions, such as MAX, that return one of its values unchanged."""
+    while isinstance(expression, _PICKING):
+        expression = expression.this
+    return expression
+
+
 def conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
     """The parts of a condition that are joined by AND."""
     waiting = [condition] if condition else []
@@ -290,10 +297,14 @@ def value_operands(node: exp.Expr) -> list[exp.Expr] | None:
     return [node.this] if isinstance(node, _HAND_ON) else None
 
 
+_PICKING = (
+    *(exp.Paren, exp.Window, exp.Filter, exp.Nullif),
+    *(exp.Min, exp.Max, exp.AnyValue, exp.ArgMax, exp.ArgMin, exp.FirstValue, exp.LastValue),
+)
 _HAND_ON = (
-    *(exp.Paren, exp.Alias, exp.Neg, exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Cast, exp.Try, exp.Nullif),
-    *(exp.Sum, exp.Avg, exp.Min, exp.Max, exp.AnyValue, exp.ApproxQuantile, exp.ArgMax, exp.ArgMin),
-    *(exp.Window, exp.Filter, exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue),
+    *_PICKING,
+    *(exp.Alias, exp.Neg, exp.Abs, exp.Round, exp.Floor, exp.Ceil, exp.Cast, exp.Try),
+    *(exp.Sum, exp.Avg, exp.ApproxQuantile, exp.Lag, exp.Lead),
 )
 
 

@@ -17,6 +17,7 @@ _DAYS_IN = {"DAY": 1, "WEEK": 7}
 _FORMAT_GRAINS = {"%Y": "YEAR", "%Y-%m": "MONTH", "%Y-%m-%d": "DAY"}
 _MOMENT = re.compile(r"(\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d))?.*)?)?)?")
 _MIRRORED: dict[type, type] = {exp.LT: exp.GT, exp.LTE: exp.GTE, exp.GT: exp.LT, exp.GTE: exp.LTE, exp.EQ: exp.EQ}
+_NEGATED: dict[type, type] = {exp.LT: exp.GTE, exp.LTE: exp.GT, exp.GT: exp.LTE, exp.GTE: exp.LT}
 _ENDS = (exp.LT, exp.LTE, exp.EQ, exp.Like)
 _GRAINS_BY_LENGTH = {4: "YEAR", 7: "MONTH", 10: "DAY"}
 
@@ -79,6 +80,8 @@ def period_of(
             period &= reduce(Period.__or__, (compared(exp.EQ, part.this, each) for each in part.expressions or [part]))
         elif isinstance(part, exp.Like) and not part.args.get("negate"):
             period &= compared(exp.Like, part.this, part.expression)
+        elif isinstance(part, exp.Not) and type(test := unwrap(part.this)) in _NEGATED:
+            period &= compared(_NEGATED[type(test)], test.this, test.expression)
         elif type(part) in _MIRRORED:
             period &= compared(type(part), part.this, part.expression)
             period &= compared(_MIRRORED[type(part)], part.expression, part.this)
@@ -90,6 +93,8 @@ def calendar_part(expression: exp.Expr) -> tuple[exp.Expr, str, bool]:
     node = unwrap(expression)
     if isinstance(node, exp.Year | exp.Quarter | exp.Month):
         return calendar_part(node.this)[0], node.key.upper(), True
+    if isinstance(node, exp.Week | exp.WeekOfYear | exp.DayOfYear):
+        return calendar_part(node.this)[0], "DAY_OF_YEAR" if isinstance(node, exp.DayOfYear) else "WEEK", True
     if isinstance(node, exp.Extract):
         return calendar_part(node.expression)[0], node.name.upper(), True
     if isinstance(node, exp.TimestampTrunc | exp.DateTrunc):
@@ -175,16 +180,19 @@ def _compared(operator: type, right: exp.Expr, grain: str, numbered: bool, today
         if operator is exp.Like:
             start = right.name.removesuffix("%").removesuffix("-")
             moment = parse_moment(start)
-            return moment and _days(exp.EQ, moment, _GRAINS_BY_LENGTH[len(start)])
+            return _days(exp.EQ, moment, _GRAINS_BY_LENGTH[len(start)]) if moment else None
         if not numbered:
             moment = moment_of(right, today)
-            return moment and _days(operator, moment, grain)
+            return _days(operator, moment, grain) if moment else None
         number = int(right.name) if right.is_int else 0
         if grain == "YEAR":
             return _days(operator, _midnight(date(number, 1, 1)), grain)
-        # Months and quarters are read as days of an arbitrary year.
-        days = _days(operator, _midnight(date(2000, (number - 1) * _MONTHS_IN[grain] + 1, 1)), grain)
-        days &= Period(date(2000, 1, 1), date(2000, 12, 31))
+        # The parts of a year are read as days of one that starts on a Monday.
+        year = Period(date(2001, 1, 1), date(2001, 12, 31))
+        start = _shifted(_midnight(year.first), number - 1, "DAY" if grain == "DAY_OF_YEAR" else grain)
+        if start is None or start.year != year.first.year or grain == "DAY":
+            return None
+        days = _days(operator, start, grain) & year
         return Period(first_month=days.first.month, last_month=days.last.month)
     except (ValueError, OverflowError, KeyError):
         return None

@@ -7,7 +7,7 @@ from datetime import date, time, timedelta
 from sqlglot import exp
 
 from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
-from tacit.sql.columns import unwrap
+from tacit.sql.columns import picked_from, unwrap
 from tacit.sql.periods import end_of, moment_of, parse_moment
 from tacit.sql.spans import Edit
 
@@ -24,7 +24,7 @@ def day_boundary(reading: Reading) -> Iterator[Mistake]:
     ]
     for comparison, subject, bound in bounds:
         day = _last_day_meant(tracer.computed(bound))
-        known = reading.column(_as_stored(subject)) if day else None
+        known = reading.column(_as_stored(tracer.computed(subject))) if day else None
         if day and known and _has_times(known):
             message = (
                 f"{known.label} is a timestamp, so this bound stops at the first instant of {day} "
@@ -37,7 +37,7 @@ def day_boundary(reading: Reading) -> Iterator[Mistake]:
 
 def _as_stored(subject: exp.Expr) -> exp.Expr:
     """Without the conversions that leave a timestamp its time of day."""
-    node = unwrap(subject)
+    node = picked_from(subject)
     keeps_time = isinstance(node, exp.Cast) and node.to.this in (exp.DType.TIMESTAMP, exp.DType.TIMESTAMPTZ)
     return _as_stored(node.this) if keeps_time or isinstance(node, exp.AtTimeZone) else node
 

@@ -21,6 +21,8 @@ def join_fanout(reading: Reading) -> Iterator[Mistake]:
     for aggregate in [*tracer.nodes(exp.Sum), *tracer.nodes(exp.Avg)]:
         if isinstance(aggregate.this, exp.Distinct) or isinstance(aggregate.parent, exp.Window):
             continue
+        if _is_shared_out(reading, aggregate.this):
+            continue
         paths = _value_paths(reading, aggregate.this)
         repeats = [_repeated_by(reading, path, aggregate) for path in paths]
         # A product such as quantity * price has the grain of its finest column, which is not repeated.
@@ -33,6 +35,12 @@ def join_fanout(reading: Reading) -> Iterator[Mistake]:
                 f"that it joins to; aggregate before the join."
             )
             yield Mistake(message, columns[0].table.urn if columns else many.urn)
+
+
+def _is_shared_out(reading: Reading, value: exp.Expr) -> bool:
+    """A value that is divided by a count is spread over the rows that repeat it."""
+    divisors = (division.expression for division in value.find_all(exp.Div))
+    return any(each.find(exp.Count) for divisor in divisors for each in reading.feeding(divisor)[1])
 
 
 def _value_paths(reading: Reading, node: exp.Expr) -> list[tuple[Source, ...]]:

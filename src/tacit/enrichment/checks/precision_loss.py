@@ -81,7 +81,7 @@ def _is_quantity(known: KnownColumn) -> bool:
 def _is_deliberate(reading: Reading, node: exp.Expr) -> bool:
     """Buckets, positions, and the whole part beside a remainder are what integer division is for."""
     parent = _consumer(node)
-    if isinstance(parent, exp.Floor | exp.Mod | exp.Trunc):
+    if isinstance(parent, exp.Floor | exp.Mod | exp.Trunc) or isinstance(unwrap(node.this), exp.Mod):
         return True
     if isinstance(parent, exp.Alias) and _is_bucket(reading, parent):
         return True

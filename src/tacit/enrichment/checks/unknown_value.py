@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from tacit.enrichment.checks.reading import KnownColumn, Mistake, Reading
 from tacit.enrichment.text import clean
-from tacit.sql.columns import unwrap
+from tacit.sql.columns import picked_from, unwrap
 from tacit.sql.quoting import literal as quoted
 
 _VALUES_SHOWN = 12
@@ -37,7 +37,7 @@ def unknown_value(reading: Reading) -> Iterator[Mistake]:
 
 def _comparisons(reading: Reading) -> Iterator[tuple[exp.Expr, list[exp.Expr], bool]]:
     tracer = reading.tracer
-    for equality in tracer.nodes(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ):
+    for equality in tracer.nodes(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Nullif):
         # In an UPDATE, `SET a = 'x'` parses as an equality too.
         if not isinstance(equality.parent, exp.Update):
             yield equality.this, [equality.expression], False
@@ -65,7 +65,7 @@ def _parts(row: exp.Expr) -> list[exp.Expr]:
 
 def _values_of(reading: Reading, subject: exp.Expr) -> tuple[list[KnownColumn], list[str]]:
     """The values that the expression is known to take: a column's, after any change of case or trimming."""
-    node = _uncast(subject)
+    node = _uncast(picked_from(subject))
     if isinstance(node, exp.Coalesce) and all(other.is_string for other in node.expressions):
         columns, values = _values_of(reading, node.this)
         return columns, values and [*values, *(other.name for other in node.expressions)]
