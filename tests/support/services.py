@@ -151,6 +151,8 @@ class Trino(_Service):
 
     def launch(self):
         java = ["-Xmx2G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true"]
+        # With the first compiler alone the code cache shrinks to 48 MB, which a few hundred queries fill.
+        java.append("-XX:ReservedCodeCacheSize=256m")
         server = ["-Dconfig=etc/config.properties", "-cp", f"{ROOT}/trino/opt/trino-server/lib/*"]
         self._spawn([self.program, *java, *server, "io.trino.server.TrinoServer"])
 

@@ -84,6 +84,16 @@ def test_a_statement_that_doubles_at_each_step_runs_out_of_budget_and_says_so():
     assert "unit" in verdict.unchecked
 
 
+def test_a_report_of_forty_ctes_is_checked_in_full():
+    part = "SELECT branch, sum(fine - waived) / 100.0 AS income_eur, avg(copies) AS c FROM loans JOIN members"
+    parts = ", ".join(f"t{n} AS ({part} USING (member_id) WHERE state = 'returned' GROUP BY 1)" for n in range(40))
+    report = " UNION ALL ".join(f"SELECT branch, income_eur, c FROM t{n}" for n in range(40))
+
+    verdict = verdict_on(f"WITH {parts} {report}")
+
+    assert (verdict.unchecked, [warning["code"] for warning in verdict.warnings]) == ((), ["precision_loss"])
+
+
 def test_a_long_statement_keeps_its_warnings_and_gives_up_corrections():
     warnings = verdict_on(
         f"SELECT sum(fine) / 100.0 FROM loans WHERE state = 'Lost' /* {'x' * 4000} */ LIMIT 1"

@@ -5,6 +5,7 @@ from functools import lru_cache
 from sqlglot import exp
 
 from tacit.catalog.definitions_units import name_words
+from tacit.catalog.keys import singular
 from tacit.errors import InvalidArguments
 from tacit.sql.columns import conjuncts
 from tacit.sql.spans import Spans
@@ -53,13 +54,7 @@ def columns_in(sql: str) -> list[str]:
 @lru_cache(maxsize=4096)
 def term_words(text: str) -> tuple[str, ...]:
     """Words in a form that makes `Key Accounts` and `key_account` the same."""
-    return tuple(map(_singular, name_words(text)))
-
-
-def _singular(word: str) -> str:
-    if len(word) > 4 and word.endswith("ies"):
-        return word[:-3] + "y"
-    return word[:-1] if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
+    return tuple(map(singular, name_words(text)))
 
 
 def _own_nodes(sql: str) -> list[exp.Expr]:

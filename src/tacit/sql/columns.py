@@ -7,6 +7,7 @@ in one walk and resolves only the columns that it is asked about.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar, cast
 
 from sqlglot import exp
@@ -115,9 +116,8 @@ class Tracer:
         return origins[0].expression or expression if len(origins) == 1 else expression
 
     def uses(self, expression: exp.Expr) -> list[exp.Column]:
-        """The columns by which outer queries read a named expression."""
-        wanted = unwrap(expression)
-        return [node for node in self.nodes(exp.Column) if any(o.expression is wanted for o in self.origins(node))]
+        """The columns by which outer queries read a named expression; none if it is a result of the statement."""
+        return self._uses.get(id(unwrap(expression)), [])
 
     def outputs(self, query: exp.Expr | None = None) -> list[Output]:
         """The named results of the statement, with `*` opened where it covers a subquery."""
@@ -134,6 +134,16 @@ class Tracer:
                     if source.query is not None and not source.renamed:
                         found += self.outputs(source.query)
         return found
+
+    @cached_property
+    def _uses(self) -> dict[int, list[exp.Column]]:
+        uses = defaultdict(list)
+        for column in self.nodes(exp.Column):
+            for origin in self.origins(column):
+                uses[id(origin.expression)].append(column)
+        for output in self.outputs():
+            uses.pop(id(unwrap(output.expression)), None)
+        return uses
 
     def _index(self, tree: exp.Expr) -> None:
         waiting: list[tuple[exp.Expr, exp.Select | None]] = [(tree, None)]

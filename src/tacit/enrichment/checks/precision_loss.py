@@ -98,7 +98,7 @@ def _is_deliberate(reading: Reading, node: exp.Expr) -> bool:
 
 def _is_bucket(reading: Reading, alias: exp.Alias) -> bool:
     """Whether outer queries only group by it."""
-    uses = [] if alias.find(exp.AggFunc) else _outer_uses(reading, alias.this)
+    uses = [] if alias.find(exp.AggFunc) else reading.tracer.uses(alias.this)
     return bool(uses) and all(_splits_rows(reading, use) for use in uses)
 
 
@@ -125,7 +125,7 @@ def _shows(reading: Reading, node: exp.Expr, kept: float) -> bool:
         reading.tracer.spend()
         if (places := _decimals_shown(parent)) is not None:
             return places > kept + 1e-9
-        if isinstance(parent, exp.Alias) and (uses := _outer_uses(reading, node)):
+        if isinstance(parent, exp.Alias) and (uses := reading.tracer.uses(node)):
             return any(_shows(reading, use, kept) for use in uses)
         if isinstance(parent, exp.Mul | exp.Div):
             factor = constant_of(parent.expression if parent.this is node else parent.this)
@@ -142,12 +142,6 @@ def _decimals_shown(node: exp.Expr) -> int | None:
     if isinstance(node, exp.Format) and len(node.expressions) == 1 and (match := _FIXED_POINT.search(node.name)):
         return int(match[1])
     return rounded_to(node)
-
-
-def _outer_uses(reading: Reading, named: exp.Expr) -> list[exp.Column]:
-    """Where a value is read by its name, unless it is itself a result of the statement."""
-    tracer = reading.tracer
-    return [] if any(output.expression is named for output in tracer.outputs()) else tracer.uses(named)
 
 
 def _corrections(reading: Reading, losses: list[_Loss]) -> list[Edit] | None:

@@ -63,7 +63,7 @@ class Reading:
     least_scale: int | None = 0
     """The fewest decimals that the engine gives a decimal quotient; None if it never rounds one."""
     related: Mapping[str, Table] = field(default_factory=dict)
-    """The sources and replacements of those tables, by URN."""
+    """The sources of those tables, by URN."""
     definitions: Sequence[StoredDefinition] = ()
 
     @cached_property
