@@ -178,9 +178,9 @@ def _compared(operator: type, right: exp.Expr, grain: str, numbered: bool, today
     """None if the other side can't be worked out."""
     try:
         if operator is exp.Like:
-            start = right.name.removesuffix("%").removesuffix("-")
-            moment = parse_moment(start)
-            return _days(exp.EQ, moment, _GRAINS_BY_LENGTH[len(start)]) if moment else None
+            prefix = right.name.removesuffix("%").removesuffix("-")
+            moment = parse_moment(prefix)
+            return _days(exp.EQ, moment, _GRAINS_BY_LENGTH[len(prefix)]) if moment else None
         if not numbered:
             moment = moment_of(right, today)
             return _days(operator, moment, grain) if moment else None
