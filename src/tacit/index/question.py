@@ -19,14 +19,20 @@ _INSTRUCTIONS = """
     fewest find first following given go greater greatest higher highest identify include inclusive instead integer just
     know larger largest last later latest least less like list longer longest look lower lowest made make max maximum
     min minimum more most multiple nearest need never newest next none now null number off often oldest once only other
-    otherwise out output over overall own past per percentage previous prior proportion provide rank ratio recent
+    otherwise out output over overall own past per percentage previous prior proportion provide rank rate ratio recent
     regardless respective result return round row same say see select shorter shortest since single smaller smallest
     sort specific still subtract sum table take through today together top total under unique until up use versus via vs
-    want way well whether within without yesterday yet one two three four five six seven eight nine ten
+    want warehouse way well whether within without yesterday yet one two three four five six seven eight nine ten
 """
 INSTRUCTION_WORDS = frozenset(words(_INSTRUCTIONS))
+# A date says which rows are wanted. A page that gives the same one as an example is no nearer for it.
+_DATE = re.compile(
+    r"(?<![\w-])(?:(?:19|20)\d\d(?:-\d\d){0,2}"
+    r"|january|february|march|april|may|june|july|august|september|october|november|december)\b",
+    re.I,
+)
 _TIME_SPAN = re.compile(
-    r"\b(?:(?:past|last|next|this|current|previous) (?:\w+ )?|\d+ )(?:day|week|month|year)s?\b", re.I
+    r"\b(?:(?:past|last|next|this|current|previous) (?:\w+ )?|(?:\d+|per|by|each) )(?:day|week|month|year)s?\b", re.I
 )
 
 
@@ -48,7 +54,7 @@ class Question:
     variants: tuple[Variant, ...] = ()
     vector: Vectors | None = None
     background: frozenset[str] = frozenset()
-    """Those of its words that count for less: instructions, spans of time, and words only from its context."""
+    """Those of its words that count for less: instructions, dates, spans of time, and words only from its context."""
 
     @classmethod
     def read(cls, text: str, context: str = "") -> "Question":
@@ -64,7 +70,7 @@ class Question:
         phrases = {" ".join(run): run for run in runs if kept.issuperset(run)}
         pairs = {joined: parts for joined, parts in joined_pairs(text) if kept.issuperset(parts)}
         variants = tuple(Variant((joined,), parts) for joined, parts in pairs.items())
-        telling = {*words(_TIME_SPAN.sub(_qualifier, text)), *identifiers(text)} - INSTRUCTION_WORDS
+        telling = {*words(_DATE.sub("", _TIME_SPAN.sub(_qualifier, text))), *identifiers(text)} - INSTRUCTION_WORDS
         return cls(text, unique, pairs | phrases, variants, background=frozenset(kept - telling))
 
     def with_synonyms(self, groups: Iterable[list[str]]) -> "Question":

@@ -112,7 +112,9 @@ class Scorer:
             kept.append(seen[name] <= _NAMESAKES)
         best = top[np.array(kept, dtype=bool)][:count]
         chosen = [best]
-        for family in list(dict.fromkeys(self._shelf.families[best].tolist()))[:_FAMILIES]:
+        # Namesakes lead to schemas that are much alike, so the first table of each name has its turn before them.
+        firsts = np.sort(np.unique(self._shelf.first_names[best], return_index=True)[1])
+        for family in self._first_families(best) | self._first_families(best[firsts]):
             members = np.flatnonzero((self._shelf.families == family) & self._visible)
             chosen.append(members[_top(scores[members] + 1, _FAMILY_MEMBERS)])
         return np.unique(np.concatenate(chosen))
@@ -137,8 +139,12 @@ class Scorer:
         return sorted(scored, key=lambda each: -each.score)
 
     def explain(self, scored: list[Scored], limit: int, read: Callable[[Ids], Mapping[int, Document]]) -> Ranking:
-        """The first `limit`, and any beyond them that the question names."""
+        """The first `limit`, and any beyond them that the question names or that share a schema with the best."""
         always = set(self._named.tolist())
+        if self._shelf.source == Source.CATALOG:
+            families = self._shelf.families[[each.place for each in scored]].tolist()
+            best = set(families[:limit])
+            always = {each.place for each, family in zip(scored, families, strict=True) if family in best}
         scored = [*scored[:limit], *(each for each in scored[limit:] if each.place in always)]
         places = np.array([each.place for each in scored], dtype=np.int64)
         ids = self._shelf.ids[places]
@@ -158,6 +164,9 @@ class Scorer:
             if id_ in documents
         ]
         return Ranking(candidates, self.weights, self.known_words)
+
+    def _first_families(self, places: Ids) -> set[int]:
+        return set(list(dict.fromkeys(self._shelf.families[places].tolist()))[:_FAMILIES])
 
     def _title_share(self, document: Document) -> float:
         own = title_words(document)
