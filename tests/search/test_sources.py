@@ -1,10 +1,12 @@
 """Memory, pages, endpoints and failures, each on a server of its own."""
 
 import json
+import socket
 import threading
 
 import pytest
 
+from tests.catalog.metadata import mcp
 from tests.index.embedding_server import EmbeddingServer
 from tests.search.briefs import hits, texts, urn
 
@@ -218,3 +220,29 @@ def test_an_operation_can_be_called_from_its_hit_and_brings_its_lookup(serve, tm
         ("fleet", "listVessels"),
     ]
     assert "vessel_id" in found[0]["text"]
+
+
+def test_a_saved_query_comes_with_its_statement_and_brings_its_table(serve, port, tmp_path):
+    statement = "SELECT max(tonnage) FROM port.main.berths"
+    server = serve(data=port)
+    saved = [
+        mcp("urn:li:query:q", "queryProperties", name="Roomiest mooring", statement={"value": statement}),
+        mcp("urn:li:query:q", "querySubjects", subjects=[{"entity": urn("port.main.berths")}]),
+    ]
+    (tmp_path / "catalog.json").write_text(json.dumps(saved))
+    assert server.cli("import", "catalog", tmp_path / "catalog.json").exit_code == 0
+    server.settle()
+    result = server.ok("search", intent="Which is the roomiest mooring?")
+    assert statement in texts(result, "queries")["Roomiest mooring"]
+    assert list(texts(result, "catalog")) == ["port.main.berths"]
+
+
+def test_a_connection_that_is_not_indexed_yet_is_named_beside_the_tables_that_are(serve, port):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        instance = {"host": "127.0.0.1", "port": refusing.getsockname()[1], "user": "tacit"}
+        server = serve({"toolkits": {"trino": {"enabled": True, "instances": {"offshore": instance}}}}, data=port)
+        for arguments in ({"intent": "berths"}, {"sources": ["catalog"]}):
+            result = server.ok("search", arguments)
+            assert result["count"] == 1
+            assert all(part in result["notice"] for part in ("Connection offshore", "tables may be missing"))

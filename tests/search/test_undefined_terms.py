@@ -1,6 +1,6 @@
 import pytest
 
-from tacit.index.words import all_words
+from tacit.index.words import all_words, words
 from tacit.search.undefined import Known, undefined_terms
 
 TABLES = all_words("loans loan_id member_id branch state returned overdue fine members city title genre")
@@ -42,3 +42,9 @@ def test_a_term_without_a_definition_is_found(question, terms):
 )
 def test_values_defined_terms_and_ordinary_words_are_not(question):
     assert undefined_terms(question, KNOWN) == []
+
+
+def test_a_word_before_a_column_whose_values_are_not_all_known_may_be_one_of_them():
+    question = "How many loans were in the gothic genre?"
+    assert undefined_terms(question, KNOWN) == ["gothic genre"]
+    assert undefined_terms(question, Known([set(TABLES)], TEXTS, [], KNOWN.anywhere, words("genre"))) == []

@@ -13,7 +13,9 @@ from tacit.search.deadline import Deadline
 from tacit.search.hits import Hit, Inquiry, Need
 from tacit.search.knowledge import Knowledge
 from tacit.search.request import CONNECTIONS, DEFAULT_LIMIT, SearchRequest
+from tacit.search.ruled_tables import ruled_tables
 from tacit.search.selection import Choice, bring, choose
+from tacit.search.subject import Subject
 from tacit.search.table_choice import TableChoice
 from tacit.search.tables import FoundTables, Tables
 
@@ -25,9 +27,7 @@ _BROUGHT_BY_A_NAME = 4
 _FILED_POOL = 50
 _TABLE_POOL = 110
 _POOL = 12
-_WEAK_TABLES = 0.55
 _ONE_SOURCE_DEPTH = 1.25
-_RULES_READ_FOR_NAMES = 3
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,11 @@ class Gathering:
         rankings = gather({source: partial(self._rank, inquiry, source) for source in stocked if request.intent})
         best = max((ranking.best for ranking in rankings.values()), default=0.0)
         others = {source: rankings.get(source, Ranking()) for source in stocked if source != Source.CATALOG}
-        choices = {source: choose(source, ranking, best, self._depth) for source, ranking in others.items()}
+        catalog = rankings.get(Source.CATALOG, Ranking())
+        subject = Subject(inquiry.question, catalog)
+        choices = {source: choose(source, ranking, subject, best, self._depth) for source, ranking in others.items()}
 
-        find_tables = partial(self._find_tables, inquiry, rankings.get(Source.CATALOG, Ranking()), choices, best)
+        find_tables = partial(self._find_tables, inquiry, catalog, subject, choices, best)
         needs_tables = Source.CATALOG in wanted or request.entity_urns
         tables = gather({Source.CATALOG: find_tables} if needs_tables else {}).get(Source.CATALOG, FoundTables())
 
@@ -100,24 +102,17 @@ class Gathering:
         return self.reader.rank(inquiry.scope, inquiry.question, source, max(pool, self.request.limit + 1))
 
     def _find_tables(
-        self, inquiry: Inquiry, ranking: Ranking, choices: Mapping[str, list[Choice]], best: float
+        self, inquiry: Inquiry, ranking: Ranking, subject: Subject, choices: Mapping[str, list[Choice]], best: float
     ) -> FoundTables:
         rules = [each for source in _RULES for each in choices.get(source, ()) if each.need <= Need.ANSWERS]
         scores = dict.fromkeys(self.request.entity_urns, 1.0) | {each.document.reference: each.score for each in rules}
         filed_on = {each.document.reference: each.document.entity_urns for each in rules}
         if terms := [reference for reference in scores if reference.startswith("urn:li:glossaryTerm:")]:
             filed_on |= self.knowledge.tables_of(inquiry.caller, terms)
-        for rule in rules[: _RULES_READ_FOR_NAMES if ranking.candidates else 0]:
-            # A table named in passing is a weaker sign than a link, and is followed only for want of better.
-            if not rule.document.entity_urns and ranking.best < _WEAK_TABLES * rule.score:
-                filed_on[rule.document.reference] = self.tables.named_in(inquiry.caller, rule.document.text)
-        cited: dict[str, float] = {}
-        for reference, urns in filed_on.items():
-            datasets = [urn for urn in urns if urn.startswith("urn:li:dataset:")]
-            for urn in datasets:
-                # A rule about many tables says little about which one is meant.
-                cited[urn] = max(cited.get(urn, 0.0), scores[reference] / len(datasets) ** 0.5)
-        choice = TableChoice(inquiry.question.text, ranking, cited, best, self._depth)
+        links = {reference: (scores[reference], urns) for reference, urns in filed_on.items()}
+        rank = partial(self.reader.rank, inquiry.scope, source=Source.CATALOG, limit=_POOL)
+        ruled = ruled_tables(rules, links, subject, ranking, rank)
+        choice = TableChoice(inquiry.question.text, ranking, ruled, best, self._depth)
         return self.tables.find(inquiry, choice, self.request.entity_urns, self.request.limit)
 
     def _find_knowledge(
@@ -133,5 +128,6 @@ class Gathering:
             most = max(most, _BROUGHT_BY_A_NAME)
         if subjects and most:
             filed = self.reader.about(scope, source, subjects, _FILED_POOL)
-            choices = bring(choices, filed, ranking, most, asked=bool(request.entity_urns))
+            least = max((hit.score for hit in tables.hits), default=1.0) / 2
+            choices = bring(choices, filed, ranking, most, least, asked=bool(request.entity_urns))
         return self.knowledge.hits(inquiry, source, choices[: request.limit], ranking.weights)

@@ -1,11 +1,12 @@
 """The passages of a page that answer a question, word for word and in the page's order."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import lru_cache
 
 from tacit.index.chunks import Block, blocks, prose
-from tacit.index.words import all_words
+from tacit.index.words import all_words, words
 
 _LONGEST_BLOCK = 600
 _SHORT_PAGE = 8_000
@@ -14,6 +15,8 @@ _NEAREST_BONUS = 0.25
 _NEAR_BEST = 0.45
 _COMMON_WORD_SHARE = 0.3
 _GAP = "[…]"
+_ENTRY_MARKS = ("- ", "* ", "|")
+_ENTRY = re.compile(r"\n(?=\S)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,12 @@ def excerpt(title: str, body: str, weights: Mapping[str, float], room: int, near
         heading = passage.heading
         lines.append(passage.text)
     return "\n".join(lines) if chosen else ""
+
+
+def statement(title: str, body: str, terms: Set[str]) -> str:
+    """What a page says of these words. Of a list or a table, that is only the entries that have one."""
+    entries = _ENTRY.split(excerpt(title, body, dict.fromkeys(terms, 1.0), _LONGEST_BLOCK))
+    return "\n".join(each for each in entries if not (each.startswith(_ENTRY_MARKS) and terms.isdisjoint(words(each))))
 
 
 def _choose(passages: tuple[_Passage, ...], weights: Mapping[str, float], room: int, nearest: str) -> set[int]:
@@ -84,8 +93,8 @@ def _passages(body: str) -> tuple[_Passage, ...]:
 
 
 def _passage(block: Block) -> _Passage:
-    words, heading_words = all_words(prose(block.text)), all_words(block.heading)
-    return _Passage(block.heading, block.text, frozenset(words), frozenset(heading_words))
+    own, heading_words = all_words(prose(block.text)), all_words(block.heading)
+    return _Passage(block.heading, block.text, frozenset(own), frozenset(heading_words))
 
 
 _of_short_pages = lru_cache(maxsize=512)(_passages)

@@ -116,7 +116,8 @@ def _may_search(caller: Caller, source: str) -> bool:
 def _undefined(intent: str, found: Gathered) -> list[str]:
     others = [hit for hit in found.hits if hit.source != Source.CATALOG]
     texts = [f"{hit.fuller or hit.text} {hit.keys.get('definitions', '')}" for hit in others]
-    return undefined_terms(intent, Known(found.tables.words, texts, found.names, found.known_words))
+    known = Known(found.tables.words, texts, found.names, found.known_words, found.tables.open_columns)
+    return undefined_terms(intent, known)
 
 
 def _notices(layout: Layout, undefined: Sequence[str], missing: dict[str, str]) -> list[str]:

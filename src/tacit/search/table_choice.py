@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
-from tacit.catalog.model import Join
 from tacit.index.ranking import Candidate, Ranking
 from tacit.index.tokens import family, title_words
 from tacit.search.hits import Need
+from tacit.search.join_graph import JoinGraph
+from tacit.search.ruled_tables import Ruled
 from tacit.search.selection import Coverage
 
 _WEAKEST = 0.13
@@ -28,9 +28,12 @@ _RIVAL_MARGIN = 0.4
 _NEW_COVERAGE = 0.05
 _WHOLE_NAME = 0.75
 _MAX_NAMESAKES = 3
+_MAX_COPIES = 2
 _MAX_LEADS = 4
 _MAX_CITED = 3
-_MAX_BRIDGES = 3
+_MAX_BRIDGES = 4
+_MAX_LOOKUPS = 6
+_MAX_FAR = 2
 _IDENTIFIER = re.compile(r"(?<![\w.])(?:[^\W_]+(?:[._]+[^\W_]+)+|(?<=`)\w+(?=`))")
 
 
@@ -50,12 +53,11 @@ def identifiers_in(text: str) -> list[str]:
 class TableChoice:
     """First the leads, from the ranking and from what the rules cite; then, given their joins, the rest."""
 
-    def __init__(
-        self, question: str, ranking: Ranking, cited: Mapping[str, float], best_overall: float, depth: float
-    ) -> None:
+    def __init__(self, question: str, ranking: Ranking, ruled: Ruled, best_overall: float, depth: float) -> None:
         self._candidates = {each.document.reference: each for each in ranking.candidates if each.score}
         self._weights = ranking.weights
-        self._cited = cited
+        self._ruled = ruled
+        self._cited = cited = ruled.cited
         self._is_sure = max(cited.values(), default=0.0) >= max(_SURE_RULE, ranking.best * _SURE_SHARE)
         endings = tuple(f".{name}" for name in identifiers_in(question))
         self._spelled_out = {
@@ -73,25 +75,25 @@ class TableChoice:
         self._top = max(self._standing.values(), default=0.0)
         self.leads = self._leads()
 
-    def picks(self, joins: Sequence[Join]) -> list[TablePick]:
-        """`joins` are those that touch the leads."""
-        neighbours: dict[str, set[str]] = defaultdict(set)
-        for join in joins:
-            neighbours[join.left_urn].add(join.right_urn)
-            neighbours[join.right_urn].add(join.left_urn)
+    def picks(self, graph: JoinGraph) -> list[TablePick]:
+        neighbours = graph.around(self.leads)
         needs = {urn: Need.ANSWERS if place else Need.ESSENTIAL for place, urn in enumerate(self.leads)}
-        for urn in (*self._bridges(neighbours), *self._completions(neighbours)):
+        for urn in (*self._bridges(graph), *self._completions(graph)):
             needs.setdefault(urn, Need.BROUGHT)
-        joined = set().union(*(neighbours[urn] for urn in self.leads))
+        joined = set[str]().union(*neighbours.values())
         standing = {urn: self._standing[urn] + _JOINED_BONUS * (urn in joined) for urn in self._ranked}
         # Where a rule says which table is meant, there is less call for others that might be.
         least = self._top * (1 - self._depth * (_SURE_MARGIN if self._is_sure else _MARGIN))
         close = sorted((urn for urn in standing if standing[urn] >= least), key=lambda urn: -standing[urn])
+        for urn in self._rivals():
+            needs.setdefault(urn, Need.POSSIBLE)
         namesakes = Counter(self._name(urn) for urn in needs if urn in self._candidates)
-        for urn in (*self._rivals(), *close):
+        for urn in close:
             if urn not in needs and namesakes[self._name(urn)] < _MAX_NAMESAKES * self._depth**2:
                 needs[urn] = Need.POSSIBLE
                 namesakes[self._name(urn)] += 1
+        for urn in self._lookups(graph, list(needs)):
+            needs.setdefault(urn, Need.POSSIBLE)
         return [TablePick(urn, self._score(urn), need, urn in self._spelled_out) for urn, need in needs.items()]
 
     def _standings(self) -> dict[str, float]:
@@ -128,31 +130,65 @@ class TableChoice:
         cited = sorted(self._cited, key=lambda urn: (-self._cited[urn], -self._standing.get(urn, 0.0)))
         return list(dict.fromkeys([*leads, *cited[:_MAX_CITED]]))
 
-    def _bridges(self, neighbours: Mapping[str, set[str]]) -> list[str]:
-        """For each two leads that nothing shown connects, the best table that joins both."""
-        bridges: list[str] = []
-        for one, other in combinations(self.leads, 2):
-            between = neighbours[one] & neighbours[other]
-            if between and other not in neighbours[one] and between.isdisjoint([*self.leads, *bridges]):
-                bridges.append(max(sorted(between), key=lambda urn: self._standing.get(urn, 0.0)))
-        return bridges[:_MAX_BRIDGES]
+    def _bridges(self, graph: JoinGraph) -> list[str]:
+        """The tables on the shortest way from each lead to those before it."""
+        reached = self.leads[:1]
+        for lead in self.leads[1:]:
+            if lead not in reached:
+                reached += [lead, *graph.between(lead, reached, self._worth)]
+        return [urn for urn in reached if urn not in self.leads][:_MAX_BRIDGES]
 
-    def _completions(self, neighbours: Mapping[str, set[str]]) -> list[str]:
-        """For each lead, the table it joins that best supplies what it lacks. A lead it cannot join is no help."""
+    def _completions(self, graph: JoinGraph) -> list[str]:
+        """For each lead, the tables that best supply what it lacks, and the way there. Only joined ones help."""
         completions: list[str] = []
-        for lead in self.leads:
-            shown = [urn for urn in (*self.leads, *completions) if urn == lead or urn in neighbours[lead]]
+        for lead, neighbours in graph.around(self.leads).items():
+            shown = [urn for urn in (*self.leads, *completions) if urn == lead or urn in neighbours]
             coverage = Coverage(self._weights, self._among(shown))
-            best = max(self._among(sorted(neighbours[lead])), key=coverage.gain, default=None)
+            best = max(self._among(sorted(neighbours)), key=coverage.gain, default=None)
             if best and coverage.gain(best) >= _NEW_COVERAGE / 2:
                 completions.append(best.document.reference)
+                coverage.add(best)
+            others = self._among(self._family_of(lead) if lead in self._candidates and neighbours else ())
+            for far in sorted(others, key=coverage.gain, reverse=True)[:_MAX_FAR]:
+                urn = far.document.reference
+                if coverage.gain(far) >= _NEW_COVERAGE and (way := graph.between(urn, [lead], self._worth)):
+                    completions += [urn, *way]
+                    break
         return completions
 
+    def _lookups(self, graph: JoinGraph, shown: list[str]) -> list[str]:
+        """A term that nothing shown accounts for may be a value, in a table that the leads refer to at some remove."""
+        if self._ruled.open_terms <= {word for each in self._among(shown) for word in each.strengths}:
+            return []
+        lookups: list[str] = []
+        holders = {*self.leads}.union(*(near.intersection(shown) for near in graph.around(self.leads).values()))
+        while holders and len(lookups) < _MAX_LOOKUPS:
+            holders = graph.referred_to_by(holders).difference(lookups, self.leads)
+            lookups += sorted(sorted(holders), key=self._worth, reverse=True)
+        return lookups[:_MAX_LOOKUPS]
+
+    def _worth(self, urn: str) -> tuple[bool, float]:
+        return urn in self.leads, self._standing.get(urn, 0.0)
+
     def _rivals(self) -> list[str]:
-        """Tables that the question names outright, in schemas that might be the one meant."""
+        """Tables that the question names outright, a schema at a time, since another schema may be the one meant."""
         least = self._top * (1 - _RIVAL_MARGIN)
-        close = (urn for urn in self._ranked if self._standing[urn] >= least and not self._is_sure)
-        return [urn for urn in close if self._candidates[urn].title_share >= _WHOLE_NAME]
+        named: dict[str | None, list[Candidate]] = defaultdict(list)
+        for urn in self._ranked:
+            candidate = self._candidates[urn]
+            schema = family(candidate.document)
+            if candidate.title_share >= _WHOLE_NAME and (self._standing[urn] >= least or schema in named):
+                named[schema].append(candidate)
+        unruled = {word: weight * (word in self._ruled.open_terms) for word, weight in self._weights.items()}
+        answered = Coverage(unruled, self._among(self.leads))
+        rivals, copies = list[str](), Counter[tuple[str, ...]]()
+        for group in named.values():
+            names = {title_words(each.document) for each in group}
+            is_new = min(copies[name] for name in names) < _MAX_COPIES * self._depth**2
+            if is_new and (not self._is_sure or max(map(answered.gain, group)) >= _NEW_COVERAGE):
+                rivals += [each.document.reference for each in group[:_SET_SIZE]]
+                copies.update(names)
+        return rivals
 
     def _name(self, urn: str) -> tuple[str, ...]:
         return title_words(self._candidates[urn].document)

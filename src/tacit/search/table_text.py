@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
+from tacit.catalog.keys import looks_like_key, type_family
 from tacit.catalog.model import Column, Join, Table
 from tacit.index.words import all_words, words
 from tacit.references import TableName, quote_identifier
@@ -71,6 +72,17 @@ def vocabulary(table: Table, asked: Collection[str]) -> set[str]:
     for column in table.columns:
         texts += [column.name, column.description, *(column.values.values if column.values else ())]
     return set(asked).intersection(_words_of("\n".join(texts)))
+
+
+def open_columns(table: Table) -> set[str]:
+    """The words that name its text columns whose values are not all known."""
+    names = [
+        column.name
+        for column in table.columns
+        if type_family(column.type) == "text"
+        and not (looks_like_key(column) or (column.values and column.values.complete))
+    ]
+    return set(_words_of(" ".join(names)) - _words_of(table.short_name))
 
 
 def join_line(join: Join) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
@@ -11,13 +12,13 @@ from tacit.index.documents import Source
 from tacit.index.words import all_words
 from tacit.query.connections import Connections
 from tacit.search.hits import Hit, Inquiry, Need
-from tacit.search.table_choice import TableChoice, TablePick, identifiers_in
-from tacit.search.table_text import describe, heading, join_line, vocabulary
+from tacit.search.join_graph import JoinGraph
+from tacit.search.table_choice import TableChoice, TablePick
+from tacit.search.table_text import describe, heading, join_line, open_columns, vocabulary
 
 _Chosen = dict[str, tuple[Table, TablePick]]
 
 _MAX_NEIGHBOURS = 6
-_LONGEST_PROSE = 6000
 _MAX_JOINS_OF_A_PAIR = 2
 
 
@@ -30,6 +31,8 @@ class FoundTables:
     lead_words: frozenset[str] = frozenset()
     words: Sequence[set[str]] = ()
     """For each table, the question's words that it accounts for."""
+    open_columns: frozenset[str] = frozenset()
+    """Words that name columns which may hold any value."""
     not_tables: Sequence[str] = ()
     """Those of the entities asked for that are something else, or unknown."""
     resolved: Sequence[str] = ()
@@ -50,7 +53,7 @@ class Tables:
             table.urn for each in resolutions.values() for table in ([each.table] if each.table else each.candidates)
         ]
         picks = [TablePick(urn, 1.0, Need.ESSENTIAL, is_spelled_out=True) for urn in given]
-        picks += choice.picks(self._catalog.joins(caller, choice.leads) if choice.leads else ())
+        picks += choice.picks(JoinGraph(partial(self._catalog.joins, caller)))
         near = [node.urn for urn in given for node in self._catalog.lineage(caller, urn, direction="both").nodes]
         picks += [TablePick(urn, 0.5, Need.POSSIBLE) for urn in near[:_MAX_NEIGHBOURS]]
         picks.sort(key=lambda pick: pick.need)
@@ -62,15 +65,11 @@ class Tables:
             lead_urns=[urn for table in leads for urn in table.urns],
             lead_words=frozenset(word for table in leads for word in all_words(table.name)),
             words=[vocabulary(table, inquiry.question.words) for table, _ in chosen.values()],
+            open_columns=frozenset(word for table in leads for word in open_columns(table)),
             not_tables=[name for name, each in resolutions.items() if not (each.table or each.candidates)],
             resolved=[each.note for each in resolutions.values() if each.note],
             notice=self.notice(caller),
         )
-
-    def named_in(self, caller: Caller, prose: str) -> list[str]:
-        """The URNs of tables that prose names without linking to them, in a way that no ordinary word could."""
-        names = dict.fromkeys(identifiers_in(prose[:_LONGEST_PROSE]))
-        return [table.urn for table in self._catalog.mentioned_in(caller, " ".join(names))] if names else []
 
     def notice(self, caller: Caller) -> str:
         """Says so while the catalog is still being indexed."""

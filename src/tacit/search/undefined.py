@@ -78,7 +78,8 @@ class _Piece:
 class Known:
     """What a brief holds: the words of each table, its other texts, the names that the question uses.
 
-    `anywhere` are the question's words that anything indexed has.
+    `anywhere` are the question's words that anything indexed has. `open_columns` name text columns whose values are
+    not all known.
     """
 
     def __init__(
@@ -87,9 +88,11 @@ class Known:
         texts: Sequence[str],
         names: Sequence[tuple[str, ...]],
         anywhere: Collection[str],
+        open_columns: Collection[str] = (),
     ) -> None:
         self.tables = frozenset().union(*tables)
         self.anywhere = anywhere
+        self.open_columns = frozenset(open_columns) - _PLAIN_WORDS
         self._by_table = tables
         self._given = texts, names
 
@@ -179,11 +182,13 @@ def _is_unexplained(run: list[_Piece], place: int, known: Known, is_phrase: bool
 
 
 def _is_used_as_a_term(term: list[_Piece], before: list[_Piece], known: Known) -> bool:
-    """Rather than as a verb, or as the name of a person or place."""
+    """Rather than as a verb, as a column's value, or as the name of a person or place."""
     first, last = term[0], term[-1]
     previous = before[-1].text.lower() if before else ""
     if first.text.isupper():
         return len(term) > 1 or (first.is_acronym and previous not in _BEFORE_A_PLACE)
+    if len(term) > 1 and known.open_columns.issuperset(last.words):
+        return False
     after_a_noun = bool(before) and before[-1].is_name and not before[-1].is_plain
     if previous in _BEFORE_A_VERB or (after_a_noun and (previous.endswith("s") or first.looks_like_a_verb)):
         return False
