@@ -289,3 +289,10 @@ def test_on_a_laptop_one_applies_ones_own_with_confirmation_and_it_is_labelled(s
     assert set(untagged["affected_urns_sample"]) == {MEMBERS, VISITS}
     assert "tags" not in gym.entity(VISITS)
     assert gym.http.post(f"{CHANGESETS}/{untagged['changeset_id']}/rollback").status_code == 422
+
+
+def test_a_page_made_of_one_sentence_gives_it_once(gym):
+    fact = gym.capture("A quiet hour is one with fewer than five visits.")["id"]
+    gym.server.ok("apply_knowledge", action="apply", insight_ids=[fact], user="steward")
+    (group,) = gym.server.ok("search", intent="quiet hour", sources=["knowledge_pages"])["groups"]
+    assert group["hits"][0]["text"] == "Quiet hour\nA quiet hour is one with fewer than five visits."

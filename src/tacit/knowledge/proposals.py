@@ -155,5 +155,11 @@ def _as_page(fact: Fact, slug: str) -> PageText:
     named = revision.term or slug.replace("-", " ") or f"{fact.category.replace('_', ' ')} note {fact.id[:6]}"
     title = named[:1].upper() + named[1:]
     # What is added to a page that the reviewer chose leaves its summary alone.
-    summary = "" if slug and slug != slugify(title) else next(iter(sentences(revision.content)), "")[:500]
+    summary = "" if slug and slug != slugify(title) else _opening(revision.content)[:500]
     return PageText(title, revision.content, slug or slugify(title) or fact.id, summary, force_new=True)
+
+
+def _opening(text: str) -> str:
+    """Its first sentence. An only one is kept to the letter, so that readers see it is the body and show it once."""
+    first, *more = sentences(text) or [""]
+    return first if more else text
