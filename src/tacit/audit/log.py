@@ -23,7 +23,7 @@ STATEMENT_TOOLS = ("trino_query", "trino_execute")
 _STATEMENTS_RAN = "audit.statements"
 _FOLLOW_DELAY_SECONDS = 2.0
 _FOLLOW_BATCH = 200
-_INSERT = audit_events.insert()
+_INSERT = audit_events.insert().inline()
 
 
 class AuditLog:
@@ -49,7 +49,8 @@ class AuditLog:
         with self._store.write() as db:
             for event in events:
                 db.execute(audit_events.update().where(audit_events.c.id == event.id), vars(event))
-            self._index_served_facts(db, events)
+            if served := _served_facts(events):
+                db.execute(audit_served_facts.insert(), served)
 
     def record_action(
         self, caller: Caller, action: str, parameters: Mapping[str, Any] | None = None, *, source: str = "admin"
@@ -126,23 +127,26 @@ class AuditLog:
 
     def _commit(self, groups: Sequence[Sequence[AuditEvent]]) -> None:
         events = [event for group in groups for event in group]
+        rows, served = [vars(event) for event in events], _served_facts(events)
+        # One delayed job covers every statement until it is due, so most calls queue nothing.
+        wakes = time.monotonic() >= self._followers_due and any(event.tool_name in STATEMENT_TOOLS for event in events)
+        if not (served or wakes):
+            self._store.write_alone(_INSERT, rows)
+            return
         with self._store.write() as db:
-            db.execute(_INSERT, [vars(event) for event in events])
-            self._index_served_facts(db, events)
-            self._wake_followers(events)
+            db.execute(_INSERT, rows)
+            if served:
+                db.execute(audit_served_facts.insert(), served)
+            if wakes:
+                self._followers_due = time.monotonic() + _FOLLOW_DELAY_SECONDS
+                self._jobs.publish(_STATEMENTS_RAN, delay=_FOLLOW_DELAY_SECONDS)
 
-    def _index_served_facts(self, db: sa.Connection, events: Sequence[AuditEvent]) -> None:
-        served = {
-            (reference.id, event.id)
-            for event in events
-            for reference in map(parse_mcp_reference, event.knowledge_served or ())
-            if reference and reference.type in ("insight", "memory")
-        }
-        if served:
-            db.execute(audit_served_facts.insert(), [{"fact_id": fact, "event_id": event} for fact, event in served])
 
-    def _wake_followers(self, events: Sequence[AuditEvent]) -> None:
-        # One delayed job covers every statement until it is due, so most calls write nothing here.
-        if time.monotonic() >= self._followers_due and any(event.tool_name in STATEMENT_TOOLS for event in events):
-            self._followers_due = time.monotonic() + _FOLLOW_DELAY_SECONDS
-            self._jobs.publish(_STATEMENTS_RAN, delay=_FOLLOW_DELAY_SECONDS)
+def _served_facts(events: Sequence[AuditEvent]) -> list[dict[str, str]]:
+    served = {
+        (reference.id, event.id)
+        for event in events
+        for reference in map(parse_mcp_reference, event.knowledge_served or ())
+        if reference and reference.type in ("insight", "memory")
+    }
+    return [{"fact_id": fact, "event_id": event} for fact, event in served]

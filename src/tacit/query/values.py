@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from tacit.connectors.engine import QueryResult, ResultColumn
@@ -21,7 +22,7 @@ def row_objects(result: QueryResult) -> tuple[list[ResultColumn], list[dict[str,
     """The columns, renamed where two share a name, and each row as an object keyed by them."""
     columns = _distinct(result.columns)
     names = [column.name for column in columns]
-    rows = [dict(zip(names, row, strict=True)) for row in result.rows]
+    rows: list[dict[str, Any]] = list(map(dict, map(zip, repeat(names), result.rows)))
     for column in columns:
         if encode := _encoder(column.type):
             name = column.name

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import mcp_types as types
@@ -34,6 +35,8 @@ _OPENINGS = ("initialize", "server/discover")
 _WORKERS = {"trino": 64, "s3": 16, "api": 16, "memory": 8, "knowledge": 8, "store": 16}
 # These mostly answer from what is cached.
 _SHORT_TOOLS = ("fetch", "list_connections")
+
+_late_keys: ContextVar[dict[str, Any]] = ContextVar("late_keys")
 
 
 class McpEdge:
@@ -67,6 +70,7 @@ class McpEdge:
         self.server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancel)
         if not settings.observability.otlp_endpoint:
             self.server.middleware.clear()
+        self.server.middleware.append(_with_late_keys)
         if settings.auth.active:
             self.server.middleware.append(self._instruct_by_persona)
 
@@ -135,10 +139,9 @@ class McpEdge:
             self._running[key].remove(cancellation)
             if not self._running[key]:
                 del self._running[key]
+        _late_keys.get()["structuredContent"] = reply.structured
         return types.CallToolResult(
-            content=[types.TextContent(text=text) for text in reply.texts],
-            structured_content=reply.structured,
-            is_error=reply.is_error,
+            content=[types.TextContent(text=text) for text in reply.texts], is_error=reply.is_error
         )
 
     def _start(self, name: str, run: Callable[[], "Passage"]) -> asyncio.Future[Reply]:
@@ -161,6 +164,14 @@ class McpEdge:
     def _identity(self, context: Context) -> Identity:
         identity: Identity = self._stdio_identity() if context.request is None else context.request.scope["identity"]
         return identity
+
+
+async def _with_late_keys(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """The SDK copies a handler's result twice to check it. A large structured result goes in afterwards."""
+    late: dict[str, Any] = {}
+    _late_keys.set(late)
+    result = await call_next(ctx)
+    return result | late if isinstance(result, dict) else result
 
 
 def _request_key(context: Context, request_id: object) -> tuple[str, object]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -44,6 +45,8 @@ _MAX_PURPOSE_CHARS = 1000
 _MAX_ERROR_CHARS = 2000
 # Room kept for `resolved` and the call's reference.
 _RESERVED_CHARS = 500
+# A query opens with a few quick exchanges, which gathering its context would hold up. Then the wait begins.
+_ENGINE_HEAD_START_SECONDS = 0.015
 
 
 @dataclass
@@ -235,12 +238,21 @@ class Pipeline:
             self._audit.record(passage.event)
             passage.recorded, passage.event.error_message = True, None
 
+        has_run = threading.Event()
+
+        def gather(subject: Subject) -> Enrichment:
+            has_run.wait(_ENGINE_HEAD_START_SECONDS)
+            return self._context_of(passage, subject)
+
         def announce(subject: Subject) -> None:
             if call.caller.sees_catalog:
-                passage.gathering = subject, self._gatherers.submit(self._context_of, passage, subject)
+                passage.gathering = subject, self._gatherers.submit(gather, subject)
 
         call.announce = announce
-        passage.result = getattr(self._families[tool.family], tool.spec.method)(call, passage.valid)
+        try:
+            passage.result = getattr(self._families[tool.family], tool.spec.method)(call, passage.valid)
+        finally:
+            has_run.set()
 
     def _enrich(self, passage: Passage) -> None:
         subject = passage.result.subject

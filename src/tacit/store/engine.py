@@ -7,7 +7,7 @@ import select
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -100,6 +100,11 @@ class Store:
             outer.generations = None
         for callback in scope.after_commit:
             callback()
+
+    def write_alone(self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]]) -> None:
+        """As `write` around one statement. Postgres commits that without two more round trips."""
+        with self.read() if self.is_postgres else self.write() as db:
+            db.execute(statement, rows)
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
