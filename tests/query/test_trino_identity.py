@@ -1,7 +1,9 @@
 """Signing in to Trino and asking it as the caller, against a stand-in: the test Trino has no authentication."""
 
 import base64
+import gzip
 import ipaddress
+import json
 import ssl
 from datetime import UTC, datetime, timedelta
 
@@ -72,6 +74,53 @@ def test_a_busy_coordinator_is_asked_again_and_another_kind_of_server_is_named()
         assert select_one(trino.port) == [["x"]]
         with pytest.raises(Unavailable, match="did not answer as Trino"):
             select_one(trino.port)
+
+
+def test_a_gateways_redirect_is_followed_and_the_password_stays_behind():
+    with (
+        loopback(lambda request: page(["x"])) as trino,
+        loopback(lambda request: (307, b"", {"Location": f"{trino.url}/v1/statement"})) as gateway,
+    ):
+        assert select_one(gateway.port, password="pw-1") == [["x"]]
+    assert "Authorization" in gateway.requests[0].headers
+    assert (trino.requests[0].body, trino.requests[0].headers["Authorization"]) == (b"SELECT 1", None)
+
+
+def test_a_gateways_cookie_comes_back_and_a_compressed_page_is_read():
+    def answer(request):
+        if request.method == "POST":
+            return 200, {"stats": {}, "nextUri": f"{trino.url}/next?a=1"}, {"Set-Cookie": "route=b2; Path=/; HttpOnly"}
+        rows = [request.headers["Cookie"]], request.query["a"]
+        return 200, gzip.compress(json.dumps(page(*rows)[1]).encode()), {"Content-Encoding": "gzip"}
+
+    with loopback(answer) as trino:
+        assert select_one(trino.port) == [["route=b2"], ["1"]]
+
+
+def test_a_broken_reply_or_header_is_an_outage_that_shows_no_secret():
+    with loopback(lambda request: (200, b"\x1f\x8b", {"Content-Encoding": "gzip"})) as trino:
+        for token in ("a.b.c", "a.b\n.c"):
+            with pytest.raises(Unavailable, match="can't be reached") as refusal:
+                select_one(trino.port, jwt=token)
+            assert "a.b" not in str(refusal.value)
+
+
+def test_the_environments_proxy_is_used_unless_the_host_is_excepted(monkeypatch):
+    with (
+        loopback(lambda request: page(["direct"])) as trino,
+        loopback(lambda request: (403, b"") if request.method == "CONNECT" else page(["proxied"])) as proxy,
+    ):
+        for name in ("http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"http://me:pw@127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("no_proxy", "example.test")
+        assert select_one(trino.port) == [["proxied"]]
+        with pytest.raises(Unavailable):
+            select_one(trino.port, ssl=True)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        assert select_one(trino.port) == [["direct"]]
+    asked = {(each.method, each.path, each.headers["Proxy-Authorization"]) for each in proxy.requests}
+    sign_in = "Basic " + base64.b64encode(b"me:pw").decode()
+    assert asked == {("POST", f"{trino.url}/v1/statement", sign_in), ("CONNECT", f"127.0.0.1:{trino.port}", sign_in)}
 
 
 def test_each_query_carries_its_audit_id_and_access_is_checked_once_per_user(serve):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import ssl
 import threading
 import time
 from collections.abc import Iterator
@@ -9,24 +10,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-import requests
-from requests.adapters import HTTPAdapter
-from requests.structures import CaseInsensitiveDict
-from trino import auth, constants
+from trino import constants
 from trino.client import ClientSession, TrinoRequest
 
 from tacit.config.toolkits import TrinoInstance
 from tacit.connectors.engine import Progress, QueryError, QueryRequest, QueryResult, ResultColumn
+from tacit.connectors.trino_http import Response, TrinoHttp
 from tacit.errors import Unavailable
 
-_CONNECT_SECONDS = 5
 _CLEANUP_SECONDS = 5
 _BUSY_STATUSES = (429, 502, 503, 504)
 _ATTEMPTS = 4
 
 
 class TrinoClient:
-    """The `trino` package supplies headers and sign-in. Its cursor is not used: that can't bound a query's time,
+    """The `trino` package supplies the headers. Its cursor is not used: that can't bound a query's time,
     drops the id of a read-only transaction, and waits for pages beyond the row limit.
     """
 
@@ -34,7 +32,7 @@ class TrinoClient:
         self._config = config
         port = config.port or (443 if config.ssl else 8080)
         self.address = f"{'https' if config.ssl else 'http'}://{config.host}:{port}"
-        self._http = _http_session(config, self.address)
+        self.http = TrinoHttp(config, self.address)
         self._cleanup = ThreadPoolExecutor(max_workers=4, thread_name_prefix="tacit-trino")
         self._headers = self._session_headers(port)
 
@@ -51,7 +49,7 @@ class TrinoClient:
 
     def close(self) -> None:
         self._cleanup.shutdown()
-        self._http.close()
+        self.http.close()
 
     @contextlib.contextmanager
     def _read_only_transaction(
@@ -75,22 +73,9 @@ class TrinoClient:
         with contextlib.suppress(QueryError, Unavailable):
             _Run(self, QueryRequest("ROLLBACK"), headers, time.monotonic() + _CLEANUP_SECONDS).result()
 
-    def send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes | None, wait: float
-    ) -> requests.Response:
-        # Session.request would parse the URL and merge settings for each page, a third of what a query costs here.
-        request = requests.PreparedRequest()
-        request.method, request.url, request.body = method, url, body
-        request.headers = CaseInsensitiveDict({"Accept-Encoding": "gzip", **headers})
-        request.prepare_content_length(body)
-        request.prepare_cookies(self._http.cookies)
-        if self._http.auth:
-            request.prepare_auth(self._http.auth)
-        return self._http.send(request, timeout=(min(wait, _CONNECT_SECONDS), wait), proxies=self._http.proxies)
-
     def abort(self, url: str, headers: dict[str, str]) -> None:
-        with contextlib.suppress(requests.RequestException):
-            self.send("DELETE", url, headers, None, _CLEANUP_SECONDS)
+        with contextlib.suppress(OSError, Unavailable):
+            self.http.send("DELETE", url, headers, None, _CLEANUP_SECONDS)
 
     def abort_later(self, url: str, headers: dict[str, str]) -> None:
         self._cleanup.submit(self.abort, url, headers)
@@ -105,25 +90,6 @@ class TrinoClient:
         headers.pop(constants.HEADER_ENCODING, None)
         headers[constants.HEADER_CONTENT_TYPE] = constants.CONTENT_TYPE_TEXT_UTF8
         return {name: _header_value(value) for name, value in headers.items() if value}
-
-
-def _http_session(config: TrinoInstance, address: str) -> requests.Session:
-    session = requests.Session()
-    # Read the environment's proxy and CA settings once: requests would scan for them on every call.
-    found = session.merge_environment_settings(address, {}, None, None, None)
-    session.trust_env = False
-    session.proxies = dict(found["proxies"])
-    session.verify = config.ssl_verify and (str(config.ca_file) if config.ca_file else found["verify"])
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(pool_maxsize=64))
-    if config.password:
-        auth.BasicAuthentication(config.user, config.password.get_secret_value()).set_http_session(session)
-    if config.jwt:
-        auth.JWTAuthentication(config.jwt.get_secret_value().strip()).set_http_session(session)
-    if certificate := config.client_cert_file:
-        key = config.client_key_file or certificate
-        auth.CertificateAuthentication(str(certificate), str(key)).set_http_session(session)
-    return session
 
 
 def _header_value(text: str) -> str:
@@ -186,13 +152,13 @@ class _Run:
     def _page(self, method: str, url: str, body: bytes | None = None) -> dict[str, Any]:
         response = self._exchange(method, url, body)
         try:
-            page: dict[str, Any] = json.loads(response.content)
+            page: dict[str, Any] = json.loads(response.body)
             stats = page["stats"]
         except (ValueError, KeyError, TypeError):
             raise Unavailable(
                 f"{self._client.address} did not answer as Trino does.", hint="Check host, port and ssl."
             ) from None
-        self._bytes += len(response.content)
+        self._bytes += len(response.body)
         self._next_url = page.get("nextUri")
         self.transaction_id = response.headers.get(constants.HEADER_STARTED_TRANSACTION, self.transaction_id)
         if error := page.get("error"):
@@ -202,20 +168,20 @@ class _Run:
             self._request.on_progress(Progress(stats["completedSplits"], stats["totalSplits"], stats["state"]))
         return page
 
-    def _exchange(self, method: str, url: str, body: bytes | None) -> requests.Response:
+    def _exchange(self, method: str, url: str, body: bytes | None) -> Response:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                response = self._client.send(method, url, self._headers, body, self._time_left())
+                response = self._client.http.send(method, url, self._headers, body, self._time_left())
             except OSError as error:
                 self._time_left()
                 # A page may be asked for twice. A statement runs only once its first page is, so it too may be resent.
-                if attempt > 1 or isinstance(error, requests.Timeout):
+                if attempt > 1 or isinstance(error, TimeoutError):
                     raise _unreachable(self._client.address, error) from None
                 continue
-            if response.status_code not in _BUSY_STATUSES:
+            if response.status not in _BUSY_STATUSES:
                 break
             self._cancelled.wait(min(0.05 * 2**attempt, self._time_left()))
-        if response.status_code != 200:
+        if response.status != 200:
             self._time_left()
             raise _refused(self._client.address, response)
         return response
@@ -236,19 +202,18 @@ class _Run:
 
 
 def _unreachable(address: str, error: OSError) -> Unavailable:
-    if isinstance(error, requests.exceptions.SSLError):
+    if isinstance(error, ssl.SSLError):
         return Unavailable(
             f"No TLS connection could be made to Trino at {address}.",
             hint="Check that the port speaks HTTPS, and set ca_file if its certificate is from a private authority.",
         )
-    if not isinstance(error, requests.RequestException):
-        return Unavailable(f"Trino at {address} can't be used: {error}.", hint="Check ca_file and the client_ files.")
     return Unavailable(f"Trino at {address} can't be reached.", hint="Check that it is running, and host and port.")
 
 
-def _refused(address: str, response: requests.Response) -> Exception:
-    status = response.status_code
-    reason = " ".join(response.text.split())[:200] if "text/plain" in response.headers.get("Content-Type", "") else ""
+def _refused(address: str, response: Response) -> Exception:
+    status = response.status
+    is_text = "text/plain" in response.headers.get("Content-Type", "")
+    reason = " ".join(response.body.decode(errors="replace").split())[:200] if is_text else ""
     if status == 403:
         return QueryError(f"Trino denied access. {reason}".strip(), name="PERMISSION_DENIED")
     if status == 401:
