@@ -28,6 +28,7 @@ class StandIn:
     - `fault(method, path, body)` may return a status to answer with, "hang", or "lose" to act and then not reply.
     - `lag` is for how many seconds a read still shows what a write replaced.
     - `largest_page` clamps a search, and `index_is_empty` is a search index that is being rebuilt.
+    - `unknown_types` maps the entity types that this server lacks to the kind of error that they get.
     - `checks_versions` off is a server that ignores conditional writes.
     """
 
@@ -36,6 +37,7 @@ class StandIn:
         self.lag = 0
         self.largest_page = 1000
         self.index_is_empty = False
+        self.unknown_types = {}
         self.checks_versions = True
         self.writes = []
         self.requests = []
@@ -105,8 +107,9 @@ class StandIn:
     def _scroll(self, query, variables):
         assert "scrollAcrossEntities" in query
         cursor = variables.get("scrollId")
-        if cursor and cursor not in self._cursors:
-            error = {"message": "An unknown error occurred.", "extensions": {"code": 500, "type": "SERVER_ERROR"}}
+        fault = "SERVER_ERROR" if cursor and cursor not in self._cursors else None
+        if fault := fault or self.unknown_types.get(variables["types"][0]):
+            error = {"message": "An unknown error occurred.", "extensions": {"type": fault}}
             return {"errors": [error], "data": {"scrollAcrossEntities": None}}
         if cursor:
             urns, start = self._cursors[cursor]

@@ -129,3 +129,17 @@ def test_two_candidates_are_reported_and_neither_is_used(faulty):
     reply = json.dumps(world.server.ok("trino_query", sql="SELECT * FROM ferry.tickets"))
     assert all(urn in reply for urn in urns)
     assert "copy." not in reply
+
+
+@pytest.mark.parametrize("fault", ["BAD_REQUEST", "SERVER_ERROR"])
+def test_a_kind_that_datahub_cannot_list_is_named_and_keeps_what_it_had(faulty, fault):
+    world = faulty()
+    check = world.put("urn:li:assertion:fresh", models.AssertionRunSummaryClass(assertionStatus="FAILING"))
+    terms = models.DataContractPropertiesClass(world.urn(), freshness=[models.FreshnessContractClass(check)])
+    world.put("urn:li:dataContract:tickets", terms)
+    world.table()
+    world.hub.unknown_types = {"DATA_CONTRACT": fault, "STRUCTURED_PROPERTY": fault}
+    world.put(world.urn(), models.DatasetPropertiesClass(description="Newly described."))
+    assert set(world.sync().skipped) == {"dataContract", "structuredProperty"}
+    context = world.server.ok("trino_query", sql="TABLE ferry.tickets")["semantic_context"]
+    assert (context["description"], context["data_contract"]["status"]) == ("Newly described.", "FAILING")

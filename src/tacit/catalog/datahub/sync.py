@@ -35,9 +35,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # What datasets refer to comes first, so that each dataset is indexed once, with its labels' names.
-_KINDS = sorted(
-    ASPECTS_BY_ENTITY, key=lambda kind: {"dataset": 1, "dataProduct": 2, "query": 2, "incident": 2}.get(kind, 0)
-)
+_ABOUT_DATASETS = ("dataProduct", "query", "incident", "dataContract", "assertion")
+_KINDS = sorted(ASPECTS_BY_ENTITY, key=lambda kind: (kind in _ABOUT_DATASETS, kind == "dataset"))
 # A pass that has saved no page for this long has lost its process.
 _SILENT_SECONDS = 120
 
@@ -149,10 +148,10 @@ class Sync:
         try:
             page = self._scroll(client, kind, state, stopping)
             entities = self._mirror.read(client, kind, page.urns, stopping)
-        except DataHubRefused as refusal:
+        except (DataHubRefused, SearchFailed) as refusal:
             if kind == "dataset":
                 raise
-            # An older server lacks some kinds, and a token may be barred from others.
+            # An older server lacks some kinds, and may call that its own fault. A token may be barred from others.
             log.warning("DataHub's %s entities are not synced: %s", kind, refusal.message)
             state.skipped[kind] = refusal.message
             page, entities = Page([], None, 0), {}
