@@ -94,7 +94,7 @@ async def compare(servers, rounds):
     return {key: median(values[WARM_UP:]) * 1000 for key, values in times.items()}
 
 
-def main(recorded, peers, rounds=100):
+def main(recorded, peers, rounds=250):
     with service(services.Trino) as trino:
         load_into_trino(recorded, trino)
         # The limit is raised so that Tacit, like the peers, sends all 1,000 rows.

@@ -157,3 +157,22 @@ def test_habits_from_other_dialects_get_their_remedy(server, condition, hint):
 def test_the_default_schema_given_as_a_connection_is_listed(serve, trino_tables, names):
     server = serve(trino_config(trino_tables, names, crawl={"enabled": False}))
     assert "parcels" in server.ok("trino_browse", connection=names.post)["items"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "count"),
+    [
+        ("{} LIMIT 700", 700),
+        ("{} ORDER BY 1 OFFSET 5 LIMIT 3", 3),
+        ("({0} LIMIT 2) UNION ALL ({0} LIMIT 900)", 902),
+        ("SELECT * FROM ({} LIMIT 2), UNNEST(sequence(1, 400))", 800),
+        ("SELECT 1 FROM ({} LIMIT 900) ORDER BY 1 FETCH FIRST 1 ROW WITH TIES", 900),
+        ("SHOW STATS FOR ({} LIMIT 1)", 2),
+    ],
+)
+def test_a_query_with_a_limit_gives_all_its_rows_and_is_logged_as_finished(server, trino, shape, count):
+    mark = uuid.uuid4().hex
+    sql = shape.format(f"SELECT /* {mark} */ orderkey FROM tpch.tiny.orders")
+    stats = server.ok("trino_query", sql=sql)["stats"]
+    assert (stats["row_count"], stats["truncated"]) == (count, False)
+    wait_until(lambda: states(trino, mark) == [("FINISHED", None)], "the query to finish", seconds=30)

@@ -38,6 +38,8 @@ class QueryRequest:
     user: str | None = None
     # The audit row's id, recorded in the engine's query log.
     trace_id: str | None = None
+    # The statement can return no more rows than this, so the result is whole once they have come.
+    own_limit: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

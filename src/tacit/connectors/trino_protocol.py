@@ -5,9 +5,10 @@ import json
 import ssl
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from trino import constants
@@ -33,7 +34,7 @@ class TrinoClient:
         port = config.port or (443 if config.ssl else 8080)
         self.address = f"{'https' if config.ssl else 'http'}://{config.host}:{port}"
         self.http = TrinoHttp(config, self.address)
-        self._cleanup = ThreadPoolExecutor(max_workers=4, thread_name_prefix="tacit-trino")
+        self._cleanup = ThreadPoolExecutor(max_workers=16, thread_name_prefix="tacit-trino")
         self._headers = self._session_headers(port)
 
     def run(self, request: QueryRequest) -> QueryResult:
@@ -77,8 +78,8 @@ class TrinoClient:
         with contextlib.suppress(OSError, Unavailable):
             self.http.send("DELETE", url, headers, None, _CLEANUP_SECONDS)
 
-    def abort_later(self, url: str, headers: dict[str, str]) -> None:
-        self._cleanup.submit(self.abort, url, headers)
+    def later(self, work: Callable[[], object]) -> None:
+        self._cleanup.submit(work)
 
     def _session_headers(self, port: int) -> dict[str, str]:
         config = self._config
@@ -120,7 +121,7 @@ class _Run:
     def _cancel(self) -> None:
         self._cancelled.set()
         if url := self._next_url:
-            self._client.abort_later(url, self._headers)
+            self._client.later(partial(self._client.abort, url, self._headers))
 
     def _collect(self) -> QueryResult:
         request = self._request
@@ -135,12 +136,15 @@ class _Run:
             rows += more
             truncated = too_large or len(rows) > request.max_rows
             # Once a query has finished, an empty page means that only its final statistics are still to come.
-            if truncated or not self._next_url or (finished and not more):
+            is_whole = (finished and not more) or (bool(more) and len(rows) == request.own_limit)
+            if truncated or is_whole or not self._next_url:
                 break
             finished = page["stats"].get("state") == "FINISHED"
             page = self._page("GET", self._next_url)
-        if self._next_url:
-            self._client.abort_later(self._next_url, self._headers)
+        if truncated:
+            self._cancel()
+        elif self._next_url:
+            self._client.later(self._see_out)
         return QueryResult(
             [ResultColumn(column["name"], column["type"]) for column in columns],
             rows[: min(request.max_rows, len(rows) - too_large)],
@@ -148,6 +152,16 @@ class _Run:
             page.get("updateType"),
             page.get("updateCount"),
         )
+
+    def _see_out(self) -> None:
+        """Takes the last, empty pages of a query whose rows have all come, so that Trino logs it as finished."""
+        self._request = replace(self._request, on_progress=None)
+        self._deadline = time.monotonic() + _CLEANUP_SECONDS
+        with contextlib.suppress(QueryError, Unavailable):
+            while self._next_url:
+                self._page("GET", self._next_url)
+        if self._next_url:
+            self._client.abort(self._next_url, self._headers)
 
     def _page(self, method: str, url: str, body: bytes | None = None) -> dict[str, Any]:
         response = self._exchange(method, url, body)

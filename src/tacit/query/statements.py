@@ -86,6 +86,7 @@ class SqlService:
             on_progress=on_progress,
             user=engine_user(caller, chosen),
             trace_id=trace_id,
+            own_limit=statement.own_limit,
         )
         started = time.monotonic()
         if caller.bound_to_tables:

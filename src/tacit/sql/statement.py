@@ -86,6 +86,14 @@ class Statement:
             named.add(self.listing.scope[0])
         return named
 
+    @property
+    def own_limit(self) -> int | None:
+        """The most rows that it can return, if it is a query that ends in `LIMIT n`."""
+        is_query = self.verb == "SELECT" and not self.explained and isinstance(self.tree, exp.Select)
+        limit = self.tree.args.get("limit") if self.tree and is_query else None
+        count = limit.expression if isinstance(limit, exp.Limit) else None
+        return int(count.name) if isinstance(count, exp.Literal) and count.is_int else None
+
     def table_names(self, catalog: str | None, schema: str | None) -> list[TableName]:
         """Its distinct tables in the order written, with short names completed from these defaults."""
         completed = (ref.complete(catalog, schema) for ref in self.tables)
