@@ -12,7 +12,7 @@ _QUIET |= {"AWS_EC2_METADATA_DISABLED": "true", "FASTMCP_CHECK_FOR_UPDATES": "of
 
 def installed(environment, program, *requirements):
     if not (environment / "bin" / program).exists():
-        python = shutil.which("python3.12") or sys.exit("The peers need python3.12.")
+        python = shutil.which("python3.12") or sys.exit("The peers need a python3.12 that can load SQLite extensions.")
         subprocess.run([python, "-m", "venv", environment], check=True)
         subprocess.run([environment / "bin/pip", "install", "-q", *requirements], check=True)
     return environment / "bin" / program

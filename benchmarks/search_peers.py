@@ -19,8 +19,11 @@ MODEL_FILES = ("onnx/model.onnx", "config.json", "tokenizer.json", "tokenizer_co
 
 
 @contextmanager
-def stdio_tool(command, tool, environment=None, folder=None):
-    """A function that calls one tool of a server that is started for the purpose."""
+def stdio_tool(command, tool, environment=None, folder=None, refusal=None):
+    """A function that calls one tool of a server that is started for the purpose.
+
+    `refusal` is what stands in a failure that the server sends as a result.
+    """
     server = mcp.StdioServerParameters(
         command=str(command[0]), args=list(map(str, command[1:])), env=environment or dict(os.environ), cwd=folder
     )
@@ -32,6 +35,7 @@ def stdio_tool(command, tool, environment=None, folder=None):
         def call(arguments):
             result = portal.call(client.call_tool, tool, arguments)
             assert result.content and not result.is_error, result.content
+            assert not refusal or refusal not in result.content[0].text, result.content
             return result.structured_content
 
         yield call
@@ -92,7 +96,7 @@ def basic_memory(folder, pages):
         for part in ("--search", "--embeddings"):
             subprocess.run([program, "reindex", part], env=environment, check=True, stdout=subprocess.DEVNULL)
         write(home / "indexed", "")
-    return stdio_tool([program, "mcp"], "search_notes", environment)
+    return stdio_tool([program, "mcp"], "search_notes", environment, refusal="Search Failed")
 
 
 def _copy(source, target):

@@ -26,7 +26,7 @@ from tacit.connectors.embedders import build_embedder
 from tacit.store.tables.index import index_chunks, index_vectors
 from tests.support.server import merged
 
-WARM_UP, ROUNDS, PEER_ROUNDS = 20, 150, 50
+WARM_UP, ROUNDS = 20, 150
 ECHO_SERVER = """
 from mcp.server import MCPServer
 server = MCPServer("echo", log_level="ERROR")
@@ -37,10 +37,10 @@ server.run()
 """
 
 
-def medians(contenders, rounds=ROUNDS):
+def medians(contenders):
     """Milliseconds for each, over the same questions in shuffled turns."""
     chance, times = random.Random(0), {name: [] for name in contenders}
-    for question in search_data.questions(WARM_UP + rounds):
+    for question in search_data.questions(WARM_UP + ROUNDS):
         for name in chance.sample(list(contenders), len(contenders)):
             times[name].append(seconds(lambda name=name, question=question: contenders[name](question)))
     return {name: 1000 * median(taken[WARM_UP:]) for name, taken in times.items()}
@@ -98,7 +98,7 @@ def compare_with_floor(store, sites):
 def compare_with_peers(store, site, count, folder):
     command = [sys.executable, "-m", "tacit", "serve", "--transport", "stdio", "--config", _local_config(site)]
     with stdio_tool(command, "search") as ours, with_peers(folder, search_data.pages(count)) as peers:
-        for name, milliseconds in medians({"tacit": searcher(ours), **peers}, PEER_ROUNDS).items():
+        for name, milliseconds in medians({"tacit": searcher(ours), **peers}).items():
             print(f"{store}: over stdio at {count:,} pages: {name} {milliseconds:.1f} ms", flush=True)
 
 
