@@ -123,6 +123,19 @@ def test_the_environments_proxy_is_used_unless_the_host_is_excepted(monkeypatch)
     assert asked == {("POST", f"{trino.url}/v1/statement", sign_in), ("CONNECT", f"127.0.0.1:{trino.port}", sign_in)}
 
 
+def test_a_query_that_outlives_its_connection_keeps_its_rows():
+    def answer(request):
+        if request.method == "GET":
+            return page()
+        engine.close()
+        return 200, page(["x"])[1] | {"nextUri": f"{trino.url}/last"}
+
+    with loopback(answer) as trino:
+        engine = TrinoEngine(TrinoInstance(host="127.0.0.1", port=trino.port, user="svc"))
+        assert engine.execute(QueryRequest("SELECT 'x' LIMIT 1", own_limit=1)).rows == [["x"]]
+    assert trino.requests[-1].path == "/last"
+
+
 def test_each_query_carries_its_audit_id_and_access_is_checked_once_per_user(serve):
     def answer(request):
         grants = {"analyst@apikey.local": page(["s", "open"]), "steward@apikey.local": (500, b"")}

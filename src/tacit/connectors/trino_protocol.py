@@ -68,7 +68,7 @@ class TrinoClient:
         try:
             yield joined
         finally:
-            self._cleanup.submit(self._roll_back, joined)
+            self.later(partial(self._roll_back, joined))
 
     def _roll_back(self, headers: dict[str, str]) -> None:
         with contextlib.suppress(QueryError, Unavailable):
@@ -79,7 +79,11 @@ class TrinoClient:
             self.http.send("DELETE", url, headers, None, _CLEANUP_SECONDS)
 
     def later(self, work: Callable[[], object]) -> None:
-        self._cleanup.submit(work)
+        try:
+            self._cleanup.submit(work)
+        except RuntimeError:
+            # The connection was replaced or closed while this query ran.
+            work()
 
     def _session_headers(self, port: int) -> dict[str, str]:
         config = self._config
