@@ -163,9 +163,20 @@ def _speaks_of(page: Page, text: PageText, table: Table, cues: Cues) -> bool:
         columns = passage.names & cues.used_columns
         with_values = bool(columns) and len(passage.names & cues.values) >= 2
         in_formula = len(columns) >= 2 and "=" in passage.text
-        if with_values or in_formula or any("_" in name and not name.endswith("_id") for name in columns):
+        if with_values or in_formula or (columns and _names_with_table(passage.text, short, columns)):
+            return True
+        if any("_" in name and not name.endswith("_id") for name in columns):
             return True
     return False
+
+
+def _names_with_table(text: str, short: str, columns: Iterable[str]) -> bool:
+    """As people write of a file: "Fare in Day Tickets", or "the fare column of tickets"."""
+    if not re.search(rf"\b{'[ _-]'.join(map(re.escape, short.split('_')))}\b", text, re.IGNORECASE):
+        return False
+    names = "|".join(map(re.escape, columns))
+    marked = rf"`(?:{names})`|\b(?:{names})\W{{1,3}}(?:column|field)\b|\b(?:column|field)\W{{1,3}}(?:{names})\b"
+    return "_" in short or bool(re.search(marked, text, re.IGNORECASE))
 
 
 @lru_cache(maxsize=1024)

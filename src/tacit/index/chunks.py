@@ -8,7 +8,9 @@ from dataclasses import dataclass
 CHUNK_CHARACTERS = 900
 MAX_CHUNKS = 256
 
+_LONGEST_UNDERLINED_TITLE = 80
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
+_UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _LINK_TARGET = re.compile(r"(?<=\])\((?:[^()\s]|\([^()\s]{0,400}\)){1,400}\)")
 _BARE_TARGET = re.compile(r"mcp:[a-z_]+:|urn:li:\w+:|https?://")
@@ -54,6 +56,8 @@ def _paragraphs(markdown: str) -> Iterator[tuple[str, str]]:
     for line in [*markdown.splitlines(), None]:
         if line is not None and _FENCE.match(line):
             fenced = not fenced
+        if line and not fenced and len(lines) == 1 and _UNDERLINE.fullmatch(line) and _may_be_title(lines[0]):
+            line = f"# {lines.pop().strip()}"
         title = None if fenced or line is None else _HEADING.match(line)
         if line is not None and not title and (fenced or line.strip()):
             lines.append(line.rstrip())
@@ -63,6 +67,11 @@ def _paragraphs(markdown: str) -> Iterator[tuple[str, str]]:
             lines = []
         if title:
             heading = title[1].rstrip(" #")[:200]
+
+
+def _may_be_title(line: str) -> bool:
+    """A sentence above a rule of dashes is a heading to Markdown, but its writer meant it as text."""
+    return line[0].isalnum() and len(line) <= _LONGEST_UNDERLINED_TITLE and not line.endswith((".", "。"))
 
 
 def _pieces(text: str, longest: int) -> Iterator[str]:

@@ -26,7 +26,7 @@ EMBED_JOB = "index.embed"
 ANY_CHANGE = "index"
 
 # Raise this when tokens or chunks are made differently, so that the next write of each document redoes them.
-_FORMAT = 1
+_FORMAT = 2
 _LANES = 32
 _WRITE_BATCH = 250
 _EMBED_BATCH = 64

@@ -13,7 +13,7 @@ from tacit.query.connection import Connection
 from tacit.query.directory import Directory
 from tacit.query.guard import HiddenOrMissing, may_name
 from tacit.query.nearest import fold, nearest
-from tacit.references import TableName, parse_dataset_urn
+from tacit.references import TableName, parse_dataset_urn, plain_name, table_file_stem
 from tacit.sql.tokens import dotted_name, tokenize
 
 _MAX_SUGGESTIONS = 5
@@ -87,6 +87,8 @@ class NameFinder:
         endings = [name for name in namesakes if [*map(fold, name[-len(parts) :])] == [*map(fold, parts)]]
         if len(endings) == 1 and self.directory.table(endings[0]):
             return Guess(certain=endings[0])
+        if not namesakes and (stem := table_file_stem(text)):
+            return self.guess([plain_name(part) for part in stem.split(".")])
         close = nearest(short, (name.table for name in names), _MAX_SUGGESTIONS)
         ranked = sorted(
             endings or namesakes or [name for name in names if name.table in close],
