@@ -108,4 +108,4 @@ def _array(ids: Ids) -> str:
 
 
 def _best(rows: sa.CursorResult[int, float]) -> dict[int, float]:
-    return dict(sorted(rows.tuples().all(), key=itemgetter(1)))
+    return dict(sorted(((id_, cosine) for id_, cosine in rows.all()), key=itemgetter(1)))
