@@ -160,12 +160,12 @@ def _speaks_of(page: Page, text: PageText, table: Table, cues: Cues) -> bool:
     if text.vocabulary.isdisjoint(cues.used_columns) or _cites_tables(page):
         return False
     for passage in text.passages:
-        columns = passage.names & cues.used_columns
-        with_values = bool(columns) and len(passage.names & cues.values) >= 2
+        if not (columns := passage.names & cues.used_columns):
+            continue
+        with_values = len(passage.names & cues.values) >= 2
         in_formula = len(columns) >= 2 and "=" in passage.text
-        if with_values or in_formula or (columns and _names_with_table(passage.text, short, columns)):
-            return True
-        if any("_" in name and not name.endswith("_id") for name in columns):
+        by_identifier = any("_" in name and not name.endswith("_id") for name in columns)
+        if with_values or in_formula or by_identifier or _names_with_table(passage.text, short, columns):
             return True
     return False
 
