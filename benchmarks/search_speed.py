@@ -27,14 +27,6 @@ from tacit.store.tables.index import index_chunks, index_vectors
 from tests.support.server import merged
 
 WARM_UP, ROUNDS = 20, 150
-ECHO_SERVER = """
-from mcp.server import MCPServer
-server = MCPServer("echo", log_level="ERROR")
-@server.tool()
-def echo(text: str) -> str:
-    return text
-server.run()
-"""
 
 
 def medians(contenders):
@@ -81,7 +73,7 @@ def compare_with_floor(store, sites):
     embedder = build_embedder(EmbeddingSection())
     with ExitStack() as stack:
         servers = {count: stack.enter_context(site.serving()) for count, site in sites.items()}
-        echo = stack.enter_context(stdio_tool([sys.executable, "-c", ECHO_SERVER], "echo"))
+        echo = stack.enter_context(stdio_tool([sys.executable, "-m", "benchmarks.echo_server"], "echo"))
         contenders = {"echo": lambda text: echo({"text": text}), "embedding": lambda text: embedder.embed([text])}
         for count, server in servers.items():
             client = server.client()
