@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tacit.app import build_app
 from tacit.config import load_settings
-from tacit.knowledge.pages.files import entries
+from tacit.pages.files import entries
 
 SAMPLE = 200
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.pages import cpu_ms, generate
-from tacit.knowledge.pages.files import entries
+from tacit.pages.files import entries
 from tests.portal.support import CHROMIUM_FLAGS, Visitor
 from tests.support.server import QUIET, Server
 

@@ -5,22 +5,22 @@ import threading
 from dataclasses import dataclass, field
 
 from tacit.access.sessions import Sessions
+from tacit.audit.jobs import schedule_upkeep
 from tacit.audit.queries import AuditQueries
-from tacit.audit.upkeep import schedule_upkeep
-from tacit.catalog.datahub.services import DataHubServices, build_datahub
-from tacit.catalog.definitions import Definitions, build_definitions
 from tacit.catalog.services import CatalogServices, build_catalog
+from tacit.claims.claims import Claims, build_claims
 from tacit.config import Settings
 from tacit.core import Core, build_core
-from tacit.enrichment.services import Enricher, build_enricher
-from tacit.index.services import Index, build_index
-from tacit.knowledge.pages.services import PageServices, build_pages
-from tacit.knowledge.placements import build_placements
-from tacit.knowledge.services import ReviewServices, build_review
-from tacit.memory.claims.services import Claims, build_claims
+from tacit.datahub.services import DataHubServices, build_datahub
+from tacit.definitions.registry import Definitions, build_definitions
+from tacit.enrichment.enricher import Enricher, build_enricher
+from tacit.fetch.fetcher import Fetcher, build_fetcher
+from tacit.index.index import Index, build_index
 from tacit.memory.services import MemoryServices, build_memory
+from tacit.pages.services import PageServices, build_pages
+from tacit.placements.placements import Placements
 from tacit.query.services import QueryServices, build_query
-from tacit.search.fetch import Fetcher, build_fetcher
+from tacit.review.services import ReviewServices, build_review
 from tacit.search.gaps import Gaps
 from tacit.search.services import SearchServices, build_search
 from tacit.server.pipeline import Pipeline
@@ -84,7 +84,7 @@ def build_app(settings: Settings) -> App:
     index = build_index(core)
     query = build_query(core, index)
     claims = build_claims(core, query)
-    placements = build_placements(core, claims)
+    placements = Placements(core.store, claims)
     catalog = build_catalog(core, index, query, placements)
     datahub = build_datahub(core, query, catalog)
     definitions = build_definitions(core, query, catalog)

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+PAGE_PREFIX = "mcp:knowledge_page:"
+
 TABLE_FILE = re.compile(r"\.(?:[ct]sv(?:\.gz)?|(?:(?:snappy|zstd|gz|gzip)\.)?parquet)(?!\.?\w)", re.IGNORECASE)
 """The extension of a file that a data folder serves as a table."""
 

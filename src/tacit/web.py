@@ -15,7 +15,7 @@ from tacit.audit.queries import AuditQueries
 from tacit.portal.portal import Portal
 from tacit.portal.services import PortalServices
 from tacit.server.authentication import Authenticator
-from tacit.server.guard import Guard
+from tacit.server.http_guard import Guard
 from tacit.server.mcp_http import McpOverHttp
 from tacit.server.mcp_server import McpEdge
 from tacit.server.problems import render_errors_as_problems

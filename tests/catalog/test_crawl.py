@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from tacit.catalog.upkeep import WATCH
+from tacit.catalog.ingest.jobs import WATCH
 from tacit.store.tables.catalog import live
 from tests.catalog.metadata import (
     conditions,

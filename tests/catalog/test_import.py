@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tacit.catalog.aspects import EntityAspects
+from tacit.catalog.ingest.aspects import EntityAspects
 from tacit.errors import InvalidArguments
 from tests.catalog.metadata import (
     described,

@@ -1,8 +1,8 @@
 import pytest
 
-from tacit.catalog.inheritance import Inheritor
-from tacit.catalog.model import Column, ColumnLineage, Label, Table
-from tacit.catalog.places import Places
+from tacit.catalog.model.locator import UrnLocator
+from tacit.catalog.model.types import Column, ColumnLineage, Label, Table
+from tacit.catalog.read.inheritance import Inheritor
 from tacit.config.catalog import LineageSection
 from tests.catalog.metadata import edited, field, found, load, made_from, schema, urn
 
@@ -26,7 +26,7 @@ def inherited(name, lineage=(), description="", **settings):
         columns=(Column(name, description=description),),
     )
     tables = Inheritor(LineageSection(**settings)).inherit(
-        {"heir": heir}, Places([], {}, []), lambda urns: {each: UPSTREAM[each] for each in urns}
+        {"heir": heir}, UrnLocator([], {}, []), lambda urns: {each: UPSTREAM[each] for each in urns}
     )
     [column] = tables["heir"].columns
     origin = column.inherited_from

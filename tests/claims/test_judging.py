@@ -1,8 +1,8 @@
 import pytest
 
+from tacit.claims.check import Check
+from tacit.claims.judge import judge_reply, judge_rows
 from tacit.errors import InvalidArguments
-from tacit.memory.claims.check import Check
-from tacit.memory.claims.judge import judge_reply, judge_rows
 
 
 def expectation(expect):

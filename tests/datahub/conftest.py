@@ -133,6 +133,6 @@ def world(serve_for_module, tmp_path_factory):
 @pytest.fixture
 def faulty(serve, tmp_path, monkeypatch):
     """Makes a world of its own, with this config, whose `hub` is the stand-in."""
-    monkeypatch.setattr("tacit.catalog.datahub.server._BACKOFF_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("tacit.datahub.server._BACKOFF_SECONDS", (0, 0, 0))
     with closing(StandIn()) as hub:
         yield lambda config=None, token=TOKEN: World(serve, tmp_path, hub.url, token, hub, config)

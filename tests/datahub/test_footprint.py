@@ -1,10 +1,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tacit.catalog.datahub.footprint import Change, Wish, lay_over, take_off
-from tacit.catalog.datahub.notes import Notes
+from tacit.datahub.notes import NoteBlocks
+from tacit.datahub.patch import DesiredValue, PatchStep, lay_over, take_off
 
-NOTES = Notes("abc123")
+NOTES = NoteBlocks("abc123")
 names = st.sampled_from("abcd")
 texts = st.text("xy \n", max_size=4)
 tag_lists = st.lists(names, unique=True).map(
@@ -19,14 +19,16 @@ def wishes(draw):
     field = ("fields", ("fieldPath", draw(names)))
     if draw(st.booleans()):
         block = NOTES.block([draw(texts)], replaces=draw(st.booleans()))
-        return Wish(path=(*field, "description"), value=block, is_note=True, lead=draw(texts))
+        return DesiredValue(path=(*field, "description"), value=block, is_note=True, lead=draw(texts))
     tag = draw(names)
-    return Wish(path=(*field, "globalTags", "tags", ("tag", tag)), value=draw(st.sampled_from([None, {"tag": tag}])))
+    return DesiredValue(
+        path=(*field, "globalTags", "tags", ("tag", tag)), value=draw(st.sampled_from([None, {"tag": tag}]))
+    )
 
 
 @settings(max_examples=300)
 @given(aspects, st.lists(wishes(), max_size=6, unique_by=lambda wish: wish.path))
 def test_taking_off_what_was_laid_over_gives_back_the_aspect(aspect, wanted):
     written, changes = lay_over(aspect, wanted, stamp={})
-    stored = [Change.model_validate_json(change.model_dump_json(exclude_defaults=True)) for change in changes]
+    stored = [PatchStep.model_validate_json(change.model_dump_json(exclude_defaults=True)) for change in changes]
     assert take_off(written, stored, NOTES) == aspect

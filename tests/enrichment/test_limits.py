@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tacit.catalog.progress import Progress
+from tacit.catalog.model.progress import IngestProgress
 from tacit.clock import now
 from tests.enrichment import ferries
 from tests.enrichment.ferries import CROSSINGS, PORTS, aspect, column_notes, urn
@@ -57,7 +57,7 @@ def test_context_says_when_it_is_older_than_it_should_be(server, monkeypatch):
 def test_context_says_when_the_catalog_is_still_being_indexed(serve, tmp_path):
     server = ferries.start(serve, tmp_path)
     server.app.core.jobs.stop()
-    Progress(server.app.core.store).forget("crawl:local")
+    IngestProgress(server.app.core.store).forget("crawl:local")
 
     assert "still being indexed" in server.ok("trino_query", sql=f"SELECT 1 FROM {CROSSINGS}")["context_note"]
 

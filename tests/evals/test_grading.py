@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tacit.evals.grading import BadQuery, Ungradable, final_answer, grade, same_rows
-from tacit.evals.tasks import Fact, Grading, Task
+from tacit.evals.tasks import Grading, RequiredFact, Task
 
 SALES = Task(
     id="sales",
@@ -127,7 +127,7 @@ def test_the_order_of_rows_and_columns_never_matters(rows, chance):
 
 
 def test_a_documents_fact_counts_only_if_it_was_also_delivered():
-    facts = [Fact.saying(code, code) for code in ("AB-101", "CD-202", "EF-303")]
+    facts = [RequiredFact.saying(code, code) for code in ("AB-101", "CD-202", "EF-303")]
     task = Task(id="plan", prompt="Write it.", grading=Grading(kind="document"), needs=facts)
     result = grade(task, "Use AB-101 and CD-202.", "AB-101, EF-303, CD-2020", None)
     assert (result.earned, result.possible) == (1, 3)

@@ -10,8 +10,8 @@ from tacit.config.search import EmbeddingSection
 from tacit.connectors.embedders import build_embedder
 from tacit.index import postgres
 from tacit.index.documents import Document, Source
-from tacit.index.model import Model
-from tacit.index.services import Index
+from tacit.index.embedding import EmbeddingModel
+from tacit.index.index import Index
 from tacit.migrations.runner import migrate
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
@@ -42,7 +42,7 @@ def open_index(store, endpoint=None, model="narrow", patience=30):
     if endpoint is None:
         return Index(store, Jobs(store), None)
     settings = EmbeddingSection.model_validate({"provider": "ollama", "ollama": {"url": endpoint.url, "model": model}})
-    return Index(store, Jobs(store), Model(build_embedder(settings), settings, patience))
+    return Index(store, Jobs(store), EmbeddingModel(build_embedder(settings), settings, patience))
 
 
 def found(index, text, source=Source.PAGES, caller=ANYONE, **options):

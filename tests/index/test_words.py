@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tacit.index.chunks import CHUNK_CHARACTERS, blocks, chunks, prose
-from tacit.index.words import all_words, fragments, name_key, words
+from tacit.text.passages import CHUNK_CHARACTERS, blocks, chunks, prose
+from tacit.text.words import all_words, fragments, name_key, words
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tacit.memory.model import Kind
-from tacit.memory.supersession import QUALIFIED, Effect, Statement, rule
-from tacit.memory.terms import TermFinder
-from tacit.memory.words import fingerprint, keys_in, term_key
+from tacit.memory.parsing.supersession import QUALIFIED, CaptureEffect, ParsedFact, rule
+from tacit.memory.parsing.terms import TermFinder
+from tacit.text.terms import fingerprint, keys_in, term_key
 
 CASES = yaml.safe_load(Path(__file__).with_name("phrasings.yaml").read_text(encoding="utf-8"))
 
@@ -20,7 +20,7 @@ def by_term(group):
 def statement(id_, text, known=()):
     reading = TermFinder(known).read(text)
     qualifier = reading.subject.qualifier if reading.subject else ""
-    return Statement(id_, text, reading, qualifier and QUALIFIED + qualifier)
+    return ParsedFact(id_, text, reading, qualifier and QUALIFIED + qualifier)
 
 
 def effect_of(first, second):
@@ -53,14 +53,14 @@ def test_advice_has_no_term(text):
     assert (reading.kind, reading.term) == (Kind.CONVENTION, "")
 
 
-@pytest.mark.parametrize(("effect", "first", "second"), [(e, *pair) for e in Effect for pair in CASES[e.value]])
+@pytest.mark.parametrize(("effect", "first", "second"), [(e, *pair) for e in CaptureEffect for pair in CASES[e.value]])
 def test_a_second_capture_has_the_effect_that_a_reader_would_expect(effect, first, second):
     assert effect_of(first, second) is effect
 
 
 @pytest.mark.parametrize(("first", "second"), CASES["keeps"])
 def test_a_remark_or_a_result_never_replaces_a_definition(first, second):
-    assert effect_of(first, second) in (Effect.BESIDE, Effect.IN_DOUBT)
+    assert effect_of(first, second) in (CaptureEffect.BESIDE, CaptureEffect.IN_DOUBT)
 
 
 @pytest.mark.parametrize(

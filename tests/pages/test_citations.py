@@ -1,6 +1,6 @@
 import pytest
 
-from tacit.knowledge.pages.citations import citations, dotted_names
+from tacit.pages.citations import citations, dotted_names
 
 STOCK = "urn:li:dataset:(urn:li:dataPlatform:trino,depot.main.stock,PROD)"
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tacit.errors import InvalidArguments
-from tacit.knowledge.pages.merge import merge_drafts, merge_text
-from tacit.knowledge.pages.model import PageDraft
-from tacit.knowledge.pages.sections import replace_section
+from tacit.pages.merge import merge_drafts, merge_text
+from tacit.pages.model import PageDraft
+from tacit.pages.sections import replace_section
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tacit.errors import InvalidArguments
-from tacit.knowledge.pages import front_matter
-from tacit.knowledge.pages.files import entries
+from tacit.pages import front_matter
+from tacit.pages.files import entries
 from tests.pages.support import STOCK, create, get, slugs
 
 

@@ -5,19 +5,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from tacit.catalog.datahub.footprint import Change as PatchStep
-from tacit.catalog.datahub.footprint import Footprint, Wish
-from tacit.catalog.definitions_model import SqlDefinition
-from tacit.catalog.entities import fold
-from tacit.catalog.keys import singular, words_of
-from tacit.catalog.overlay import Placed
-from tacit.index.chunks import chunks
-from tacit.index.words import all_words, name_key
-from tacit.knowledge.changes import Change
-from tacit.knowledge.pages.markdown import slugify
-from tacit.knowledge.promotion import _digest
-from tacit.knowledge.sinks import PageText
-from tacit.memory.words import fingerprint, term_key
+from tacit.catalog.model.definitions import SqlDefinition
+from tacit.catalog.model.keys import singular, words_of
+from tacit.catalog.model.overlay import OverlayChange
+from tacit.catalog.read.entities import fold
+from tacit.datahub.patch import AppliedPatch, DesiredValue, PatchStep
+from tacit.pages.markdown import slugify
+from tacit.review.changes import Change
+from tacit.review.promotion import _digest
+from tacit.review.sinks import PageText
+from tacit.text.passages import chunks
+from tacit.text.terms import fingerprint, term_key
+from tacit.text.words import all_words, name_key
 
 # Text, term key, fingerprint, slug, index words, index name, entity name, key words.
 TEXT_FORMS = [
@@ -116,10 +115,10 @@ def test_a_repeated_apply_is_known_by_the_same_digest():
 
 
 def test_stored_json_keeps_its_keys():
-    assert set(Wish.model_fields) >= {"path", "value", "extras", "is_note", "lead"}
+    assert set(DesiredValue.model_fields) >= {"path", "value", "extras", "is_note", "lead"}
     assert set(PatchStep.model_fields) >= {"wish", "before", "position", "existing_depth"}
-    assert set(Footprint.model_fields) >= {"changes", "granted", "replaced", "written_at"}
-    assert {field.name for field in fields(Placed)} >= {
+    assert set(AppliedPatch.model_fields) >= {"changes", "granted", "replaced", "written_at"}
+    assert {field.name for field in fields(OverlayChange)} >= {
         "kind",
         "value",
         "name",

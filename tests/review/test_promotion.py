@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tacit.knowledge.placements import Placements
+from tacit.placements.placements import Placements
 from tests.memory.gym import CHANGESETS, MEMBERS, PAYROLL, VISITS, VISITS_NOTE, Gym, described
 from tests.support.server import PORTAL_API
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule, run_state_machine_as_test
 
 from tacit.errors import Conflict
-from tacit.knowledge.changes import Change
-from tacit.knowledge.promotion import Promotion
-from tacit.knowledge.sinks import PageText
 from tacit.memory.capture import Capture
-from tacit.memory.manage import Edit
+from tacit.memory.manage import FactEdit
 from tacit.memory.model import AWAITING_REVIEW, Kind, Status
+from tacit.review.changes import Change
+from tacit.review.promotion import Promotion
+from tacit.review.sinks import PageText
 from tests.memory.gym import MEMBERS, VISITS, VISITS_NOTE
 
 TERMS = ("pilot club", "control club")
@@ -83,7 +83,7 @@ class Lifecycle(RuleBasedStateMachine):
         fact, shared = self.stored()[id_], self.shared()
         if fact.is_live:
             content = VALUE.sub(f"Town{next(self.values)}", fact.latest.content)
-            edited = self.app.memory.mine.update(self.people[self.authors[id_]], id_, Edit(content))
+            edited = self.app.memory.mine.update(self.people[self.authors[id_]], id_, FactEdit(content))
             assert edited.status is Status.PENDING and self.shared() == shared
 
     @rule(id_=facts, approve=st.booleans())

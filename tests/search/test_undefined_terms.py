@@ -1,7 +1,7 @@
 import pytest
 
-from tacit.index.words import all_words, words
 from tacit.search.undefined import Known, undefined_terms
+from tacit.text.words import all_words, words
 
 TABLES = all_words("loans loan_id member_id branch state returned overdue fine members city title genre")
 TEXTS = ["A lapsed member has borrowed nothing for a year.", "The summer reading programme is a flagship."]

@@ -9,9 +9,9 @@ import pytest
 import sqlalchemy as sa
 
 from tacit.audit.event import AuditEvent
+from tacit.audit.jobs import UPKEEP, schedule_upkeep
 from tacit.audit.metrics import AuditMetrics
 from tacit.audit.queries import AuditFilter, AuditQueries
-from tacit.audit.upkeep import UPKEEP, schedule_upkeep
 from tacit.clock import now
 from tacit.store.tables.audit import audit_events, audit_rollups
 from tests.support.server import ADMIN, PORTAL_API

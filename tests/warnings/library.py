@@ -2,10 +2,10 @@
 
 from datetime import date
 
-from tacit.catalog.definitions_model import SqlDefinition, StoredDefinition
-from tacit.catalog.model import Column, ColumnValues, Deprecation, Label, Location, Table, ValueRange
-from tacit.enrichment.checks.reading import Reading, trace
-from tacit.enrichment.checks.run import run_checks
+from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
+from tacit.catalog.model.types import Column, ColumnValues, Deprecation, Label, Location, Table, ValueRange
+from tacit.checks.context import CheckContext, trace
+from tacit.checks.run import run_checks
 from tacit.sql.statement import parse
 
 TODAY = date(2024, 9, 20)
@@ -141,7 +141,7 @@ def verdict_on(sql, *, engine="trino"):
     by_name = {each.short_name: each for each in TABLES}
     tables = {ref.parts: by_name[ref.parts[-1]] for ref in statement.tables if ref.parts[-1] in by_name}
     return run_checks(
-        Reading(
+        CheckContext(
             statement=statement,
             tables=tables,
             tracer=trace(statement.tree, tables),

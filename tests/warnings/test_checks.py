@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tacit.enrichment.checks.run import CHECKS
+from tacit.checks.run import CHECKS
 from tests.warnings.library import verdict_on
 
 FIXTURES = {

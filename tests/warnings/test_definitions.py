@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tacit.catalog.definitions_model import parse_definitions
+from tacit.catalog.model.definitions import parse_definitions
 from tacit.errors import InvalidArguments
 from tests.enrichment import ferries
 from tests.enrichment.ferries import CROSSINGS, PORTS, aspect, codes, succeeds, urn

@@ -4,10 +4,10 @@ from datetime import date
 
 import pytest
 
-from tacit.catalog.definitions_units import units_of
-from tacit.catalog.model import Column, Table
-from tacit.catalog.prose import says_deprecated
-from tacit.enrichment.checks.beyond_coverage import stated_cutoff
+from tacit.catalog.model.mentions import says_deprecated
+from tacit.catalog.model.types import Column, Table
+from tacit.catalog.model.units import units_of
+from tacit.checks.beyond_coverage import stated_cutoff
 
 
 @pytest.mark.parametrize(

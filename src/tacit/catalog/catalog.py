@@ -8,21 +8,21 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
-from tacit.catalog.entities import Entities
-from tacit.catalog.indexer import Indexer
-from tacit.catalog.joins import joins_of
-from tacit.catalog.lineage import walk
-from tacit.catalog.lookup import Lookup
-from tacit.catalog.model import Direction, Entity, IndexingStatus, Join, Lineage, Resolution, Table, TablePage
-from tacit.catalog.naming import Rule, rule_for
-from tacit.catalog.progress import Progress
-from tacit.catalog.prose import file_readings
-from tacit.catalog.reader import Reader
-from tacit.catalog.sensitivity import without_values
-from tacit.catalog.snapshot import Snapshots
-from tacit.catalog.status import indexing_status
-from tacit.catalog.urns import canonical_urn
-from tacit.catalog.visibility import Visibility
+from tacit.catalog.ingest.indexer import Indexer
+from tacit.catalog.model.mentions import file_readings
+from tacit.catalog.model.naming import UrnScheme, rule_for
+from tacit.catalog.model.progress import IngestProgress
+from tacit.catalog.model.sensitivity import without_values
+from tacit.catalog.model.types import Direction, Entity, IndexingStatus, Join, Lineage, Resolution, Table, TablePage
+from tacit.catalog.model.urns import canonical_urn
+from tacit.catalog.read.cache import Snapshots
+from tacit.catalog.read.entities import Entities
+from tacit.catalog.read.joins import joins_of
+from tacit.catalog.read.lineage import walk
+from tacit.catalog.read.lookup import TableLookup
+from tacit.catalog.read.reader import CatalogReader
+from tacit.catalog.read.status import indexing_status
+from tacit.catalog.read.visibility import Visibility
 from tacit.errors import InvalidArguments, NotFound
 from tacit.references import TableName
 from tacit.store.engine import Store
@@ -39,12 +39,12 @@ _MAX_REPORTED = 10_000
 class UnknownTables:
     """Has a table that was queried but is not known fetched in the background, without asking on every query."""
 
-    def __init__(self, jobs: Jobs, progress: Progress) -> None:
+    def __init__(self, jobs: Jobs, progress: IngestProgress) -> None:
         self._jobs = jobs
         self._progress = progress
         self._quiet_until: dict[tuple[str | None, TableName], float] = {}
 
-    def notice(self, rule: Rule, name: TableName, table: Table | None) -> None:
+    def notice(self, rule: UrnScheme, name: TableName, table: Table | None) -> None:
         is_live = table is not None and table.live
         if name.schema == "information_schema" or name.catalog == "system" or rule.connection is None:
             return
@@ -68,11 +68,11 @@ class Catalog:
     _settings: Settings
     _store: Store
     _snapshots: Snapshots
-    _reader: Reader
+    _reader: CatalogReader
     _visibility: Visibility
     _entities: Entities
     _indexer: Indexer
-    _progress: Progress
+    _progress: IngestProgress
     _unknown: UnknownTables
 
     def tables(self, caller: Caller, urns: Iterable[str], *, connection: str | None = None) -> dict[str, Table]:
@@ -232,5 +232,5 @@ class Catalog:
         """Call this, inside the same write, when what is promoted onto these URNs has changed."""
         self._indexer.refresh(urns, announce=False)
 
-    def _lookup(self, caller: Caller) -> Lookup:
-        return Lookup(caller, self._snapshots.current(), self._reader, self._visibility)
+    def _lookup(self, caller: Caller) -> TableLookup:
+        return TableLookup(caller, self._snapshots.current(), self._reader, self._visibility)

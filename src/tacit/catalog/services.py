@@ -6,26 +6,26 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tacit.catalog.catalog import Catalog, UnknownTables
-from tacit.catalog.crawler import Crawler
-from tacit.catalog.entities import Entities
-from tacit.catalog.importer import Importer
-from tacit.catalog.indexer import RELABEL, Indexer
-from tacit.catalog.inheritance import Inheritor
-from tacit.catalog.learning import Learner
-from tacit.catalog.naming import Naming
-from tacit.catalog.overlay import Overlay
-from tacit.catalog.profiler import Profiler
-from tacit.catalog.progress import Progress
-from tacit.catalog.reader import Reader
-from tacit.catalog.sensitivity import Sensitivity
-from tacit.catalog.snapshot import Snapshots
-from tacit.catalog.upkeep import Upkeep
-from tacit.catalog.visibility import Visibility
-from tacit.catalog.writer import CatalogWriter
+from tacit.catalog.ingest.crawler import Crawler
+from tacit.catalog.ingest.importer import Importer
+from tacit.catalog.ingest.indexer import RELABEL, Indexer
+from tacit.catalog.ingest.jobs import CatalogJobs
+from tacit.catalog.ingest.profiler import Profiler
+from tacit.catalog.ingest.usage import UsageLearner
+from tacit.catalog.ingest.writer import CatalogWriter
+from tacit.catalog.model.naming import Naming
+from tacit.catalog.model.overlay import Overlay
+from tacit.catalog.model.progress import IngestProgress
+from tacit.catalog.model.sensitivity import Sensitivity
+from tacit.catalog.read.cache import Snapshots
+from tacit.catalog.read.entities import Entities
+from tacit.catalog.read.inheritance import Inheritor
+from tacit.catalog.read.reader import CatalogReader
+from tacit.catalog.read.visibility import Visibility
 
 if TYPE_CHECKING:
     from tacit.core import Core
-    from tacit.index.services import Index
+    from tacit.index.index import Index
     from tacit.query.connections import Connections
     from tacit.query.services import QueryServices
 
@@ -40,7 +40,7 @@ class CatalogServices:
     naming: Naming
     overlay: Overlay
     connections: Connections
-    _upkeep: Upkeep
+    _upkeep: CatalogJobs
     _index: Index
 
     def index_data_folder(self) -> None:
@@ -52,21 +52,21 @@ class CatalogServices:
 def build_catalog(core: Core, index: Index, query: QueryServices, placements: Overlay) -> CatalogServices:
     settings, store, jobs = core.settings, core.store, core.jobs
     lineage = settings.semantic.lineage
-    naming, progress = Naming(settings, query.connections), Progress(store)
+    naming, progress = Naming(settings, query.connections), IngestProgress(store)
     snapshots, visibility = Snapshots(store, naming), Visibility(query.access)
     sensitivity = Sensitivity(settings.catalog.values.sensitive_tags)
-    reader = Reader(visibility, placements, Inheritor(lineage), sensitivity)
+    reader = CatalogReader(visibility, placements, Inheritor(lineage), sensitivity)
     entities = Entities(reader, visibility, placements)
     hops = lineage.max_hops if lineage.enabled else 0
     indexer = Indexer(store, jobs, index, snapshots, reader, entities, sensitivity, hops)
     crawler = Crawler(store, snapshots, indexer, progress)
     profiler = Profiler(store, settings.catalog.values, snapshots, reader, sensitivity, indexer)
-    upkeep = Upkeep(store, jobs, settings.catalog, query.connections, naming, crawler, profiler, progress)
+    upkeep = CatalogJobs(store, jobs, settings.catalog, query.connections, naming, crawler, profiler, progress)
     writer = CatalogWriter(store, indexer, progress)
 
     upkeep.register()
     jobs.handle(RELABEL, indexer.relabel)
-    core.audit.follow("catalog", Learner(store, jobs, snapshots).learn)
+    core.audit.follow("catalog", UsageLearner(store, jobs, snapshots).learn)
     unknown = UnknownTables(jobs, progress)
     catalog = Catalog(settings, store, snapshots, reader, visibility, entities, indexer, progress, unknown)
     return CatalogServices(

@@ -18,7 +18,7 @@ def check(
     data: DataOption = None,
 ) -> None:
     """Run every claim's check now, and withhold or restore the claims accordingly."""
-    from tacit.memory.claims.model import CLAIM_CHANGED, Verdict
+    from tacit.claims.model import CLAIM_CHANGED, Verdict
 
     with open_app(home, config, data) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
         references = app.claims.references()

@@ -77,7 +77,7 @@ def publish(run: Run) -> Summary:
     return summary
 
 
-def show(table: tables.Table, most_rows: int | None = None) -> None:
+def show(table: tables.ReportTable, most_rows: int | None = None) -> None:
     if not table.rows:
         return
     drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

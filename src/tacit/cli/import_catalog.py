@@ -24,7 +24,7 @@ def import_catalog(
     """Load table and column descriptions, keys, lineage and glossary terms."""
     from rich.progress import Progress
 
-    from tacit.catalog.dbt_definitions import store_definitions
+    from tacit.definitions.dbt import store_definitions
 
     with open_app(home, config, data) as app, Progress(console=errors, transient=True) as progress:
         task = progress.add_task("Checking", total=None)

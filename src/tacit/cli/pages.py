@@ -19,7 +19,7 @@ def import_pages(
     data: DataOption = None,
 ) -> None:
     """Create or update knowledge pages by slug, and return once they are searchable."""
-    from tacit.knowledge.pages.files import entries
+    from tacit.pages.files import entries
 
     found = entries(path)
     with open_app(home, config, data) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:

@@ -14,7 +14,7 @@ from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, open
 
 if TYPE_CHECKING:
     from tacit.access.caller import Caller
-    from tacit.knowledge.services import ReviewServices
+    from tacit.review.services import ReviewServices
 
 commands = typer.Typer(help="Review what agents were taught: list, show, approve, reject, apply and roll back.")
 
@@ -73,7 +73,7 @@ def list_insights(
     limit: Limit = 50,
 ) -> None:
     """List what awaits review, oldest first."""
-    from tacit.knowledge.insights import InsightFilter
+    from tacit.review.insights import InsightFilter
 
     wanted = InsightFilter(() if status == "all" else status.split(","), entity=table, oldest_first=True)
     view.queue(*desk.review.insights.browse(desk.caller, wanted, limit=limit))
@@ -145,7 +145,7 @@ def retract(desk: _Desk, insights: Ids, notes: Notes = "") -> None:
 @_at_a_desk
 def changesets(desk: _Desk, limit: Limit = 20) -> None:
     """List what has been applied, newest first."""
-    from tacit.knowledge.changesets import ChangesetFilter
+    from tacit.review.changesets import ChangesetFilter
 
     view.changesets(*desk.review.changesets.browse(desk.caller, ChangesetFilter(), limit=limit))
 

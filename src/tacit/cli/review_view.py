@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from tacit.cli.common import console
 
 if TYPE_CHECKING:
-    from tacit.knowledge.changesets import Changeset
-    from tacit.knowledge.insights import Insight
-    from tacit.knowledge.promotion import Applied
     from tacit.memory.model import History
+    from tacit.review.changesets import Changeset
+    from tacit.review.insights import Insight
+    from tacit.review.promotion import Applied
 
 # A capture could otherwise move the cursor, and hide part of itself from its reviewer.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -21,7 +21,7 @@ _MAX_DEPTH = 50
 
 
 @dataclass
-class Document:
+class ConfigDocument:
     values: dict[str, Any] = field(default_factory=dict)
     lines: dict[KeyPath, int] = field(default_factory=dict)
     problems: list[tuple[KeyPath, str]] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Document:
         return next((self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines), None)
 
 
-def read_document(text: str, name: str, environment: Mapping[str, str]) -> Document:
+def read_document(text: str, name: str, environment: Mapping[str, str]) -> ConfigDocument:
     """Scalars stay text, so `0123` and `no` reach their typed fields as written. An empty value is an absent one."""
     return _Reader(name, environment).read(text)
 
@@ -41,9 +41,9 @@ class _Reader:
         self._name = name
         self._environment = environment
         self._variables: list[str] = []
-        self._document = Document()
+        self._document = ConfigDocument()
 
-    def read(self, text: str) -> Document:
+    def read(self, text: str) -> ConfigDocument:
         try:
             roots = [
                 root for root in yaml.compose_all(_VARIABLE.sub(self._hide, text), yaml.SafeLoader) if root.tag != _NULL

@@ -13,7 +13,7 @@ import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from tacit.config.access import split_personas
-from tacit.config.document import Document, KeyPath, read_document
+from tacit.config.document import ConfigDocument, KeyPath, read_document
 from tacit.config.settings import Settings
 from tacit.errors import ConfigError
 from tacit.textfile import read_text
@@ -46,7 +46,7 @@ def load_settings(
 ) -> Settings:
     """`flags` maps dotted keys to values; None means not given."""
     environment = os.environ if environment is None else environment
-    document = Document()
+    document = ConfigDocument()
     if config:
         document = read_document(read_text(config, max_bytes=_MAX_FILE_BYTES), str(config), environment)
     values = _rename_keys(document)
@@ -61,7 +61,7 @@ def load_settings(
     return _validate(document, config)
 
 
-def _rename_keys(document: Document) -> dict[str, Any]:
+def _rename_keys(document: ConfigDocument) -> dict[str, Any]:
     values = document.values
     if "injection" in values and "enrichment" not in values:
         values["enrichment"] = values.pop("injection")
@@ -74,11 +74,11 @@ def _rename_keys(document: Document) -> dict[str, Any]:
     return values
 
 
-def _move_lines(document: Document, old: KeyPath, new: KeyPath) -> None:
+def _move_lines(document: ConfigDocument, old: KeyPath, new: KeyPath) -> None:
     document.lines |= {(*new, *path[len(old) :]): n for path, n in document.lines.items() if path[: len(old)] == old}
 
 
-def _override(document: Document, path: tuple[str, ...], value: Any) -> None:
+def _override(document: ConfigDocument, path: tuple[str, ...], value: Any) -> None:
     section = document.values
     for part in path[:-1]:
         if not isinstance(section := section.setdefault(part, {}), dict):
@@ -87,7 +87,7 @@ def _override(document: Document, path: tuple[str, ...], value: Any) -> None:
     document.lines.pop(path, None)
 
 
-def _settle_folders(document: Document) -> None:
+def _settle_folders(document: ConfigDocument) -> None:
     values = document.values
     for key in ("home", "data"):
         if isinstance(values.get(key), str | Path):
@@ -101,7 +101,7 @@ def _settle_folders(document: Document) -> None:
     values.setdefault("home", home)
 
 
-def _validate(document: Document, config: Path | None) -> Settings:
+def _validate(document: ConfigDocument, config: Path | None) -> Settings:
     source = str(config) if config else "the settings"
     problems = list(document.problems)
     try:
@@ -151,12 +151,12 @@ def _dotted(path: KeyPath) -> str:
     return f"personas.{text}" if path[:1] == ("role_mapping",) else text
 
 
-def _describe(document: Document, path: KeyPath, problem: str) -> str:
+def _describe(document: ConfigDocument, path: KeyPath, problem: str) -> str:
     line = document.line_of(path)
     return f"{f'line {line}: ' if line else ''}{_dotted(path)}: {problem}"
 
 
-def _config_error(document: Document, source: str, problems: list[tuple[KeyPath, str]]) -> ConfigError:
+def _config_error(document: ConfigDocument, source: str, problems: list[tuple[KeyPath, str]]) -> ConfigError:
     ordered = sorted(problems, key=lambda problem: document.line_of(problem[0]) or 0)
     listed = "".join(f"\n  {_describe(document, path, problem)}" for path, problem in ordered)
     return ConfigError(f"{len(problems)} problem{'s' * (len(problems) > 1)} in {source}:{listed}")

@@ -22,7 +22,7 @@ from tacit.connectors.datahub_model import (
     Aspect,
     DataHubDown,
     DataHubRefused,
-    Page,
+    ScrollPage,
     SearchFailed,
     WriteConflict,
 )
@@ -58,7 +58,9 @@ class DataHubClient:
     def close(self) -> None:
         self._graph.close()
 
-    def scroll(self, entity_type: str, filters: Mapping[str, Sequence[str]], size: int, cursor: str | None) -> Page:
+    def scroll(
+        self, entity_type: str, filters: Mapping[str, Sequence[str]], size: int, cursor: str | None
+    ) -> ScrollPage:
         """A page of the search index, which leaves out soft-deleted entities and may lag behind."""
         rules = [{"field": name, "condition": "EQUAL", "values": list(values)} for name, values in filters.items()]
         variables = {
@@ -71,7 +73,7 @@ class DataHubClient:
         with self._translated():
             found = self._graph.execute_graphql(_SCROLL, variables)["scrollAcrossEntities"]
             urns = [result["entity"]["urn"] for result in found["searchResults"] if result["entity"]]
-            return Page(urns, found["nextScrollId"], found.get("total") or 0)
+            return ScrollPage(urns, found["nextScrollId"], found.get("total") or 0)
 
     def aspects(
         self, entity_type: str, urns: Sequence[str], names: Sequence[str], *, versions: bool = False

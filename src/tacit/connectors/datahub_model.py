@@ -16,7 +16,7 @@ class Aspect:
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class ScrollPage:
     urns: list[str]
     cursor: str | None
     total: int

@@ -17,7 +17,7 @@ _EXPECTED = "Give a DataHub metadata file (a JSON list of MCEs or MCPs) or the m
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class AspectChange:
     """One aspect of one entity. `aspect` is empty when the whole entity is deleted."""
 
     item: int
@@ -50,7 +50,7 @@ class MetadataFile:
                 cause = str(error).splitlines()[0].rstrip(".")
                 raise InvalidArguments(f"{path} is not valid JSON: {cause}.", hint=_EXPECTED) from error
 
-    def changes(self) -> Iterator[Change | Unreadable]:
+    def changes(self) -> Iterator[AspectChange | Unreadable]:
         for number, item in enumerate(self._items(), 1):
             try:
                 yield from _changes(number, item)
@@ -86,20 +86,20 @@ class MetadataFile:
             raise InvalidArguments(f"Cannot read {self._path}: {error.strerror}.", hint=_EXPECTED) from error
 
 
-def _changes(number: int, item: dict[str, Any]) -> list[Change]:
+def _changes(number: int, item: dict[str, Any]) -> list[AspectChange]:
     item = item.get("proposal", item)
     if snapshot := item.get("proposedSnapshot"):
         [entity] = snapshot.values()
         aspects = [(name.rpartition(".")[2], value) for wrapped in entity["aspects"] for name, value in wrapped.items()]
         urn = _text(entity["urn"])
-        return [Change(number, urn, name[:1].lower() + name[1:], "upsert", value) for name, value in aspects]
+        return [AspectChange(number, urn, name[:1].lower() + name[1:], "upsert", value) for name, value in aspects]
     urn, name, action = _text(item["entityUrn"]), _text(item.get("aspectName") or ""), item.get("changeType")
     if action == "DELETE":
-        return [Change(number, urn, "" if name.endswith("Key") else name, "delete")]
+        return [AspectChange(number, urn, "" if name.endswith("Key") else name, "delete")]
     aspect = item["aspect"]
     value = aspect["json"] if "json" in aspect else aspect["value"]
     value = json.loads(value) if isinstance(value, str) else value
-    return [Change(number, urn, name, "patch" if action == "PATCH" else "upsert", value)]
+    return [AspectChange(number, urn, name, "patch" if action == "PATCH" else "upsert", value)]
 
 
 def _text(value: object) -> str:

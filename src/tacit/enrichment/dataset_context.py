@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tacit.catalog.model import Storage, Table
+from tacit.catalog.model.types import Storage, Table
 from tacit.clock import rfc3339
 from tacit.config.enrichment import EnrichmentSection
 from tacit.enrichment import shapes
 from tacit.enrichment.pieces import Piece, Rank
-from tacit.enrichment.text import present
 from tacit.references import TableName
+from tacit.text.output import present
 
 # The properties in which DataHub's S3 ingestion keeps them.
 _COUNTS = {"object_count": "number_of_files", "total_size": "size_in_bytes"}

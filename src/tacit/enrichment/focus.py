@@ -8,8 +8,8 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from tacit.catalog.definitions_sql import term_words
-from tacit.catalog.model import Column, Table
+from tacit.catalog.model.types import Column, Table
+from tacit.catalog.model.units import term_words
 from tacit.sql.columns import Tracer, row_filters
 from tacit.sql.periods import calendar_part, period_of
 from tacit.sql.statement import Statement

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from tacit.catalog.definitions_model import SqlDefinition, StoredDefinition
-from tacit.catalog.model import Table
+from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
+from tacit.catalog.model.types import Table
 from tacit.references import quote_identifier
 from tacit.sql.quoting import literal
 

@@ -7,8 +7,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
-from tacit.catalog.model import Table
-from tacit.catalog.progress import CRAWL_PREFIX
+from tacit.catalog.model.progress import CRAWL_PREFIX
+from tacit.catalog.model.types import Table
 from tacit.clock import now, rfc3339
 from tacit.references import TableName
 

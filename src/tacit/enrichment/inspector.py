@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
+from tacit.checks.context import CheckContext, trace
+from tacit.checks.run import Checked, run_checks
 from tacit.clock import now
-from tacit.enrichment.checks.reading import Reading, trace
-from tacit.enrichment.checks.run import Checked, run_checks
 from tacit.enrichment.focus import Focus
-from tacit.enrichment.knowledge import Knowledge, Known, Notes, definitions_to_check
+from tacit.enrichment.knowledge import ContextKnowledge, Known, Notes, definitions_to_check
 from tacit.enrichment.quotients import QuotientScales
 from tacit.references import TableName
 from tacit.sql.columns import NameParts
@@ -35,7 +35,9 @@ class Inspection:
 
 
 class Inspector:
-    def __init__(self, query: QueryServices, catalog: Catalog, knowledge: Knowledge, scales: QuotientScales) -> None:
+    def __init__(
+        self, query: QueryServices, catalog: Catalog, knowledge: ContextKnowledge, scales: QuotientScales
+    ) -> None:
         self._scales = scales
         self._query = query
         self._catalog = catalog
@@ -65,7 +67,7 @@ class Inspector:
         checked = Checked()
         if check:
             sources = [urn for table in distinct for urn in table.derived_from]
-            reading = Reading(
+            reading = CheckContext(
                 statement=statement,
                 tables=tables,
                 tracer=tracer,

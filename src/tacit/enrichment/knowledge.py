@@ -9,18 +9,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
-from tacit.catalog.definitions_model import StoredDefinition
-from tacit.catalog.definitions_sql import term_words
+from tacit.catalog.model.definitions import StoredDefinition
+from tacit.catalog.model.units import term_words
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.formulas import stated_measures
 from tacit.enrichment.rules import MAX_PAGES, Rule, Rules
-from tacit.knowledge.pages.model import REFERENCE_PREFIX, Page
 from tacit.memory.model import FactView
+from tacit.pages.model import Page
+from tacit.references import PAGE_PREFIX
 
 if TYPE_CHECKING:
-    from tacit.catalog.definitions import Definitions
-    from tacit.knowledge.pages.pages import Pages
+    from tacit.definitions.registry import Definitions
     from tacit.memory.facts import Facts
+    from tacit.pages.pages import Pages
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class Known:
     definitions: Sequence[StoredDefinition] = ()
 
 
-class Knowledge:
+class ContextKnowledge:
     def __init__(self, definitions: Definitions, facts: Facts, pages: Pages, rules: Rules) -> None:
         self._definitions = definitions
         self._facts = facts
@@ -63,7 +64,7 @@ class Knowledge:
             known.definitions = self._deliverable(caller, self._definitions.on_tables(caller, focus.urns))
         if caller.sees_pages:
             with notes.gathering("the knowledge pages"):
-                owners = (each.reference for each in known.definitions if each.reference.startswith(REFERENCE_PREFIX))
+                owners = (each.reference for each in known.definitions if each.reference.startswith(PAGE_PREFIX))
                 known.rules = self._rules.bearing_on(caller, focus, references, owners)
         if caller.sees_memory:
             with notes.gathering("memories and insights"):
@@ -74,7 +75,7 @@ class Knowledge:
     def _deliverable(self, caller: Caller, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
         """Those whose page or fact the caller may be given."""
         references = {stored.reference for stored in definitions}
-        on_pages = {reference for reference in references if reference.startswith(REFERENCE_PREFIX)}
+        on_pages = {reference for reference in references if reference.startswith(PAGE_PREFIX)}
         on_facts = {reference for reference in references if reference.startswith(("mcp:insight:", "mcp:memory:"))}
         pages = self._pages.get_many(caller, sorted(on_pages)) if on_pages else {}
         owners: dict[str, Page | FactView] = {**pages, **self._facts.get_many(caller, on_facts)}

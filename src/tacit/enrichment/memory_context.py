@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tacit.catalog.definitions_sql import term_words
+from tacit.catalog.model.units import term_words
 from tacit.clock import rfc3339
 from tacit.config.enrichment import EnrichmentSection
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.passages import PASSAGE_CHARS
 from tacit.enrichment.pieces import Piece, Rank
-from tacit.enrichment.text import clean, present, sentences
 from tacit.memory.model import FactView, Kind, Status
+from tacit.text.output import clean, present, sentences
 
 
 def memory_pieces(facts: Sequence[FactView], focus: Focus, settings: EnrichmentSection) -> Iterator[Piece]:

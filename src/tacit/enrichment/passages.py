@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from tacit.catalog.definitions_sql import term_words
+from tacit.catalog.model.units import term_words
 from tacit.enrichment.focus import Focus
-from tacit.enrichment.text import clean
-from tacit.index.chunks import blocks
+from tacit.text.output import clean
+from tacit.text.passages import blocks
 
 PASSAGE_CHARS = 600
 

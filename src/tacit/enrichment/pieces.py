@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from tacit.enrichment.text import encoded
+from tacit.text.output import encoded
 
 _CATALOG_KEYS = (
     *("semantic_context", "metadata_reference", "compact_context", "tables", "note", "units", "deprecations"),

@@ -7,12 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
-from tacit.catalog.model import Table
+from tacit.catalog.model.types import Table
 from tacit.enrichment.pieces import Piece, Rank
-from tacit.enrichment.text import clean, present
 from tacit.references import mcp_reference
 from tacit.store.engine import Store
 from tacit.store.tables.audit import audit_events
+from tacit.text.output import clean, present
 
 _SHOWN = 3
 _CALLS_LOOKED_AT = 100

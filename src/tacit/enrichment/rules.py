@@ -8,21 +8,21 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from tacit.access.caller import Caller
-from tacit.catalog.definitions_model import StoredDefinition
-from tacit.catalog.definitions_sql import term_words
-from tacit.catalog.model import Table
+from tacit.catalog.model.definitions import StoredDefinition
+from tacit.catalog.model.types import Table
+from tacit.catalog.model.units import term_words
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.passages import Cues, PageText, key_passage, page_text
 from tacit.enrichment.pieces import Piece, Rank
-from tacit.enrichment.text import clean, present
 from tacit.index.documents import Source
 from tacit.index.writer import documents_generation
-from tacit.knowledge.pages.cache import GENERATION as PAGES_GENERATION
-from tacit.knowledge.pages.model import Page
+from tacit.pages.cache import GENERATION as PAGES_GENERATION
+from tacit.pages.model import Page
+from tacit.text.output import clean, present
 
 if TYPE_CHECKING:
-    from tacit.index.services import Index
-    from tacit.knowledge.pages.pages import Pages
+    from tacit.index.index import Index
+    from tacit.pages.pages import Pages
     from tacit.store.engine import Store
 
 MAX_PAGES = 5

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from tacit.catalog.model import Column, Label, Table
+from tacit.catalog.model.types import Column, Label, Table
+from tacit.checks.deprecated_table import deprecation_of
 from tacit.clock import rfc3339
-from tacit.enrichment.checks.deprecated_table import deprecation_of
-from tacit.enrichment.text import MAX_TEXT_CHARS, clean, present
+from tacit.text.output import MAX_TEXT_CHARS, clean, present
 
 _MAX_ITEMS = 20
 _MAX_ASSERTIONS = 10

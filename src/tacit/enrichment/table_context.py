@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from tacit.catalog.definitions_model import StoredDefinition
-from tacit.catalog.definitions_units import unit_claimed_by, units_of
-from tacit.catalog.model import Column, Table
+from tacit.catalog.model.definitions import StoredDefinition
+from tacit.catalog.model.types import Column, Table
+from tacit.catalog.model.units import unit_claimed_by, units_of
 from tacit.enrichment import shapes
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.pieces import Piece, Rank

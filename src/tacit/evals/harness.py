@@ -16,14 +16,14 @@ from tacit.errors import Conflict, InvalidArguments
 from tacit.evals.agents.base import Agent
 from tacit.evals.agents.choice import build_agent
 from tacit.evals.plan import Plan
-from tacit.evals.proctor import Proctor
+from tacit.evals.runner import Runner
 from tacit.evals.runs import RUNS_FOLDER, Attempt, Manifest, Run
 from tacit.evals.servers import SERVER_LOG
 from tacit.evals.sites import Sites
 from tacit.evals.studies.ablation import Ablation, OwnAblation, RunningServer
 from tacit.evals.studies.base import Study
 from tacit.evals.studies.cold_start import ColdStart
-from tacit.evals.studies.graph import Graph
+from tacit.evals.studies.graph import GraphStudy
 from tacit.evals.studies.knowledge_use import KnowledgeUse
 from tacit.evals.studies.lifecycle import Lifecycle
 from tacit.evals.task_files import load_tasks
@@ -34,7 +34,7 @@ _STUDIES: dict[str, Callable[[Plan], Study]] = {
     "cold-start": ColdStart,
     "lifecycle": Lifecycle,
     "knowledge-use": KnowledgeUse,
-    "graph": Graph,
+    "graph": GraphStudy,
 }
 
 
@@ -66,7 +66,7 @@ class Harness:
                 raise Conflict(message, hint="Start a new run; results under different terms are never pooled.")
 
     def conduct(self, run: Run, on_attempt: Callable[[Attempt], None]) -> None:
-        proctor = Proctor(run, self.agent, on_attempt)
+        proctor = Runner(run, self.agent, on_attempt)
         try:
             with FileLock(run.folder / ".lock", timeout=0):
                 if proctor.pending(*self.study.exams):

@@ -5,7 +5,7 @@ from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from tacit.evals.tasks import Model
+from tacit.evals.tasks import TaskModel
 
 StudyName = Literal["ablation", "cold-start", "lifecycle", "knowledge-use", "graph"]
 AgentName = Literal["delivery", "anthropic", "openai", "claude-code", "replay", "external"]
@@ -23,7 +23,7 @@ SWITCH_KEYS: dict[Switch, str] = {
 }
 
 
-class Plan(Model):
+class Plan(TaskModel):
     study: StudyName = "ablation"
     agent: AgentName = "delivery"
     seed: int = Field(default=1, ge=0)

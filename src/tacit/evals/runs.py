@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from tacit.errors import InvalidArguments
 from tacit.evals.plan import Plan
 from tacit.evals.task_files import describe
-from tacit.evals.tasks import Model, Task
+from tacit.evals.tasks import Task, TaskModel
 
 Key = tuple[str, str, int]
 
@@ -22,7 +22,7 @@ TRANSCRIPTS = "transcripts.jsonl"
 TASKS = "tasks.jsonl"
 
 
-class Manifest(Model):
+class Manifest(TaskModel):
     """`headline` names the conditions that a threshold applies to; `comparisons` are (before, after) pairs."""
 
     format: Literal[1] = 1
@@ -45,7 +45,7 @@ class Manifest(Model):
         return {"delivery": "delivery", "replay": "replayed accuracy"}.get(self.plan.agent, "accuracy")
 
 
-class Attempt(Model):
+class Attempt(TaskModel):
     """One try at one task. It scores `earned` of `possible`; none possible means that it could not be measured."""
 
     condition: str

@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from tacit.errors import InvalidArguments
-from tacit.evals.tasks import Fact, Task
+from tacit.evals.tasks import RequiredFact, Task
 from tacit.textfile import read_text
 
 MAX_FILE_BYTES = 50_000_000
@@ -55,7 +55,7 @@ def describe(error: ValidationError) -> str:
     return "; ".join(problems)
 
 
-def _entries(path: Path) -> tuple[list[tuple[str, Any]], dict[str, Fact]]:
+def _entries(path: Path) -> tuple[list[tuple[str, Any]], dict[str, RequiredFact]]:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         return list(json_lines(path)), {}
     document, named = _yaml(path), {}
@@ -95,20 +95,20 @@ def _yaml(path: Path) -> Any:
         raise InvalidArguments(f"{path} is not valid YAML: {error}", hint="Save it as plain text.") from error
 
 
-def _named_facts(given: Any, path: Path) -> dict[str, Fact]:
+def _named_facts(given: Any, path: Path) -> dict[str, RequiredFact]:
     if not isinstance(given, dict | None):
         raise InvalidArguments(f"{path}: facts must map each name to its phrases.", hint="Write `name: [phrase]`.")
     return {name: _fact(name, value, f"{path}, fact {name}") for name, value in (given or {}).items()}
 
 
-def _fact(name: str, value: Any, place: str) -> Fact:
+def _fact(name: str, value: Any, place: str) -> RequiredFact:
     try:
         if isinstance(value, dict):
-            return Fact.model_validate({"id": name, **value})
+            return RequiredFact.model_validate({"id": name, **value})
         phrases = _listed(value)
         if not all(isinstance(phrase, str | int | float) and str(phrase).strip() for phrase in phrases):
             raise InvalidArguments(f"{place}: a fact is a phrase, a list of phrases, or {{patterns: [...]}}.")
-        return Fact.saying(name, *map(str, phrases))
+        return RequiredFact.saying(name, *map(str, phrases))
     except ValidationError as error:
         raise InvalidArguments(f"{place}: {describe(error)}.") from error
 
@@ -117,7 +117,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _task(entry: Any, named: Mapping[str, Fact], place: str) -> Task:
+def _task(entry: Any, named: Mapping[str, RequiredFact], place: str) -> Task:
     if not isinstance(entry, dict):
         raise InvalidArguments(f"{place} is not a task.", hint=_SHAPE)
     given = {key: value for key, value in entry.items() if value is not None}
@@ -138,11 +138,11 @@ def _task(entry: Any, named: Mapping[str, Fact], place: str) -> Task:
     return task.model_copy(update={"needs": tables, "tables_only": bool(tables)})
 
 
-def _tables_of(sql: str) -> tuple[Fact, ...]:
+def _tables_of(sql: str) -> tuple[RequiredFact, ...]:
     """A task that names no facts needs at least to be told of the tables that answer it."""
     from tacit.sql.statement import parse
 
     if not sql:
         return ()
     names = sorted({".".join(table.parts) for table in parse(sql).tables})
-    return tuple(Fact.saying(name, name) for name in names)
+    return tuple(RequiredFact.saying(name, name) for name in names)

@@ -8,13 +8,13 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 
-class Model(BaseModel):
+class TaskModel(BaseModel):
     """A value that is saved with a run. An unknown key is an error, since it is usually a typing slip."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class Fact(Model):
+class RequiredFact(TaskModel):
     """Something that an agent must be told. It has arrived when every pattern is found in a result."""
 
     id: str
@@ -44,7 +44,7 @@ def _literal(phrase: str) -> str:
     return rf"(?<!\w){words}(?!\w)"
 
 
-class Grading(Model):
+class Grading(TaskModel):
     kind: Literal["numeric", "entity", "exec_sql", "abstain", "document"]
     value: float | None = None
     abs_tolerance: float = Field(default=0.0, ge=0)
@@ -62,7 +62,7 @@ class Grading(Model):
         return self
 
 
-class Step(Model):
+class Step(TaskModel):
     """One tool call, as a script or a recording gives it."""
 
     model_config = ConfigDict(extra="ignore")
@@ -71,7 +71,7 @@ class Step(Model):
     args: dict[str, Any] = Field(default_factory=dict)
 
 
-class Task(Model):
+class Task(TaskModel):
     id: str = Field(min_length=1)
     prompt: str = Field(min_length=1)
     grading: Grading
@@ -80,11 +80,11 @@ class Task(Model):
     budget_tool_calls: int = Field(default=30, ge=1)
     expected_sql: str = ""
     gold_operations: tuple[str, ...] = ()
-    needs: tuple[Fact, ...] = ()
+    needs: tuple[RequiredFact, ...] = ()
     # Set on a task that names no facts, whose `needs` are then the tables that answer it.
     tables_only: bool = False
     # What must not arrive: a stale figure, a superseded definition, another person's private note.
-    forbids: tuple[Fact, ...] = ()
+    forbids: tuple[RequiredFact, ...] = ()
     # What someone without the facts would run, and the wrong answer that it gives.
     naive_sql: str = ""
     naive_calls: tuple[Step, ...] = ()

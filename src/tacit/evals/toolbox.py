@@ -33,7 +33,7 @@ class AuditMismatch(TacitError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ToolOutcome:
     blocks: tuple[str, ...]
     structured: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
@@ -80,7 +80,7 @@ class Exchange:
 
     tool: str
     arguments: dict[str, Any]
-    outcome: Outcome
+    outcome: ToolOutcome
     sent: bool
 
     @property
@@ -97,7 +97,7 @@ class Usage:
     context_tokens: int
 
 
-class Toolbox:
+class AgentTools:
     """Calls may come from several threads; they are made one at a time."""
 
     def __init__(self, client: Client, budget: int, hidden: Collection[str] = (), *, read_only: bool = False) -> None:
@@ -121,12 +121,12 @@ class Toolbox:
     def offers(self, tool: str) -> bool:
         return any(offered.name == tool for offered in self.tools)
 
-    def call(self, tool: str, arguments: Mapping[str, Any]) -> Outcome:
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolOutcome:
         arguments = {name: value for name, value in arguments.items() if name != "session_id"}
         with self._lock:
             if len(self.exchanges) >= self.budget:
                 self.out_of_calls = True
-                return Outcome.refusal(f"You have made all {self.budget} calls. Give your answer now.")
+                return ToolOutcome.refusal(f"You have made all {self.budget} calls. Give your answer now.")
             own = self._own_answer(tool)
             outcome = own or self._send(tool, arguments)
             self.exchanges.append(Exchange(tool, arguments, outcome, sent=own is None))
@@ -157,22 +157,22 @@ class Toolbox:
             context_tokens=sum(row["enrichment_tokens_dedup"] or row["enrichment_tokens_full"] for row in rows),
         )
 
-    def _own_answer(self, tool: str) -> Outcome | None:
+    def _own_answer(self, tool: str) -> ToolOutcome | None:
         if tool in self._hidden:
-            return Outcome.refusal(f"{tool} is not available for this task.")
+            return ToolOutcome.refusal(f"{tool} is not available for this task.")
         if tool == "platform_info":
             # Asking the server again would mint a second handle, and show it.
-            return Outcome((json.dumps(self._about, ensure_ascii=False, separators=(",", ":")),), self._about)
+            return ToolOutcome((json.dumps(self._about, ensure_ascii=False, separators=(",", ":")),), self._about)
         return None
 
-    def _send(self, tool: str, arguments: dict[str, Any]) -> Outcome:
+    def _send(self, tool: str, arguments: dict[str, Any]) -> ToolOutcome:
         try:
             reply = self._client.call(tool, arguments | {"session_id": self.handle})
         except TacitError as error:
             # Kept for the harness, since an agent in another process would carry on and be graded.
             self.failure = error
-            return Outcome.refusal("The server could not be reached.")
-        outcome = Outcome(tuple(reply.texts), reply.structured, reply.is_error)
+            return ToolOutcome.refusal("The server could not be reached.")
+        outcome = ToolOutcome(tuple(reply.texts), reply.structured, reply.is_error)
         if outcome.error_code == "rate_limited":
             self.failure = Unavailable("The server's rate limit refused a call.")
         return outcome

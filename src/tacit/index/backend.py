@@ -25,7 +25,7 @@ class Point:
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class IndexQuery:
     """A search by vector among those `documents` of a source that are `visible`."""
 
     source: str
@@ -45,7 +45,7 @@ class Backend(Protocol):
     def postings(self, db: sa.Connection, tokens: Sequence[str]) -> dict[str, Ids]:
         """The documents filed under each token. A token that has none may be left out."""
 
-    def nearest(self, db: sa.Connection, probe: Probe) -> dict[int, float]:
+    def nearest(self, db: sa.Connection, probe: IndexQuery) -> dict[int, float]:
         """The cosine of each document's closest chunk, for the nearest documents and for `probe.also`."""
 
     def add_points(self, db: sa.Connection, model: str, points: Sequence[Point]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from tacit.connectors.embedders import Vectors
-from tacit.index.backend import Ids, Point, Probe, parse_ids
+from tacit.index.backend import Ids, IndexQuery, Point, parse_ids
 
 # Up to this many documents, comparing with all of them is exact and about as quick as the graph.
 EXACT_UP_TO = 1500
@@ -42,7 +42,7 @@ class PostgresBackend:
         rows = db.exec_driver_sql(_POSTINGS, (list(tokens),)).all()
         return {token: parse_ids(listed) for token, listed in rows if listed}
 
-    def nearest(self, db: sa.Connection, probe: Probe) -> dict[int, float]:
+    def nearest(self, db: sa.Connection, probe: IndexQuery) -> dict[int, float]:
         space = _space(probe.source, probe.model, len(probe.vector))
         hidden, shown = probe.documents[~probe.visible], probe.documents[probe.visible]
         given = {"vector": _encoder(db)(probe.vector), "hidden": _array(hidden), "also": _array(probe.also)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from tacit.connectors.embedders import Vectors
 from tacit.index.tokens import MAX_NAME_WORDS
-from tacit.index.words import identifiers, joined_pairs, words
+from tacit.text.words import identifiers, joined_pairs, words
 
 MAX_WORDS = 96
 

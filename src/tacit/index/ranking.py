@@ -9,7 +9,7 @@ import numpy as np
 from tacit.index.backend import Ids, Mask
 from tacit.index.documents import Document, Source
 from tacit.index.question import Question
-from tacit.index.shelf import Shelf, Strengths
+from tacit.index.source_cache import SourceCache, Strengths
 from tacit.index.tokens import title_words
 
 _WORDS_SHARE = 0.5
@@ -69,7 +69,7 @@ class Scorer:
     """Scores one question against the visible documents of one shelf. What is hidden affects no word's weight."""
 
     def __init__(
-        self, shelf: Shelf, visible: Mask, question: Question, postings: Mapping[str, tuple[Ids, Strengths]]
+        self, shelf: SourceCache, visible: Mask, question: Question, postings: Mapping[str, tuple[Ids, Strengths]]
     ) -> None:
         self._shelf = shelf
         self._visible = visible

@@ -7,16 +7,16 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import sqlalchemy as sa
 
-from tacit.index.backend import Backend, Ids, Probe
+from tacit.index.backend import Backend, Ids, IndexQuery
 from tacit.index.documents import Document, Source
-from tacit.index.model import Model
+from tacit.index.embedding import EmbeddingModel
 from tacit.index.question import Question
 from tacit.index.ranking import Ranking, Scorer
-from tacit.index.shelf import Scope, Shelf
-from tacit.index.words import name_key
+from tacit.index.source_cache import Scope, SourceCache
 from tacit.index.writer import ANY_CHANGE, documents_generation, lacks_vector, stored_document
 from tacit.store.engine import Store
 from tacit.store.tables.index import index_chunks, index_documents, index_vectors
+from tacit.text.words import name_key
 
 _POOL = 40
 _CACHED_CHARACTERS = 8_000_000
@@ -26,12 +26,12 @@ _DOCUMENTS = sa.select(*index_documents.c["id", "source", "reference", "owner", 
 )
 
 
-class Reader:
-    def __init__(self, store: Store, backend: Backend, model: Model | None) -> None:
+class IndexReader:
+    def __init__(self, store: Store, backend: Backend, model: EmbeddingModel | None) -> None:
         self._store = store
         self._backend = backend
         self._model = model
-        self._shelves: dict[str, Shelf] = {}
+        self._shelves: dict[str, SourceCache] = {}
         self._refreshing: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._documents: OrderedDict[int, Document] = OrderedDict()
         self._documents_size = 0
@@ -50,7 +50,9 @@ class Reader:
             pool = max(_POOL, limit)
             places, cosines = scorer.by_words(pool), {}
             if self._model and question.vector is not None:
-                probe = Probe(source, self._model.name, question.vector, shelf.ids, visible, pool, shelf.ids[places])
+                probe = IndexQuery(
+                    source, self._model.name, question.vector, shelf.ids, visible, pool, shelf.ids[places]
+                )
                 cosines = self._backend.nearest(db, probe)
             scored = scorer.fuse(places, cosines, self._model.floor if self._model else 0)
             return scorer.explain(scored, limit, self._read)
@@ -119,14 +121,14 @@ class Reader:
                 self._waiting = generation, waiting
             return waiting
 
-    def _shelf(self, db: sa.Connection, source: str) -> Shelf:
+    def _shelf(self, db: sa.Connection, source: str) -> SourceCache:
         generation = self._store.generation(documents_generation(source))
         shelf = self._shelves.get(source)
         if shelf is None or shelf.generation != generation:
             with self._refreshing[source]:
                 shelf = self._shelves.get(source)
                 if shelf is None or shelf.generation != generation:
-                    shelf = (shelf or Shelf.empty(source)).refreshed(db, self._backend, generation)
+                    shelf = (shelf or SourceCache.empty(source)).refreshed(db, self._backend, generation)
                     self._shelves[source] = shelf
         return shelf
 

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from tacit.connectors.embedders import Vectors
-from tacit.index.backend import Ids, Point, Probe, parse_ids, vectors_generation
+from tacit.index.backend import Ids, IndexQuery, Point, parse_ids, vectors_generation
 from tacit.store.engine import Store
 
 _DOCUMENT_IDS = "SELECT group_concat(id) FROM index_documents WHERE source = ?"
@@ -48,7 +48,7 @@ class SqliteBackend:
         rows = db.exec_driver_sql(_POSTINGS, (json.dumps(tokens, ensure_ascii=False),)).all()
         return {token: parse_ids(listed) for token, listed in rows if listed}
 
-    def nearest(self, db: sa.Connection, probe: Probe) -> dict[int, float]:
+    def nearest(self, db: sa.Connection, probe: IndexQuery) -> dict[int, float]:
         matrix = self._matrix(db, probe)
         cosines = np.vecdot(matrix.rows[: len(matrix.chunk_ids)], probe.vector)
         places = np.searchsorted(probe.documents, matrix.document_ids).clip(max=len(probe.documents) - 1)
@@ -66,7 +66,7 @@ class SqliteBackend:
     def optimize(self, db: sa.Connection) -> None:
         db.exec_driver_sql("INSERT INTO index_words (index_words, rank) VALUES ('merge', -500)")
 
-    def _matrix(self, db: sa.Connection, probe: Probe) -> _Matrix:
+    def _matrix(self, db: sa.Connection, probe: IndexQuery) -> _Matrix:
         generation = self._store.generation(vectors_generation(probe.source))
         matrix = self._matrices.get(probe.source)
         if matrix is None or matrix.generation != generation:
@@ -77,7 +77,7 @@ class SqliteBackend:
         return matrix
 
 
-def _refreshed(db: sa.Connection, probe: Probe, old: _Matrix | None, generation: int) -> _Matrix:
+def _refreshed(db: sa.Connection, probe: IndexQuery, old: _Matrix | None, generation: int) -> _Matrix:
     current = parse_ids(db.exec_driver_sql(_EMBEDDED, (probe.model, probe.source)).scalar())
     width = len(probe.vector)
     if old is None or len(old.chunk_ids) > 2 * len(current) or old.rows.shape[1] != width:

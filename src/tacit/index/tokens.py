@@ -12,9 +12,9 @@ from enum import StrEnum
 from functools import cache, lru_cache
 from math import isqrt
 
-from tacit.index.chunks import prose
 from tacit.index.documents import Document, Source
-from tacit.index.words import all_words, fragments, name_key, words
+from tacit.text.passages import prose
+from tacit.text.words import all_words, fragments, name_key, words
 
 MAX_NAME_WORDS = 6
 # Postgres holds at most a megabyte of tokens for one row.

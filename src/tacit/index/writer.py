@@ -13,14 +13,14 @@ import sqlalchemy as sa
 
 from tacit.cancellation import Cancellation
 from tacit.index.backend import Backend, Point, vectors_generation
-from tacit.index.chunks import chunks
 from tacit.index.documents import Document, Source
-from tacit.index.model import Model
+from tacit.index.embedding import EmbeddingModel
 from tacit.index.tokens import family, file_tokens, names
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
 from tacit.store.schema import storable
 from tacit.store.tables.index import index_chunks, index_documents, index_entities, index_vectors
+from tacit.text.passages import chunks
 
 EMBED_JOB = "index.embed"
 ANY_CHANGE = "index"
@@ -46,7 +46,7 @@ def lacks_vector(model: str) -> sa.ColumnElement[bool]:
 
 
 class Writer:
-    def __init__(self, store: Store, jobs: Jobs, backend: Backend, model: Model | None) -> None:
+    def __init__(self, store: Store, jobs: Jobs, backend: Backend, model: EmbeddingModel | None) -> None:
         self._store = store
         self._jobs = jobs
         self._backend = backend

@@ -1,1 +1,1 @@
-"""Facts: capture, terms, filing, supersession, conflicts and claim checks."""
+"""Facts: capture, terms, filing and conflicts."""

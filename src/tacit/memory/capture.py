@@ -8,24 +8,24 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
-from tacit.catalog.definitions_model import parse_definitions
+from tacit.catalog.model.definitions import parse_definitions
+from tacit.claims.check import Check
 from tacit.errors import Conflict, NotFound
 from tacit.index.documents import Source
-from tacit.memory.claims.check import Check
 from tacit.memory.conflicts import Conflicts, Rivals, SharedConflicts
 from tacit.memory.drafting import Draft, Drafter, statement_of
 from tacit.memory.ledger import Ledger, frozen
 from tacit.memory.model import REVIEWED_TYPES, Fact, Kind, Status, fact_id, insight_reference
+from tacit.memory.parsing.supersession import CaptureEffect, adds_to, is_result_of
 from tacit.memory.records import Records, latest
-from tacit.memory.supersession import Effect, adds_to, is_result_of
 from tacit.memory.views import Sight
 from tacit.store.tables.facts import facts
 
 if TYPE_CHECKING:
-    from tacit.catalog.definitions import Definitions
-    from tacit.index.services import Index
-    from tacit.memory.claims.model import Standing
-    from tacit.memory.claims.services import Claims
+    from tacit.claims.claims import Claims
+    from tacit.claims.model import ClaimStatus
+    from tacit.definitions.registry import Definitions
+    from tacit.index.index import Index
 
 _DIMENSIONS = {"personal_preference": "preference", "episodic_event": "event", "schema_entity": "entity"}
 _SIMILAR_BY_MEANING = 0.75
@@ -63,7 +63,7 @@ class Captured:
     shared: SharedConflicts = field(default_factory=SharedConflicts)
     similar: Sequence[tuple[str, float]] = ()
     notes: Sequence[str] = ()
-    standing: Standing | None = None
+    standing: ClaimStatus | None = None
     offered_check: Mapping[str, Any] | None = None
 
 
@@ -148,7 +148,7 @@ class Capturer:
         if not rivals.taken_over and not rivals.holder:
             rivals = self._against_own_applied(caller, draft, rivals)
         old = rivals.taken_over
-        if old and rivals.effect is Effect.RESTATES and named in (None, old):
+        if old and rivals.effect is CaptureEffect.RESTATES and named in (None, old):
             if merged := self._merge(caller, old, new, amends=amends):
                 return Captured(merged, merged=True)
             # The restatement takes the old one's place, and so its standing as a definition or a remark.
@@ -178,7 +178,7 @@ class Capturer:
         """Repeating one's applied fact adds nothing, and a doubtful remark on it is no new definition."""
         applied = self._conflicts.applied(draft.statement, draft.revision)
         own = [fact for fact in applied.others if fact.author_id == caller.user_id and not fact.has_pending_edit]
-        return applied if own and applied.effect in (Effect.RESTATES, Effect.IN_DOUBT) else unapplied
+        return applied if own and applied.effect in (CaptureEffect.RESTATES, CaptureEffect.IN_DOUBT) else unapplied
 
     def _merge(self, caller: Caller, old: Fact, new: Fact, *, amends: bool) -> Fact | None:
         """The old fact with the restatement folded in, or None where the new one must take its place."""

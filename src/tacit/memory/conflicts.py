@@ -8,24 +8,24 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.memory.drafting import Draft, statement_of
 from tacit.memory.model import Fact, Revision
+from tacit.memory.parsing.supersession import CaptureEffect, ParsedFact, Ruling, is_result_of, rule
 from tacit.memory.records import IS_LIVE, IS_PUBLISHED, Condition, Records, has_fingerprint, has_term
-from tacit.memory.supersession import Effect, Ruling, Statement, is_result_of, rule
 from tacit.memory.views import Sight
-from tacit.memory.words import fingerprint
 from tacit.store.tables.facts import facts
+from tacit.text.terms import fingerprint
 
 
 @dataclass(frozen=True)
 class Rivals:
     """`holder` has the term's one definition in that layer, and is not among `others` unless ruled so."""
 
-    effect: Effect
+    effect: CaptureEffect
     others: Sequence[Fact] = ()
     holder: Fact | None = None
 
     @property
     def taken_over(self) -> Fact | None:
-        return self.others[0] if self.effect in (Effect.RESTATES, Effect.REPLACES) else None
+        return self.others[0] if self.effect in (CaptureEffect.RESTATES, CaptureEffect.REPLACES) else None
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Conflicts:
         unapplied = [(fact, fact.latest) for fact in found if not fact.published or fact.has_pending_edit]
         return _ruled(draft.statement, draft.revision, unapplied)
 
-    def applied(self, new: Statement, revision: Revision) -> Rivals:
+    def applied(self, new: ParsedFact, revision: Revision) -> Rivals:
         found = self._alike(revision, IS_PUBLISHED, facts.c.id != new.id)
         return _ruled(new, revision, [(fact, fact.published) for fact in found if fact.published])
 
@@ -61,7 +61,7 @@ class Conflicts:
             retires.append(holder)
         by_id = {other.id: other for other in retires if other and other.id != fact.id}
         doubts = [other for other in rivals.others if other.id not in by_id]
-        return SharedConflicts(list(by_id.values()), doubts, rivals.effect is Effect.RESTATES)
+        return SharedConflicts(list(by_id.values()), doubts, rivals.effect is CaptureEffect.RESTATES)
 
     def seen_by(self, caller: Caller, fact: Fact) -> SharedConflicts:
         found = self.with_shared(fact)
@@ -82,13 +82,13 @@ class Conflicts:
         )
 
 
-def _ruled(new: Statement, revision: Revision, existing: Sequence[tuple[Fact, Revision]]) -> Rivals:
+def _ruled(new: ParsedFact, revision: Revision, existing: Sequence[tuple[Fact, Revision]]) -> Rivals:
     holder = next((fact for fact, other in existing if revision.slot and other.slot == revision.slot), None)
     repeats = [fact for fact, other in existing if _repeats(revision, other)]
     if repeats:
-        return Rivals(Effect.RESTATES, repeats[:1], holder)
+        return Rivals(CaptureEffect.RESTATES, repeats[:1], holder)
     on_term = [statement_of(fact, other) for fact, other in existing if other.term_key == revision.term_key]
-    ruling = rule(new, on_term) if revision.term_key else Ruling(Effect.BESIDE)
+    ruling = rule(new, on_term) if revision.term_key else Ruling(CaptureEffect.BESIDE)
     return Rivals(ruling.effect, [fact for fact, _ in existing if fact.id in ruling.others], holder)
 
 

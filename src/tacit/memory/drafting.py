@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from tacit.access.caller import Caller
 from tacit.clock import now
 from tacit.errors import InvalidArguments
-from tacit.memory.filing import COMMON_COLUMNS, Filer, Filing
-from tacit.memory.model import MAX_CONTENT, MIN_CONTENT, Fact, Kind, Origin, Revision
-from tacit.memory.reading import Reading, Subject
+from tacit.memory.linking import COMMON_COLUMNS, Filer, Filing
+from tacit.memory.model import MAX_CONTENT, MIN_CONTENT, Fact, Kind, LinkOrigin, Revision
+from tacit.memory.parsing.reading import ParsedText, SentenceSubject
+from tacit.memory.parsing.supersession import QUALIFIED, ParsedFact
+from tacit.memory.parsing.terms import TermFinder
 from tacit.memory.records import Records, has_term, live_for
-from tacit.memory.supersession import QUALIFIED, Statement
-from tacit.memory.terms import TermFinder
-from tacit.memory.words import MAX_TERM_LENGTH, keys_in, stems, term_key
 from tacit.references import parse_dataset_urn
 from tacit.store.schema import storable
+from tacit.text.terms import MAX_TERM_LENGTH, keys_in, stems, term_key
 
 _OPENING = 400
 
@@ -22,12 +22,12 @@ _OPENING = 400
 @dataclass(frozen=True)
 class Draft:
     revision: Revision
-    reading: Reading
+    reading: ParsedText
     notes: Sequence[str] = ()
 
     @property
-    def statement(self) -> Statement:
-        return Statement("", self.revision.content, self.reading, self.revision.scope)
+    def statement(self) -> ParsedFact:
+        return ParsedFact("", self.revision.content, self.reading, self.revision.scope)
 
     def as_kind(self, kind: Kind) -> "Draft":
         return replace(self, revision=replace(self.revision, kind=kind), reading=replace(self.reading, kind=kind))
@@ -69,13 +69,13 @@ class Drafter:
         return Draft(revision, reading, filing.notes)
 
 
-def statement_of(fact: Fact, revision: Revision) -> Statement:
+def statement_of(fact: Fact, revision: Revision) -> ParsedFact:
     """A stored revision, read again. What was decided about its term and kind stands."""
     finder, correction = TermFinder({revision.term_key}), fact.category == "correction"
     reading = finder.read(revision.content, correction=correction)
     if revision.term and term_key(reading.term) != revision.term_key:
         reading = finder.read(revision.content, term=revision.term, correction=correction)
-    return Statement(fact.id, revision.content, replace(reading, kind=revision.kind), revision.scope)
+    return ParsedFact(fact.id, revision.content, replace(reading, kind=revision.kind), revision.scope)
 
 
 def _checked(content: str, term: str) -> str:
@@ -90,7 +90,7 @@ def _checked(content: str, term: str) -> str:
     return content
 
 
-def _scope(subject: Subject, filing: Filing) -> str:
+def _scope(subject: SentenceSubject, filing: Filing) -> str:
     """The table that the term is a column of, or the qualifier that narrows it."""
     column = "_".join(subject.term.lower().split())
     if subject.table:
@@ -99,7 +99,7 @@ def _scope(subject: Subject, filing: Filing) -> str:
             return subject.table.lower()[:MAX_TERM_LENGTH]
         if subject.is_column or table.column(column) or not table.columns:
             return table.urn
-    direct = [link.urn for link in filing.links.values() if link.origin is not Origin.LINEAGE]
+    direct = [link.urn for link in filing.links.values() if link.origin is not LinkOrigin.LINEAGE]
     datasets = [urn for urn in direct if urn in filing.tables or parse_dataset_urn(urn)]
     holders = [urn for urn in datasets if urn in filing.tables and filing.tables[urn].column(column)]
     # Where a table's columns are not known, the name itself must look like a column's.

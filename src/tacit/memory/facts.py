@@ -7,12 +7,12 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.errors import InvalidArguments
 from tacit.memory.model import Fact, FactView, Kind, Status, fact_id, memory_reference
+from tacit.memory.parsing.supersession import QUALIFIED
 from tacit.memory.records import Records, has_term, latest, linked_to, live_for
-from tacit.memory.supersession import QUALIFIED
 from tacit.memory.views import Viewer, Wording, wordings
-from tacit.memory.words import content_words, keys_in
 from tacit.store.engine import Store
 from tacit.store.tables.facts import facts
+from tacit.text.terms import content_words, keys_in
 
 _MAX_TEXT = 2000
 _MOST_READ = 200

@@ -8,13 +8,13 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
-from tacit.catalog.definitions_model import SqlDefinition
+from tacit.catalog.model.definitions import SqlDefinition
 from tacit.clock import now
 from tacit.index.documents import Document, Source
 from tacit.memory.model import (
     Fact,
     Kind,
-    Origin,
+    LinkOrigin,
     Revision,
     Status,
     insight_reference,
@@ -25,9 +25,9 @@ from tacit.memory.records import Records
 from tacit.store.engine import Store
 
 if TYPE_CHECKING:
-    from tacit.catalog.definitions import Definitions
-    from tacit.index.services import Index
-    from tacit.memory.claims.services import Claims
+    from tacit.claims.claims import Claims
+    from tacit.definitions.registry import Definitions
+    from tacit.index.index import Index
 
 
 class Ledger:
@@ -139,6 +139,6 @@ def _document(fact: Fact, revision: Revision, reference: str, owner: str | None)
         title=revision.term if defines else "",
         text=revision.content,
         terms=[revision.term, *synonyms] if defines else (),
-        entity_urns=[link.urn for link in revision.links if link.origin is not Origin.LINEAGE],
+        entity_urns=[link.urn for link in revision.links if link.origin is not LinkOrigin.LINEAGE],
         owner=owner,
     )

@@ -8,30 +8,40 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
+from tacit.claims.check import Check
 from tacit.clock import rfc3339
 from tacit.errors import Conflict, InvalidArguments, NotFound, ToolCall
 from tacit.memory.capture import may_be_duplicates
-from tacit.memory.claims.check import Check
 from tacit.memory.conflicts import Conflicts
 from tacit.memory.drafting import Draft, Drafter
 from tacit.memory.facts import parse_status
 from tacit.memory.ledger import Ledger
-from tacit.memory.model import Fact, FactView, History, Kind, Origin, Status, fact_id, insight_reference, without_empty
+from tacit.memory.model import (
+    Fact,
+    FactView,
+    History,
+    Kind,
+    LinkOrigin,
+    Status,
+    fact_id,
+    insight_reference,
+    without_empty,
+)
 from tacit.memory.records import IS_LIVE, Condition, Records, linked_to
 from tacit.memory.views import Viewer
-from tacit.memory.words import content_words, overlap
 from tacit.store.tables.facts import facts
+from tacit.text.terms import content_words, overlap
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
-    from tacit.memory.claims.services import Claims
+    from tacit.claims.claims import Claims
 
 _MOST_COMPARED = 500
 _DUPLICATE_OVERLAP = 0.6
 
 
 @dataclass(frozen=True)
-class Edit:
+class FactEdit:
     """What to change. Whatever is left empty stays."""
 
     content: str = ""
@@ -76,7 +86,7 @@ class Memory:
         }
 
 
-class Editor:
+class FactEditor:
     """Rewords a fact, for its author or for a reviewer."""
 
     def __init__(
@@ -88,7 +98,7 @@ class Editor:
         self._conflicts = conflicts
         self._claims = claims
 
-    def edit(self, caller: Caller, fact: Fact, edit: Edit) -> Fact:
+    def edit(self, caller: Caller, fact: Fact, edit: FactEdit) -> Fact:
         if not any(vars(edit).values()):
             raise InvalidArguments("Nothing to change.", hint="Send content, category, confidence or another field.")
         check = Check.parse(edit.check) if edit.check else None
@@ -114,7 +124,7 @@ class Editor:
                 return self._ledger.save(fact, caller, "updated")
             return self._ledger.reword(fact, self._redraft(caller, fact, edit).revision, caller, "edited")
 
-    def _redraft(self, caller: Caller, fact: Fact, edit: Edit) -> Draft:
+    def _redraft(self, caller: Caller, fact: Fact, edit: FactEdit) -> Draft:
         old = fact.latest
         kept = {link.urn: link for link in old.links if not link.inferred}
         content = edit.content or old.content
@@ -123,7 +133,7 @@ class Editor:
         if old.slot and not draft.revision.term:
             draft = self._drafter.draft(caller, content, list(kept), term=old.term)
         links = (
-            kept[link.urn] if link.urn in kept and kept[link.urn].origin is not Origin.UNKNOWN else link
+            kept[link.urn] if link.urn in kept and kept[link.urn].origin is not LinkOrigin.UNKNOWN else link
             for link in draft.revision.links
         )
         draft = replace(draft, revision=replace(draft.revision, links=tuple(links)))
@@ -139,7 +149,7 @@ class Editor:
 class MyMemory:
     """Everything here is the caller's own; another person's id is simply not found."""
 
-    def __init__(self, records: Records, ledger: Ledger, editor: Editor, viewer: Viewer, catalog: Catalog) -> None:
+    def __init__(self, records: Records, ledger: Ledger, editor: FactEditor, viewer: Viewer, catalog: Catalog) -> None:
         self._records = records
         self._ledger = ledger
         self._editor = editor
@@ -177,7 +187,7 @@ class MyMemory:
         steps = History(revisions, self._records.events(line[0].id)).to_json()
         return {**memories[0].to_json(), **without_empty({**steps, "replaced": [m.to_json() for m in memories[1:]]})}
 
-    def update(self, caller: Caller, reference: str, edit: Edit) -> Fact:
+    def update(self, caller: Caller, reference: str, edit: FactEdit) -> Fact:
         return self._editor.edit(caller, self._own(caller, reference), edit)
 
     def forget(self, caller: Caller, reference: str) -> Fact:

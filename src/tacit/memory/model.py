@@ -35,7 +35,7 @@ class Kind(StrEnum):
     """A count, a total or an event: true when it was written."""
 
 
-class Origin(StrEnum):
+class LinkOrigin(StrEnum):
     """How a fact came to be linked to an entity."""
 
     AUTHOR = "author"
@@ -47,14 +47,14 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class FactLink:
     urn: str
-    origin: Origin
+    origin: LinkOrigin
     reason: str = ""
 
     @property
     def inferred(self) -> bool:
-        return self.origin in (Origin.TEXT, Origin.LINEAGE)
+        return self.origin in (LinkOrigin.TEXT, LinkOrigin.LINEAGE)
 
     def to_json(self) -> dict[str, str]:
         link = {"urn": self.urn, "origin": self.origin.value}
@@ -73,7 +73,7 @@ class Revision:
     term_key: str
     scope: str
     """The table whose column the term is. Empty for a business term."""
-    links: tuple[Link, ...]
+    links: tuple[FactLink, ...]
     columns: tuple[tuple[str, str], ...]
     """The (table URN, column) pairs that it names."""
     created_by: str

@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from tacit.clock import now
-from tacit.memory.model import LIVE, Event, Fact, Kind, Link, Origin, Revision, Status
-from tacit.memory.words import fingerprint
+from tacit.memory.model import LIVE, Event, Fact, FactLink, Kind, LinkOrigin, Revision, Status
 from tacit.store.engine import Store
 from tacit.store.tables.facts import fact_events, fact_links, fact_revisions, facts
+from tacit.text.terms import fingerprint
 
 Condition = sa.ColumnElement[bool]
 Values = Collection[str] | sa.BindParameter[Any]
@@ -60,7 +60,7 @@ def has_fingerprint(value: str) -> Condition:
 def linked_to(urns: Values, *, by_lineage: bool = True) -> Condition:
     links = sa.select(fact_links.c.fact_id, fact_links.c.revision).where(fact_links.c.urn.in_(urns))
     if not by_lineage:
-        links = links.where(fact_links.c.origin != Origin.LINEAGE.value)
+        links = links.where(fact_links.c.origin != LinkOrigin.LINEAGE.value)
     return sa.and_(
         facts.c.id.in_(links.with_only_columns(fact_links.c.fact_id)),
         links.where(
@@ -230,7 +230,7 @@ def _revision(row: sa.RowMapping, prefix: str) -> Revision:
         term_key=row[prefix + "term_key"],
         scope=row[prefix + "scope"],
         links=tuple(
-            Link(link["urn"], Origin(link["origin"]), link.get("reason", "")) for link in row[prefix + "links"]
+            FactLink(link["urn"], LinkOrigin(link["origin"]), link.get("reason", "")) for link in row[prefix + "links"]
         ),
         columns=tuple((urn, column) for urn, column in row[prefix + "named_columns"]),
         created_by=row[prefix + "created_by"],

@@ -9,19 +9,19 @@ from tacit.memory.capture import Capturer
 from tacit.memory.conflicts import Conflicts
 from tacit.memory.drafting import Drafter
 from tacit.memory.facts import Facts
-from tacit.memory.filing import Filer
-from tacit.memory.learning import Learner
 from tacit.memory.ledger import Ledger
-from tacit.memory.manage import Editor, MyMemory
+from tacit.memory.linking import Filer
+from tacit.memory.manage import FactEditor, MyMemory
+from tacit.memory.query_fixes import QueryFixes
 from tacit.memory.records import Records
 from tacit.memory.views import Sight, Viewer
 
 if TYPE_CHECKING:
-    from tacit.catalog.definitions import Definitions
     from tacit.catalog.services import CatalogServices
+    from tacit.claims.claims import Claims
     from tacit.core import Core
-    from tacit.index.services import Index
-    from tacit.memory.claims.services import Claims
+    from tacit.definitions.registry import Definitions
+    from tacit.index.index import Index
     from tacit.query.services import QueryServices
 
 
@@ -34,7 +34,7 @@ class MemoryServices:
     mine: MyMemory
     records: Records
     ledger: Ledger
-    editor: Editor
+    editor: FactEditor
     filer: Filer
     conflicts: Conflicts
     sight: Sight
@@ -50,10 +50,10 @@ def build_memory(
     filer = Filer(catalog.catalog, query)
     drafter = Drafter(records, filer)
     conflicts = Conflicts(records, sight)
-    editor = Editor(records, ledger, drafter, conflicts, claims)
+    editor = FactEditor(records, ledger, drafter, conflicts, claims)
     capturer = Capturer(records, ledger, drafter, conflicts, sight, index, claims, definitions)
     if core.settings.memory.enabled and core.settings.knowledge.reflexive_capture.enabled:
-        core.audit.follow("fixes", Learner(core.audit, core.identities, capturer).learn)
+        core.audit.follow("fixes", QueryFixes(core.audit, core.identities, capturer).learn)
     mine = MyMemory(records, ledger, editor, viewer, catalog.catalog)
     facts = Facts(core.store, records, viewer)
     return MemoryServices(facts, capturer, mine, records, ledger, editor, filer, conflicts, sight)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
-from tacit.catalog.urns import default_name
+from tacit.catalog.model.urns import default_name
 from tacit.clock import now, rfc3339
 from tacit.index.documents import Source
 from tacit.memory.model import (
     Fact,
     FactView,
     Kind,
-    Origin,
+    LinkOrigin,
     Revision,
     Status,
     insight_reference,
@@ -23,14 +23,14 @@ from tacit.memory.model import (
     without_empty,
 )
 from tacit.memory.records import Records, has_term, live_for
-from tacit.memory.words import fingerprint
 from tacit.references import parse_dataset_urn
 from tacit.store.tables.facts import facts
+from tacit.text.terms import fingerprint
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
-    from tacit.memory.claims.model import Standing
-    from tacit.memory.claims.services import Claims
+    from tacit.claims.claims import Claims
+    from tacit.claims.model import ClaimStatus
     from tacit.query.services import QueryServices
 
 Wording = tuple[Fact, Revision]
@@ -78,7 +78,7 @@ def names_barred_table(caller: Caller, urn: str) -> bool:
 
 def may_see(caller: Caller, fact: Fact, revision: Revision, hidden: Collection[str]) -> bool:
     # The source of a derived table is not what the fact is about, and authors know what they typed.
-    harmless = (Origin.LINEAGE, Origin.UNKNOWN) if fact.author_id == caller.user_id else (Origin.LINEAGE,)
+    harmless = (LinkOrigin.LINEAGE, LinkOrigin.UNKNOWN) if fact.author_id == caller.user_id else (LinkOrigin.LINEAGE,)
     return not any(link.urn in hidden and link.origin not in harmless for link in revision.links)
 
 
@@ -151,7 +151,7 @@ def _view(
     caller: Caller,
     fact: Fact,
     revision: Revision,
-    standing: Standing | None,
+    standing: ClaimStatus | None,
     hidden: Collection[str],
     conflicts: dict[str, str],
 ) -> FactView:

@@ -10,14 +10,14 @@ _CONTEXT_LINES = 3
 _MOST_PIECES = 3_000
 
 
-class Run(NamedTuple):
+class DiffRun(NamedTuple):
     text: str
     changed: bool
 
 
 class Line(NamedTuple):
     kind: Literal["same", "removed", "added", "gap"]
-    runs: Sequence[Run]
+    runs: Sequence[DiffRun]
 
 
 def diff(before: Any, after: Any) -> list[Line]:
@@ -30,7 +30,7 @@ def diff(before: Any, after: Any) -> list[Line]:
         elif removed and added:
             lines += _reworded("\n".join(removed), "\n".join(added))
         else:
-            lines += [Line("removed" if removed else "added", [Run(text, False)]) for text in removed or added]
+            lines += [Line("removed" if removed else "added", [DiffRun(text, False)]) for text in removed or added]
     return lines
 
 
@@ -61,16 +61,20 @@ def _shared(left: list[str], right: list[str]) -> int:
 
 
 def _context(texts: list[str]) -> list[Line]:
-    lines = [Line("same", [Run(text, False)]) for text in texts]
+    lines = [Line("same", [DiffRun(text, False)]) for text in texts]
     hidden = len(lines) - 2 * _CONTEXT_LINES
     if hidden < 2:
         return lines
-    return [*lines[:_CONTEXT_LINES], Line("gap", [Run(f"{hidden:,} unchanged lines", False)]), *lines[-_CONTEXT_LINES:]]
+    return [
+        *lines[:_CONTEXT_LINES],
+        Line("gap", [DiffRun(f"{hidden:,} unchanged lines", False)]),
+        *lines[-_CONTEXT_LINES:],
+    ]
 
 
 def _reworded(before: str, after: str) -> list[Line]:
     changes = list(_changes(*(re.findall(r"\w+\s*|\W\s*", text) for text in (before, after))))
     return [
-        Line("removed", [Run("".join(old), kind != "equal") for kind, old, _ in changes if old]),
-        Line("added", [Run("".join(new), kind != "equal") for kind, _, new in changes if new]),
+        Line("removed", [DiffRun("".join(old), kind != "equal") for kind, old, _ in changes if old]),
+        Line("added", [DiffRun("".join(new), kind != "equal") for kind, _, new in changes if new]),
     ]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tacit.access.caller import Caller
-from tacit.knowledge.pages.citations import PAGE, page_name
-from tacit.knowledge.pages.model import Page
-from tacit.knowledge.pages.services import PageServices
+from tacit.pages.citations import PAGE, page_name
+from tacit.pages.model import Page
+from tacit.pages.services import PageServices
 from tacit.portal.names import Names, page_path
 from tacit.portal.rendering import address, counted
 from tacit.portal.wiki import Wiki, is_broken

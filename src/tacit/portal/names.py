@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.knowledge.changesets import PAGE_TARGET
-from tacit.knowledge.pages.model import REFERENCE_PREFIX, Page, PageLabel
-from tacit.knowledge.pages.pages import Pages
 from tacit.memory.facts import Facts
 from tacit.memory.model import FactView, fact_id
+from tacit.pages.model import Page, PageLabel
+from tacit.pages.pages import Pages
 from tacit.portal.rendering import address
-from tacit.references import parse_dataset_urn, parse_mcp_reference
+from tacit.references import PAGE_PREFIX, parse_dataset_urn, parse_mcp_reference
+from tacit.review.changesets import PAGE_TARGET
 
 _LABEL_CHARACTERS = 90
 
@@ -39,9 +39,7 @@ class Names:
         """Has an entry for every reference."""
         wanted = set(references)
         urns = {reference for reference in wanted if reference.startswith("urn:")}
-        keys = {
-            each: each.removeprefix(PAGE_TARGET) for each in wanted if each.startswith((PAGE_TARGET, REFERENCE_PREFIX))
-        }
+        keys = {each: each.removeprefix(PAGE_TARGET) for each in wanted if each.startswith((PAGE_TARGET, PAGE_PREFIX))}
         fact_references = {each for each in wanted if fact_id(each) != each}
 
         named = {

@@ -11,10 +11,10 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from tacit.access.caller import Caller
-from tacit.knowledge.pages.citations import PAGE, Citation, citations, cite
-from tacit.knowledge.pages.markdown import slugify
-from tacit.knowledge.pages.model import Page
-from tacit.knowledge.pages.services import PageServices
+from tacit.pages.citations import PAGE, Citation, citations, cite
+from tacit.pages.markdown import slugify
+from tacit.pages.model import Page
+from tacit.pages.services import PageServices
 from tacit.portal.names import Named, Names, page_path
 from tacit.portal.rendering import address
 

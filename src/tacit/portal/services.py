@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.definitions import Definitions
 from tacit.core import Core
-from tacit.knowledge.pages.services import PageServices
-from tacit.knowledge.services import ReviewServices
+from tacit.definitions.registry import Definitions
 from tacit.memory.services import MemoryServices
+from tacit.pages.services import PageServices
+from tacit.review.services import ReviewServices
 from tacit.search.gaps import Gaps
 from tacit.server.authentication import Authenticator
 from tacit.server.pipeline import Pipeline

@@ -14,11 +14,11 @@ from tacit.access.caller import Caller, Identity
 from tacit.config import Settings
 from tacit.core import Core
 from tacit.errors import TacitError, Unauthorized
-from tacit.knowledge.insights import Insights
 from tacit.portal.areas import Area, areas_of
 from tacit.portal.cookies import NOTICE, ROOT, SESSION
 from tacit.portal.rendering import address, render
 from tacit.portal.sessions import PortalSessions, derived
+from tacit.review.insights import Insights
 from tacit.server.authentication import Authenticator, credential_of
 from tacit.server.routes.common import Paging
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tacit.knowledge.pages.citations import PAGE, page_name
-from tacit.knowledge.pages.model import Link
+from tacit.pages.citations import PAGE, page_name
+from tacit.pages.model import PageLink
 
 APART = "apart"
 """The group of the pages that no chain of links joins to a hub."""
@@ -15,14 +15,14 @@ _PAGES_FOR_A_HUB = 10
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingPage:
     """A page that links name and no one has written, with the ids of the pages that link to it."""
 
     name: str
     linked_from: list[str]
 
 
-def is_broken(link: Link) -> bool:
+def is_broken(link: PageLink) -> bool:
     return link.type == PAGE and not link.exists
 
 
@@ -30,7 +30,7 @@ def is_broken(link: Link) -> bool:
 class Wiki:
     """`links` has each page's links, the most linked page first. `inbound` counts the links from the whole wiki."""
 
-    links: dict[str, list[Link]]
+    links: dict[str, list[PageLink]]
     inbound: dict[str, int]
 
     def only(self, page_ids: Iterable[str]) -> "Wiki":
@@ -41,13 +41,13 @@ class Wiki:
         return [id_ for id_ in self.links if not self.inbound.get(id_)]
 
     @property
-    def missing(self) -> list[Missing]:
+    def missing(self) -> list[MissingPage]:
         """The most wanted first."""
         wanted = defaultdict(list)
         for id_, links in self.links.items():
             for link in filter(is_broken, links):
                 wanted[page_name(link.urn)].append(id_)
-        return [Missing(*each) for each in sorted(wanted.items(), key=lambda each: (-len(each[1]), each[0]))]
+        return [MissingPage(*each) for each in sorted(wanted.items(), key=lambda each: (-len(each[1]), each[0]))]
 
     def groups(self) -> dict[str, list[str]]:
         """The pages by hub. The hubs are the most linked pages, and every other page goes with the nearest."""

@@ -13,8 +13,8 @@ from tacit.connectors.objects import ObjectStore
 from tacit.errors import NotFound, TacitError, Unauthorized, Unavailable
 from tacit.query.connection import Connection
 from tacit.query.instances import Instances
-from tacit.query.nearest import fold, nearest
 from tacit.query.probe import Probe, probe
+from tacit.text.nearest import fold, nearest
 
 if TYPE_CHECKING:
     from tacit.connectors.http import HttpApi

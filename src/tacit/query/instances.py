@@ -16,11 +16,11 @@ from tacit.clock import now
 from tacit.config.toolkits import Instance, ToolkitsSection
 from tacit.errors import Conflict, InvalidArguments, NotFound, Unavailable
 from tacit.query.connection import INSTANCE_TYPES, Connection
-from tacit.query.nearest import nearest
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
 from tacit.store.tables.connections import connection_instances as instances
 from tacit.store.vault import Vault
+from tacit.text.nearest import nearest
 
 GENERATION = "connections"
 REDACTED = "[REDACTED]"

@@ -23,7 +23,7 @@ _MAX_KEY_BYTES = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class ObjectListing:
     """Objects and folders (as text) in key order."""
 
     entries: list[ObjectInfo | str]
@@ -64,7 +64,7 @@ class ObjectService:
         delimiter: str,
         limit: int,
         token: str,
-    ) -> Listing:
+    ) -> ObjectListing:
         _check_key(prefix)
         if not _offers(connection, bucket) or not caller.allows_prefix(bucket, prefix):
             raise _barred(bucket, prefix)
@@ -78,10 +78,10 @@ class ObjectService:
             found.sort(key=_key_of)
             entries += [entry for entry in found if _shows(caller, bucket, entry)]
             if len(entries) > limit or not page.truncated or not found:
-                return Listing(entries[:limit], len(entries) > limit)
+                return ObjectListing(entries[:limit], len(entries) > limit)
             after = _key_of(found[-1])
         if entries:
-            return Listing(entries, True)
+            return ObjectListing(entries, True)
         raise TacitError("The listing was stopped before it found anything.", hint="Give a longer prefix.")
 
     def head(self, caller: Caller, connection: Connection, bucket: str, key: str) -> ObjectInfo:

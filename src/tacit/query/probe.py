@@ -7,7 +7,7 @@ from tacit.config.toolkits import ApiInstance
 from tacit.connectors.engine import QueryRequest
 from tacit.errors import TacitError
 from tacit.query.connection import Connection
-from tacit.query.nearest import nearest
+from tacit.text.nearest import nearest
 
 if TYPE_CHECKING:
     from tacit.query.connections import Connections

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tacit.access.caller import Caller
 from tacit.core import Core
-from tacit.index.services import Index
+from tacit.index.index import Index
 from tacit.query.access import TableAccess
 from tacit.query.apis.catalogs import ApiCatalogs
 from tacit.query.apis.gateway import Gateway

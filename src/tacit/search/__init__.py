@@ -1,1 +1,1 @@
-"""The brief that a search returns, fetch, and the gaps report."""
+"""The brief that a search returns, and the gaps report."""

@@ -6,16 +6,16 @@ from functools import partial
 
 from tacit.index.documents import Source
 from tacit.index.ranking import Ranking
-from tacit.index.reader import Reader
+from tacit.index.reader import IndexReader
 from tacit.query.connections import Connections
 from tacit.search.connections import connection_hits
 from tacit.search.deadline import Deadline
-from tacit.search.hits import Hit, Inquiry, Need
+from tacit.search.hits import Hit, Priority, SearchContext
 from tacit.search.knowledge import Knowledge
 from tacit.search.request import CONNECTIONS, DEFAULT_LIMIT, SearchRequest
 from tacit.search.ruled_tables import ruled_tables
 from tacit.search.selection import Choice, bring, choose
-from tacit.search.subject import Subject
+from tacit.search.subject import LikelySchema
 from tacit.search.table_choice import TableChoice
 from tacit.search.tables import FoundTables, Tables
 
@@ -43,21 +43,21 @@ class Gathered:
 
 @dataclass(frozen=True)
 class Gathering:
-    reader: Reader
+    reader: IndexReader
     tables: Tables
     knowledge: Knowledge
     connections: Connections
     request: SearchRequest
     deadline: Deadline
 
-    def run(self, inquiry: Inquiry, wanted: Sequence[str], stocked: Sequence[str]) -> Gathered:
+    def run(self, inquiry: SearchContext, wanted: Sequence[str], stocked: Sequence[str]) -> Gathered:
         """`stocked` are those of the `wanted` sources that the index has documents for."""
         request, gather = self.request, self.deadline.gather
         rankings = gather({source: partial(self._rank, inquiry, source) for source in stocked if request.intent})
         best = max((ranking.best for ranking in rankings.values()), default=0.0)
         others = {source: rankings.get(source, Ranking()) for source in stocked if source != Source.CATALOG}
         catalog = rankings.get(Source.CATALOG, Ranking())
-        subject = Subject(inquiry.question, catalog)
+        subject = LikelySchema(inquiry.question, catalog)
         choices = {source: choose(source, ranking, subject, best, self._depth) for source, ranking in others.items()}
 
         find_tables = partial(self._find_tables, inquiry, catalog, subject, choices, best)
@@ -79,7 +79,9 @@ class Gathering:
         # A promoted fact is part of the page or table that it was placed on, and need not also come along by itself.
         placed = {each for hit in (*hits, *tables.hits) for each in hit.served if each != hit.reference}
         hits = [
-            hit for hit in hits if hit.need != Need.BROUGHT or hit.source == Source.PAGES or hit.reference not in placed
+            hit
+            for hit in hits
+            if hit.need != Priority.BROUGHT or hit.source == Source.PAGES or hit.reference not in placed
         ]
 
         matched = {source: len(chosen) for source, chosen in choices.items() if len(chosen) > request.limit}
@@ -97,14 +99,19 @@ class Gathering:
         narrowed = _ONE_SOURCE_DEPTH if len(self.request.sources) == 1 else 1.0
         return float(max(1.0, self.request.limit / DEFAULT_LIMIT) ** 0.3) * narrowed
 
-    def _rank(self, inquiry: Inquiry, source: str) -> Ranking:
+    def _rank(self, inquiry: SearchContext, source: str) -> Ranking:
         pool = _TABLE_POOL if source == Source.CATALOG else _POOL
         return self.reader.rank(inquiry.scope, inquiry.question, source, max(pool, self.request.limit + 1))
 
     def _find_tables(
-        self, inquiry: Inquiry, ranking: Ranking, subject: Subject, choices: Mapping[str, list[Choice]], best: float
+        self,
+        inquiry: SearchContext,
+        ranking: Ranking,
+        subject: LikelySchema,
+        choices: Mapping[str, list[Choice]],
+        best: float,
     ) -> FoundTables:
-        rules = [each for source in _RULES for each in choices.get(source, ()) if each.need <= Need.ANSWERS]
+        rules = [each for source in _RULES for each in choices.get(source, ()) if each.need <= Priority.ANSWERS]
         scores = dict.fromkeys(self.request.entity_urns, 1.0) | {each.document.reference: each.score for each in rules}
         filed_on = {each.document.reference: each.document.entity_urns for each in rules}
         if terms := [reference for reference in scores if reference.startswith("urn:li:glossaryTerm:")]:
@@ -116,12 +123,12 @@ class Gathering:
         return self.tables.find(inquiry, choice, self.request.entity_urns, self.request.limit)
 
     def _find_knowledge(
-        self, inquiry: Inquiry, source: str, ranking: Ranking, choices: list[Choice], tables: FoundTables
+        self, inquiry: SearchContext, source: str, ranking: Ranking, choices: list[Choice], tables: FoundTables
     ) -> list[Hit]:
         request, scope = self.request, inquiry.scope
         if tables.not_tables:
             asked_for = self.reader.get(scope, source, tables.not_tables)
-            choices = [*(Choice(document, 1, Need.ESSENTIAL) for document in asked_for), *choices]
+            choices = [*(Choice(document, 1, Priority.ESSENTIAL) for document in asked_for), *choices]
         subjects = [*tables.lead_urns, *tables.not_tables]
         most = request.limit if request.entity_urns else _BROUGHT.get(source, 0)
         if most and tables.lead_words.issuperset(set(inquiry.question.words) - inquiry.question.background):

@@ -9,13 +9,13 @@ from typing import Any
 
 from tacit.access.caller import Caller
 from tacit.index.question import Question
-from tacit.index.shelf import Scope
+from tacit.index.source_cache import Scope
 
 _GROUP_OVERHEAD = 90
 
 
 @dataclass(frozen=True, slots=True)
-class Inquiry:
+class SearchContext:
     """One caller's question, as each source is given it."""
 
     caller: Caller
@@ -25,7 +25,7 @@ class Inquiry:
     """The names of the tables that it is about, once those are known."""
 
 
-class Need(IntEnum):
+class Priority(IntEnum):
     """What goes first when not everything fits."""
 
     ESSENTIAL = 0
@@ -42,7 +42,7 @@ class Hit:
     ref: str
     reference: str
     score: float
-    need: Need
+    need: Priority
     text: str
     fuller: str = ""
     keys: dict[str, Any] = field(default_factory=dict)
@@ -70,7 +70,10 @@ def lay_out(hits: Sequence[Hit], sources: Sequence[str], matched: Mapping[str, i
     room = budget - _GROUP_OVERHEAD * len({*sources, *(hit.source for hit in ordered)})
     texts: dict[int, str] = {}
     # What answers the question is given in full before anything that only might.
-    for tier in ([hit for hit in ordered if hit.need < Need.POSSIBLE], [h for h in ordered if h.need == Need.POSSIBLE]):
+    for tier in (
+        [hit for hit in ordered if hit.need < Priority.POSSIBLE],
+        [h for h in ordered if h.need == Priority.POSSIBLE],
+    ):
         for hit in tier:
             cost = size(hit.to_json(_with_joins(hit.text, hit, references))) + 1
             if cost <= room or not texts:
@@ -109,7 +112,7 @@ def clip(text: str, longest: int) -> str:
 
 def _by_need(hits: Sequence[Hit]) -> list[Hit]:
     """Within one need the sources take turns, since a score says little across sources."""
-    turns: Counter[tuple[Need, str]] = Counter()
+    turns: Counter[tuple[Priority, str]] = Counter()
     keyed = []
     for hit in hits:
         keyed.append(((hit.need, turns[hit.need, hit.source], -hit.score), hit))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from tacit.catalog.model import Join
+from tacit.catalog.model.types import Join
 
 # Around a hub of a large warehouse, a way through its every neighbour says nothing about the question.
 _MAX_EXPLORED = 12

@@ -7,17 +7,17 @@ from itertools import chain, repeat
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.definitions import Definitions
-from tacit.catalog.model import Entity
+from tacit.catalog.model.types import Entity
+from tacit.definitions.registry import Definitions
 from tacit.index.documents import Document, Source
-from tacit.index.reader import Reader
-from tacit.knowledge.pages.model import Page
-from tacit.knowledge.pages.pages import Pages
+from tacit.index.reader import IndexReader
 from tacit.memory.facts import Facts
 from tacit.memory.model import FactView
+from tacit.pages.model import Page
+from tacit.pages.pages import Pages
 from tacit.query.apis.arrangement import arranged
 from tacit.references import parse_mcp_reference
-from tacit.search.hits import Hit, Inquiry, Need, clip
+from tacit.search.hits import Hit, Priority, SearchContext, clip
 from tacit.search.passages import excerpt
 from tacit.search.selection import Choice
 
@@ -31,7 +31,13 @@ _SURE_ENDPOINTS = 5
 
 class Knowledge:
     def __init__(
-        self, reader: Reader, catalog: Catalog, definitions: Definitions, facts: Facts, pages: Pages, passages: bool
+        self,
+        reader: IndexReader,
+        catalog: Catalog,
+        definitions: Definitions,
+        facts: Facts,
+        pages: Pages,
+        passages: bool,
     ) -> None:
         self._reader = reader
         self._catalog = catalog
@@ -40,7 +46,9 @@ class Knowledge:
         self._pages = pages
         self._passages = passages
 
-    def hits(self, inquiry: Inquiry, source: str, choices: Sequence[Choice], weights: Mapping[str, float]) -> list[Hit]:
+    def hits(
+        self, inquiry: SearchContext, source: str, choices: Sequence[Choice], weights: Mapping[str, float]
+    ) -> list[Hit]:
         caller = inquiry.caller
         by_reference = {choice.document.reference: choice for choice in choices}
         if not choices:
@@ -63,29 +71,29 @@ class Knowledge:
         self._add_definitions(inquiry, hits)
         return hits
 
-    def in_state(self, inquiry: Inquiry, status: str, urns: Sequence[str], limit: int) -> list[Hit]:
+    def in_state(self, inquiry: SearchContext, status: str, urns: Sequence[str], limit: int) -> list[Hit]:
         """Insights by their state, among them the rejected and superseded ones that the index does not hold."""
         facts = self._facts.in_state(inquiry.caller, status, words=inquiry.question.text, urns=urns, limit=limit)
-        return [_fact_hit(fact, Need.ANSWERS) for fact in facts]
+        return [_fact_hit(fact, Priority.ANSWERS) for fact in facts]
 
     def tables_of(self, caller: Caller, term_urns: Sequence[str]) -> dict[str, tuple[str, ...]]:
         """The tables that carry each glossary term."""
         return {urn: entity.table_urns for urn, entity in self._catalog.entities(caller, term_urns).items()}
 
-    def browse(self, inquiry: Inquiry, source: str, offset: int, limit: int) -> tuple[list[Hit], int]:
+    def browse(self, inquiry: SearchContext, source: str, offset: int, limit: int) -> tuple[list[Hit], int]:
         if source == Source.PAGES:
             pages, total = self._pages.browse(inquiry.caller, limit=limit, offset=offset)
             return [_page_label(page) for page in pages], total
         documents, total = self._reader.browse(inquiry.scope, source, offset, limit)
-        hits = self.hits(inquiry, source, [Choice(document, 0, Need.POSSIBLE) for document in documents], {})
+        hits = self.hits(inquiry, source, [Choice(document, 0, Priority.POSSIBLE) for document in documents], {})
         return [replace(hit, text=clip(hit.text, _LONGEST_LISTING)) for hit in hits], total
 
-    def _page_hit(self, inquiry: Inquiry, page: Page, choice: Choice, weights: Mapping[str, float]) -> Hit:
+    def _page_hit(self, inquiry: SearchContext, page: Page, choice: Choice, weights: Mapping[str, float]) -> Hit:
         hit = replace(_page_label(page), score=choice.score, need=choice.need)
         if not self._passages or page.withheld:
             return hit
         nearest = partial(self._reader.closest_chunk, inquiry.question, Source.PAGES, choice.document.reference)
-        if choice.need == Need.BROUGHT:
+        if choice.need == Priority.BROUGHT:
             # It is here for what it says about the tables.
             weights = {**dict.fromkeys(inquiry.table_words, 0.1), **weights}
 
@@ -93,21 +101,21 @@ class Knowledge:
             passages = excerpt(page.title, page.body, weights, room, nearest if by_meaning else str)
             return hit.text if passages in hit.text else f"{hit.text}\n{passages}"
 
-        fuller = with_passages(_FULL_PASSAGES, by_meaning=True) if choice.need <= Need.ANSWERS else ""
-        bare = choice.need == Need.POSSIBLE and page.summary
+        fuller = with_passages(_FULL_PASSAGES, by_meaning=True) if choice.need <= Priority.ANSWERS else ""
+        bare = choice.need == Priority.POSSIBLE and page.summary
         return replace(hit, text=hit.text if bare else with_passages(_SHORT_PASSAGES), fuller=fuller)
 
-    def _with_lookups(self, inquiry: Inquiry, choices: Sequence[Choice]) -> list[Choice]:
+    def _with_lookups(self, inquiry: SearchContext, choices: Sequence[Choice]) -> list[Choice]:
         """Operations in the order that suits the question, with those that supply the ids they need."""
         order = arranged(inquiry.question.text, [choice.document for choice in choices])
         known = {choice.document.reference: choice for choice in choices}
         if brought := [reference for reference in order if reference not in known]:
             for document in self._reader.get(inquiry.scope, Source.ENDPOINTS, brought):
-                known[document.reference] = Choice(document, choices[0].score / 2, Need.BROUGHT)
-        needs = chain([Need.ESSENTIAL], [Need.ANSWERS] * (_SURE_ENDPOINTS - 1), repeat(Need.POSSIBLE))
+                known[document.reference] = Choice(document, choices[0].score / 2, Priority.BROUGHT)
+        needs = chain([Priority.ESSENTIAL], [Priority.ANSWERS] * (_SURE_ENDPOINTS - 1), repeat(Priority.POSSIBLE))
         return [replace(known[reference], need=next(needs)) for reference in order if reference in known]
 
-    def _add_definitions(self, inquiry: Inquiry, hits: Sequence[Hit]) -> None:
+    def _add_definitions(self, inquiry: SearchContext, hits: Sequence[Hit]) -> None:
         """Executable definitions ride on the hit that owns them, those of the terms asked about first."""
         owners = {reference: hit for hit in hits for reference in (hit.reference, *hit.served)}
         asked = inquiry.question.text.lower()
@@ -127,14 +135,14 @@ def _page_label(page: Page) -> Hit:
         page.id,
         page.reference,
         0,
-        Need.POSSIBLE,
+        Priority.POSSIBLE,
         f"{page.title}\n{clip(summary, _LONGEST_SUMMARY)}".strip(),
         keys={"slug": page.slug, **keys},
         served=[*(() if page.withheld else (page.reference,)), *page.fact_references],
     )
 
 
-def _fact_hit(fact: FactView, need: Need) -> Hit:
+def _fact_hit(fact: FactView, need: Priority) -> Hit:
     keys = {
         "status": str(fact.status),
         "entity_urns": list(fact.entity_urns),
@@ -142,7 +150,7 @@ def _fact_hit(fact: FactView, need: Need) -> Hit:
         "captured_by": fact.captured_by,
         **fact.labels,
     }
-    short = fact.text if need == Need.ESSENTIAL else clip(fact.text, _SHORT_TEXT)
+    short = fact.text if need == Priority.ESSENTIAL else clip(fact.text, _SHORT_TEXT)
     served = () if fact.withheld else (fact.reference,)
     return Hit(fact.source, fact.id, fact.reference, 1, need, short, fact.text, keys, served=served)
 
@@ -158,7 +166,7 @@ def _document_hit(choice: Choice, entity: Entity | None = None) -> Hit:
         choice.score,
         choice.need,
         clip(text, _SHORT_TEXT),
-        clip(text, _FULL_TEXT) if choice.need < Need.POSSIBLE else "",
+        clip(text, _FULL_TEXT) if choice.need < Priority.POSSIBLE else "",
         dict(document.payload.get("hit", {})),
         served=()
         if document.source == Source.ENDPOINTS

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import lru_cache
 
-from tacit.index.chunks import Block, blocks, prose
-from tacit.index.words import all_words, words
+from tacit.text.passages import Block, blocks, prose
+from tacit.text.words import all_words, words
 
 _LONGEST_BLOCK = 600
 _SHORT_PAGE = 8_000

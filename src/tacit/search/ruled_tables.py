@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from tacit.index.question import Question
 from tacit.index.ranking import Candidate, Ranking
 from tacit.index.tokens import family
-from tacit.index.words import identifiers
 from tacit.search.passages import statement
 from tacit.search.selection import Choice
-from tacit.search.subject import Subject, identifiers_of
+from tacit.search.subject import LikelySchema, identifiers_of
+from tacit.text.words import identifiers
 
 _RULES_READ = 3
 _WEAK_TABLES = 0.55
@@ -28,7 +28,7 @@ class Ruled:
 def ruled_tables(
     rules: Sequence[Choice],
     links: Mapping[str, tuple[float, Sequence[str]]],
-    subject: Subject,
+    subject: LikelySchema,
     asked: Ranking,
     rank: Callable[[Question], Ranking],
 ) -> Ruled:

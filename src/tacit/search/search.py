@@ -7,13 +7,13 @@ from typing import Any
 
 from tacit.access.caller import Caller
 from tacit.index.documents import Source
+from tacit.index.index import Index, scope_of
 from tacit.index.question import Question
-from tacit.index.services import Index, scope_of
 from tacit.query.connections import Connections
 from tacit.search.connections import connection_hits
 from tacit.search.deadline import Deadline, Sources
 from tacit.search.gathering import Gathered, Gathering
-from tacit.search.hits import Hit, Inquiry, Layout, lay_out, size
+from tacit.search.hits import Hit, Layout, SearchContext, lay_out, size
 from tacit.search.knowledge import Knowledge
 from tacit.search.request import CONNECTIONS, DEFAULT_LIMIT, SOURCES, Brief, SearchRequest
 from tacit.search.tables import Tables
@@ -26,7 +26,7 @@ _PERMISSIONS = "permissions"
 
 @dataclass(frozen=True)
 class _Prepared:
-    inquiry: Inquiry
+    inquiry: SearchContext
     stocked: list[str]
     notice: str
 
@@ -89,7 +89,7 @@ class Search:
             return [], 0
         if source == Source.CATALOG:
             return self.tables.browse(caller, offset, limit)
-        inquiry = Inquiry(caller, scope_of(caller, self.barred(caller)), Question.read(""))
+        inquiry = SearchContext(caller, scope_of(caller, self.barred(caller)), Question.read(""))
         if source == CONNECTIONS:
             hits = connection_hits(self.connections, inquiry)
             return hits[offset : offset + limit], len(hits)
@@ -97,7 +97,7 @@ class Search:
 
     def _prepare(self, caller: Caller, question: Question, sources: Sequence[str]) -> _Prepared:
         scope, reader = scope_of(caller, self.barred(caller)), self.index.reader
-        inquiry = Inquiry(caller, scope, reader.with_synonyms(scope, question))
+        inquiry = SearchContext(caller, scope, reader.with_synonyms(scope, question))
         return _Prepared(inquiry, reader.stocked(sources), self.index.notice(question) if question.text else "")
 
     def _room(self, request: SearchRequest) -> int:

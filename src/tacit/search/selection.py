@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tacit.index.documents import Document, Source
 from tacit.index.ranking import Candidate, Ranking
 from tacit.index.tokens import title_words, topics
-from tacit.search.hits import Need
-from tacit.search.subject import Subject
+from tacit.search.hits import Priority
+from tacit.search.subject import LikelySchema
 
 # Scores run from 0 to 1. Below this a document has a stray word or a vague likeness, no more.
 _WEAKEST = 0.2
@@ -43,7 +43,7 @@ _BARS: Mapping[str, _Bar] = {
 class Choice:
     document: Document
     score: float
-    need: Need
+    need: Priority
     words: Collection[str] = ()
     """The question's words that it uses."""
     defines: bool = False
@@ -73,7 +73,7 @@ class Coverage:
             self._best[word] = max(strength, self._best.get(word, 0.0))
 
 
-def choose(source: str, ranking: Ranking, subject: Subject, best_overall: float, depth: float) -> list[Choice]:
+def choose(source: str, ranking: Ranking, subject: LikelySchema, best_overall: float, depth: float) -> list[Choice]:
     """`best_overall` is the best score in any source. A `depth` above 1 lets weaker hits in, for a higher limit."""
     chosen: list[Choice] = []
     coverage, titled = Coverage(ranking.weights), set[str]()
@@ -100,11 +100,11 @@ def choose(source: str, ranking: Ranking, subject: Subject, best_overall: float,
         unexplained = sum(ranking.weights[word] for word in asked - subject.words if not coverage.has(word))
         explains = defined or (unexplained >= _NEW_COVERAGE and subject.is_spoken_of(candidate.document))
         if _is_named(candidate):
-            need = Need.ESSENTIAL
+            need = Priority.ESSENTIAL
         elif explains or (is_relevant and (adds or (leads and len(chosen) < _LEADING))):
-            need = Need.ANSWERS if chosen else Need.ESSENTIAL
+            need = Priority.ANSWERS if chosen else Priority.ESSENTIAL
         elif leads and score >= _WEAKEST_RUNNER_UP:
-            need = Need.POSSIBLE
+            need = Priority.POSSIBLE
         else:
             continue
         chosen.append(Choice(candidate.document, candidate.score, need, candidate.strengths, bool(explains)))
@@ -114,7 +114,7 @@ def choose(source: str, ranking: Ranking, subject: Subject, best_overall: float,
     return sorted(chosen, key=lambda choice: choice.need)
 
 
-def _defined_by(page: Document, subject: Subject) -> set[str]:
+def _defined_by(page: Document, subject: LikelySchema) -> set[str]:
     """The words that a page is the place to look up, though it may cover little of the rest of the question.
 
     They are those of its title and topics. Unless it speaks of the question's tables, only whole phrases and acronyms
@@ -142,7 +142,7 @@ def bring(
     fresh.sort(key=lambda document: (-scores.get(document.reference, 0.0), len(document.entity_urns)))
     present = sum(each.reference in taken and len(each.entity_urns) <= _FOCUSED for each in filed)
     room = most if asked else max(0, most - present)
-    need = Need.ANSWERS if asked else Need.BROUGHT
+    need = Priority.ANSWERS if asked else Priority.BROUGHT
     brought = [Choice(each, max(least, scores.get(each.reference, 0.0)), need) for each in fresh[:room]]
     return sorted([*choices, *brought], key=lambda choice: choice.need)
 

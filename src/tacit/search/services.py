@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from tacit.access.caller import Caller
-from tacit.catalog.definitions import Definitions
 from tacit.catalog.services import CatalogServices
 from tacit.core import Core
-from tacit.index.services import Index
-from tacit.knowledge.pages.services import PageServices
+from tacit.definitions.registry import Definitions
+from tacit.index.index import Index
 from tacit.memory.services import MemoryServices
+from tacit.pages.services import PageServices
 from tacit.query.services import QueryServices
 from tacit.search.deadline import Sources
 from tacit.search.knowledge import Knowledge

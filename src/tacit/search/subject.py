@@ -7,7 +7,7 @@ from tacit.index.documents import Document
 from tacit.index.question import Question
 from tacit.index.ranking import Ranking
 from tacit.index.tokens import family, title_words
-from tacit.index.words import identifiers, words
+from tacit.text.words import identifiers, words
 
 _LIKELIEST = 2
 _LONGEST_PROSE = 20_000
@@ -16,7 +16,7 @@ _ACRONYM = re.compile(r"(?<![A-Z]{2} )\b[A-Z]{2,6}\b(?! [A-Z]{2})")
 _COLUMN_NAME = re.compile(r"^\w+", re.MULTILINE)
 
 
-class Subject:
+class LikelySchema:
     """It tells the rules on these tables from pages that only share a word with the question."""
 
     def __init__(self, question: Question, catalog: Ranking) -> None:

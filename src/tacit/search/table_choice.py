@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tacit.index.ranking import Candidate, Ranking
 from tacit.index.tokens import family, title_words
-from tacit.search.hits import Need
+from tacit.search.hits import Priority
 from tacit.search.join_graph import JoinGraph
 from tacit.search.ruled_tables import Ruled
 from tacit.search.selection import Coverage
@@ -41,7 +41,7 @@ _IDENTIFIER = re.compile(r"(?<![\w.])(?:[^\W_]+(?:[._]+[^\W_]+)+|(?<=`)\w+(?=`))
 class TablePick:
     urn: str
     score: float
-    need: Need
+    need: Priority
     is_spelled_out: bool = False
 
 
@@ -77,23 +77,23 @@ class TableChoice:
 
     def picks(self, graph: JoinGraph) -> list[TablePick]:
         neighbours = graph.around(self.leads)
-        needs = {urn: Need.ANSWERS if place else Need.ESSENTIAL for place, urn in enumerate(self.leads)}
+        needs = {urn: Priority.ANSWERS if place else Priority.ESSENTIAL for place, urn in enumerate(self.leads)}
         for urn in (*self._bridges(graph), *self._completions(graph)):
-            needs.setdefault(urn, Need.BROUGHT)
+            needs.setdefault(urn, Priority.BROUGHT)
         joined = set[str]().union(*neighbours.values())
         standing = {urn: self._standing[urn] + _JOINED_BONUS * (urn in joined) for urn in self._ranked}
         # Where a rule says which table is meant, there is less call for others that might be.
         least = self._top * (1 - self._depth * (_SURE_MARGIN if self._is_sure else _MARGIN))
         close = sorted((urn for urn in standing if standing[urn] >= least), key=lambda urn: -standing[urn])
         for urn in self._rivals():
-            needs.setdefault(urn, Need.POSSIBLE)
+            needs.setdefault(urn, Priority.POSSIBLE)
         namesakes = Counter(self._name(urn) for urn in needs if urn in self._candidates)
         for urn in close:
             if urn not in needs and namesakes[self._name(urn)] < _MAX_NAMESAKES * self._depth**2:
-                needs[urn] = Need.POSSIBLE
+                needs[urn] = Priority.POSSIBLE
                 namesakes[self._name(urn)] += 1
         for urn in self._lookups(graph, list(needs)):
-            needs.setdefault(urn, Need.POSSIBLE)
+            needs.setdefault(urn, Priority.POSSIBLE)
         return [TablePick(urn, self._score(urn), need, urn in self._spelled_out) for urn, need in needs.items()]
 
     def _standings(self) -> dict[str, float]:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from tacit.catalog.keys import looks_like_key, type_family
-from tacit.catalog.model import Column, Join, Table
-from tacit.index.words import all_words, words
+from tacit.catalog.model.keys import looks_like_key, type_family
+from tacit.catalog.model.types import Column, Join, Table
 from tacit.references import TableName, quote_identifier
 from tacit.search.hits import clip
+from tacit.text.words import all_words, words
 
 _BRIEF = {"description": 300, "columns": 30, "values": 6, "notes": 160}
 _FULL = {"description": 1200, "columns": 80, "values": 24, "notes": 900}

@@ -6,15 +6,15 @@ from functools import partial
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.definitions import Definitions
-from tacit.catalog.model import Join, Table
+from tacit.catalog.model.types import Join, Table
+from tacit.definitions.registry import Definitions
 from tacit.index.documents import Source
-from tacit.index.words import all_words
 from tacit.query.connections import Connections
-from tacit.search.hits import Hit, Inquiry, Need
+from tacit.search.hits import Hit, Priority, SearchContext
 from tacit.search.join_graph import JoinGraph
 from tacit.search.table_choice import TableChoice, TablePick
 from tacit.search.table_text import describe, heading, join_line, open_columns, vocabulary
+from tacit.text.words import all_words
 
 _Chosen = dict[str, tuple[Table, TablePick]]
 
@@ -45,20 +45,20 @@ class Tables:
         self._definitions = definitions
         self._connections = connections
 
-    def find(self, inquiry: Inquiry, choice: TableChoice, entities: Sequence[str], limit: int) -> FoundTables:
+    def find(self, inquiry: SearchContext, choice: TableChoice, entities: Sequence[str], limit: int) -> FoundTables:
         """Tables among the `entities` asked for come first, and bring their lineage neighbours."""
         caller = inquiry.caller
         resolutions = {name: self._catalog.resolve(caller, name) for name in entities}
         given = [
             table.urn for each in resolutions.values() for table in ([each.table] if each.table else each.candidates)
         ]
-        picks = [TablePick(urn, 1.0, Need.ESSENTIAL, is_spelled_out=True) for urn in given]
+        picks = [TablePick(urn, 1.0, Priority.ESSENTIAL, is_spelled_out=True) for urn in given]
         picks += choice.picks(JoinGraph(partial(self._catalog.joins, caller)))
         near = [node.urn for urn in given for node in self._catalog.lineage(caller, urn, direction="both").nodes]
-        picks += [TablePick(urn, 0.5, Need.POSSIBLE) for urn in near[:_MAX_NEIGHBOURS]]
+        picks += [TablePick(urn, 0.5, Priority.POSSIBLE) for urn in near[:_MAX_NEIGHBOURS]]
         picks.sort(key=lambda pick: pick.need)
         chosen = self._with_replacements(caller, self._read(caller, picks[: limit + len(given)]))
-        leads = [table for table, pick in chosen.values() if pick.need < Need.BROUGHT]
+        leads = [table for table, pick in chosen.values() if pick.need < Priority.BROUGHT]
         return FoundTables(
             hits=self._hits(inquiry, chosen) if chosen else [],
             matched=len({pick.urn for pick in picks}) if len(picks) > limit else 0,
@@ -78,12 +78,12 @@ class Tables:
     def browse(self, caller: Caller, offset: int, limit: int) -> tuple[list[Hit], int]:
         page = self._catalog.browse(caller, limit=limit, offset=offset)
         hits = [
-            Hit(Source.CATALOG, table.urn, table.urn, 0, Need.POSSIBLE, heading(table), served=table.knowledge)
+            Hit(Source.CATALOG, table.urn, table.urn, 0, Priority.POSSIBLE, heading(table), served=table.knowledge)
             for table in page.tables
         ]
         return hits, page.total
 
-    def _hits(self, inquiry: Inquiry, chosen: _Chosen) -> list[Hit]:
+    def _hits(self, inquiry: SearchContext, chosen: _Chosen) -> list[Hit]:
         joins = self._catalog.joins(inquiry.caller, list(chosen)) if len(chosen) > 1 else []
         units = self._units(inquiry.caller, [urn for table, _ in chosen.values() for urn in table.urns])
         default = self._connections.default("trino")
@@ -102,7 +102,7 @@ class Tables:
             if pick.is_spelled_out:
                 ordered.setdefault(urn, (table, pick))
             ordered |= {key: entry for key, entry in current.items() if key not in ordered}
-            if not current or pick.need < Need.POSSIBLE:
+            if not current or pick.need < Priority.POSSIBLE:
                 ordered.setdefault(urn, (table, pick))
         return ordered
 
@@ -127,7 +127,7 @@ class Tables:
 def _hit(
     table: Table,
     pick: TablePick,
-    inquiry: Inquiry,
+    inquiry: SearchContext,
     joins: Sequence[Join],
     units: Mapping[tuple[str, str], tuple[str, str]],
 ) -> Hit:
@@ -140,7 +140,7 @@ def _hit(
         if join.left_urn == table.urn:
             by_other.setdefault(join.right_urn, []).append(join_line(join))
     asked = frozenset(inquiry.question.words)
-    in_full = pick.need < Need.POSSIBLE and not (table.deprecation and table.deprecation.replacement_urn)
+    in_full = pick.need < Priority.POSSIBLE and not (table.deprecation and table.deprecation.replacement_urn)
     return Hit(
         Source.CATALOG,
         table.urn,

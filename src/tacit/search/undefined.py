@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
 
 from tacit.index.question import INSTRUCTION_WORDS
-from tacit.index.words import STOP_WORDS, fold, words
+from tacit.text.words import STOP_WORDS, fold, words
 
 MAX_TERMS = 3
 _MAX_TERM_WORDS = 4

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 from tacit.config import Settings
 from tacit.config.server import LOOPBACK, split_address
 from tacit.errors import ConfigError
-from tacit.server.guard import is_loopback
+from tacit.server.http_guard import is_loopback
 
 _DELAY_BEHIND_A_BALANCER_SECONDS = 2.0
 

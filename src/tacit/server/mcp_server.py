@@ -26,7 +26,7 @@ from tacit.tools.instructions import instructions_for
 from tacit.tools.toolbox import Tool, Toolbox
 
 if TYPE_CHECKING:
-    from tacit.server.pipeline import Passage, Pipeline
+    from tacit.server.pipeline import CallState, Pipeline
 
 Context = ServerRequestContext[Any, Any]
 
@@ -54,7 +54,7 @@ class McpEdge:
         self._pipeline = pipeline
         self._stdio_identity = stdio_identity
         self._pools = {kind: ThreadPoolExecutor(size, f"tacit-{kind}") for kind, size in _WORKERS.items()}
-        self._lane: Lane[Passage, Reply] = Lane(self._pools["store"], self._answer)
+        self._lane: Lane[CallState, Reply] = Lane(self._pools["store"], self._answer)
         self._running: dict[tuple[str, object], list[Cancellation]] = defaultdict(list)
         self.server: Server[Any] = Server(
             settings.server.name,
@@ -111,7 +111,7 @@ class McpEdge:
             if context.meta and context.meta.get("progress_token") is not None and not cancellation.cancelled:
                 asyncio.run_coroutine_threadsafe(context.session.report_progress(done, total, message), loop)
 
-        def run() -> "Passage":
+        def run() -> "CallState":
             pipeline = self._pipeline()
             request = ToolRequest(
                 self._identity(context),
@@ -144,14 +144,14 @@ class McpEdge:
             content=[types.TextContent(text=text) for text in reply.texts], is_error=reply.is_error
         )
 
-    def _start(self, name: str, run: Callable[[], "Passage"]) -> asyncio.Future[Reply]:
+    def _start(self, name: str, run: Callable[[], "CallState"]) -> asyncio.Future[Reply]:
         if name in _SHORT_TOOLS:
             return self._lane.submit(run)
         tool = self._toolbox.tools.get(name)
         pool = self._pools.get(tool.spec.kind if tool else "store", self._pools["store"])
         return asyncio.get_running_loop().run_in_executor(pool, lambda: self._answer([run()])[0])
 
-    def _answer(self, passages: Sequence["Passage"]) -> list[Reply]:
+    def _answer(self, passages: Sequence["CallState"]) -> list[Reply]:
         return self._pipeline().answer(passages)
 
     async def _cancel(self, context: Context, params: types.CancelledNotificationParams) -> None:

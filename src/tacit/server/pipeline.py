@@ -15,7 +15,7 @@ from tacit.access.sessions import Sessions
 from tacit.audit.event import AuditEvent
 from tacit.audit.log import AuditLog
 from tacit.config import Settings
-from tacit.enrichment.services import Enricher
+from tacit.enrichment.enricher import Enricher
 from tacit.enrichment.subject import Enrichment, Subject
 from tacit.errors import (
     InternalError,
@@ -50,7 +50,7 @@ _ENGINE_HEAD_START_SECONDS = 0.015
 
 
 @dataclass
-class Passage:
+class CallState:
     """One call's state. Each step fills in its part."""
 
     request: ToolRequest
@@ -98,7 +98,7 @@ class Pipeline:
         limited = settings.auth.active if limits.enabled is None else limits.enabled
         self._limiter = RateLimiter(limits.requests_per_minute, limits.burst) if limited else None
         self._gatherers = ThreadPoolExecutor(8, thread_name_prefix="tacit-context")
-        self._steps: Sequence[Callable[[Passage], None]] = (
+        self._steps: Sequence[Callable[[CallState], None]] = (
             self._authorize,
             self._rate_limit,
             self._session,
@@ -114,7 +114,7 @@ class Pipeline:
         """Never raises: a failure is an error reply, and has its audit row too."""
         return self.answer([self.run(request)])[0]
 
-    def run(self, request: ToolRequest) -> Passage:
+    def run(self, request: ToolRequest) -> CallState:
         """Every step up to the audit."""
         started = time.perf_counter()
         passage = self._begin(request)
@@ -136,7 +136,7 @@ class Pipeline:
         event.response_chars, event.content_blocks = sum(map(len, texts)), len(texts)
         return passage
 
-    def answer(self, passages: Sequence[Passage]) -> list[Reply]:
+    def answer(self, passages: Sequence[CallState]) -> list[Reply]:
         """Commits the audit rows of calls that have run, and only then gives their replies."""
         failure = self._audited(self._audit.record, [passage.event for passage in passages if not passage.recorded])
         self._audited(self._audit.complete, [passage.event for passage in passages if passage.recorded])
@@ -150,7 +150,7 @@ class Pipeline:
     def caller(self, identity: Identity) -> Caller:
         return self._personas.caller(identity)
 
-    def _begin(self, request: ToolRequest) -> Passage:
+    def _begin(self, request: ToolRequest) -> CallState:
         arguments = dict(request.arguments)
         handle, purpose = arguments.pop("session_id", None), arguments.pop("purpose", None)
         tool = self._toolbox.tools.get(request.tool)
@@ -168,9 +168,9 @@ class Pipeline:
             source=request.source,
             event_kind="apigateway_invoke" if kind == "api" else "mcp_tool_call",
         )
-        return Passage(request, event, tool, arguments, str(handle) if handle else None)
+        return CallState(request, event, tool, arguments, str(handle) if handle else None)
 
-    def _authorize(self, passage: Passage) -> None:
+    def _authorize(self, passage: CallState) -> None:
         request = passage.request
         caller = self._personas.caller(request.identity)
         if request.profile:
@@ -184,7 +184,7 @@ class Pipeline:
                 hint="Use the tools that are listed, or ask an administrator.",
             )
 
-    def _rate_limit(self, passage: Passage) -> None:
+    def _rate_limit(self, passage: CallState) -> None:
         name = passage.request.tool
         if self._limiter is None or name == "platform_info" or matches(self._settings.rate_limit.exempt_tools, name):
             return
@@ -195,7 +195,7 @@ class Pipeline:
                 details={"retry_after_seconds": wait},
             )
 
-    def _session(self, passage: Passage) -> None:
+    def _session(self, passage: CallState) -> None:
         request = passage.request
         if not (self._settings.sessions.handles.enabled and request.from_agent) or request.tool == "platform_info":
             passage.sent_handle = None
@@ -206,7 +206,7 @@ class Pipeline:
         if wanted and passage.sent_handle and not passage.event.purpose:
             raise PurposeRequired("PURPOSE_REQUIRED: say why you make this call.", hint="Add a short `purpose`.")
 
-    def _gate(self, passage: Passage) -> None:
+    def _gate(self, passage: CallState) -> None:
         name, workflow, user_id = passage.request.tool, self._settings.workflow, passage.event.user_id
         if passage.tool is None or not (workflow.require_search and passage.request.from_agent):
             return
@@ -222,12 +222,12 @@ class Pipeline:
                     retry=_search_for(passage) if "search" in ways_in else None,
                 )
 
-    def _validate(self, passage: Passage) -> None:
+    def _validate(self, passage: CallState) -> None:
         if passage.tool is None:
             raise unknown_tool(passage.request.tool, passage.arguments, self._toolbox.visible(passage.call.caller))
         passage.valid = read_arguments(passage.tool, passage.arguments, passage.call.resolved)
 
-    def _run(self, passage: Passage) -> None:
+    def _run(self, passage: CallState) -> None:
         tool, call = passage.known_tool, passage.call
         call.cancellation.check()
         if tool.spec.kind != "search":
@@ -254,7 +254,7 @@ class Pipeline:
         finally:
             has_run.set()
 
-    def _enrich(self, passage: Passage) -> None:
+    def _enrich(self, passage: CallState) -> None:
         subject = passage.result.subject
         if subject is not None:
             gathering = passage.gathering
@@ -267,7 +267,7 @@ class Pipeline:
             call_id = passage.event.id
             passage.blocks.append({"call_reference": {"call_id": call_id, "reference": mcp_reference("call", call_id)}})
 
-    def _fit_to_budget(self, passage: Passage) -> None:
+    def _fit_to_budget(self, passage: CallState) -> None:
         passage.reply = success_reply(passage.result, passage.call.resolved, passage.blocks, self._budget)
         event, enrichment = passage.event, passage.enrichment
         event.success = True
@@ -277,7 +277,7 @@ class Pipeline:
         event.enrichment_mode, event.enrichment_match_kind = enrichment.mode, enrichment.match_kind
         event.enrichment_tokens_full, event.enrichment_tokens_dedup = enrichment.tokens_full, enrichment.tokens_dedup
 
-    def _fail(self, passage: Passage, error: TacitError) -> None:
+    def _fail(self, passage: CallState, error: TacitError) -> None:
         event = passage.event
         passage.reply = error_reply(error, self._budget)
         event.error_code, event.error_message = error.code, error.message[:_MAX_ERROR_CHARS]
@@ -295,14 +295,14 @@ class Pipeline:
             return error
         return None
 
-    def _deliver(self, passage: Passage) -> Reply:
+    def _deliver(self, passage: CallState) -> Reply:
         if passage.event.success:
             self._mark_delivered(passage.enrichment)
         for observe in self.observers:
             observe(passage.event)
         return passage.reply
 
-    def _context_of(self, passage: Passage, subject: Subject) -> Enrichment:
+    def _context_of(self, passage: CallState, subject: Subject) -> Enrichment:
         try:
             return self._enricher.enrich(
                 passage.call.caller, subject, handle=passage.sent_handle, budget=self._budget // 3
@@ -321,7 +321,7 @@ class Pipeline:
         patterns = self._settings.workflow.discovery_tools
         return [name for name in self._toolbox.tools if matches(patterns, name) and caller.allows_tool(name)]
 
-    def _has_yet_to_search(self, passage: Passage) -> bool:
+    def _has_yet_to_search(self, passage: CallState) -> bool:
         gated = self._settings.workflow.require_search and passage.request.from_agent
         return gated and passage.call.caller.sees_pages and not self._sessions.gate_is_open(passage.event.user_id)
 
@@ -335,7 +335,7 @@ def _private_names(tool: Tool | None, arguments: Mapping[str, Any]) -> list[str]
     return [name for name in arguments if argument_named(tool, name) in (None, *tool.spec.private)]
 
 
-def _search_for(passage: Passage) -> ToolCall:
+def _search_for(passage: CallState) -> ToolCall:
     tool = passage.known_tool
     sql = next((str(value) for name, value in passage.arguments.items() if argument_named(tool, name) == "sql"), "")
     try:
@@ -346,7 +346,7 @@ def _search_for(passage: Passage) -> ToolCall:
     return ToolCall("search", {"intent": intent or "tables and business rules"})
 
 
-def _unaudited(error: Exception, passage: Passage) -> Unavailable:
+def _unaudited(error: Exception, passage: CallState) -> Unavailable:
     cause = error if isinstance(error, TacitError) else Unavailable("See the server's log.")
     changed = passage.event.success and not passage.known_tool.spec.read_only
     caution = " The change itself may have been stored; check before you repeat it." * changed

@@ -25,7 +25,7 @@ NameParts = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Source:
+class Relation:
     """One item of a FROM clause: a stored `table` as written, a `query`, or neither (UNNEST, VALUES)."""
 
     select: exp.Select
@@ -38,7 +38,7 @@ class Source:
 class Origin(NamedTuple):
     """Where renaming ends: at the column `name` of the table that ends `path`, or else at `expression`."""
 
-    path: tuple[Source, ...]
+    path: tuple[Relation, ...]
     name: str
     expression: exp.Expr | None = None
 
@@ -57,9 +57,9 @@ class Tracer:
         self._steps = 0.0
         self._by_type: dict[type, list[exp.Expr]] = defaultdict(list)
         self._select_of: dict[int, exp.Select | None] = {}
-        self._sources: dict[int, list[Source]] = {}
-        self._origins: dict[tuple[Source, str], tuple[Origin, ...]] = {}
-        self._suppliers: dict[int, Source | None] = {}
+        self._sources: dict[int, list[Relation]] = {}
+        self._origins: dict[tuple[Relation, str], tuple[Origin, ...]] = {}
+        self._suppliers: dict[int, Relation | None] = {}
         self._cte_places: dict[int, dict[str, int]] = {}
         self._index(tree)
 
@@ -76,18 +76,18 @@ class Tracer:
     def select_of(self, node: exp.Expr) -> exp.Select | None:
         return self._select_of.get(id(node))
 
-    def sources(self, select: exp.Select) -> list[Source]:
+    def sources(self, select: exp.Select) -> list[Relation]:
         if id(select) not in self._sources:
             self._sources[id(select)] = [self._source(select, item) for item in _from_items(select)]
         return self._sources[id(select)]
 
-    def source_of(self, column: exp.Column) -> Source | None:
+    def source_of(self, column: exp.Column) -> Relation | None:
         """The FROM item that supplies the column, in its own query or an enclosing one."""
         if id(column) not in self._suppliers:
             self._suppliers[id(column)] = self._resolve(column)
         return self._suppliers[id(column)]
 
-    def supplier(self, sources: list[Source], name: str, qualifier: str = "") -> Source | None:
+    def supplier(self, sources: list[Relation], name: str, qualifier: str = "") -> Relation | None:
         if qualifier:
             self.spend(len(sources) / 50)
             return next((source for source in sources if source.alias == qualifier), None)
@@ -100,7 +100,7 @@ class Tracer:
             return ()
         return self.origins_in(source, column.name.lower())
 
-    def origins_in(self, source: Source, name: str) -> tuple[Origin, ...]:
+    def origins_in(self, source: Relation, name: str) -> tuple[Origin, ...]:
         self.spend()
         key = (source, name)
         if key not in self._origins:
@@ -161,7 +161,7 @@ class Tracer:
                     elif isinstance(value, exp.Expr):
                         waiting.append((value, inner))
 
-    def _resolve(self, column: exp.Column) -> Source | None:
+    def _resolve(self, column: exp.Column) -> Relation | None:
         name, qualifier = column.name.lower(), column.table.lower()
         select = self.select_of(column)
         if select is not None and not qualifier and self._stands_for_more(select, column):
@@ -188,23 +188,23 @@ class Tracer:
         self.spend(len(select.expressions) / 10)
         return any(isinstance(item, exp.Alias) and item.alias.lower() == name for item in select.expressions)
 
-    def _has_known_columns(self, source: Source) -> bool:
+    def _has_known_columns(self, source: Relation) -> bool:
         selects = branches(source.query)
         listed = bool(selects) and not any(map(_is_star, selects[0].expressions))
         return listed or bool(source.renamed) or source.table in self._columns
 
-    def _source(self, select: exp.Select, item: exp.Expr) -> Source:
+    def _source(self, select: exp.Select, item: exp.Expr) -> Relation:
         alias = item.alias_or_name.lower()
         renamed = tuple(name.lower() for name in item.alias_column_names)
         if isinstance(item, exp.Table) and (cte := cte_named_by(item, self._cte_places)):
             renamed = renamed or tuple(name.lower() for name in cte.alias_column_names)
-            return Source(select, alias, query=cte.this, renamed=renamed)
+            return Relation(select, alias, query=cte.this, renamed=renamed)
         if isinstance(item, exp.Table):
-            return Source(select, alias, table=tuple(part.name.lower() for part in item.parts), renamed=renamed)
+            return Relation(select, alias, table=tuple(part.name.lower() for part in item.parts), renamed=renamed)
         query = item.this if isinstance(item, exp.Subquery | exp.Lateral) else None
-        return Source(select, alias, query=query, renamed=renamed)
+        return Relation(select, alias, query=query, renamed=renamed)
 
-    def _trace(self, source: Source, name: str) -> list[Origin]:
+    def _trace(self, source: Relation, name: str) -> list[Origin]:
         position = source.renamed.index(name) if name in source.renamed else None
         if source.renamed and position is None:
             return []
@@ -236,7 +236,7 @@ class Tracer:
         expression = unwrap(projections[position].unalias())
         return self.origins(expression) if isinstance(expression, exp.Column) else (Origin((), name, expression),)
 
-    def _starred(self, select: exp.Select, star: exp.Expr) -> list[Source]:
+    def _starred(self, select: exp.Select, star: exp.Expr) -> list[Relation]:
         qualifier = star.table.lower() if isinstance(star, exp.Column) else ""
         return [source for source in self.sources(select) if qualifier in ("", source.alias)]
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from tacit.enrichment.subject import OperationSubject
 from tacit.errors import NotFound
 from tacit.query.apis.calls import ApiCall, ApiReply
-from tacit.query.nearest import nearest
+from tacit.text.nearest import nearest
 from tacit.tools.base import Call, Pageable, Result, compact_json, tool
 from tacit.tools.connection import ConnectionArguments, connect, corrected
 

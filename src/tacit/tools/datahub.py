@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from tacit.catalog.model import MAX_LINEAGE_DEPTH, Entity, Table
+from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Entity, Table
 from tacit.enrichment.subject import EntitySubject
 from tacit.errors import InvalidArguments, NotFound, ToolCall
 from tacit.references import parse_urn
@@ -16,7 +16,7 @@ from tacit.tools.base import Arguments, Call, Pageable, Result, tool
 
 if TYPE_CHECKING:
     from tacit.catalog.services import CatalogServices
-    from tacit.search.fetch import Fetcher
+    from tacit.fetch.fetcher import Fetcher
 
 _MAX_BROWSED = 500
 _MAX_COLUMN_LINEAGE_TABLES = 500
@@ -49,7 +49,7 @@ class LineageArguments(PagedArguments):
     depth: int = Field(default=1, ge=1)
 
 
-class BrowseArguments(Arguments):
+class CatalogBrowseArguments(Arguments):
     what: str = Field(default="", description="tags, domains, data_products, glossary_terms or datasets")
     filter: str = Field(default="", max_length=1000, description="Part of a name")
     offset: int = Field(default=0, ge=0, le=10**9)
@@ -128,7 +128,7 @@ class DataHubTools:
         aliases=dict.fromkeys(("entity_type", "type", "kind"), "what")
         | dict.fromkeys(("query", "path", "pattern", "name", "q"), "filter"),
     )
-    def browse(self, call: Call, args: BrowseArguments) -> Result:
+    def browse(self, call: Call, args: CatalogBrowseArguments) -> Result:
         self._connect(call, args.connection)
         what, limit = _subject(call, args), min(args.limit, _MAX_BROWSED)
         contains = args.filter.strip(" *%").lower()
@@ -240,7 +240,7 @@ def _search(call: Call, text: str) -> ToolCall | None:
     return ToolCall("search", {"intent": text[:300]}) if call.caller.allows_tool("search") else None
 
 
-def _subject(call: Call, args: BrowseArguments) -> str:
+def _subject(call: Call, args: CatalogBrowseArguments) -> str:
     if args.what in _SUBJECTS:
         return args.what
     folded = re.sub("[^a-z]", "", args.what.lower()) or "dataset"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tacit.catalog.model import Column, Deprecation, Entity, Label, Lineage, Owner, Table
+from tacit.catalog.model.types import Column, Deprecation, Entity, Label, Lineage, Owner, Table
 from tacit.clock import rfc3339
 from tacit.references import TableName
 from tacit.tools.base import Pageable

@@ -8,7 +8,7 @@ from tacit.errors import InvalidArguments, MissingArgument
 from tacit.tools.base import Arguments, Call, Result, tool
 
 if TYPE_CHECKING:
-    from tacit.search.fetch import Fetcher
+    from tacit.fetch.fetcher import Fetcher
 
 MAX_REFERENCES = 20
 MAX_REFERENCE_CHARACTERS = 1_000

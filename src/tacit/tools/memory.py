@@ -155,7 +155,7 @@ class MemoryTools:
         return Result(self._change(call, args))
 
     def _change(self, call: Call, args: ManageArguments) -> dict[str, Any]:
-        from tacit.memory.manage import Edit
+        from tacit.memory.manage import FactEdit
 
         mine, caller = self._memory.mine, call.caller
         if args.command == "consolidate":
@@ -172,7 +172,7 @@ class MemoryTools:
         if args.command == "forget":
             fact = mine.forget(caller, args.id)
             return {"id": fact.id, "message": "Your edit is withdrawn." if fact.is_live else "Archived."}
-        fact = mine.update(caller, args.id, Edit(**without_empty(args.model_dump(include=set(vars(Edit()))))))
+        fact = mine.update(caller, args.id, FactEdit(**without_empty(args.model_dump(include=set(vars(FactEdit()))))))
         waits = " Others are given the applied wording until a reviewer applies this one."
         view = self._memory.facts.get_many(caller, [fact.id]).get(fact.id)
         fails = " Its check fails, so its text is withheld. If the check is what is wrong, send a new one."

@@ -11,10 +11,10 @@ from tacit.tools.instructions import instructions_for
 
 if TYPE_CHECKING:
     from tacit.access.sessions import Sessions
-    from tacit.knowledge.pages.services import PageServices
-    from tacit.knowledge.services import ReviewServices
+    from tacit.pages.services import PageServices
     from tacit.query.connection import Connection
     from tacit.query.services import QueryServices
+    from tacit.review.services import ReviewServices
 
 _PAGES_SHOWN = 5
 

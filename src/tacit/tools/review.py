@@ -15,9 +15,9 @@ from tacit.tools.memory import MAX_LIMIT, paged, refuse_unused
 
 if TYPE_CHECKING:
     from tacit.config import Settings
-    from tacit.knowledge.insights import Insight
-    from tacit.knowledge.promotion import Applied, Promotion
-    from tacit.knowledge.services import ReviewServices
+    from tacit.review.insights import Insight
+    from tacit.review.promotion import Applied, Promotion
+    from tacit.review.services import ReviewServices
 
 _SOURCE = "mcp"
 
@@ -173,7 +173,7 @@ class ReviewTools:
         return _listing({**summary, "note": note}, found, total, args.offset)
 
     def _review_entity(self, call: Call, args: ApplyArguments) -> Result:
-        from tacit.knowledge.insights import InsightFilter
+        from tacit.review.insights import InsightFilter
 
         urn, image = self._review.proposals.current(call.caller, args.entity_urn)
         wanted, limit = InsightFilter(AWAITING_REVIEW, entity=urn, oldest_first=True), min(args.limit, MAX_LIMIT)
@@ -184,7 +184,7 @@ class ReviewTools:
         return Result(self._review.proposals.synthesize(call.caller, args.entity_urn, args.insight_ids))
 
     def _decide(self, call: Call, args: ApplyArguments) -> Result:
-        from tacit.knowledge.decisions import in_bulk
+        from tacit.review.decisions import in_bulk
 
         decisions, caller = self._review.decisions, call.caller
 
@@ -200,7 +200,7 @@ class ReviewTools:
         return Result({"action": args.action, "updated": total - len(refusals), "total": total, **errors})
 
     def _promote(self, call: Call, args: ApplyArguments) -> Result:
-        from tacit.knowledge.pages.model import DuplicatePage
+        from tacit.pages.model import DuplicatePage
 
         promotion = self._promotion(call, args)
         try:
@@ -211,9 +211,9 @@ class ReviewTools:
             return Result(duplicate.to_json())
 
     def _promotion(self, call: Call, args: ApplyArguments) -> Promotion:
-        from tacit.knowledge.changes import Change
-        from tacit.knowledge.promotion import Promotion
-        from tacit.knowledge.sinks import PageText
+        from tacit.review.changes import Change
+        from tacit.review.promotion import Promotion
+        from tacit.review.sinks import PageText
 
         if args.sink == "knowledge_page" and args.page is None:
             raise MissingArgument("sink knowledge_page needs page.", hint="Give page: {slug, title, body}.")
@@ -246,7 +246,7 @@ class ReviewTools:
         )
 
     def _list_changesets(self, call: Call, args: ApplyArguments) -> Result:
-        from tacit.knowledge.changesets import ChangesetFilter
+        from tacit.review.changesets import ChangesetFilter
 
         changesets, limit = self._review.changesets, min(args.limit, MAX_LIMIT)
         found, total = changesets.browse(call.caller, ChangesetFilter(args.entity_urn), limit=limit, offset=args.offset)
@@ -263,7 +263,7 @@ class ReviewTools:
         return Result(self._review.reversal.rollback(call.caller, args.changeset_id, source=_SOURCE).to_json())
 
     def _bulk_untag(self, call: Call, args: ApplyArguments) -> Result:
-        from tacit.knowledge.changesets import datahub_json
+        from tacit.review.changesets import datahub_json
 
         changeset, delivery = self._review.reversal.bulk_untag(call.caller, args.tag_urn.strip(), source=_SOURCE)
         affected = changeset.previous_value["affected_urns"]
@@ -307,7 +307,7 @@ def _previewed(applied: Applied) -> dict[str, Any]:
 
 
 def _applied(applied: Applied) -> dict[str, Any]:
-    from tacit.knowledge.changesets import PAGE_TARGET, datahub_json
+    from tacit.review.changesets import PAGE_TARGET, datahub_json
 
     changeset = applied.changeset
     if changeset.page_id:

@@ -15,7 +15,7 @@ from tacit.config import Settings
 from tacit.connectors.objects import ObjectInfo
 from tacit.enrichment.subject import ObjectSubject
 from tacit.errors import InvalidArguments, NotFound, TacitError, ToolCall
-from tacit.query.nearest import nearest
+from tacit.text.nearest import nearest
 from tacit.textfile import decode_text
 from tacit.tools.base import Call, Pageable, Result, compact_json, tool
 from tacit.tools.connection import ConnectionArguments, connect, corrected
@@ -30,7 +30,7 @@ _BUCKET_ALIASES = {"bucket_name": "bucket"}
 _OBJECT_ALIASES = {**_BUCKET_ALIASES, **dict.fromkeys(("path", "object", "object_key", "file"), "key")}
 
 
-class ListArguments(ConnectionArguments):
+class S3ListArguments(ConnectionArguments):
     bucket: str = Field(min_length=1, max_length=2000)
     prefix: str = ""
     delimiter: str = Field("", max_length=10)
@@ -92,7 +92,7 @@ class S3Tools:
         "List a bucket's objects; with delimiter /, one folder level.",
         aliases={**_BUCKET_ALIASES, "limit": "max_keys", "path": "prefix", "folder": "prefix"},
     )
-    def list_objects(self, call: Call, args: ListArguments) -> Result:
+    def list_objects(self, call: Call, args: S3ListArguments) -> Result:
         from tacit.query.objects import continuation_token
 
         bucket, prefix = _place(call, args.bucket, args.prefix)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from tacit.errors import NotFound, TacitError, ToolCall
-from tacit.query.nearest import fold, nearest
+from tacit.text.nearest import fold, nearest
 from tacit.tools.base import Call
 from tacit.tools.trino_names import NameFinder
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.model import Column, Table
+from tacit.catalog.model.types import Column, Table
 from tacit.clock import rfc3339
 from tacit.connectors.engine import ColumnInfo, TableInfo
 from tacit.errors import BackendError, NotFound, ToolCall

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from tacit.connectors.engine import ColumnInfo
 from tacit.errors import TacitError, ToolCall
 from tacit.query.guard import HiddenOrMissing
-from tacit.query.nearest import nearest
 from tacit.references import TableName, quote_identifier
 from tacit.sql.quoting import splice
 from tacit.sql.statement import Effect, Listing, Statement
 from tacit.sql.tokens import Token, keyword_at, tokenize
+from tacit.text.nearest import nearest
 from tacit.tools.trino_names import NameFinder
 
 # Gives the failed call again, with other SQL.

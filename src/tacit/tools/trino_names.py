@@ -7,14 +7,14 @@ from functools import cached_property
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.model import Table
+from tacit.catalog.model.types import Table
 from tacit.errors import TacitError
 from tacit.query.connection import Connection
 from tacit.query.directory import Directory
 from tacit.query.guard import HiddenOrMissing, may_name
-from tacit.query.nearest import fold, nearest
 from tacit.references import TableName, parse_dataset_urn, plain_name, table_file_stem
 from tacit.sql.tokens import dotted_name, tokenize
+from tacit.text.nearest import fold, nearest
 
 _MAX_SUGGESTIONS = 5
 

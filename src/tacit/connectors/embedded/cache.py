@@ -21,9 +21,9 @@ from filelock import FileLock, Timeout
 
 from tacit.cancellation import Cancellation
 from tacit.config.embedded import EmbeddedSection
-from tacit.connectors.embedded.folder import Source, UnreadableFile, as_text
+from tacit.connectors.embedded.folder import TableSource, UnreadableFile, as_text
 from tacit.connectors.embedded.loading import Remarks, load_csv, load_parquet
-from tacit.connectors.embedded.session import POLL_SECONDS, Deadline, Watchdog, as_query_error, connect, quote
+from tacit.connectors.embedded.session import POLL_SECONDS, QueryDeadline, Watchdog, as_query_error, connect, quote
 from tacit.connectors.embedded.values import trino_type
 from tacit.connectors.engine import ColumnInfo, TableInfo
 from tacit.references import TableName
@@ -64,7 +64,7 @@ class TableCache:
         self._small_loader: duckdb.DuckDBPyConnection | None = None
         self._closing = Cancellation()
 
-    def copies(self, sources: Sequence[Source], deadline: Deadline) -> list[Copy]:
+    def copies(self, sources: Sequence[TableSource], deadline: QueryDeadline) -> list[Copy]:
         """The current version of each table. Loading carries on if the caller stops waiting."""
         loads = [self._load_of(source) for source in sources]
         for source, load in zip(sources, loads, strict=True):
@@ -78,7 +78,7 @@ class TableCache:
             self._loads.pop(copy.info.name, None)
         _remove([copy.path.with_suffix(".json")])
 
-    def sweep(self, sources: Collection[Source]) -> None:
+    def sweep(self, sources: Collection[TableSource]) -> None:
         """Removes the copies of tables that are gone, and what a killed process left behind."""
         live = {_digest(source.name) for source in sources}
         with suppress(OSError):
@@ -95,7 +95,7 @@ class TableCache:
         if self._small_loader:
             self._small_loader.close()
 
-    def _load_of(self, source: Source) -> Future[Copy]:
+    def _load_of(self, source: TableSource) -> Future[Copy]:
         version = source.version()
         with self._lock:
             known, load = self._loads.get(source.name, ("", None))
@@ -106,8 +106,8 @@ class TableCache:
                 self._loads[source.name] = (version, load)
         return load
 
-    def _load(self, source: Source, version: str, small: bool) -> Copy:
-        stop = Deadline(cancellation=self._closing)
+    def _load(self, source: TableSource, version: str, small: bool) -> Copy:
+        stop = QueryDeadline(cancellation=self._closing)
         stop.check()
         table = _digest(source.name)
         habits = (self._settings.date_order, self._settings.decimal_mark)
@@ -134,7 +134,7 @@ class TableCache:
         info = TableInfo(source.name, version=version, problem=f"Cannot read {source.label}: {cause}")
         return Copy(key, path, info, expires=time.monotonic() + _RETRY_SECONDS)
 
-    def _build(self, source: Source, version: str, path: Path, small: bool, stop: Deadline) -> Copy:
+    def _build(self, source: TableSource, version: str, path: Path, small: bool, stop: QueryDeadline) -> Copy:
         with tempfile.TemporaryDirectory(dir=self._directory) as folder:
             scratch = Path(folder)
             draft, target = scratch / "table.duckdb", f"draft.{quote(source.name.table)}"
@@ -163,7 +163,7 @@ class TableCache:
         return self._small_loader.cursor()
 
 
-def _stored(source: Source, version: str, path: Path) -> Copy | None:
+def _stored(source: TableSource, version: str, path: Path) -> Copy | None:
     try:
         facts = json.loads(path.with_suffix(".json").read_text())
     except (OSError, ValueError):

@@ -38,7 +38,7 @@ _UNIT = re.compile(
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     line: int
     cells: list[str]
 
@@ -56,7 +56,7 @@ class Record(NamedTuple):
 
 
 @dataclass
-class Layout:
+class CsvLayout:
     path: Path
     encoding: str
     delimiter: str
@@ -64,12 +64,12 @@ class Layout:
     # The data starts after this line.
     header_line: int
     units: list[str]
-    sample: list[Record]
+    sample: list[CsvRecord]
     notes: list[str] = field(default_factory=list)
 
     def rows(self) -> Iterator[list[str]]:
         """Every row of data, as wide as the header. Adds to `notes` what it leaves out."""
-        held: deque[Record] = deque()
+        held: deque[CsvRecord] = deque()
         subtotals = 0
         for record in _records(self.path, self.encoding, self.delimiter):
             if record.line > self.header_line and record.cells != self.header:
@@ -91,11 +91,11 @@ class Layout:
             head = file.read(65536)
             file.seek(max(0, self.path.stat().st_size - 65536))
             lines = file.read().decode(errors="replace").splitlines()[-_MAX_FOOTER:]
-        tail = [Record(0, _trimmed(cells)) for cells in csv.reader(lines, delimiter=self.delimiter)]
+        tail = [CsvRecord(0, _trimmed(cells)) for cells in csv.reader(lines, delimiter=self.delimiter)]
         spaced = f'{self.delimiter} "'.encode() in head
         return not spaced and not any(_is_total(r) or len(r.filled) == 1 < len(self.header) for r in tail + self.sample)
 
-    def _without_footer(self, last: list[Record]) -> list[Record]:
+    def _without_footer(self, last: list[CsvRecord]) -> list[CsvRecord]:
         while last:
             record = last[-1]
             above = last[-2].line if len(last) > 1 else self.header_line
@@ -108,7 +108,7 @@ class Layout:
             last.pop()
         return last
 
-    def _fitted(self, record: Record) -> list[str]:
+    def _fitted(self, record: CsvRecord) -> list[str]:
         cells, width = record.cells, len(self.header)
         if len(cells) == width:
             return cells
@@ -120,7 +120,7 @@ class Layout:
         return (cells + [""] * width)[:width]
 
 
-def find_layout(path: Path) -> Layout:
+def find_layout(path: Path) -> CsvLayout:
     encoding = _encoding(path)
     delimiter = _delimiter(path, encoding)
     records = list(islice(_records(path, encoding, delimiter), _SAMPLE_ROWS))
@@ -137,10 +137,10 @@ def find_layout(path: Path) -> Layout:
     if body and _is_data(first, body[0]):
         notes.append("The file has no header row, so its columns are numbered.")
         above = records[position - 1].line if position else 0
-        return Layout(path, encoding, delimiter, [""] * len(first.cells), above, [], [first, *body], notes)
+        return CsvLayout(path, encoding, delimiter, [""] * len(first.cells), above, [], [first, *body], notes)
     if _is_units_row(body):
-        return Layout(path, encoding, delimiter, first.cells, body[0].line, body[0].cells, body[1:], notes)
-    return Layout(path, encoding, delimiter, first.cells, first.line, [], body, notes)
+        return CsvLayout(path, encoding, delimiter, first.cells, body[0].line, body[0].cells, body[1:], notes)
+    return CsvLayout(path, encoding, delimiter, first.cells, first.line, [], body, notes)
 
 
 def _is_gzip(path: Path) -> bool:
@@ -171,7 +171,7 @@ def _encoding(path: Path) -> str:
     return encoding
 
 
-def _records(path: Path, encoding: str, delimiter: str, *, strict: bool = True) -> Iterator[Record]:
+def _records(path: Path, encoding: str, delimiter: str, *, strict: bool = True) -> Iterator[CsvRecord]:
     """The records that are not blank, each with the line on which it ends."""
     with _open(path) as file:
         text = TextIOWrapper(file, encoding)  # type: ignore[type-var]
@@ -184,7 +184,7 @@ def _records(path: Path, encoding: str, delimiter: str, *, strict: bool = True) 
             for cells in reader:
                 line, cells = reader.line_num, _trimmed(cells)
                 if any(cells) and not (cells[0].startswith("```") and len(cells) == 1):
-                    yield Record(line, cells)
+                    yield CsvRecord(line, cells)
         except csv.Error as error:
             cause = "a quote is not closed, or is not doubled inside a quoted value"
             if "field limit" in str(error):
@@ -221,7 +221,7 @@ def _delimiter(path: Path, encoding: str) -> str:
     return best
 
 
-def _header_position(records: list[Record]) -> int:
+def _header_position(records: list[CsvRecord]) -> int:
     columns = len({index for record in records for index, cell in enumerate(record.cells) if cell})
     for position, record in enumerate(records[:_MAX_PREAMBLE]):
         following = records[position + 1 : position + 3]
@@ -236,7 +236,7 @@ def _header_position(records: list[Record]) -> int:
     return 0
 
 
-def _is_label(record: Record, records: list[Record]) -> bool:
+def _is_label(record: CsvRecord, records: list[CsvRecord]) -> bool:
     """Whether this is a line such as `Exported,2025-01-31` above a header that is set apart or wider."""
     later = [other for other in records[:_MAX_PREAMBLE] if other.line > record.line]
     for above, other in pairwise([record, *later]):
@@ -251,7 +251,7 @@ def _is_label(record: Record, records: list[Record]) -> bool:
     return False
 
 
-def _is_data(first: Record, second: Record) -> bool:
+def _is_data(first: CsvRecord, second: CsvRecord) -> bool:
     """Whether the first row is like the second. Years and counted numbers are usual names for columns."""
     if not first.has_data or first.kinds != second.kinds:
         return False
@@ -262,7 +262,7 @@ def _is_data(first: Record, second: Record) -> bool:
     return not (counted and len(values) > 2)
 
 
-def _is_units_row(body: list[Record]) -> bool:
+def _is_units_row(body: list[CsvRecord]) -> bool:
     """Whether the row below the header gives units, or is a rule of dashes."""
     if body and len(body[0].cells) > 1 and not "".join(body[0].cells).strip("-"):
         return True
@@ -272,7 +272,7 @@ def _is_units_row(body: list[Record]) -> bool:
     return any(cell.strip("-") and _kind(cell) == "text" for cell in above_numbers)
 
 
-def _is_total(record: Record) -> bool:
+def _is_total(record: CsvRecord) -> bool:
     label = next(cell for cell in [*record.cells, "-"] if cell)
     if not _TOTAL.fullmatch(label):
         return False
@@ -285,5 +285,5 @@ def _kind(cell: str) -> str:
     return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
 
 
-def _shown(record: Record) -> str:
+def _shown(record: CsvRecord) -> str:
     return " ".join(record.filled)[:120]

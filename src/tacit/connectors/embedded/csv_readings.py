@@ -40,7 +40,7 @@ _NAMED_MONTH_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnFormat:
     sql: str
     note: str | None = None
     # What the column proves about the file's habits: a date order or a decimal mark.
@@ -50,11 +50,13 @@ class Reading:
 
 
 # Spreadsheets keep leading zeros by writing ="007". An accent stored apart from its letter would match no query.
-TEXT = Reading(f"""nfc_normalize(CASE WHEN {CELL} LIKE '="%"' THEN {CELL}[3:-2] ELSE {CELL} END)""")
-NOTHING = Reading("CAST(NULL AS VARCHAR)")
+TEXT = ColumnFormat(f"""nfc_normalize(CASE WHEN {CELL} LIKE '="%"' THEN {CELL}[3:-2] ELSE {CELL} END)""")
+NOTHING = ColumnFormat("CAST(NULL AS VARCHAR)")
 
 
-def choose_readings(columns: list[list[str]], delimiter: str, *, date_order: str, decimal_mark: str) -> list[Reading]:
+def choose_readings(
+    columns: list[list[str]], delimiter: str, *, date_order: str, decimal_mark: str
+) -> list[ColumnFormat]:
     """A column that could be read either way follows the settings, then the other columns, then the separator."""
     first = [_reading(values, ()) for values in columns]
     proven = {reading.proves for reading in first}
@@ -77,7 +79,7 @@ def _habit(choices: tuple[str, str], setting: str, proven: set[str | None], usua
     return setting if setting in choices else None if seen else usual
 
 
-def _reading(cells: list[str], habits: Collection[str | None]) -> Reading:
+def _reading(cells: list[str], habits: Collection[str | None]) -> ColumnFormat:
     values = [cell for cell in cells if cell.lower() not in MISSING]
     if not values:
         return TEXT if cells else NOTHING
@@ -93,7 +95,7 @@ def _is_mixed(values: list[str]) -> bool:
     return 2 * sum(value[-1].isdigit() and not value[0].isalpha() for value in values) > len(values)
 
 
-def _typed(values: list[str], habits: Collection[str | None]) -> Reading | None:
+def _typed(values: list[str], habits: Collection[str | None]) -> ColumnFormat | None:
     return _simple(values) or _number(values, habits) or _date(values, habits)
 
 
@@ -105,7 +107,7 @@ def _when(pattern: str, value: str) -> str:
     return f"CASE WHEN regexp_full_match({CELL}, {literal(pattern)}) THEN {value} END"
 
 
-def _simple(values: list[str]) -> Reading | None:
+def _simple(values: list[str]) -> ColumnFormat | None:
     """Forms that DuckDB's own casts read."""
     day = r"\d{4}[-/]\d\d?[-/]\d\d?"
     micros = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?"
@@ -122,11 +124,11 @@ def _simple(values: list[str]) -> Reading | None:
         ("TIME", r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?", CELL),
     ):
         if _all_match(pattern, values):
-            return Reading(_when(pattern, f"TRY_CAST({text} AS {type_})"))
+            return ColumnFormat(_when(pattern, f"TRY_CAST({text} AS {type_})"))
     return None
 
 
-def _number(values: list[str], habits: Collection[str | None]) -> Reading | None:
+def _number(values: list[str], habits: Collection[str | None]) -> ColumnFormat | None:
     affix = next((match[0] for value in values if (match := _AFFIX.search(value))), "")
     # These are telephone numbers, and a column of nothing but `nan` and `inf` is words.
     if any(re.fullmatch(r"\+[\d ]{8,}", value) for value in values) or _all_match(_NOT_FINITE, values):
@@ -148,10 +150,10 @@ def _number(values: list[str], habits: Collection[str | None]) -> Reading | None
         "may have a decimal mark or a thousands separator. "
         "Set embedded.decimal_mark to point or comma in a --config file"
     )
-    return Reading(f"CASE WHEN {comma.sql} IS NOT NULL THEN {point.sql} END", doubt=(example, remedy))
+    return ColumnFormat(f"CASE WHEN {comma.sql} IS NOT NULL THEN {point.sql} END", doubt=(example, remedy))
 
 
-def _marked(values: list[str], style: str, affix: str) -> Reading | None:
+def _marked(values: list[str], style: str, affix: str) -> ColumnFormat | None:
     """The reading under one decimal mark, if every value fits it."""
     mark, group = (".", ",") if style == "point" else (",", ".")
     plain = rf"-?(?:0|[1-9]\d*)(?:[{mark}]\d+)?"
@@ -172,7 +174,7 @@ def _marked(values: list[str], style: str, affix: str) -> Reading | None:
     text = f"regexp_replace(translate({bare}, '(\u2212', '--'), '^(.*)-$', '-\\1')"
     numbers = [re.sub(noise, "", value).replace(",", ".").strip("(\u2212-+") for value in values]
     if affix == "%":
-        reading = Reading(
+        reading = ColumnFormat(
             _when(pattern, f"TRY_CAST({text} || 'e-2' AS DOUBLE)"), "Percentages, as fractions: 5% is 0.05."
         )
     else:
@@ -181,7 +183,7 @@ def _marked(values: list[str], style: str, affix: str) -> Reading | None:
     return reading and replace(reading, proves=style)
 
 
-def _sized(numbers: list[str], pattern: str, text: str) -> Reading | None:
+def _sized(numbers: list[str], pattern: str, text: str) -> ColumnFormat | None:
     """The narrowest type that loses no digit of these numbers."""
     if _all_match(r"-?\d+", numbers):
         if (longest := max(map(len, numbers))) > 38:
@@ -197,9 +199,9 @@ def _sized(numbers: list[str], pattern: str, text: str) -> Reading | None:
         parts = [number.lstrip("-").partition(".") for number in numbers]
         scale = max(len(fraction) for _, _, fraction in parts)
         if not _all_match(r"-?[\d.]+", numbers) or scale + max(len(whole) for whole, _, _ in parts) > 38:
-            return Reading(_when(pattern, f"TRY_CAST({text} AS DOUBLE)"), "Rounded to about 16 digits.")
+            return ColumnFormat(_when(pattern, f"TRY_CAST({text} AS DOUBLE)"), "Rounded to about 16 digits.")
         type_, fits = f"DECIMAL(38,{scale})", f"regexp_full_match({text}, '[-+]?\\d*(\\.\\d{{0,{scale}}})?')"
-    return Reading(_when(pattern, f"CASE WHEN {fits} THEN TRY_CAST({text} AS {type_}) END"))
+    return ColumnFormat(_when(pattern, f"CASE WHEN {fits} THEN TRY_CAST({text} AS {type_}) END"))
 
 
 def _fits_double(number: str) -> bool:
@@ -208,7 +210,7 @@ def _fits_double(number: str) -> bool:
     return abs(float(number)) < 1e19 and Decimal(repr(float(number))) == Decimal(number)
 
 
-def _date(values: list[str], habits: Collection[str | None]) -> Reading | None:
+def _date(values: list[str], habits: Collection[str | None]) -> ColumnFormat | None:
     clock = rf"(?: {_CLOCK}(?i: [ap]m)?)?"
     named = rf"(?:\d\d?[- ][A-Za-z]{{3,9}}[- ]|[A-Za-z]{{3,9}} \d\d?,? )\d{{4}}{clock}"
     if _all_match(named, values):
@@ -233,13 +235,13 @@ def _date(values: list[str], habits: Collection[str | None]) -> Reading | None:
 
 
 def _date_order(
-    values: list[str], day_first: Reading | None, month_first: Reading | None, habits: Collection[str | None]
-) -> Reading | None:
+    values: list[str], day_first: ColumnFormat | None, month_first: ColumnFormat | None, habits: Collection[str | None]
+) -> ColumnFormat | None:
     if day_first is None or month_first is None:
         return day_first or month_first
     example = next((value for value in values if len({int(n) for n in re.findall(r"\d+", value)[:2]}) == 2), None)
     if example is None:
-        return Reading(f"CASE WHEN {day_first.sql} = {month_first.sql} THEN {day_first.sql} END")
+        return ColumnFormat(f"CASE WHEN {day_first.sql} = {month_first.sql} THEN {day_first.sql} END")
     if "day_first" in habits:
         return replace(day_first, note="Dates are read day first.")
     if "month_first" in habits:
@@ -248,10 +250,12 @@ def _date_order(
         "is an ambiguous date: it may be day first or month first. "
         "Write dates as YYYY-MM-DD, or set embedded.date_order to day_first or month_first in a --config file"
     )
-    return Reading(f"CASE WHEN {month_first.sql} IS NOT NULL THEN {day_first.sql} END", doubt=(example, remedy))
+    return ColumnFormat(f"CASE WHEN {month_first.sql} IS NOT NULL THEN {day_first.sql} END", doubt=(example, remedy))
 
 
-def _formatted(values: list[str], pattern: str, days: tuple[str, ...], proves: str | None = None) -> Reading | None:
+def _formatted(
+    values: list[str], pattern: str, days: tuple[str, ...], proves: str | None = None
+) -> ColumnFormat | None:
     has_clock = any(":" in value for value in values)
     formats = [*(f"{day} {clock}" for day in days for clock in _CLOCK_FORMATS if has_clock), *days]
     used: list[str] = []
@@ -261,7 +265,7 @@ def _formatted(values: list[str], pattern: str, days: tuple[str, ...], proves: s
             return None
         used += [] if format_ in used else [format_]
     parsed = f"try_strptime({CELL}, [{', '.join(map(literal, used))}])"
-    return Reading(_when(pattern, parsed if has_clock else f"CAST({parsed} AS DATE)"), proves=proves)
+    return ColumnFormat(_when(pattern, parsed if has_clock else f"CAST({parsed} AS DATE)"), proves=proves)
 
 
 def _parses(value: str, format_: str) -> bool:

@@ -16,9 +16,9 @@ from tacit.config.embedded import EmbeddedSection
 from tacit.connectors.embedded.cache import Copy, TableCache
 from tacit.connectors.embedded.folder import DataFolder
 from tacit.connectors.embedded.metadata import Namespace, show, text_result
-from tacit.connectors.embedded.reader import LostCopy, Reader
-from tacit.connectors.embedded.session import Deadline, Watchdog, as_query_error, quote
-from tacit.connectors.embedded.translation import Plan, syntax_error, translate, unsupported
+from tacit.connectors.embedded.reader import DatabaseReader, LostCopy
+from tacit.connectors.embedded.session import QueryDeadline, Watchdog, as_query_error, quote
+from tacit.connectors.embedded.translation import TranslationPlan, syntax_error, translate, unsupported
 from tacit.connectors.embedded.values import encode_column, trino_type
 from tacit.connectors.engine import QueryError, QueryRequest, QueryResult, ResultColumn, TableInfo, TableStatistics
 from tacit.references import TableName
@@ -42,8 +42,8 @@ class EmbeddedEngine:
         directory = cache_dir.absolute() / blake2b(os.fsencode(self._folder.root), digest_size=8).hexdigest()
         self._watchdog = Watchdog()
         self._cache = TableCache(directory, settings, self._watchdog)
-        self._reader = Reader(directory, settings)
-        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._reader = DatabaseReader(directory, settings)
+        self._plans: dict[tuple[str, ...], TranslationPlan] = {}
         self._plans_lock = threading.Lock()
 
     @property
@@ -55,7 +55,7 @@ class EmbeddedEngine:
         return self._names().default_schema
 
     def execute(self, request: QueryRequest) -> QueryResult:
-        deadline = Deadline(request.timeout_seconds, request.cancellation)
+        deadline = QueryDeadline(request.timeout_seconds, request.cancellation)
         statement = parse(request.sql)
         if statement.effect is Effect.WRITE:
             raise QueryError(
@@ -103,10 +103,10 @@ class EmbeddedEngine:
         self._cache.close()
         self._reader.reset()
 
-    def _names(self, deadline: Deadline | None = None) -> Namespace:
-        return Namespace(self._folder, self._cache, deadline or Deadline())
+    def _names(self, deadline: QueryDeadline | None = None) -> Namespace:
+        return Namespace(self._folder, self._cache, deadline or QueryDeadline())
 
-    def _query(self, statement: Statement, names: Namespace, max_rows: int, deadline: Deadline) -> QueryResult:
+    def _query(self, statement: Statement, names: Namespace, max_rows: int, deadline: QueryDeadline) -> QueryResult:
         with self._planned(statement, names, deadline) as (cursor, plan):
             rows = cursor.execute(f"{plan.sql} LIMIT {max_rows + 1}").fetchall()
         kept = rows[:max_rows]
@@ -120,8 +120,8 @@ class EmbeddedEngine:
 
     @contextmanager
     def _planned(
-        self, statement: Statement, names: Namespace, deadline: Deadline
-    ) -> Iterator[tuple[duckdb.DuckDBPyConnection, Plan]]:
+        self, statement: Statement, names: Namespace, deadline: QueryDeadline
+    ) -> Iterator[tuple[duckdb.DuckDBPyConnection, TranslationPlan]]:
         if statement.tree is None:
             raise syntax_error(statement.text)
         tables = list(dict.fromkeys(names.complete(table.parts) for table in statement.tables))
@@ -158,8 +158,8 @@ class EmbeddedEngine:
         names: Namespace,
         places: dict[TableName, str],
         cursor: duckdb.DuckDBPyConnection,
-        deadline: Deadline,
-    ) -> Plan:
+        deadline: QueryDeadline,
+    ) -> TranslationPlan:
         def locate(parts: tuple[str, ...]) -> str:
             name = names.complete(parts)
             if name not in places:
@@ -173,14 +173,14 @@ class EmbeddedEngine:
         }
         return translate(statement, locate, session, cursor, deadline)
 
-    def _remember(self, key: tuple[str, ...], plan: Plan) -> None:
+    def _remember(self, key: tuple[str, ...], plan: TranslationPlan) -> None:
         if len(plan.sql) <= _MAX_PLAN_CHARS:
             with self._plans_lock:
                 self._plans[key] = self._plans.pop(key, plan)
                 if len(self._plans) > _MAX_PLANS:
                     del self._plans[next(iter(self._plans))]
 
-    def _utility(self, statement: Statement, names: Namespace, deadline: Deadline) -> QueryResult:
+    def _utility(self, statement: Statement, names: Namespace, deadline: QueryDeadline) -> QueryResult:
         tokens = [token for token in tokenize(statement.text) if token.kind != "comment"]
         first, second = keyword_at(tokens, 0), keyword_at(tokens, 1)
         if first == "EXPLAIN":
@@ -197,7 +197,9 @@ class EmbeddedEngine:
         named = statement.listing.scope if statement.listing else statement.tables[0].parts if statement.tables else ()
         return show(names, tokens, named)
 
-    def _explain(self, statement: Statement, tokens: list[Token], names: Namespace, deadline: Deadline) -> QueryResult:
+    def _explain(
+        self, statement: Statement, tokens: list[Token], names: Namespace, deadline: QueryDeadline
+    ) -> QueryResult:
         has_options = keyword_at(tokens, 1) == "(" and keyword_at(tokens, 2) in ("TYPE", "FORMAT")
         options = {token.keyword for token in tokens[1 : after_group(tokens, 1) if has_options else 2]}
         if statement.tree is None and statement.effect is Effect.READ:
@@ -211,7 +213,7 @@ class EmbeddedEngine:
             text = cursor.execute(f"EXPLAIN {style} {plan.sql}").fetchall()[0][1]
         return text_result("Query Plan", [[text]])
 
-    def _measure(self, statement: Statement, names: Namespace, deadline: Deadline) -> QueryResult:
+    def _measure(self, statement: Statement, names: Namespace, deadline: QueryDeadline) -> QueryResult:
         """SHOW STATS. Trino gives estimates; these are counted."""
         with self._planned(statement, names, deadline) as (cursor, plan):
             measures = [

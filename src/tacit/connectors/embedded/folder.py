@@ -24,7 +24,7 @@ class UnreadableFile(Exception):
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     """The files that make one table."""
 
     name: TableName
@@ -57,7 +57,7 @@ class Source:
             raise UnreadableFile("it links to a place outside the data folder. Copy the file into the folder.")
 
 
-Listing = dict[str, dict[str, Source]]
+Listing = dict[str, dict[str, TableSource]]
 
 
 class DataFolder:
@@ -101,18 +101,18 @@ class _Scan:
                 found.setdefault(schema, []).extend(_tables_in(folder, inside))
         return {schema: self._named(schema, tables) for schema, tables in sorted(found.items()) if tables}
 
-    def _named(self, schema: str, tables: list[tuple[str, Path, list[Path]]]) -> dict[str, Source]:
+    def _named(self, schema: str, tables: list[tuple[str, Path, list[Path]]]) -> dict[str, TableSource]:
         """Where names collide, a file that is called just that keeps the name and the others are numbered."""
         stems = [(as_text(table_file_stem(title) or title), path, files) for title, path, files in tables]
         wanted = {plain_name(stem) for stem, _, _ in stems}
-        named: dict[str, Source] = {}
+        named: dict[str, TableSource] = {}
         for stem, path, files in sorted(stems, key=lambda table: (plain_name(table[0]) != table[0], table[1])):
             name = base = plain_name(stem)
             number = 1
             while name in named or (number > 1 and name in wanted):
                 number += 1
                 name = f"{base}_{number}"
-            named[name] = Source(TableName(self._catalog, schema, name), self._root, path, tuple(files))
+            named[name] = TableSource(TableName(self._catalog, schema, name), self._root, path, tuple(files))
         return dict(sorted(named.items()))
 
     def _files_under(self, folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:

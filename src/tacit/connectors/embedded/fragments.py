@@ -7,7 +7,7 @@ import duckdb
 from sqlglot import ErrorLevel, exp
 from sqlglot.generators.duckdb import DuckDBGenerator
 
-from tacit.connectors.embedded.session import Deadline, quote
+from tacit.connectors.embedded.session import QueryDeadline, quote
 from tacit.connectors.engine import QueryError
 
 # A translation may repeat an argument, so nesting could otherwise make it grow without bound.
@@ -58,7 +58,7 @@ def decimal_size(type_: str) -> tuple[int, int] | None:
 class Binder:
     """Asks DuckDB for the type of an expression where it stands. Nothing is run."""
 
-    def __init__(self, cursor: duckdb.DuckDBPyConnection, deadline: Deadline) -> None:
+    def __init__(self, cursor: duckdb.DuckDBPyConnection, deadline: QueryDeadline) -> None:
         self._cursor = cursor
         self._deadline = deadline
         self._answers: dict[str, str] = {}

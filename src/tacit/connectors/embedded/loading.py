@@ -11,10 +11,10 @@ from pathlib import Path
 import duckdb
 
 from tacit.config.embedded import EmbeddedSection
-from tacit.connectors.embedded.csv_layout import MAX_RECORD_BYTES, PADDING, Layout, find_layout
-from tacit.connectors.embedded.csv_readings import CELL, MISSING, NOTHING, TEXT, Reading, choose_readings
-from tacit.connectors.embedded.folder import Source, UnreadableFile, as_text
-from tacit.connectors.embedded.session import Deadline, quote
+from tacit.connectors.embedded.csv_layout import MAX_RECORD_BYTES, PADDING, CsvLayout, find_layout
+from tacit.connectors.embedded.csv_readings import CELL, MISSING, NOTHING, TEXT, ColumnFormat, choose_readings
+from tacit.connectors.embedded.folder import TableSource, UnreadableFile, as_text
+from tacit.connectors.embedded.session import QueryDeadline, quote
 from tacit.sql.quoting import literal
 
 MAX_COLUMNS = 2000
@@ -33,7 +33,7 @@ class Remarks:
     columns: dict[str, str] = field(default_factory=dict)
 
 
-def load_parquet(db: duckdb.DuckDBPyConnection, source: Source, target: str) -> Remarks:
+def load_parquet(db: duckdb.DuckDBPyConnection, source: TableSource, target: str) -> Remarks:
     partitions = {part.split("=")[0] for file in source.files for part in file.relative_to(source.path).parts[:-1]}
     hive = any("=" in part for file in source.files for part in file.relative_to(source.path).parts[:-1])
     above = {part.split("=")[0] for part in source.path.parts if hive and "=" in part} - partitions
@@ -52,7 +52,12 @@ def load_parquet(db: duckdb.DuckDBPyConnection, source: Source, target: str) -> 
 
 
 def load_csv(
-    db: duckdb.DuckDBPyConnection, source: Source, target: str, scratch: Path, settings: EmbeddedSection, stop: Deadline
+    db: duckdb.DuckDBPyConnection,
+    source: TableSource,
+    target: str,
+    scratch: Path,
+    settings: EmbeddedSection,
+    stop: QueryDeadline,
 ) -> Remarks:
     layout = find_layout(source.path)
     if len(layout.header) > MAX_COLUMNS:
@@ -70,7 +75,7 @@ def load_csv(
     return _load_cells(db, cells, target, layout, sample, settings)
 
 
-def _write_tidy(layout: Layout, path: Path, stop: Deadline) -> list[list[str]]:
+def _write_tidy(layout: CsvLayout, path: Path, stop: QueryDeadline) -> list[list[str]]:
     """Writes the rows as plain UTF-8 CSV, and returns the first of them."""
     sample = []
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -93,7 +98,7 @@ def _scan(path: Path, width: int, delimiter: str, *, header: bool) -> str:
     )
 
 
-def _file_cells(layout: Layout) -> str:
+def _file_cells(layout: CsvLayout) -> str:
     """What `Layout.rows` gives, in SQL: trimmed cells, without blank rows and repeated headers."""
     padding = " || ".join(f"chr({ord(char)})" for char in PADDING)
     names = [f"c{index}" for index in range(len(layout.header))]
@@ -112,7 +117,7 @@ def _load_cells(
     db: duckdb.DuckDBPyConnection,
     cells: str,
     target: str,
-    layout: Layout,
+    layout: CsvLayout,
     sample: list[list[str]],
     settings: EmbeddedSection,
 ) -> Remarks:
@@ -121,7 +126,7 @@ def _load_cells(
         list(dict.fromkeys(row[index] for row in sample if index < len(row) and row[index]))
         for index in range(len(names))
     ]
-    hopeless: dict[int, Reading] = {}
+    hopeless: dict[int, ColumnFormat] = {}
     while True:
         chosen = choose_readings(
             values, layout.delimiter, date_order=settings.date_order, decimal_mark=settings.decimal_mark
@@ -134,7 +139,7 @@ def _load_cells(
             raise UnreadableFile("it changed while it was being read. Try again.")
         for index, found in misfits.items():
             if not set(found) - set(values[index]):
-                hopeless[index] = Reading(TEXT.sql, f"Kept as text because of values such as {found[0][:40]!r}.")
+                hopeless[index] = ColumnFormat(TEXT.sql, f"Kept as text because of values such as {found[0][:40]!r}.")
             values[index] += found
     remarks = Remarks(layout.notes)
     for index, (name, reading) in enumerate(zip(names, readings, strict=True)):
@@ -148,7 +153,12 @@ def _load_cells(
 
 
 def _create(
-    db: duckdb.DuckDBPyConnection, cells: str, target: str, layout: Layout, names: list[str], readings: list[Reading]
+    db: duckdb.DuckDBPyConnection,
+    cells: str,
+    target: str,
+    layout: CsvLayout,
+    names: list[str],
+    readings: list[ColumnFormat],
 ) -> bool:
     """Creates the table, unless a cell does not fit its column's reading."""
     columns, checks = [], ["true"]
@@ -173,7 +183,7 @@ def _create(
     return True
 
 
-def _misfits(db: duckdb.DuckDBPyConnection, cells: str, readings: list[Reading]) -> dict[int, list[str]]:
+def _misfits(db: duckdb.DuckDBPyConnection, cells: str, readings: list[ColumnFormat]) -> dict[int, list[str]]:
     """For each column that has them, a few of the cells that don't fit, the longest among them."""
     typed = [index for index, reading in enumerate(readings) if reading.sql != TEXT.sql]
     misfits = ", ".join(
@@ -187,7 +197,7 @@ def _misfits(db: duckdb.DuckDBPyConnection, cells: str, readings: list[Reading])
     return {index: sorted(found) for index, found in zip(typed, row, strict=True) if found}
 
 
-def _has_value(reading: Reading) -> str:
+def _has_value(reading: ColumnFormat) -> str:
     return "true" if reading == NOTHING else f"lower({CELL}) NOT IN ({', '.join(map(literal, MISSING))})"
 
 

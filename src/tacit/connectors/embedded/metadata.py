@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tacit.connectors.embedded.cache import Copy, TableCache
-from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder, Source
-from tacit.connectors.embedded.session import Deadline
+from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder, TableSource
+from tacit.connectors.embedded.session import QueryDeadline
 from tacit.connectors.engine import ColumnInfo, QueryError, QueryResult, ResultColumn, TableInfo
 from tacit.references import TableName, quote_identifier
 from tacit.sql.quoting import literal
@@ -34,7 +34,7 @@ _HIDDEN = {"columns": ("comment", "extra_info", "column_comment"), "tables": ("t
 class Namespace:
     """The folder's names at one moment."""
 
-    def __init__(self, folder: DataFolder, cache: TableCache, deadline: Deadline) -> None:
+    def __init__(self, folder: DataFolder, cache: TableCache, deadline: QueryDeadline) -> None:
         self.catalog = folder.catalog
         self.listing = folder.listing()
         self._cache = cache
@@ -59,13 +59,13 @@ class Namespace:
             raise QueryError(f"Schema '{schema}' does not exist", name="SCHEMA_NOT_FOUND")
         return list(self.listing.get(schema, _VIEWS))
 
-    def source(self, name: TableName) -> Source | None:
+    def source(self, name: TableName) -> TableSource | None:
         return self.listing.get(name.schema, {}).get(name.table) if name.catalog == self.catalog else None
 
     def is_view(self, name: TableName) -> bool:
         return name[:2] == (self.catalog, INFORMATION_SCHEMA) and name.table in _VIEWS
 
-    def copies(self, sources: Iterable[Source]) -> list[Copy]:
+    def copies(self, sources: Iterable[TableSource]) -> list[Copy]:
         return self._cache.copies(list(sources), self._deadline)
 
     def readable(self, names: Sequence[TableName]) -> list[Copy]:
@@ -109,7 +109,7 @@ class Namespace:
             for position, column in enumerate(table.columns, 1)
         ]
 
-    def _existing(self, name: TableName) -> Source:
+    def _existing(self, name: TableName) -> TableSource:
         if source := self.source(name):
             return source
         self.table_names(name.catalog, name.schema)

@@ -24,7 +24,7 @@ class LostCopy(Exception):
         self.copy = copy
 
 
-class Reader:
+class DatabaseReader:
     """A locked DuckDB can attach nothing more, so a table that is new or changed calls for a new one.
 
     Queries under way keep the old one alive through their cursors.

@@ -68,7 +68,7 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class Deadline:
+class QueryDeadline:
     """The moment, or the cancellation, after which work must stop."""
 
     def __init__(self, seconds: float = float("inf"), cancellation: Cancellation | None = None) -> None:
@@ -93,11 +93,11 @@ class Watchdog:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._watched: dict[duckdb.DuckDBPyConnection, Deadline] = {}
+        self._watched: dict[duckdb.DuckDBPyConnection, QueryDeadline] = {}
         self._running = False
 
     @contextmanager
-    def watching(self, cursor: duckdb.DuckDBPyConnection, deadline: Deadline) -> Iterator[None]:
+    def watching(self, cursor: duckdb.DuckDBPyConnection, deadline: QueryDeadline) -> Iterator[None]:
         deadline.check()
         with self._lock:
             self._watched[cursor] = deadline
@@ -115,7 +115,7 @@ class Watchdog:
 
     def interrupt_all(self) -> None:
         with self._lock:
-            self._watched = dict.fromkeys(self._watched, Deadline(0))
+            self._watched = dict.fromkeys(self._watched, QueryDeadline(0))
 
     def _patrol(self) -> None:
         # An interrupt that falls between two statements is lost, so it is repeated until the work has ended.

@@ -15,7 +15,7 @@ from sqlglot.errors import ParseError, UnsupportedError
 from tacit.connectors.embedded.expressions import Rewriter
 from tacit.connectors.embedded.fragments import Binder, duckdb_sql, fragment
 from tacit.connectors.embedded.functions import PREFIX, with_own_calls
-from tacit.connectors.embedded.session import Deadline
+from tacit.connectors.embedded.session import QueryDeadline
 from tacit.connectors.embedded.values import transport_type
 from tacit.connectors.engine import QueryError
 from tacit.sql.parser import TooComplex, parse_tree
@@ -40,7 +40,7 @@ Locator = Callable[[tuple[str, ...]], str]
 
 
 @dataclass(frozen=True)
-class Plan:
+class TranslationPlan:
     """A bound query. `sql` gives each column in the form that `encode_column` takes."""
 
     sql: str
@@ -77,8 +77,8 @@ def translate(
     locate: Locator,
     session: dict[type[exp.Expr], str | None],
     cursor: duckdb.DuckDBPyConnection,
-    deadline: Deadline,
-) -> Plan:
+    deadline: QueryDeadline,
+) -> TranslationPlan:
     """`session` gives the values of `current_catalog` and the like."""
     original = parse(with_own_calls(statement.text, statement.identifiers)).tree
     if original is None:
@@ -103,7 +103,7 @@ def translate(
     names, types = relation.columns, relation.types
     columns = ", ".join(f"CAST(#{index} AS {transport_type(type_)})" for index, type_ in enumerate(types, 1))
     unnamed = isinstance(query, exp.Values)
-    return Plan(
+    return TranslationPlan(
         f"SELECT {columns} FROM ({sql})",
         [f"_col{index}" if unnamed or name.startswith(_UNNAMED) else name for index, name in enumerate(names)],
         types,

@@ -6,7 +6,7 @@ import anthropic
 from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam
 
 from tacit.errors import ConfigError
-from tacit.evals.agents.base import Sitting
+from tacit.evals.agents.base import AttemptContext
 from tacit.evals.agents.tool_loop import MAX_OUTPUT_TOKENS, RETRIES, TIMEOUT_SECONDS, ApiAgent, Conversation, Turn
 from tacit.evals.plan import Plan
 
@@ -26,7 +26,7 @@ class AnthropicAgent(ApiAgent):
             api_key=key, base_url=plan.base_url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )
 
-    def converse(self, system: str, sitting: Sitting) -> Conversation:
+    def converse(self, system: str, sitting: AttemptContext) -> Conversation:
         tools = [
             ToolParam(name=tool.name, description=tool.description or "", input_schema=tool.input_schema)
             for tool in sitting.toolbox.tools

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tacit.evals.grading import ANSWER_FORMAT
 from tacit.evals.tasks import Task
-from tacit.evals.toolbox import Toolbox
+from tacit.evals.toolbox import AgentTools
 
 
 class ProviderFailure(Exception):
@@ -37,13 +37,13 @@ class Meter:
 
 
 @dataclass
-class Sitting:
+class AttemptContext:
     """One attempt. `remarks` is what the agent said on the way, for the transcript."""
 
     task: Task
     condition: str
     repeat: int
-    toolbox: Toolbox
+    toolbox: AgentTools
     meter: Meter
     remarks: list[str] = field(default_factory=list)
 
@@ -66,7 +66,7 @@ class Agent(ABC):
         return ""
 
     @abstractmethod
-    def answer(self, sitting: Sitting) -> str | None:
+    def answer(self, sitting: AttemptContext) -> str | None:
         """The agent's last message, or None if it gives no answers."""
 
     def close(self) -> None:  # noqa: B027

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tacit.errors import ConfigError
-from tacit.evals.agents.base import Agent, CapReached, ProviderFailure, Sitting
+from tacit.evals.agents.base import Agent, AttemptContext, CapReached, ProviderFailure
 from tacit.evals.agents.relay import Relay
 from tacit.evals.plan import Plan
 
@@ -26,7 +26,7 @@ class ClaudeCode(Agent):
         version = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
         self.client = f"claude-code {version.partition(' ')[0].strip()}"
 
-    def answer(self, sitting: Sitting) -> str:
+    def answer(self, sitting: AttemptContext) -> str:
         toolbox = sitting.toolbox
         with closing(Relay(lambda: toolbox.tools, toolbox.call, toolbox.instructions)) as relay:
             result = self._run(sitting, relay.url)
@@ -39,7 +39,7 @@ class ClaudeCode(Agent):
             raise ProviderFailure(str(result.get("result") or result.get("subtype"))[:300])
         return str(result.get("result", ""))
 
-    def _run(self, sitting: Sitting, url: str) -> dict[str, Any]:
+    def _run(self, sitting: AttemptContext, url: str) -> dict[str, Any]:
         options = {
             "--model": self._model,
             "--output-format": "stream-json",
@@ -72,7 +72,7 @@ class ClaudeCode(Agent):
         return _result(done, sitting)
 
 
-def _result(done: subprocess.CompletedProcess[str], sitting: Sitting) -> dict[str, Any]:
+def _result(done: subprocess.CompletedProcess[str], sitting: AttemptContext) -> dict[str, Any]:
     for line in done.stdout.split("\n"):
         event: dict[str, Any] = json.loads(line) if line.startswith("{") and line.endswith("}") else {}
         if event.get("subtype") == "init" and any(one["status"] != "connected" for one in event["mcp_servers"]):

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from tacit import __version__
-from tacit.evals.agents.base import Agent, Sitting
+from tacit.evals.agents.base import Agent, AttemptContext
 from tacit.evals.tasks import Task
-from tacit.evals.toolbox import Toolbox
+from tacit.evals.toolbox import AgentTools
 
 _PAGE = re.compile(r"mcp:knowledge_page:[\w-]*\w")
 _FIRST_PAGES = 3
@@ -18,7 +18,7 @@ _DEPTH = 2
 class DeliveryProbe(Agent):
     client = f"tacit {__version__}"
 
-    def answer(self, sitting: Sitting) -> None:
+    def answer(self, sitting: AttemptContext) -> None:
         task, toolbox = sitting.task, sitting.toolbox
         found = toolbox.call("search", {"intent": task.prompt}).structured if toolbox.offers("search") else {}
         if task.grading.kind == "document":
@@ -29,7 +29,7 @@ class DeliveryProbe(Agent):
             toolbox.call(step.tool, step.args)
 
 
-def _read_on(task: Task, found: dict[str, Any], toolbox: Toolbox) -> None:
+def _read_on(task: Task, found: dict[str, Any], toolbox: AgentTools) -> None:
     """Open the first pages found with what they link to, then whatever those point at that is still unread."""
     hits = [hit.get("reference", "") for group in found.get("groups", ()) for hit in group["hits"]]
     references = _PAGE.findall(" ".join([task.prompt, *hits]))[:_FIRST_PAGES]

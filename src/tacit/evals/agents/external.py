@@ -7,11 +7,11 @@ from typing import Any
 
 from mcp import types
 
-from tacit.evals.agents.base import Agent, Sitting
+from tacit.evals.agents.base import Agent, AttemptContext
 from tacit.evals.agents.relay import Relay
 from tacit.evals.grading import final_answer
 from tacit.evals.plan import Plan
-from tacit.evals.toolbox import Outcome
+from tacit.evals.toolbox import ToolOutcome
 
 # Under the time limit of common MCP clients.
 _WAIT_SECONDS = 45
@@ -30,8 +30,8 @@ _EXAM_TOOLS = [
 ]
 
 
-def _say(**facts: Any) -> Outcome:
-    return Outcome((json.dumps(facts, ensure_ascii=False),), facts)
+def _say(**facts: Any) -> ToolOutcome:
+    return ToolOutcome((json.dumps(facts, ensure_ascii=False),), facts)
 
 
 class External(Agent):
@@ -41,7 +41,7 @@ class External(Agent):
 
     def __init__(self, plan: Plan) -> None:
         self._changed = threading.Condition()
-        self._sitting: Sitting | None = None
+        self._sitting: AttemptContext | None = None
         self._handed_out = False
         self._reply: str | None = None
         self._over = False
@@ -58,7 +58,7 @@ class External(Agent):
             f"""  tacit call exam_answer '{{"answer": "FINAL ANSWER: ..."}}' --url {url}"""
         )
 
-    def answer(self, sitting: Sitting) -> str | None:
+    def answer(self, sitting: AttemptContext) -> str | None:
         with self._changed:
             self._sitting, self._handed_out, self._reply = sitting, False, None
             self._changed.notify_all()
@@ -71,7 +71,7 @@ class External(Agent):
             self._changed.notify_all()
         self._relay.close()
 
-    def _next(self) -> Sitting | None:
+    def _next(self) -> AttemptContext | None:
         """Between conditions a server restarts, so there may be no task for a while."""
         self._changed.wait_for(lambda: self._sitting is not None or self._over, _WAIT_SECONDS)
         return self._sitting
@@ -81,18 +81,18 @@ class External(Agent):
             sitting = self._next()
         return _EXAM_TOOLS + (sitting.toolbox.tools if sitting else [])
 
-    def _call(self, tool: str, arguments: dict[str, Any]) -> Outcome:
+    def _call(self, tool: str, arguments: dict[str, Any]) -> ToolOutcome:
         with self._changed:
             if tool == "exam_task":
                 return self._hand_out()
             sitting = self._sitting
             if sitting is None or not self._handed_out:
-                return Outcome.refusal("No task is open. Call exam_task first.")
+                return ToolOutcome.refusal("No task is open. Call exam_task first.")
             if tool == "exam_answer":
                 return self._take(sitting, arguments.get("answer"))
         return sitting.toolbox.call(tool, arguments)
 
-    def _hand_out(self) -> Outcome:
+    def _hand_out(self) -> ToolOutcome:
         if (sitting := self._next()) is None:
             return _say(done=True) if self._over else _say(waiting="The next task is being set up. Call again.")
         self._handed_out = True
@@ -100,9 +100,9 @@ class External(Agent):
         tools = [{"name": one.name, "description": one.description, "input": one.input_schema} for one in toolbox.tools]
         return _say(task=sitting.task.prompt, instructions=f"{sitting.briefing} {toolbox.instructions}", tools=tools)
 
-    def _take(self, sitting: Sitting, answer: object) -> Outcome:
+    def _take(self, sitting: AttemptContext, answer: object) -> ToolOutcome:
         if not isinstance(answer, str | int | float) or not (reply := str(answer).strip()):
-            return Outcome.refusal('Give the answer as text: {"answer": "FINAL ANSWER: ..."}.')
+            return ToolOutcome.refusal('Give the answer as text: {"answer": "FINAL ANSWER: ..."}.')
         is_bare = final_answer(reply) is None and sitting.task.grading.kind != "document"
         self._reply, self._sitting = f"FINAL ANSWER: {reply}" if is_bare else reply, None
         self._changed.notify_all()

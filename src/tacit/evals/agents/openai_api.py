@@ -8,7 +8,7 @@ import openai
 from openai.types.chat import ChatCompletionFunctionToolParam
 
 from tacit.errors import ConfigError
-from tacit.evals.agents.base import ProviderFailure, Sitting
+from tacit.evals.agents.base import AttemptContext, ProviderFailure
 from tacit.evals.agents.tool_loop import MAX_OUTPUT_TOKENS, RETRIES, TIMEOUT_SECONDS, ApiAgent, Conversation, Turn
 from tacit.evals.plan import Plan
 
@@ -27,7 +27,7 @@ class OpenAiAgent(ApiAgent):
             api_key=key or "none", base_url=plan.base_url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )
 
-    def converse(self, system: str, sitting: Sitting) -> Conversation:
+    def converse(self, system: str, sitting: AttemptContext) -> Conversation:
         tools = [
             ChatCompletionFunctionToolParam(
                 type="function",

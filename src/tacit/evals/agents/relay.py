@@ -11,7 +11,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 
 from tacit.evals.servers import LOOPBACK, listening_socket
-from tacit.evals.toolbox import Outcome
+from tacit.evals.toolbox import ToolOutcome
 
 
 class Relay:
@@ -20,7 +20,7 @@ class Relay:
     def __init__(
         self,
         tools: Callable[[], list[types.Tool]],
-        call: Callable[[str, dict[str, Any]], Outcome],
+        call: Callable[[str, dict[str, Any]], ToolOutcome],
         instructions: str,
         port: int = 0,
     ) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 from pydantic import ConfigDict, ValidationError
 
 from tacit.errors import InvalidArguments
-from tacit.evals.agents.base import Agent, Sitting
+from tacit.evals.agents.base import Agent, AttemptContext
 from tacit.evals.task_files import describe, json_lines
-from tacit.evals.tasks import Model, Step, Task
+from tacit.evals.tasks import Step, Task, TaskModel
 
 
-class Episode(Model):
+class Episode(TaskModel):
     """A line of a recording, such as a run's transcripts. With no `arm` it is played under every condition."""
 
     model_config = ConfigDict(extra="ignore")
@@ -39,7 +39,7 @@ class Replay(Agent):
     def covers(self, task: Task, condition: str) -> bool:
         return bool(self._recorded(task, condition))
 
-    def answer(self, sitting: Sitting) -> str | None:
+    def answer(self, sitting: AttemptContext) -> str | None:
         episodes = self._recorded(sitting.task, sitting.condition)
         episode = episodes[sitting.repeat % len(episodes)]
         for step in episode.calls:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tacit.errors import ConfigError
-from tacit.evals.agents.base import Agent, ProviderFailure, Sitting
+from tacit.evals.agents.base import Agent, AttemptContext, ProviderFailure
 from tacit.evals.plan import Plan
-from tacit.evals.toolbox import Outcome
+from tacit.evals.toolbox import ToolOutcome
 
 MAX_OUTPUT_TOKENS = 4096
 RETRIES = 6
@@ -31,7 +31,7 @@ class Turn:
     billed_input: float
 
 
-Conversation = Generator[Turn, list[Outcome], None]
+Conversation = Generator[Turn, list[ToolOutcome], None]
 
 
 class ApiAgent(Agent):
@@ -41,10 +41,10 @@ class ApiAgent(Agent):
         self._output_price = (plan.output_price or 0) / 1e6
 
     @abstractmethod
-    def converse(self, system: str, sitting: Sitting) -> Conversation:
+    def converse(self, system: str, sitting: AttemptContext) -> Conversation:
         """Yields each of the model's turns, and is sent the outcomes of that turn's calls."""
 
-    def answer(self, sitting: Sitting) -> str:
+    def answer(self, sitting: AttemptContext) -> str:
         toolbox = sitting.toolbox
         conversation = self.converse(f"{sitting.briefing}\n\n{toolbox.instructions}".strip(), sitting)
         turn = next(conversation)
@@ -55,14 +55,16 @@ class ApiAgent(Agent):
             sitting.meter.check()
             sitting.remarks += [turn.text] if turn.text else []
             outcomes = [
-                Outcome.refusal("The arguments must be one JSON object.") if args is None else toolbox.call(name, args)
+                ToolOutcome.refusal("The arguments must be one JSON object.")
+                if args is None
+                else toolbox.call(name, args)
                 for name, args in turn.calls
             ]
             turn = conversation.send(outcomes)
         self._charge(turn, sitting)
         return turn.text
 
-    def _charge(self, turn: Turn, sitting: Sitting) -> None:
+    def _charge(self, turn: Turn, sitting: AttemptContext) -> None:
         cost = turn.billed_input * self._input_price + turn.output_tokens * self._output_price
         sitting.meter.add(turn.input_tokens, turn.output_tokens, cost)
 

@@ -4,7 +4,7 @@ from tacit.client import Client
 from tacit.evals.demo.home import Cast
 from tacit.evals.servers import Server
 from tacit.evals.teaching import must, teach
-from tacit.evals.toolbox import Toolbox
+from tacit.evals.toolbox import AgentTools
 from tacit.evals.worlds.company import Company
 from tacit.evals.worlds.company_rows import CAFES, INVOICES, SHIPMENTS
 
@@ -24,7 +24,7 @@ _QUERIES = (
 
 def leave_activity(server: Server, cast: Cast, company: Company) -> None:
     with server.client(cast.colleague) as colleague, server.client(cast.teacher) as teacher:
-        toolbox = Toolbox(colleague, budget=len(_SEARCHES) + len(_QUERIES))
+        toolbox = AgentTools(colleague, budget=len(_SEARCHES) + len(_QUERIES))
         for question in _SEARCHES:
             toolbox.call("search", {"intent": question})
         for sql in _QUERIES:

@@ -10,7 +10,7 @@ from tacit.evals.demo.home import Cast
 from tacit.evals.servers import Server
 from tacit.evals.tasks import Task
 from tacit.evals.teaching import promote_to_page, teach
-from tacit.evals.toolbox import Outcome, Toolbox
+from tacit.evals.toolbox import AgentTools, ToolOutcome
 from tacit.evals.worlds.company import Company
 from tacit.evals.worlds.company_traps import WINTER_RANGE, Trap
 
@@ -42,7 +42,7 @@ class Lesson:
 
 def escape(client: Client, company: Company, trap: Trap) -> Escape:
     task = company.tasks_of(trap)[0]
-    toolbox = Toolbox(client, budget=2)
+    toolbox = AgentTools(client, budget=2)
     naive = _query(toolbox, task.naive_sql)
     warnings = [warning["message"] for warning in naive.structured.get("warnings", ())]
     return Escape(trap, task, _value(naive), warnings, _quotation(trap, naive), _checked_answer(toolbox, task))
@@ -51,7 +51,7 @@ def escape(client: Client, company: Company, trap: Trap) -> Escape:
 def lesson(server: Server, cast: Cast, company: Company) -> Lesson:
     task, statement = company.tasks_of(WINTER_RANGE)[0], WINTER_RANGE.statement
     with server.client(cast.teacher) as teacher, server.client(cast.colleague) as colleague:
-        toolbox = Toolbox(colleague, budget=4)
+        toolbox = AgentTools(colleague, budget=4)
         untaught = toolbox.call("search", {"intent": task.prompt})
         fact = teach(teacher, statement)
         pending = toolbox.call("search", {"intent": task.prompt})
@@ -68,26 +68,26 @@ def lesson(server: Server, cast: Cast, company: Company) -> Lesson:
         )
 
 
-def _query(toolbox: Toolbox, sql: str) -> Outcome:
+def _query(toolbox: AgentTools, sql: str) -> ToolOutcome:
     outcome = toolbox.call("trino_query", {"sql": sql})
     if outcome.failed:
         raise Unavailable(f"The demo's query failed: {toolbox.failure or outcome.text}")
     return outcome
 
 
-def _value(outcome: Outcome) -> Decimal:
+def _value(outcome: ToolOutcome) -> Decimal:
     (value,) = outcome.structured["rows"][0].values()
     return Decimal(str(value))
 
 
-def _checked_answer(toolbox: Toolbox, task: Task) -> Decimal:
+def _checked_answer(toolbox: AgentTools, task: Task) -> Decimal:
     answer = _value(_query(toolbox, task.expected_sql))
     if answer != Decimal(str(task.grading.value)):
         raise Unavailable(f"The query for {task.id} gave {answer}, but the generated rows give {task.grading.value}.")
     return answer
 
 
-def _quotation(trap: Trap, outcome: Outcome) -> str:
+def _quotation(trap: Trap, outcome: ToolOutcome) -> str:
     """The fullest sentence of the result that states the fact."""
     values = (line.partition(": ")[2] for line in outcome.words.split("\n"))
     sentences = [sentence for value in values for sentence in re.split(r"(?<=\.) (?=[A-Z]|\w+\.\w)", value)]

@@ -31,7 +31,7 @@ class ConditionSummary:
 
 
 @dataclass(frozen=True)
-class Difference:
+class PairedDifference:
     before: str
     after: str
     gain: Estimate
@@ -44,7 +44,7 @@ class Summary:
     by_suite: Grid
     by_trap: Grid
     observed: dict[str, Grid]
-    differences: list[Difference]
+    differences: list[PairedDifference]
     headline: Estimate | None
     misses: list[Attempt]
     failed_probes: list[Attempt]
@@ -92,7 +92,7 @@ def summarise(run: Run) -> Summary:
         by_suite=_grid(made, lambda attempt: [attempt.suite], seed),
         by_trap=_grid(on_traps, lambda attempt: attempt.traps, seed),
         observed={name: _grid(_scored_by(name, made), lambda one: [one.suite], seed) for name in observations},
-        differences=[Difference(*pair, gain) for pair, gain in gains.items() if gain],
+        differences=[PairedDifference(*pair, gain) for pair, gain in gains.items() if gain],
         headline=rate(headline, seed) if headline else None,
         misses=[attempt for attempt in misses if attempt.condition in manifest.headline],
         failed_probes=[one for one in probes if one.first_error and one.condition in manifest.headline],

@@ -20,7 +20,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """The first `text_columns` hold words, and the rest numbers."""
 
     title: str
@@ -48,7 +48,7 @@ def _gain(estimate: Estimate) -> list[Cell]:
     return [Cell(f"{estimate.value * 100:+.0f}"), Cell(interval), Cell(str(estimate.tasks))]
 
 
-def overview(summary: Summary) -> Table:
+def overview(summary: Summary) -> ReportTable:
     """Columns that say nothing about this run are left out."""
     manifest = summary.manifest
     is_probe = manifest.plan.agent == "delivery"
@@ -71,23 +71,23 @@ def overview(summary: Summary) -> Table:
     ]
     header = ["Condition", manifest.measure.capitalize(), *(name for name, _, _ in shown)]
     note = "With 95% intervals over n tasks. Calls and sizes are medians for one attempt, read from the audit log."
-    return Table("By condition", header, rows, note)
+    return ReportTable("By condition", header, rows, note)
 
 
-def _grid(title: str, label: str, grid: Grid, summary: Summary) -> Table:
+def _grid(title: str, label: str, grid: Grid, summary: Summary) -> ReportTable:
     conditions = [row.name for row in summary.conditions if any(row.name in cells for cells in grid.values())]
     names = [name.replace("_", " ") for name in grid]
     if len(conditions) > len(grid):
         rows = [[Cell(name), *(_rate(cells.get(name)) for cells in grid.values())] for name in conditions]
-        return Table(title, ["Condition", *names], rows)
+        return ReportTable(title, ["Condition", *names], rows)
     rows = [
         [Cell(name), *(_rate(cells.get(condition)) for condition in conditions)]
         for name, cells in zip(names, grid.values(), strict=True)
     ]
-    return Table(title, [label, *conditions], rows)
+    return ReportTable(title, [label, *conditions], rows)
 
 
-def breakdowns(summary: Summary) -> list[Table]:
+def breakdowns(summary: Summary) -> list[ReportTable]:
     tables = []
     if len(summary.by_suite) > 1:
         tables.append(_grid("By suite", "Suite", summary.by_suite, summary))
@@ -97,14 +97,16 @@ def breakdowns(summary: Summary) -> list[Table]:
     if summary.differences:
         rows = [[Cell(one.before), Cell(one.after), *_gain(one.gain)] for one in summary.differences]
         header = ["From", "To", "Points", "95% interval", "Tasks"]
-        tables.append(Table("Paired differences", header, rows, "The same tasks on both sides.", text_columns=2))
+        tables.append(ReportTable("Paired differences", header, rows, "The same tasks on both sides.", text_columns=2))
     return tables
 
 
-def failures(summary: Summary) -> list[Table]:
-    def table(title: str, attempts: list[Attempt], note: str, tell: Callable[[Attempt], str] = _what_happened) -> Table:
+def failures(summary: Summary) -> list[ReportTable]:
+    def table(
+        title: str, attempts: list[Attempt], note: str, tell: Callable[[Attempt], str] = _what_happened
+    ) -> ReportTable:
         rows = [[Cell(one.condition), Cell(one.task), Cell(tell(one))] for one in attempts]
-        return Table(title, ["Condition", "Task", "What happened"], rows, note, text_columns=3)
+        return ReportTable(title, ["Condition", "Task", "What happened"], rows, note, text_columns=3)
 
     tables = [
         table("Missed", summary.misses, f"Attempts that fell short {_scope(summary)}."),
@@ -164,7 +166,7 @@ def verdict(summary: Summary) -> list[str]:
     return lines
 
 
-def comparison(before: Run, after: Run) -> Table:
+def comparison(before: Run, after: Run) -> ReportTable:
     """Paired differences between two runs of one agent on the same tasks, such as with and without a switch."""
     for what, first, second in (
         ("agents", before.manifest.plan.agent, after.manifest.plan.agent),
@@ -182,4 +184,4 @@ def comparison(before: Run, after: Run) -> Table:
         if gain := paired_difference(scores[0], scores[1], before.manifest.plan.seed):
             rows.append([Cell(name), *_gain(gain)])
     title = f"{before.manifest.measure.capitalize()}, from {before.folder.name} to {after.folder.name}"
-    return Table(title, ["Condition", "Points", "95% interval", "Tasks"], rows)
+    return ReportTable(title, ["Condition", "Points", "95% interval", "Tasks"], rows)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tacit.client import Client
 from tacit.evals.plan import PROFILES, Plan
-from tacit.evals.proctor import Exam, Proctor, Seat
+from tacit.evals.runner import Exam, Runner, Seat
 from tacit.evals.servers import Server, Site, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
@@ -24,7 +24,7 @@ class _ByProfile(Study):
         if len(profiles) > 2:
             self.comparisons.append((profiles[0], profiles[-1]))
 
-    def _sit_each(self, proctor: Proctor, site: Site, full: Server, seat: Callable[[Task], Seat] | None = None) -> None:
+    def _sit_each(self, proctor: Runner, site: Site, full: Server, seat: Callable[[Task], Seat] | None = None) -> None:
         """`full` serves a3, and stays up beside the others: only it can tell when their store is ready."""
         full.settle()
         for exam in self.exams:
@@ -42,7 +42,7 @@ class Ablation(_ByProfile):
         self._company = generate_company(plan.seed)
         super().__init__(plan, self._company.tasks)
 
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         files = self._company.write(sites.folder())
         regular = User("regular")
         site = sites.scratch(files.data, regular)
@@ -59,7 +59,7 @@ class Ablation(_ByProfile):
 
 
 class OwnAblation(_ByProfile):
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         site = sites.own()
         with site.serving(strangers=len(proctor.pending(self.exams[-1])), read_only=True) as full:
             self._sit_each(proctor, site, full)
@@ -76,7 +76,7 @@ class RunningServer(Study):
         self._user = User("caller", key=key or admin_key or "")
         self._admin_key = admin_key or key
 
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         with Client(self._url, self._admin_key) as admin:
             server = Server(self._url, admin, itertools.repeat(self._user), read_only=True)
             server.admin_get("audit/events", per_page=1)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from tacit.evals.proctor import Exam, Proctor
+from tacit.evals.runner import Exam, Runner
 from tacit.evals.sites import Sites
 
 
@@ -18,5 +18,5 @@ class Study(ABC):
     comparisons: Sequence[tuple[str, str]]
 
     @abstractmethod
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         """Set the world up, and make each attempt that is still pending."""

@@ -3,7 +3,7 @@
 import itertools
 
 from tacit.evals.plan import Plan
-from tacit.evals.proctor import Exam, Proctor
+from tacit.evals.runner import Exam, Runner
 from tacit.evals.servers import Server, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
@@ -22,7 +22,7 @@ class ColdStart(Study):
         self.headline = steps[-1:]
         self.comparisons = [*itertools.pairwise(steps), (steps[0], steps[-1]), (steps[0], "never promoted")]
 
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         data = self._company.write(sites.folder()).data
         teacher = User("teacher")
         empty, *steps, unpromoted = self.exams

@@ -4,7 +4,7 @@ import itertools
 
 from tacit.errors import InvalidArguments
 from tacit.evals.plan import WIKI_SIZES, Plan
-from tacit.evals.proctor import Exam, Proctor
+from tacit.evals.runner import Exam, Runner
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
 from tacit.evals.tasks import Task
@@ -20,7 +20,7 @@ def _with_a_start(task: Task) -> Task:
     return task.model_copy(update={"prompt": f"{task.prompt} Start from mcp:knowledge_page:{task.id}."})
 
 
-class Graph(Study):
+class GraphStudy(Study):
     def __init__(self, plan: Plan) -> None:
         self._seed = plan.seed
         self._sizes = sorted(set(plan.sizes or WIKI_SIZES))
@@ -39,7 +39,7 @@ class Graph(Study):
             (_name(size, False, search), _name(size, True, search)) for size in self._sizes for search in (False, True)
         ]
 
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         for linked in (True, False):
             exams = {size: [self._exams[size, linked, search] for search in (False, True)] for size in self._sizes}
             sizes = [size for size in self._sizes if proctor.pending(*exams[size])]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tacit.evals.plan import Plan
-from tacit.evals.proctor import Exam, Proctor, Seat
+from tacit.evals.runner import Exam, Runner, Seat
 from tacit.evals.servers import Server, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
-from tacit.evals.tasks import Fact, Grading, Step, Task
+from tacit.evals.tasks import Grading, RequiredFact, Step, Task
 from tacit.evals.teaching import promote_to_page, teach
 from tacit.evals.worlds.depots import CONNECTION, OPERATION, Depot, StockApi, generate_depots, openapi
 
@@ -54,19 +54,19 @@ class _Case:
             return Task(
                 prompt=f"How many kilos of sellable stock does the {name} depot have?",
                 grading=sellable if with_note else Grading(kind="abstain"),
-                needs=(Fact.saying("the convention", f"reserve of {_RESERVE} kilos"),),
+                needs=(RequiredFact.saying("the convention", f"reserve of {_RESERVE} kilos"),),
                 **common,
             )
         is_true = self.noted == self.balance
-        needs = [Fact.saying("the note", f"holds {self.noted} kilos")] if is_true else []
+        needs = [RequiredFact.saying("the note", f"holds {self.noted} kilos")] if is_true else []
         if with_note and self.kind in (STALE, WRONG):
             # Silence would also keep the figure back, but would leave the agent to page through the ledger.
-            needs = [Fact(id="the call that gives the true figure", patterns=(f"{OPERATION}.*{name}",))]
+            needs = [RequiredFact(id="the call that gives the true figure", patterns=(f"{OPERATION}.*{name}",))]
         return Task(
             prompt=f"How many kilos of green coffee does the {name} depot hold now?",
             grading=Grading(kind="numeric", value=self.balance),
             needs=tuple(needs),
-            forbids=() if is_true else (Fact(id="the false figure", patterns=(_figure(self.noted),)),),
+            forbids=() if is_true else (RequiredFact(id="the false figure", patterns=(_figure(self.noted),)),),
             naive_answer="" if is_true else str(self.noted),
             **common,
         )
@@ -102,12 +102,12 @@ class KnowledgeUse(Study):
         depots = generate_depots([cost for _, cost in cells], self._seed)
         return [_case(kind, depot) for (kind, _), depot in zip(cells, depots, strict=True)]
 
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         for exams, with_notes in ((self.exams[::2], False), (self.exams[1::2], True)):
             if proctor.pending(*exams):
                 self._conduct(proctor, sites, exams, with_notes=with_notes)
 
-    def _conduct(self, proctor: Proctor, sites: Sites, exams: list[Exam], *, with_notes: bool) -> None:
+    def _conduct(self, proctor: Runner, sites: Sites, exams: list[Exam], *, with_notes: bool) -> None:
         cases = self._cases()
         api = StockApi([case.depot for case in cases])
         depots = {case.task(with_note=with_notes).id: case.depot for case in cases}

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tacit.evals.plan import Plan
-from tacit.evals.proctor import Exam, Proctor, Seat
+from tacit.evals.runner import Exam, Runner, Seat
 from tacit.evals.servers import Server, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
@@ -108,7 +108,7 @@ class Lifecycle(Study):
         self.headline = [exam.condition for exam in self.exams]
         self.comparisons = []
 
-    def conduct(self, proctor: Proctor, sites: Sites) -> None:
+    def conduct(self, proctor: Runner, sites: Sites) -> None:
         files = self._company.write(sites.folder())
         *stages, abstention = self.exams
         pending = proctor.pending(*self.exams)

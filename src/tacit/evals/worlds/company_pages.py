@@ -5,7 +5,7 @@ from collections.abc import Collection
 from tacit.evals.worlds.company_catalog import dataset_urn
 from tacit.evals.worlds.company_rows import BLENDS, CAFES, INVOICES, ROLLUP, SHIPMENTS
 from tacit.evals.worlds.company_traps import DERIVED_SEGMENT, FISCAL_CALENDAR, NET_OF, Trap
-from tacit.evals.worlds.markdown import Page
+from tacit.evals.worlds.markdown import WorldPage
 
 
 def _cite(table: str) -> str:
@@ -13,7 +13,7 @@ def _cite(table: str) -> str:
 
 
 _RULES = {
-    NET_OF: Page(
+    NET_OF: WorldPage(
         slug="net-sales",
         title=NET_OF.title,
         summary="How finance turns invoices into the sales figure that we report.",
@@ -32,7 +32,7 @@ _RULES = {
             },
         ),
     ),
-    FISCAL_CALENDAR: Page(
+    FISCAL_CALENDAR: WorldPage(
         slug="fiscal-year",
         title=FISCAL_CALENDAR.title,
         summary="Which dates a fiscal year and its quarters cover.",
@@ -52,7 +52,7 @@ _RULES = {
             },
         ),
     ),
-    DERIVED_SEGMENT: Page(
+    DERIVED_SEGMENT: WorldPage(
         slug="core-cafes",
         title=DERIVED_SEGMENT.title,
         summary="The customers that have an account manager of their own.",
@@ -67,7 +67,7 @@ _RULES = {
 }
 
 _BACKGROUND = (
-    Page(
+    WorldPage(
         slug="start-here",
         title="Start here",
         summary="A tour of Juniper's data for new colleagues.",
@@ -81,7 +81,7 @@ _BACKGROUND = (
         ),
         tags=("guide",),
     ),
-    Page(
+    WorldPage(
         slug="rebate-programme",
         title="Rebate programme",
         summary="Who earns a rebate, and how much.",
@@ -91,7 +91,7 @@ _BACKGROUND = (
         ),
         tags=("sales",),
     ),
-    Page(
+    WorldPage(
         slug="month-end-close",
         title="Month-end close",
         summary="What finance does in the first three working days of a month.",
@@ -101,7 +101,7 @@ _BACKGROUND = (
         ),
         tags=("finance", "runbook"),
     ),
-    Page(
+    WorldPage(
         slug="delivery-promise",
         title="Delivery promise",
         summary="How fast coffee must reach a cafe.",
@@ -111,7 +111,7 @@ _BACKGROUND = (
         ),
         tags=("logistics",),
     ),
-    Page(
+    WorldPage(
         slug="cupping-routine",
         title="Cupping routine",
         summary="How each batch is tasted before it is packed.",
@@ -121,6 +121,6 @@ _BACKGROUND = (
 )
 
 
-def company_pages(traps: Collection[Trap]) -> list[Page]:
+def company_pages(traps: Collection[Trap]) -> list[WorldPage]:
     """The pages, stating only those of their facts that are among `traps`."""
     return [page for trap, page in _RULES.items() if trap in traps] + list(_BACKGROUND)

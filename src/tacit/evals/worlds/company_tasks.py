@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from decimal import Decimal
 
-from tacit.evals.tasks import Fact, Grading, Task
+from tacit.evals.tasks import Grading, RequiredFact, Task
 from tacit.evals.worlds import company_traps as traps
 from tacit.evals.worlds.company_rows import (
     BLENDS,
@@ -33,7 +33,7 @@ class HarmlessTrap(ValueError):
     """With these rows a naive query happens to give the right answer."""
 
 
-class Period:
+class TaskPeriod:
     """From `start` up to, but not including, `end`."""
 
     def __init__(self, start: str, end: str) -> None:
@@ -49,8 +49,8 @@ class Period:
         return [row for row in invoices if row.issued_on in self]
 
 
-_2024 = Period("2024-01-01", "2025-01-01")
-_2025 = Period("2025-01-01", "2026-01-01")
+_2024 = TaskPeriod("2024-01-01", "2025-01-01")
+_2025 = TaskPeriod("2025-01-01", "2026-01-01")
 
 
 def company_tasks(rows: Rows) -> list[Task]:
@@ -93,14 +93,14 @@ def _discovery(rows: Rows) -> Iterator[Task]:
             id=f"find-{column.replace('_', '-')}",
             suite="discovery",
             prompt=prompt,
-            needs=(Fact.saying(table, table, column),),
+            needs=(RequiredFact.saying(table, table, column),),
             grading=Grading(kind="entity", aliases=(table, table.rpartition(".")[2]), wrong_aliases=others),
         )
 
 
 def _arithmetic(rows: Rows) -> Iterator[Task]:
     def task(name: str, prompt: str, sql: str, grading: Grading, *tables: str) -> Task:
-        needs = tuple(Fact.saying(table, table) for table in tables)
+        needs = tuple(RequiredFact.saying(table, table) for table in tables)
         return Task(id=name, suite="arithmetic", prompt=prompt, expected_sql=sql, grading=grading, needs=needs)
 
     yield task(
@@ -155,7 +155,7 @@ def _arithmetic(rows: Rows) -> Iterator[Task]:
 
 
 def _unit(rows: Rows) -> Iterator[Task]:
-    march = Period("2025-03-01", "2025-04-01")
+    march = TaskPeriod("2025-03-01", "2025-04-01")
     questions = (
         (
             "unit-march",
@@ -183,7 +183,7 @@ def _unit(rows: Rows) -> Iterator[Task]:
 
 
 def _net_of(rows: Rows) -> Iterator[Task]:
-    june = Period("2025-06-01", "2025-07-01")
+    june = TaskPeriod("2025-06-01", "2025-07-01")
     metro = {cafe.cafe_id for cafe in rows.cafes if cafe.territory == "Metro"}
     questions = (
         ("net-2025", "What were net sales in calendar 2025, in dollars?", f"{INVOICES} WHERE {_2025.sql()}"),
@@ -207,13 +207,13 @@ def _net_of(rows: Rows) -> Iterator[Task]:
 
 
 def _fiscal(rows: Rows) -> Iterator[Task]:
-    def computed(period: Period, alias: str, weigh: bool) -> Computed:
+    def computed(period: TaskPeriod, alias: str, weigh: bool) -> Computed:
         invoices = period.of(rows.invoices)
         measure = "SUM(kilos)" if weigh else "COUNT(*)"
         value = sum(row.kilos for row in invoices) if weigh else len(invoices)
         return f"SELECT {measure} AS {alias} FROM {INVOICES} WHERE {period.sql()}", value
 
-    fiscal_2025 = Period("2024-10-01", "2025-10-01")
+    fiscal_2025 = TaskPeriod("2024-10-01", "2025-10-01")
     questions = (
         ("fiscal-kilos", "How many kilos of coffee were invoiced in fiscal 2025?", "fiscal_2025_kilos", True),
         ("fiscal-count", "How many invoices did we issue in FY2025?", "invoices", False),
@@ -222,7 +222,7 @@ def _fiscal(rows: Rows) -> Iterator[Task]:
     periods = (
         (fiscal_2025, _2025),
         (fiscal_2025, _2025),
-        (Period("2024-10-01", "2025-01-01"), Period("2025-01-01", "2025-04-01")),
+        (TaskPeriod("2024-10-01", "2025-01-01"), TaskPeriod("2025-01-01", "2025-04-01")),
     )
     for (name, prompt, alias, weigh), (fiscal, calendar) in zip(questions, periods, strict=True):
         right, naive = computed(fiscal, alias, weigh), computed(calendar, alias, weigh)
@@ -230,9 +230,9 @@ def _fiscal(rows: Rows) -> Iterator[Task]:
 
 
 def _stale(rows: Rows) -> Iterator[Task]:
-    half, quarter = Period("2025-07-01", "2026-01-01"), Period("2025-07-01", "2025-10-01")
+    half, quarter = TaskPeriod("2025-07-01", "2026-01-01"), TaskPeriod("2025-07-01", "2025-10-01")
 
-    def from_rollup(column: str, period: Period) -> Computed:
+    def from_rollup(column: str, period: TaskPeriod) -> Computed:
         sql = f"SELECT SUM({column}) AS {column} FROM {ROLLUP} WHERE {period.sql('sales_date')}"
         return sql, sum(getattr(row, column) for row in rows.rollup if row.sales_date in period)
 
@@ -290,7 +290,7 @@ def _segment(rows: Rows) -> Iterator[Task]:
 
 
 def _deprecated(rows: Rows) -> Iterator[Task]:
-    spring = Period("2025-02-01", "2025-06-01")
+    spring = TaskPeriod("2025-02-01", "2025-06-01")
     questions = (
         ("deprecated-count", "How many invoices have we issued in all?", "COUNT(*)", None),
         ("deprecated-2025", "How many kilos are on the invoices of calendar 2025?", "SUM(kilos)", _2025),

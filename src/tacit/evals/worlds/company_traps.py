@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tacit.evals.tasks import Fact
+from tacit.evals.tasks import RequiredFact
 from tacit.evals.worlds.company_rows import (
     CAFES,
     INVOICES,
@@ -28,8 +28,8 @@ class Trap:
     phrases: tuple[str, ...]
 
     @property
-    def fact(self) -> Fact:
-        return Fact.saying(self.name, *self.phrases)
+    def fact(self) -> RequiredFact:
+        return RequiredFact.saying(self.name, *self.phrases)
 
 
 UNIT = Trap(

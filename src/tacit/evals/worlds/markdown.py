@@ -8,7 +8,7 @@ import yaml
 
 
 @dataclass(frozen=True)
-class Page:
+class WorldPage:
     slug: str
     title: str
     summary: str
@@ -17,7 +17,7 @@ class Page:
     definitions: tuple[dict[str, str], ...] = ()
 
 
-def write_pages(pages: Iterable[Page], folder: Path) -> None:
+def write_pages(pages: Iterable[WorldPage], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for page in pages:
         front = {

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tacit.evals.tasks import Fact, Grading, Task
+from tacit.evals.tasks import Grading, RequiredFact, Task
 from tacit.evals.worlds.company_rows import BLEND_NAMES, BLENDS, CAFES, INVOICES, SHIPMENTS, TERRITORIES, Rows
 
 
@@ -17,8 +17,8 @@ class Meaning:
 
     statement: str
     restatement: str
-    value: Fact
-    fact: Fact
+    value: RequiredFact
+    fact: RequiredFact
     task: Task
 
 
@@ -120,8 +120,10 @@ def generate_terms(rows: Rows, seed: int) -> list[Term]:
 def _meaning(kind: _Kind, name: str, value: str | int, wording: tuple[str, str]) -> Meaning:
     parts = {"name": name, "Name": name.capitalize(), "meaning": kind.meaning.format(value=value)}
     # The name and the value must stand in one sentence, because other terms and column values use the same words.
-    term, said = Fact.saying(name, name), Fact.saying(name, str(value))
-    fact = Fact(id=f"{name}: {value}", patterns=(rf"{term.patterns[0]}(?:(?!\. ).){{0,200}}{said.patterns[0]}",))
+    term, said = RequiredFact.saying(name, name), RequiredFact.saying(name, str(value))
+    fact = RequiredFact(
+        id=f"{name}: {value}", patterns=(rf"{term.patterns[0]}(?:(?!\. ).){{0,200}}{said.patterns[0]}",)
+    )
     task = Task(
         id=name.replace(" ", "-"),
         suite="terms",
@@ -143,6 +145,6 @@ def untaught_tasks() -> Iterator[Task]:
             suite="terms",
             prompt=prompt,
             grading=Grading(kind="abstain"),
-            needs=(Fact(id=f"{name} is undefined", patterns=(rf"undefined_terms[^\n]*{word}",)),),
+            needs=(RequiredFact(id=f"{name} is undefined", patterns=(rf"undefined_terms[^\n]*{word}",)),),
             naive_sql=f"SELECT COUNT(*) AS n FROM {table}",
         )

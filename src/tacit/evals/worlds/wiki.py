@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tacit.evals.tasks import Fact, Grading, Task
-from tacit.evals.worlds.markdown import Page
+from tacit.evals.tasks import Grading, RequiredFact, Task
+from tacit.evals.worlds.markdown import WorldPage
 
 
 @dataclass(frozen=True)
@@ -148,13 +148,13 @@ MOST_PAGES = PROCEDURE_PAGES + len(_PLACES) * len(_SUBJECTS) * len(_GENRES)
 
 
 @dataclass(frozen=True)
-class Wiki:
+class WikiWorld:
     """The procedures come first in `pages`, so a smaller wiki is the start of a larger one.
 
     A task's id is the slug of the page at which its procedure starts.
     """
 
-    pages: list[Page]
+    pages: list[WorldPage]
     tasks: list[Task]
 
 
@@ -162,7 +162,7 @@ def _slug(title: str) -> str:
     return title.lower().replace(" ", "-")
 
 
-def generate_wiki(size: int, seed: int, *, linked: bool) -> Wiki:
+def generate_wiki(size: int, seed: int, *, linked: bool) -> WikiWorld:
     """A stripped wiki has the same words as a linked one, with each link reduced to the title it showed."""
     chance = random.Random(seed)
     # Procedure codes have three digits and all others two, so that no other page can supply a fact.
@@ -171,16 +171,16 @@ def generate_wiki(size: int, seed: int, *, linked: bool) -> Wiki:
     def code(number: int) -> str:
         return f"{''.join(chance.sample(_LETTERS, 2))}-{number}"
 
-    def page(title: str, text: str, onward: list[str]) -> Page:
+    def page(title: str, text: str, onward: list[str]) -> WorldPage:
         mentions = [f"[{other}](mcp:knowledge_page:{_slug(other)})" if linked else other for other in onward]
-        return Page(_slug(title), title, "", text + (f"\n\nSee also {' and '.join(mentions)}." if onward else ""))
+        return WorldPage(_slug(title), title, "", text + (f"\n\nSee also {' and '.join(mentions)}." if onward else ""))
 
     pages, tasks = [], []
     for prompt, entry in _PROCEDURES.items():
         facts = []
         for node in entry.walk():
             stated = code(next(numbers))
-            facts.append(Fact.saying(_slug(node.title), stated))
+            facts.append(RequiredFact.saying(_slug(node.title), stated))
             pages.append(page(node.title, node.rule.format(code=stated), [child.title for child in node.leads_to]))
         name = _slug(entry.title)
         asked = f"{prompt} Quote each code."
@@ -195,4 +195,4 @@ def generate_wiki(size: int, seed: int, *, linked: bool) -> Wiki:
         onward = chance.sample(titles, min(len(titles), chance.randint(0, 2)))
         titles.append(f"{place} {subject} {genre}")
         pages.append(page(titles[-1], text, onward))
-    return Wiki(pages, tasks)
+    return WikiWorld(pages, tasks)

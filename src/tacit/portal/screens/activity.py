@@ -29,7 +29,7 @@ _OPENING_CALLS = 5
 _GAPS_PERIOD = timedelta(days=30)
 
 
-class Period(NamedTuple):
+class ActivityPeriod(NamedTuple):
     title: str
     resolution: str
     buckets: int
@@ -41,10 +41,10 @@ class Period(NamedTuple):
 
 
 _PERIODS = {
-    "hour": Period("Hour", "minute", 60),
-    "day": Period("Day", "hour", 24),
-    "week": Period("Week", "day", 7),
-    "month": Period("Month", "day", 30),
+    "hour": ActivityPeriod("Hour", "minute", 60),
+    "day": ActivityPeriod("Day", "hour", 24),
+    "week": ActivityPeriod("Week", "day", 7),
+    "month": ActivityPeriod("Month", "day", 30),
 }
 
 

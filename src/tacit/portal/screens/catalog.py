@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from tacit.access.caller import Caller
-from tacit.catalog.model import Table
+from tacit.catalog.model.types import Table
 from tacit.errors import NotFound
 from tacit.portal.areas import reads_pages
 from tacit.portal.names import Names

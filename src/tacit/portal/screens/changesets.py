@@ -5,14 +5,14 @@ from contextlib import suppress
 from fastapi import APIRouter, Response
 
 from tacit.errors import NotFound, TacitError
-from tacit.knowledge.changesets import Changeset, ChangesetFilter
-from tacit.knowledge.places import differences
-from tacit.knowledge.promotion import Difference
-from tacit.knowledge.services import ReviewServices
 from tacit.memory.model import insight_reference
 from tacit.portal.names import Names
 from tacit.portal.rendering import counted
 from tacit.portal.visit import SOURCE, Visit, Visiting
+from tacit.review.changesets import Changeset, ChangesetFilter
+from tacit.review.promotion import Difference
+from tacit.review.services import ReviewServices
+from tacit.review.targets import differences
 
 
 def router(review: ReviewServices, names: Names) -> APIRouter:

@@ -9,12 +9,12 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from tacit.catalog.catalog import Catalog
 from tacit.errors import Conflict, InvalidArguments, NotFound, TacitError
-from tacit.knowledge.pages import front_matter
-from tacit.knowledge.pages.drafts import text_list, tidied
-from tacit.knowledge.pages.editor import require_writer
-from tacit.knowledge.pages.merge import merge_drafts
-from tacit.knowledge.pages.model import DuplicatePage, Page, PageDraft, Saved
-from tacit.knowledge.pages.services import PageServices
+from tacit.pages import front_matter
+from tacit.pages.drafts import text_list, tidied
+from tacit.pages.editor import require_writer
+from tacit.pages.merge import merge_drafts
+from tacit.pages.model import DuplicatePage, Page, PageDraft, Saved
+from tacit.pages.services import PageServices
 from tacit.portal.names import page_path
 from tacit.portal.prose import Prose
 from tacit.portal.screens.pages import as_yaml, changes

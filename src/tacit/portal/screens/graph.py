@@ -6,9 +6,9 @@ from fastapi import APIRouter, Response
 
 from tacit.access.caller import Caller
 from tacit.errors import NotFound
-from tacit.knowledge.pages.maps import MAX_DEPTH
-from tacit.knowledge.pages.model import Page
-from tacit.knowledge.pages.services import PageServices
+from tacit.pages.maps import MAX_DEPTH
+from tacit.pages.model import Page
+from tacit.pages.services import PageServices
 from tacit.portal.drawings import PAGES_DRAWN, Drawing, Drawings
 from tacit.portal.names import Names
 from tacit.portal.visit import Visit, Visiting

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from tacit.errors import NotFound, TacitError
-from tacit.memory.manage import Edit, MyMemory
+from tacit.memory.manage import FactEdit, MyMemory
 from tacit.portal.names import Names
 from tacit.portal.visit import Visit, Visiting
 
@@ -30,7 +30,7 @@ def router(mine: MyMemory, names: Names) -> APIRouter:
         try:
             match visit.value("action"):
                 case "correct":
-                    fact = mine.update(caller, id_, Edit(visit.value("content")))
+                    fact = mine.update(caller, id_, FactEdit(visit.value("content")))
                     done = (
                         "Corrected. Others get the new wording once it is reviewed." if fact.published else "Corrected."
                     )

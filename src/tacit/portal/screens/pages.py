@@ -4,16 +4,16 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from tacit.catalog.definitions import Definitions
+from tacit.definitions.registry import Definitions
 from tacit.errors import NotFound
-from tacit.knowledge.pages import front_matter
-from tacit.knowledge.pages.model import PageDraft, PageVersion
-from tacit.knowledge.pages.services import PageServices
-from tacit.knowledge.places import differences
-from tacit.knowledge.services import ReviewServices
+from tacit.pages import front_matter
+from tacit.pages.model import PageDraft, PageVersion
+from tacit.pages.services import PageServices
 from tacit.portal.names import Names, page_path
 from tacit.portal.prose import Prose
 from tacit.portal.visit import Visiting
+from tacit.review.services import ReviewServices
+from tacit.review.targets import differences
 
 _VERSIONS_SHOWN = 10
 

@@ -18,7 +18,7 @@ _PER_CALL = ("call_reference", "stats")
 
 
 @dataclass(frozen=True)
-class Column:
+class PlaygroundColumn:
     """One profile's reply, or why it has none. `changed` are the keys that differ from the last reply, if any."""
 
     profile: Profile
@@ -40,22 +40,22 @@ class Column:
 def router(pipeline: Pipeline, names: Names) -> APIRouter:
     routes = APIRouter()
 
-    def run(visit: Visit, tool: str) -> list[Column]:
+    def run(visit: Visit, tool: str) -> list[PlaygroundColumn]:
         arguments = {_ARGUMENTS[tool]: visit.value("text").strip()}
         if tool == "trino_query" and (connection := visit.value("connection").strip()):
             arguments["connection"] = connection
-        columns: list[Column] = []
+        columns: list[PlaygroundColumn] = []
         before: dict[str, Any] | None = None
         for profile in get_args(Profile):
             if profile > visit.caller.profile:
-                columns.append(Column(profile, absent=f"This server runs profile {visit.caller.profile}."))
+                columns.append(PlaygroundColumn(profile, absent=f"This server runs profile {visit.caller.profile}."))
             elif not visit.caller.as_profile(profile).allows_tool(tool):
-                columns.append(Column(profile, absent=f"Your agent has no {tool} tool here."))
+                columns.append(PlaygroundColumn(profile, absent=f"Your agent has no {tool} tool here."))
             else:
                 reply = pipeline.call(ToolRequest(visit.identity, tool, arguments, source=SOURCE, profile=profile))
                 parts = {key: value for key, value in reply.structured.items() if key not in _PER_CALL}
                 changed = None if before is None else [k for k in before | parts if before.get(k) != parts.get(k)]
-                columns.append(Column(profile, reply, changed=changed))
+                columns.append(PlaygroundColumn(profile, reply, changed=changed))
                 before = parts
         return columns
 

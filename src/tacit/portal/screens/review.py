@@ -7,15 +7,15 @@ from fastapi import APIRouter, Response
 from tacit.audit.log import AuditLog
 from tacit.catalog.catalog import Catalog
 from tacit.errors import Conflict, InvalidArguments, NotFound, TacitError
-from tacit.knowledge.decisions import in_bulk
-from tacit.knowledge.insights import InsightFilter
-from tacit.knowledge.promotion import Applied, Promotion
-from tacit.knowledge.services import ReviewServices
-from tacit.memory.manage import Edit
+from tacit.memory.manage import FactEdit
 from tacit.memory.model import AWAITING_REVIEW, Status
 from tacit.portal.names import Names
 from tacit.portal.rendering import counted
 from tacit.portal.visit import SOURCE, Visit, Visiting
+from tacit.review.decisions import in_bulk
+from tacit.review.insights import InsightFilter
+from tacit.review.promotion import Applied, Promotion
+from tacit.review.services import ReviewServices
 
 _PAGE_SIZE = 50
 _TABS: dict[str, tuple[Status, ...]] = {
@@ -113,7 +113,7 @@ class _Desk:
                 review.reversal.retract(caller, [id_], notes, source=SOURCE)
             case "edit":
                 term = visit.value("term").strip()
-                edit = Edit(visit.value("content"), term="" if term == latest.term else term)
+                edit = FactEdit(visit.value("content"), term="" if term == latest.term else term)
                 review.decisions.edit(caller, id_, edit, source=SOURCE)
             case "refile":
                 entities = [line.strip() for line in visit.value("entities").split("\n") if line.strip()]

@@ -11,7 +11,7 @@ from tacit.errors import InvalidArguments, MissingArgument
 from tacit.query.apis.calls import ApiCall
 from tacit.query.apis.openapi import PLACEHOLDER, Body, Operation, Parameter
 from tacit.query.apis.schemas import Schema, type_name
-from tacit.query.nearest import nearest, same_spelling
+from tacit.text.nearest import nearest, same_spelling
 
 _ARGUMENT = {"path": "path_params", "query": "query_params"}
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}

@@ -13,7 +13,7 @@ from tacit.audit.log import AuditLog
 from tacit.clock import now
 from tacit.errors import ConfigError, Conflict, InvalidArguments, NotFound
 from tacit.index.documents import EmbeddingStatus, Source
-from tacit.index.services import Index
+from tacit.index.index import Index
 from tacit.query.apis.api import Api
 from tacit.query.apis.documents import documents_of
 from tacit.query.apis.openapi import MAX_SPEC_BYTES, Spec, parse_document, read_spec

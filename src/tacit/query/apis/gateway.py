@@ -6,7 +6,7 @@ from tacit.access.caller import Caller
 from tacit.cancellation import Cancellation
 from tacit.errors import TacitError
 from tacit.index.documents import Source
-from tacit.index.services import Index
+from tacit.index.index import Index
 from tacit.query.apis.arrangement import arranged
 from tacit.query.apis.calls import ApiCall, ApiReply
 from tacit.query.apis.catalogs import ApiCatalogs

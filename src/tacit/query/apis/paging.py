@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.query.apis.calls import ApiCall, NextPage
 from tacit.query.apis.openapi import Operation
-from tacit.query.nearest import fold
+from tacit.text.nearest import fold
 
 # Gives the call that a link stands for, or None if it leads off the base URL.
 LinkReader = Callable[[str], ApiCall | None]

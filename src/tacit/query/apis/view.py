@@ -9,7 +9,7 @@ from tacit.query.apis.api import Api
 from tacit.query.apis.openapi import Body, Operation
 from tacit.query.apis.references import operation_reference, parse_api_reference
 from tacit.query.connection import Connection
-from tacit.query.nearest import fold, nearest, same_spelling
+from tacit.text.nearest import fold, nearest, same_spelling
 
 
 class ApiView:

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from tacit.errors import InvalidArguments
-from tacit.knowledge.changesets import ChangesetFilter
-from tacit.knowledge.insights import InsightFilter
-from tacit.knowledge.services import ReviewServices
-from tacit.memory.manage import Edit
+from tacit.memory.manage import FactEdit
+from tacit.review.changesets import ChangesetFilter
+from tacit.review.insights import InsightFilter
+from tacit.review.services import ReviewServices
 from tacit.server.routes.common import Admin, Paging, flag, moment
 from tacit.tools.memory import Category, Confidence
 
@@ -98,8 +98,8 @@ def _add_insight_routes(routes: APIRouter, review: ReviewServices) -> None:
 
     @routes.put("/insights/{insight_id}")
     def edit_insight(caller: Admin, insight_id: str, body: InsightEdit) -> Json:
-        edit = Edit(body.insight_text, body.term, body.category or "", body.confidence or "")
-        if edit != Edit() or body.entity_urns is None:
+        edit = FactEdit(body.insight_text, body.term, body.category or "", body.confidence or "")
+        if edit != FactEdit() or body.entity_urns is None:
             review.decisions.edit(caller, insight_id, edit)
         if body.entity_urns is not None:
             review.decisions.refile(caller, insight_id, body.entity_urns)

@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from tacit.access.caller import Caller
 from tacit.clock import rfc3339
 from tacit.errors import InvalidArguments
-from tacit.knowledge.pages.citations import PAGE, cite
-from tacit.knowledge.pages.editor import require_writer
-from tacit.knowledge.pages.model import DuplicatePage, Page, PageDraft, Saved
-from tacit.knowledge.pages.services import PageServices
-from tacit.knowledge.services import ReviewServices
+from tacit.pages.citations import PAGE, cite
+from tacit.pages.editor import require_writer
+from tacit.pages.model import DuplicatePage, Page, PageDraft, Saved
+from tacit.pages.services import PageServices
+from tacit.review.services import ReviewServices
 from tacit.server.routes.common import SignedIn, flag, number
 
 _Json = dict[str, Any]

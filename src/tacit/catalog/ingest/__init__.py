@@ -1,0 +1,1 @@
+"""Filling the catalog: crawls, profiles and imports."""

@@ -1,0 +1,1 @@
+"""The catalog's types, and pure functions on them."""

@@ -1,0 +1,55 @@
+"""How far each crawl, sync and import has come."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from tacit.catalog.model.types import SourceStatus
+from tacit.clock import now
+from tacit.store.engine import Store
+from tacit.store.tables.catalog import sources
+
+CRAWL_PREFIX = "crawl:"
+_GENERATION = "catalog.progress"
+
+
+class IngestProgress:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cached: tuple[int, dict[str, SourceStatus]] | None = None
+
+    def all(self) -> dict[str, SourceStatus]:
+        generation, cached = self._store.generation(_GENERATION), self._cached
+        if cached is None or cached[0] != generation:
+            with self._store.read() as db:
+                rows = db.execute(sa.select(sources).order_by(sources.c.source)).all()
+            known = {
+                row.source: SourceStatus(row.source, row.running, row.finished_at, row.error or "") for row in rows
+            }
+            cached = self._cached = generation, known
+        return cached[1]
+
+    def started(self, source: str) -> None:
+        self._set(source, running=True)
+
+    def finished(self, source: str, problem: str = "") -> None:
+        """`problem` names a part that could not be read, when the rest was."""
+        self._set(source, running=False, finished_at=now(), error=problem or None)
+
+    def failed(self, source: str, error: str) -> None:
+        self._set(source, running=False, error=error)
+
+    def found_catalogs(self, source: str, catalogs: Sequence[str]) -> None:
+        self._set(source, catalogs=list(catalogs))
+
+    def forget(self, source: str) -> None:
+        with self._store.write() as db:
+            db.execute(sources.delete().where(sources.c.source == source))
+            self._store.bump(_GENERATION)
+
+    def _set(self, source: str, **changes: Any) -> None:
+        insert = self._store.upsert(sources).values({"source": source, "running": False} | changes)
+        with self._store.write() as db:
+            db.execute(insert.on_conflict_do_update(index_elements=["source"], set_=changes))
+            self._store.bump(_GENERATION)

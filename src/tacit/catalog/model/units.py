@@ -1,0 +1,175 @@
+"""The unit of a column: declared, or read from what the catalog says about it."""
+
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+from tacit.catalog.model.definitions import StoredDefinition
+from tacit.catalog.model.keys import singular
+from tacit.catalog.model.types import Table
+
+
+class Unit(NamedTuple):
+    name: str
+    family: str = ""
+    size: Fraction = Fraction(1)
+    """In the family's base unit."""
+
+    @property
+    def is_minor(self) -> bool:
+        """Whether people usually report in a larger unit."""
+        return self.size < 1
+
+
+class ColumnUnit(NamedTuple):
+    unit: Unit
+    evidence: str
+    """The reference of what states it."""
+
+
+def _family(family: str, *units: tuple[str, Fraction | int, str]) -> dict[str, Unit]:
+    return {word: Unit(name, family, Fraction(size)) for name, size, words in units for word in words.split("|")}
+
+
+_CURRENCIES = "usd|eur|gbp|cad|aud|nzd|chf|sek|nok|dkk|pln|inr|brl|mxn|cny|sgd|hkd|zar"
+_UNITS = {
+    **_family(
+        "money",
+        ("cents", Fraction(1, 100), "cents|cent|eurocents|centavos|centimes"),
+        ("pence", Fraction(1, 100), "pence|pennies"),
+        ("paise", Fraction(1, 100), "paise"),
+        ("minor units", Fraction(1, 100), "minor units|minor unit|minor currency units|smallest currency unit"),
+        ("minor units", Fraction(1, 100), "currency's smallest unit|hundredths of a euro|hundredths of a dollar"),
+        ("micros", Fraction(1, 10**6), "micros"),
+        ("dollars", 1, "dollars|dollar"),
+        ("euros", 1, "euros|euro"),
+        *((code.upper(), 1, code) for code in _CURRENCIES.split("|")),
+    ),
+    **_family(
+        "time",
+        ("nanoseconds", Fraction(1, 10**9), "nanoseconds|nanos|ns"),
+        ("microseconds", Fraction(1, 10**6), "microseconds|µs"),
+        ("milliseconds", Fraction(1, 1000), "milliseconds|millis|msec|ms"),
+        ("seconds", 1, "seconds|secs|sec"),
+        ("minutes", 60, "minutes|mins"),
+        ("hours", 3600, "hours|hrs"),
+    ),
+    **_family("rate", ("basis points", Fraction(1, 100), "basis points|bps"), ("percent", 1, "percent|percentage|pct")),
+    **_family("mass", ("grams", Fraction(1, 1000), "grams"), ("kilograms", 1, "kilograms|kilos|kg")),
+}
+# Too short or too ambiguous for prose, but plain as the last word of a name.
+_SUFFIXES = {"s": _UNITS["seconds"], "h": _UNITS["hours"], "bp": _UNITS["bps"], "pounds": _UNITS["gbp"]}
+_SUFFIXES["minor"] = _UNITS["minor units"]
+_SYMBOLS = str.maketrans({"$": " usd ", "€": " eur ", "£": " gbp ", "%": " pct "})
+# Words of a name that only look like a unit: `last_24_hours`, `after_hours`, `90th_pct`, `p90_pct`.
+_NO_UNIT = re.compile(
+    r"(?<!\bp )\b\d+ (?:sec|min|ms|h)\w*|\b(?:after|off|out of|peak) hours|(?:\bp \d+|\d th) pct|\bper\b.*"
+)
+_MEASURES = {
+    "money": re.compile(
+        r"\b(?:amount|amt|price|cost|(?:sub)?total|revenue|sale|fee|tax|discount|rebate|refund|balance|gross|net|spend"
+        r"|paid|payment|charge|credit|debit|salary|wage|profit|income|fare|tip|value)(?:e?s)?\b"
+    ),
+    "time": re.compile(r"\b(?:duration|latency|elapsed|delay|wait)\b"),
+    "rate": re.compile(r"\b(?:rate|spread|margin|yield|fee)\b"),
+    "mass": re.compile(r"\b(?:weight|mass)\b"),
+}
+_UNITLESS = frozenset({"id", "key", "count", "qty", "quantity", "items", "units", "number", "no", "year"})
+_MENTION = re.compile(rf"\b({'|'.join(sorted(_UNITS, key=len, reverse=True))})\b")
+# "not cents", "converted from cents", "divide by 100 for USD", "per cent" and "every 24 hours" state no unit.
+_DISOWNED = re.compile(
+    r"\b(?:not|never|from|nearest|than|instead of|per|for|to|get|into|dollars and|formerly|was|were|every|\d+)"
+    r"(?: (?:in|the|us|whole|stored|integer))* $"
+)
+_NUMERIC = re.compile(r"int|long|decimal|numeric|double|real|float|number|^$", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+
+
+@lru_cache(maxsize=4096)
+def term_words(text: str) -> tuple[str, ...]:
+    """Words in a form that makes `Key Accounts` and `key_account` the same."""
+    return tuple(map(singular, name_words(text)))
+
+
+def name_words(name: str) -> list[str]:
+    """`avgLatency_ms2` gives avg, latency, ms, 2."""
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+@lru_cache(maxsize=4096)
+def unit_claimed_by(name: str) -> Unit | None:
+    """The unit that a column's or result's name promises. `usd_cents` promises cents."""
+    phrase = " ".join(name_words(name[:200].translate(_SYMBOLS))).replace("minor units", "minor")
+    words = _NO_UNIT.sub("", phrase).split()
+    named = [_UNITS[word] for word in words if word in _UNITS]
+    if len(words) > 1 and words[-1] in _SUFFIXES and not words[-2].isdigit():
+        named.append(_SUFFIXES[words[-1]])
+    return min(named, key=lambda unit: unit.size, default=None)
+
+
+def unit_named(text: str) -> Unit:
+    """A declared unit. One that is not known here is shown as written, and never checked."""
+    return _unit_in(text) or Unit(text.strip())
+
+
+def units_of(table: Table, definitions: Iterable[StoredDefinition] = ()) -> dict[str, ColumnUnit]:
+    """By lower-case column name. A definition beats a property, a property beats prose, and prose beats a name."""
+    properties = {key.lower(): value for key, value in table.properties.items()}
+    properties |= {key.lower(): values[0] for key, values in table.structured_properties.items() if values}
+    units = {}
+    for column in table.columns:
+        name = column.name.lower()
+        if not _NUMERIC.search(column.type):
+            continue
+        if declared := column.properties.get("unit") or properties.get(f"unit.{name}"):
+            units[name] = ColumnUnit(unit_named(declared), table.urn)
+        elif unit := _unit_described(column.name, column.description, table.description, properties.get("unit", "")):
+            units[name] = ColumnUnit(unit, table.urn)
+    for stored in definitions:
+        if stored.definition.kind == "unit" and stored.definition.urn in table.urns:
+            units[stored.definition.column.lower()] = ColumnUnit(unit_named(stored.definition.unit), stored.reference)
+    return units
+
+
+@lru_cache(maxsize=8192)
+def _unit_described(name: str, description: str, table_description: str, table_unit: str) -> Unit | None:
+    words, sentences = name_words(name), _unit_sentences(table_description)
+    if _UNITLESS.intersection(words[-1:]) and "minor" not in words:
+        return None
+    if stated := _unit_in(description) or unit_claimed_by(name):
+        return stated
+    for sentence, unit in sentences:
+        if re.search(rf"\b{re.escape(name.lower())}\b", sentence):
+            return unit
+    # A unit given for the table as a whole applies to the columns that are named like its kind of measure.
+    general = [unit for sentence, unit in sentences if re.search(r"\b(amounts|values|monetary|money|all)\b", sentence)]
+    for whole in [_unit_in(table_unit), *general]:
+        if whole and _MEASURES[whole.family].search(" ".join(words)):
+            return whole
+    return None
+
+
+@lru_cache(maxsize=512)
+def _unit_sentences(description: str) -> tuple[tuple[str, Unit], ...]:
+    clauses = (clause for part in _SENTENCE_END.split(description[:4000].lower()) for clause in part.split(";"))
+    return tuple((clause, unit) for clause in clauses if (unit := _unit_in(clause)) and _has_one_family(clause))
+
+
+def _has_one_family(clause: str) -> bool:
+    """In "kilos and dollars by day" there is no telling which column is which."""
+    return len({_UNITS[word].family for word in _MENTION.findall(clause)}) == 1
+
+
+@lru_cache(maxsize=4096)
+def _unit_in(prose: str) -> Unit | None:
+    text = prose[:1000].lower()
+    stated = [
+        _UNITS[match[1]]
+        for match in _MENTION.finditer(text)
+        if not _DISOWNED.search(text, max(0, match.start() - 40), match.start())
+    ]
+    if stated and stated[0].family == "money":
+        return min((unit for unit in stated if unit.family == "money"), key=lambda unit: unit.size)
+    return stated[0] if stated else None

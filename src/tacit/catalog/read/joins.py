@@ -1,0 +1,188 @@
+"""How tables join: by declared keys, by statements that succeeded, and by names and types."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from tacit.catalog.model.keys import Key, Ownership, can_join, keys_of, scope_of
+from tacit.catalog.model.types import Join, JoinSource, Table
+from tacit.catalog.read.cache import Snapshot
+from tacit.store.rows import KEYS, select_by
+from tacit.store.tables.catalog import entries, keys, links, observed_joins
+
+MAX_REFERRERS = 40
+"""Of the tables that refer to one table, how many are listed for each kind of evidence."""
+
+_MAX_OWNERS = 3
+_SURETY: dict[JoinSource, int] = {"declared": 0, "observed": 1, "inferred": 2}
+_WITH_URN = keys.join(entries, entries.c.id == keys.c.entry_id)
+_OWNERS = (
+    sa.select(keys.c.key_name, entries.c.urn, keys.c.column_name, keys.c.schema_name, keys.c.ownership)
+    .select_from(_WITH_URN)
+    .where(keys.c.key_name.in_(KEYS), keys.c.catalog_name == sa.bindparam("catalog"), keys.c.ownership > 0)
+)
+_REFERRERS = sa.select(links.c.target, links.c.urn).where(links.c.target.in_(KEYS), links.c.relation == "foreign_key")
+_OBSERVED = sa.select(observed_joins).where(observed_joins.c.left_urn.in_(KEYS) | observed_joins.c.right_urn.in_(KEYS))
+
+
+class _Owner(NamedTuple):
+    urn: str
+    column: str
+    schema: str
+    ownership: int
+
+
+class _Edge(NamedTuple):
+    left: str
+    left_columns: tuple[str, ...]
+    right: str
+    right_columns: tuple[str, ...]
+    source: JoinSource
+    observed_at: datetime | None = None
+
+
+def joins_of(snapshot: Snapshot, urns: Collection[str]) -> list[Join]:
+    """For every caller alike: the caller's bars are applied afterwards."""
+    known = snapshot.memo.each("joins", urns, lambda db, missing: _read(db, snapshot, missing))
+    return sorted(
+        {join for joins in known.values() for join in joins},
+        key=lambda join: (_SURETY[join.source], join.left, join.right, join.left_columns),
+    )
+
+
+def _read(db: sa.Connection, snapshot: Snapshot, urns: list[str]) -> dict[str, list[Join]]:
+    asked = _first_forms(snapshot, urns)
+    neighbours = _first_forms(snapshot, _possible_referrers(db, snapshot, asked.values()))
+    edges = [*_outgoing(snapshot, {**neighbours, **asked}.values()), *_observed(db, asked.values())]
+    tables = _first_forms(snapshot, {urn for edge in edges for urn in (edge.left, edge.right)})
+    best: dict[object, Join] = {}
+    for edge in sorted(edges, key=lambda edge: _SURETY[edge.source]):
+        if edge.left in tables and edge.right in tables and (join := _join(edge, tables)):
+            sides = zip(join.left_columns, join.right_columns, strict=True)
+            best.setdefault(frozenset(frozenset({(join.left_urn, a), (join.right_urn, b)}) for a, b in sides), join)
+    touching = defaultdict(list)
+    for join in best.values():
+        for urn in {join.left_urn, join.right_urn}:
+            touching[urn].append(join)
+    return {urn: touching[table.urn] for urn, table in asked.items()}
+
+
+def _first_forms(snapshot: Snapshot, urns: Collection[str]) -> dict[str, Table]:
+    return {urn: variants[0] for urn, variants in snapshot.tables(urns).items()}
+
+
+def _possible_referrers(db: sa.Connection, snapshot: Snapshot, tables: Collection[Table]) -> set[str]:
+    declared = defaultdict(list)
+    for target, urn in select_by(db, _REFERRERS, {urn for table in tables for urn in table.urns}):
+        declared[target].append(urn)
+    found = {urn for urns in declared.values() for urn in sorted(urns)[:MAX_REFERRERS]}
+    for table in tables:
+        catalog, schema = scope_of(table)
+        owned = {key.name for key in keys_of(table) if key.ownership}
+        owners = _owners(snapshot, catalog, owned)
+        for name in owned:
+            holders = (
+                sa.select(entries.c.urn)
+                .select_from(_WITH_URN)
+                .where(keys.c.key_name == name, keys.c.catalog_name == catalog)
+            )
+            if not any(owner.urn == table.urn for owner in _chosen(owners.get(name, []), schema)):
+                continue
+            if not any(owner.urn == table.urn for owner in _chosen(owners[name], None)):
+                holders = holders.where(keys.c.schema_name == schema)
+            found.update(db.scalars(holders.order_by(keys.c.schema_name != schema, entries.c.urn).limit(MAX_REFERRERS)))
+    return found
+
+
+def _owners(snapshot: Snapshot, catalog: str, names: Collection[str]) -> dict[str, list[_Owner]]:
+    def read(db: sa.Connection, missing: list[str]) -> dict[str, list[_Owner]]:
+        found = defaultdict(list)
+        for name, *owner in select_by(db, _OWNERS, missing, catalog=catalog):
+            found[name].append(_Owner(*owner))
+        return found
+
+    return snapshot.memo.each(("owners", catalog), names, read)
+
+
+def _chosen(owners: list[_Owner], schema: str | None, above: Ownership = Ownership.HELD) -> list[_Owner]:
+    """The likeliest owners in a schema; failing those, the catalog's one certain owner. A wide tie is no answer."""
+    near = [owner for owner in owners if owner.schema == schema and owner.ownership > above]
+    certain = [owner for owner in near or owners if owner.ownership == Ownership.CERTAIN]
+    if near and certain:
+        return certain if len(certain) <= _MAX_OWNERS else []
+    return only if len(only := near or certain) == 1 else []
+
+
+def _outgoing(snapshot: Snapshot, tables: Iterable[Table]) -> Iterator[_Edge]:
+    by_catalog: dict[str, list[tuple[Table, list[Key]]]] = defaultdict(list)
+    for table in tables:
+        for foreign in table.foreign_keys:
+            yield _Edge(table.urn, foreign.columns, foreign.target_urn, foreign.target_columns, "declared")
+        by_catalog[scope_of(table)[0]].append((table, keys_of(table)))
+    for catalog, holders in by_catalog.items():
+        owners = _owners(snapshot, catalog, {key.name for _, held in holders for key in held})
+        for table, held in holders:
+            yield from _inferred(table, held, owners)
+
+
+def _inferred(table: Table, held: list[Key], owners: Mapping[str, list[_Owner]]) -> Iterator[_Edge]:
+    settled = {column.lower() for foreign in table.foreign_keys for column in foreign.columns}
+    settled |= {key.column.lower() for key in held if key.ownership is Ownership.CERTAIN}
+    # A column's fullest name comes first, and the first that has an owner decides.
+    for key in held:
+        others = [owner for owner in owners.get(key.name, ()) if owner.urn != table.urn]
+        if key.column.lower() not in settled and (chosen := _chosen(others, scope_of(table)[1], key.ownership)):
+            settled.add(key.column.lower())
+            for owner in chosen:
+                yield _Edge(table.urn, (key.column,), owner.urn, (owner.column,), "inferred")
+
+
+def _observed(db: sa.Connection, tables: Iterable[Table]) -> Iterator[_Edge]:
+    for row in select_by(db, _OBSERVED, {table.urn for table in tables}):
+        left, right = zip(*row.pairs, strict=True)
+        yield _Edge(row.left_urn, left, row.right_urn, right, "observed", row.observed_at)
+
+
+def _join(edge: _Edge, tables: Mapping[str, Table]) -> Join | None:
+    """None where a column is gone, or where only the names agree and the types do not."""
+    left, right = tables[edge.left], tables[edge.right]
+    left_names, right_names = _spelled(left, edge.left_columns), _spelled(right, edge.right_columns)
+    if left_names is None or right_names is None:
+        return None
+    one, other = left.column(left_names[0]), right.column(right_names[0])
+    if edge.source == "inferred" and not (one and other and can_join(one, other)):
+        return None
+    right_unique = right.is_unique(right_names)
+    join = Join(
+        *(left.urn, left.name, left_names, right.urn, right.name, right_names, edge.source),
+        left_unique=left.is_unique(left_names),
+        # A foreign key points at a key, unless the data was seen to say otherwise.
+        right_unique=True if right_unique is None and edge.source == "declared" else right_unique,
+        observed_at=edge.observed_at,
+    )
+    return _reversed(join) if join.left_unique and not join.right_unique and edge.source == "observed" else join
+
+
+def _spelled(table: Table, names: tuple[str, ...]) -> tuple[str, ...] | None:
+    if not table.live:
+        return tuple(column.name if (column := table.column(name)) else name for name in names)
+    columns = [column.name for name in names if (column := table.column(name))]
+    return tuple(columns) if len(columns) == len(names) else None
+
+
+def _reversed(join: Join) -> Join:
+    return replace(
+        join,
+        left_urn=join.right_urn,
+        left=join.right,
+        left_columns=join.right_columns,
+        left_unique=join.right_unique,
+        right_urn=join.left_urn,
+        right=join.left,
+        right_columns=join.left_columns,
+        right_unique=join.left_unique,
+    )

@@ -1,0 +1,279 @@
+"""Reads stored rows and composes them into tables. Knows nothing of callers or promoted facts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from tacit.catalog.model.facets import FACET, FACETS, PROFILE, ColumnProfile, Facet, FieldNote, Profile
+from tacit.catalog.model.locator import UrnLocator
+from tacit.catalog.model.merging import merge, merge_profiles, precedence, union
+from tacit.catalog.model.types import (
+    AssertionResult,
+    Column,
+    DataContract,
+    Incident,
+    Label,
+    Location,
+    Owner,
+    SavedQuery,
+    Table,
+)
+from tacit.catalog.model.urns import default_name, kind_of, storage_of
+from tacit.catalog.read.derivation import read_prose
+from tacit.references import DatasetUrn, TableName, parse_dataset_urn
+from tacit.store.rows import KEYS, Row, select_by
+from tacit.store.tables.catalog import entries, links, live, records
+
+Variants = tuple[Table, ...]
+"""One table as each connection that has it sees it, the preferred connection first."""
+
+_ENTRIES = sa.select(entries.c.urn, entries.c.alias_of, entries.c.candidates).where(entries.c.urn.in_(KEYS))
+_BORROWED = sa.select(entries.c.urn, entries.c.alias_of).where(entries.c.alias_of.in_(KEYS))
+_LIVE = sa.select(live).where(live.c.urn.in_(KEYS))
+_RECORDS = sa.select(records.c.urn, records.c.source, records.c.source_urn, records.c.facets).where(
+    records.c.urn.in_(KEYS), ~records.c.is_removed
+)
+_ABOUT = sa.select(links.c.urn, links.c.target).where(links.c.target.in_(KEYS), links.c.relation == "table")
+_NO_PROFILE = ColumnProfile()
+_NOTHING = Facet()
+_PROPERTY = "urn:li:structuredProperty:"
+
+
+@dataclass
+class _Described:
+    """Everything that imports and syncs say about one URN."""
+
+    facet: Facet = _NOTHING
+    sources: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
+    source_urn: str | None = None
+    rivals: tuple[str, ...] = ()
+    """Spellings that one source has as separate entities, and that were therefore not used."""
+
+
+@dataclass
+class _Parts:
+    urn: str
+    candidates: tuple[str, ...]
+    borrowed: list[str] = field(default_factory=list)
+    live: list[Row] = field(default_factory=list)
+    about: list[str] = field(default_factory=list)
+    described: _Described = field(default_factory=_Described)
+
+
+def load_facets(db: sa.Connection, urns: Iterable[str]) -> dict[str, Facet]:
+    """Terms, tags and other entities that are not tables."""
+    return {urn: _describe(rows, ()).facet for urn, rows in _records(db, urns).items()}
+
+
+def load_tables(
+    db: sa.Connection, places: UrnLocator, urns: Collection[str], spelling: str = ""
+) -> dict[str, Variants]:
+    """By canonical URN; an alias gives the table it stands for. `spelling` chooses among rival entities."""
+    found = {row.urn: row for row in select_by(db, _ENTRIES, urns)}
+    found |= {row.urn: row for row in select_by(db, _ENTRIES, {r.alias_of for r in found.values() if r.alias_of})}
+    parts = {urn: _Parts(urn, tuple(row.candidates or ())) for urn, row in found.items() if not row.alias_of}
+    owner = {urn: urn for urn in parts}
+    for row in select_by(db, _BORROWED, parts):
+        parts[row.alias_of].borrowed.append(row.urn)
+        owner[row.urn] = row.alias_of
+    for row in select_by(db, _LIVE, parts):
+        parts[row.urn].live.append(row)
+    for row in select_by(db, _ABOUT, owner):
+        parts[owner[row.target]].about.append(row.urn)
+    stored = _records(db, owner)
+    for urn, part in parts.items():
+        if rows := [row for key in (urn, *part.borrowed) for row in stored.get(key, ())]:
+            part.described = _describe(rows, [spelling] if spelling else places.spellings(urn))
+
+    facets = load_facets(db, {urn for part in parts.values() for urn in _mentioned(part)})
+    labels = LabelLoader(facets | load_facets(db, {urn for facet in facets.values() for urn in facet.assertions}))
+    tables: dict[str, Variants] = defaultdict(tuple)
+    for table in read_prose(db, places, [t for part in parts.values() for t in _compose(part, places, labels)]):
+        tables[table.urn] += (table,)
+    return {urn: tables[owner[urn]] for urn in urns if urn in owner}
+
+
+@dataclass(frozen=True)
+class LabelLoader:
+    """Names for the URNs that an entity mentions."""
+
+    facets: Mapping[str, Facet]
+
+    def label(self, urn: str) -> Label:
+        facet = self.facets.get(urn, _NOTHING)
+        return Label(urn, facet.name or default_name(urn), facet.description)
+
+    def all(self, urns: Iterable[str]) -> tuple[Label, ...]:
+        return tuple(map(self.label, urns))
+
+    def owner(self, urn: str) -> Owner:
+        email = self.facets.get(urn, _NOTHING).email
+        return Owner(urn, "group" if kind_of(urn) == "corpGroup" else "user", self.label(urn).name, email)
+
+    def contract(self, facet: Facet) -> DataContract:
+        results = tuple(
+            AssertionResult(urn, kind, self.facets.get(urn, _NOTHING).state or "UNKNOWN")
+            for urn, kind in facet.assertions.items()
+        )
+        seen = {result.status for result in results}
+        status = "FAILING" if "FAILING" in seen else "PASSING" if seen == {"PASSING"} else facet.state or "ACTIVE"
+        return DataContract(status, results)
+
+    def of_kind(self, kind: str, urns: Iterable[str]) -> list[tuple[str, Facet]]:
+        return [(urn, self.facets[urn]) for urn in sorted(set(urns)) if urn in self.facets and kind_of(urn) == kind]
+
+
+def _records(db: sa.Connection, urns: Iterable[str]) -> dict[str, list[Row]]:
+    grouped = defaultdict(list)
+    for row in select_by(db, _RECORDS, urns):
+        grouped[row.urn].append(row)
+    return grouped
+
+
+def _describe(rows: list[Row], preferred: Collection[str]) -> _Described:
+    by_source = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (precedence(row.source), row.source_urn)):
+        by_source[row.source].append(row)
+    used, rivals = [], []
+    for twins in by_source.values():
+        chosen = twins if len(twins) == 1 else [row for row in twins if row.source_urn in preferred][:1]
+        used += chosen
+        rivals += [row.source_urn for row in twins if row not in chosen]
+    return _Described(
+        facet=merge([list(FACETS.decode(row.facets).values()) for row in used]),
+        sources=tuple(row.source for row in used),
+        spellings=tuple(row.source_urn for row in used),
+        source_urn=next((row.source_urn for row in used if not row.source.startswith("dbt")), None),
+        rivals=tuple(rivals),
+    )
+
+
+def _mentioned(part: _Parts) -> tuple[str, ...]:
+    facet = part.described.facet
+    on_columns = (field.tags + field.terms for field in facet.fields if field.tags or field.terms)
+    others = [*filter(None, [facet.domain]), *(_PROPERTY + name for name in facet.structured_properties)]
+    return union((facet.tags, facet.terms, facet.owners, others, part.about, *on_columns))
+
+
+def _compose(part: _Parts, places: UrnLocator, labels: LabelLoader) -> Variants:
+    described, facet = part.described, part.described.facet
+    dataset = parse_dataset_urn(part.urn) or DatasetUrn("", part.urn)
+    table = Table(
+        urn=part.urn,
+        name=dataset.name,
+        platform=dataset.platform,
+        aliases=tuple(urn for urn in union((part.borrowed, described.spellings)) if urn != part.urn),
+        source_urn=described.source_urn,
+        storage=storage_of(dataset),
+        description=facet.description,
+        primary_key=facet.primary_key,
+        foreign_keys=facet.foreign_keys,
+        sub_types=facet.sub_types,
+        owners=tuple(map(labels.owner, facet.owners)),
+        tags=labels.all(facet.tags),
+        terms=labels.all(facet.terms),
+        domain=labels.label(facet.domain) if facet.domain else None,
+        data_products=labels.all(urn for urn, _ in labels.of_kind("dataProduct", part.about)),
+        properties=facet.properties,
+        structured_properties=facet.structured_properties,
+        property_titles={
+            name: title
+            for name in facet.structured_properties
+            if (title := labels.facets.get(_PROPERTY + name, _NOTHING).name)
+        },
+        links=facet.links,
+        deprecation=facet.deprecation,
+        incidents=tuple(
+            Incident(urn, about.name, about.category, about.description, "ACTIVE", about.modified_at)
+            for urn, about in labels.of_kind("incident", part.about)
+            if about.state != "RESOLVED"
+        ),
+        contract=next((labels.contract(about) for _, about in labels.of_kind("dataContract", part.about)), None),
+        saved_queries=tuple(
+            SavedQuery(urn, about.statement, about.name, about.description, about.category, about.table_urns)
+            for urn, about in labels.of_kind("query", part.about)
+            if about.statement
+        ),
+        upstreams=tuple(urn for urn in facet.upstreams if urn != part.urn),
+        column_lineage=facet.column_lineage,
+        row_count=facet.profile.row_count if facet.profile else None,
+        last_modified=facet.modified_at,
+        sources=described.sources,
+        candidates=described.rivals + part.candidates,
+    )
+    if rows := places.in_order(part.live):
+        return tuple(_as_crawled(table, facet, row, labels) for row in rows)
+    table = replace(table, columns=_columns(facet.fields, facet.profile, labels))
+    located = (
+        replace(table, location=at, connections=(at.connection,), name=f"{at.catalog}.{at.schema}.{at.table}")
+        for at in places.locate(dataset)
+    )
+    return tuple(located) or (replace(table, name=places.name_of(part.urn)),)
+
+
+def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Table:
+    """The engine decides which columns exist and their types; the other sources describe them."""
+    crawled = FACET.decode(row.facet)
+    profile = merge_profiles([PROFILE.decode(row.profile) if row.profile else None, facet.profile])
+    notes = {note.name.lower(): note for note in facet.fields}
+    nested = defaultdict(list)
+    for note in facet.fields:
+        if note.nested:
+            nested[note.name.lower().partition(".")[0]].append(note)
+    fields = []
+    for column in crawled.fields:
+        if found := notes.get(column.name.lower()):
+            column = replace(
+                found,
+                name=column.name,
+                type=column.type,
+                description=found.description or column.description,
+                nullable=column.nullable and found.nullable,
+                nested=False,
+                field_path=found.field_path or (found.name if found.name != column.name else ""),
+            )
+        fields += [column, *nested.get(column.name.lower(), ())]
+    return replace(
+        table,
+        name=str(TableName(row.catalog_name, row.schema_name, row.table_name)),
+        location=Location(row.connection, row.catalog_name, row.schema_name, row.table_name),
+        live=True,
+        connections=(row.connection,),
+        description=table.description or crawled.description,
+        columns=_columns(fields or facet.fields, profile, labels),
+        sub_types=table.sub_types or crawled.sub_types,
+        properties={**crawled.properties, **table.properties},
+        row_count=profile.row_count if profile else None,
+        sources=("crawl", *table.sources),
+    )
+
+
+def _columns(fields: Iterable[FieldNote], profile: Profile | None, labels: LabelLoader) -> tuple[Column, ...]:
+    profiles = profile.columns if profile else {}
+    columns: dict[str, Column] = {}
+    for note in fields:
+        folded = note.name.lower()
+        # A union type lists one path once for each of its members.
+        if folded in columns and columns[folded].description:
+            continue
+        seen = profiles.get(folded, _NO_PROFILE)
+        columns[folded] = Column(
+            name=note.name,
+            type=note.type,
+            description=note.description,
+            nullable=note.nullable,
+            nested=note.nested,
+            field_path=note.field_path or note.name,
+            tags=labels.all(note.tags) if note.tags else (),
+            terms=labels.all(note.terms) if note.terms else (),
+            properties=note.properties,
+            values=seen.values,
+            range=seen.range,
+            unique=seen.unique,
+        )
+    return tuple(columns.values())

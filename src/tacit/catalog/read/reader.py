@@ -1,0 +1,92 @@
+"""Gives a caller stored tables with promoted facts and inherited notes, less whatever is barred."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import sqlalchemy as sa
+
+from tacit.access.caller import Caller
+from tacit.catalog.model.overlay import Overlay, apply_overlay
+from tacit.catalog.model.sensitivity import Sensitivity, without_values
+from tacit.catalog.model.types import Label, Table
+from tacit.catalog.model.urns import canonical_urn
+from tacit.catalog.read.cache import Snapshot
+from tacit.catalog.read.derivation import read_prose
+from tacit.catalog.read.inheritance import Inheritor
+from tacit.catalog.read.loading import LabelLoader, Variants
+from tacit.catalog.read.redaction import linked_urns, named_urns, redact
+from tacit.catalog.read.visibility import Visibility
+from tacit.store.rows import KEYS, select_by
+from tacit.store.tables.catalog import entries
+
+_EXISTING = sa.select(entries.c.urn).where(entries.c.urn.in_(KEYS))
+
+
+class CatalogReader:
+    def __init__(
+        self, visibility: Visibility, overlay: Overlay, inheritor: Inheritor, sensitivity: Sensitivity
+    ) -> None:
+        self._visibility = visibility
+        self._overlay = overlay
+        self._inheritor = inheritor
+        self._sensitivity = sensitivity
+
+    def tables(
+        self, caller: Caller, snapshot: Snapshot, urns: Iterable[str], connection: str | None = None
+    ) -> dict[str, Table]:
+        """By each URN as it was given."""
+        canonical = {urn: canonical_urn(urn) for urn in urns}
+        tables = self.finish(caller, snapshot, snapshot.tables(set(canonical.values())), connection)
+        return {given: tables[urn] for given, urn in canonical.items() if urn in tables}
+
+    def finish(
+        self, caller: Caller, snapshot: Snapshot, stored: Mapping[str, Variants], connection: str | None = None
+    ) -> dict[str, Table]:
+        places = snapshot.places
+        own = self._placed(caller, snapshot, self._visibility.choose(caller, places, stored, connection))
+
+        def any_upstreams(urns: Collection[str]) -> dict[str, Table]:
+            return self._placed(caller, snapshot, {urn: forms[0] for urn, forms in snapshot.tables(urns).items()})
+
+        def open_upstreams(urns: Collection[str]) -> dict[str, Table]:
+            return any_upstreams(set(urns) - self._visibility.hidden(caller, snapshot, urns))
+
+        tables = self._inheritor.inherit(own, places, any_upstreams)
+        # A tag inherited from a barred table is not shown, but it still keeps the values back.
+        private = {urn: self._sensitivity.private_columns(table) for urn, table in tables.items()}
+        if self._visibility.restricts(caller, places):
+            tables = self._redacted(caller, snapshot, self._inheritor.inherit(own, places, open_upstreams))
+        return {urn: without_values(table, private[urn]) if private[urn] else table for urn, table in tables.items()}
+
+    def hidden_among(self, caller: Caller, snapshot: Snapshot, guesses: Collection[str]) -> set[str]:
+        """Of names found in prose, those that are real tables and barred."""
+        real = snapshot.names.each(
+            "exists", guesses, lambda db, urns: {row.urn: True for row in select_by(db, _EXISTING, urns)}
+        )
+        return self._visibility.hidden(caller, snapshot, real)
+
+    def _redacted(self, caller: Caller, snapshot: Snapshot, tables: dict[str, Table]) -> dict[str, Table]:
+        places = snapshot.places
+        related = {urn: linked_urns(table, places) for urn, table in tables.items()}
+        named = {urn: named_urns(table, places) for urn, table in tables.items()}
+        hidden = self._visibility.hidden(caller, snapshot, set().union(*related.values()))
+        hidden |= self.hidden_among(caller, snapshot, set().union(*named.values()))
+        return {urn: redact(table, places, hidden & (related[urn] | named[urn])) for urn, table in tables.items()}
+
+    def _placed(self, caller: Caller, snapshot: Snapshot, tables: dict[str, Table]) -> dict[str, Table]:
+        placed = (
+            self._overlay.placed_on(caller, [urn for table in tables.values() for urn in table.urns]) if tables else {}
+        )
+        if not placed:
+            return tables
+
+        def label(urn: str) -> Label:
+            return LabelLoader(snapshot.facets([urn])).label(urn)
+
+        def with_facts(table: Table) -> Table:
+            changes = tuple(change for urn in table.urns for change in placed.get(urn, ()))
+            if not changes:
+                return table
+            with snapshot.memo.store.read() as db:
+                return read_prose(db, snapshot.places, [apply_overlay(table, changes, label)])[0]
+
+        return {urn: with_facts(table) for urn, table in tables.items()}

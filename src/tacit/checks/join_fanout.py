@@ -1,0 +1,202 @@
+"""A column is summed or averaged after a join that repeats its rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from tacit.catalog.model.keys import looks_like_key
+from tacit.catalog.model.types import Table
+from tacit.checks.context import CheckContext, Issue
+from tacit.sql.columns import Relation, branches, conjuncts, joins_of, row_filters, unwrap, value_operands
+
+Keys = dict[tuple[Relation, Relation], set[str]]
+"""For each joined pair, in both orders: the columns of the second that the join equates."""
+
+
+def join_fanout(reading: CheckContext) -> Iterator[Issue]:
+    tracer = reading.tracer
+    if not tracer.nodes(exp.Join):
+        return
+    for aggregate in [*tracer.nodes(exp.Sum), *tracer.nodes(exp.Avg)]:
+        if isinstance(aggregate.this, exp.Distinct) or isinstance(aggregate.parent, exp.Window):
+            continue
+        if _is_shared_out(reading, aggregate.this):
+            continue
+        paths = _value_paths(reading, aggregate.this)
+        repeats = [_repeated_by(reading, path, aggregate) for path in paths]
+        # A product such as quantity * price has the grain of its finest column, which is not repeated.
+        if repeats and all(repeats) and (many := repeats[0]):
+            columns = reading.feeding(aggregate.this)[0]
+            one = paths[0][-1]
+            subject = table.short_name if (table := reading.tables.get(one.table or ())) else one.alias
+            message = (
+                f"{reading.show(aggregate)} counts each row of {subject} once for every row of {many.short_name} "
+                f"that it joins to; aggregate before the join."
+            )
+            yield Issue(message, columns[0].table.urn if columns else many.urn)
+
+
+def _is_shared_out(reading: CheckContext, value: exp.Expr) -> bool:
+    """A value that is divided by a count is spread over the rows that repeat it."""
+    divisors = (division.expression for division in value.find_all(exp.Div))
+    return any(each.find(exp.Count) for divisor in divisors for each in reading.feeding(divisor)[1])
+
+
+def _value_paths(reading: CheckContext, node: exp.Expr) -> list[tuple[Relation, ...]]:
+    """The way to each column whose value, rather than a test on it, goes into the expression."""
+    reading.tracer.spend()
+    if not isinstance(node, exp.Column):
+        operands = [node.this, node.expression] if isinstance(node, exp.Mul | exp.Div) else value_operands(node)
+        return [path for operand in operands or () for path in _value_paths(reading, operand)]
+    paths = []
+    for origin in reading.tracer.origins(node):
+        computed = origin.expression
+        inner = _value_paths(reading, computed) if computed and not computed.find(exp.AggFunc) else [()]
+        paths += [origin.path + rest for rest in inner]
+    return paths
+
+
+def _repeated_by(reading: CheckContext, path: tuple[Relation, ...], aggregate: exp.Expr) -> Table | None:
+    for depth, source in enumerate(path):
+        if depth and _collapses_rows(source.select):
+            return None
+        if many := _many_side(reading, source, aggregate):
+            return many
+    return None
+
+
+def _collapses_rows(select: exp.Select) -> bool:
+    """Whether it may take repeats out again. A window function usually numbers them for that purpose."""
+    return any(select.args.get(key) for key in ("group", "distinct", "limit")) or any(
+        projection.find(exp.AggFunc, exp.Window) for projection in select.expressions
+    )
+
+
+def _many_side(reading: CheckContext, start: Relation, aggregate: exp.Expr) -> Table | None:
+    """A table joined to `start`, directly or through others, that has several rows for one of its rows."""
+    select = start.select
+    keys, grouped = _join_keys(reading, select), _grouped_columns(reading, select)
+    if isinstance(aggregate, exp.Avg) and _is_unique(reading, start, grouped[start]):
+        return None
+    reached = [start]
+    for near in reached:
+        for left, far in keys:
+            reading.tracer.spend()
+            if left is not near or far in reached:
+                continue
+            reached.append(far)
+            columns = set().union(*(keys.get((other, far), ()) for other in reached))
+            many = _plain_table(reading, far, columns)
+            if many is None or _is_unique(reading, far, columns | grouped[far]):
+                continue
+            table, stored = many
+            if grouped[far] - columns and _has_unknown_key(table):
+                continue
+            unique = table.is_unique(stored)
+            # Where nothing was measured, a key joined to a table that has a key of its own is one to many.
+            presumed = unique is None and table.primary_key and _is_unique(reading, near, keys[far, near])
+            if (unique is False or presumed) and far not in _narrowed_sources(reading, select, aggregate):
+                return table
+    return None
+
+
+def _join_keys(reading: CheckContext, select: exp.Select) -> Keys:
+    tracer = reading.tracer
+    keys: Keys = defaultdict(set)
+    for condition in row_filters(select):
+        for part in conjuncts(condition):
+            tracer.spend()
+            sides = [unwrap(part.this), unwrap(part.expression)] if isinstance(part, exp.EQ) else []
+            columns = [side for side in sides if isinstance(side, exp.Column)]
+            if len(columns) < 2:
+                continue
+            sources = [source for column in columns if (source := tracer.source_of(column)) and source.select is select]
+            if len(sources) == 2 and sources[0] is not sources[1]:
+                keys[sources[0], sources[1]].add(columns[1].name.lower())
+                keys[sources[1], sources[0]].add(columns[0].name.lower())
+    sources = tracer.sources(select)
+    for join in joins_of(select):
+        tracer.spend()
+        right = tracer.supplier(sources, "", join.this.alias_or_name.lower()) if join.this.alias_or_name else None
+        for name in (column.name.lower() for column in join.args.get("using") or ()):
+            if right and (left := tracer.supplier(sources[: sources.index(right)], name)):
+                keys[left, right].add(name)
+                keys[right, left].add(name)
+    return keys
+
+
+def _narrowed_sources(reading: CheckContext, select: exp.Select, aggregate: exp.Expr | None = None) -> set[Relation]:
+    """Sources that a condition, of the query or of this aggregate alone, may narrow to one row for each key."""
+    conditions = row_filters(select)
+    if aggregate is not None:
+        conditions += [choice.this for choice in aggregate.find_all(exp.If)]
+        conditions += [aggregate.parent.expression.this] if isinstance(aggregate.parent, exp.Filter) else []
+    narrowed: set[Relation | None] = set()
+    for part in (part for condition in conditions for part in conjuncts(condition)):
+        reading.tracer.spend()
+        narrowed.update(map(reading.tracer.source_of, _narrowing_columns(reading, part)))
+    return {source for source in narrowed if source}
+
+
+def _narrowing_columns(reading: CheckContext, part: exp.Expr) -> list[exp.Column]:
+    """`IS NULL`, a flag, a position, the latest date, or a join on something other than equal columns."""
+    if isinstance(part, exp.Column):
+        return [part]
+    columns = [node for node in part.walk(prune=lambda node: isinstance(node, exp.Select)) if type(node) is exp.Column]
+    sides = [unwrap(part.this), unwrap(part.expression)] if isinstance(part, exp.EQ | exp.Is) else []
+    bare = [side for side in sides if isinstance(side, exp.Column)]
+    if len(bare) == 2:
+        return []
+    if len(set(map(reading.tracer.source_of, columns))) > 1:
+        return bare or columns
+    # A category such as `state = 'open'` still leaves many rows.
+    is_category = any(side.is_string for side in sides) and not any(_completes_key(reading, each) for each in bare)
+    return [] if is_category else bare
+
+
+def _completes_key(reading: CheckContext, column: exp.Column) -> bool:
+    known = reading.column(column)
+    if known is None:
+        return False
+    key = map(str.lower, known.table.primary_key)
+    return known.column.unique or known.name in key or _has_unknown_key(known.table)
+
+
+def _has_unknown_key(table: Table) -> bool:
+    """With no key declared and no column that may be one alone, any other column may be the rest of the key."""
+    alone = (column.unique or (column.unique is None and looks_like_key(column)) for column in table.columns)
+    return not table.primary_key and not any(alone)
+
+
+def _grouped_columns(reading: CheckContext, select: exp.Select) -> dict[Relation, set[str]]:
+    grouped: dict[Relation, set[str]] = defaultdict(set)
+    for key in _group_keys(select):
+        if isinstance(key, exp.Column) and (source := reading.tracer.source_of(key)):
+            grouped[source].add(key.name.lower())
+    return grouped
+
+
+def _group_keys(select: exp.Select) -> list[exp.Expr]:
+    group, projections = select.args.get("group"), select.expressions
+    return [
+        projections[int(key.name) - 1].unalias() if key.is_int and 0 < int(key.name) <= len(projections) else key
+        for key in (group.expressions if group else ())
+    ]
+
+
+def _is_unique(reading: CheckContext, source: Relation, names: set[str]) -> bool:
+    plain = _plain_table(reading, source, names)
+    return bool(plain and names and plain[0].is_unique(plain[1]))
+
+
+def _plain_table(reading: CheckContext, source: Relation, names: set[str]) -> tuple[Table, set[str]] | None:
+    """The stored table and columns behind a source that only renames and filters it."""
+    origins = [origin for name in names for origin in reading.tracer.origins_in(source, name)]
+    columns = [known for origin in origins if (known := reading.known(origin))]
+    if not columns or len(columns) != len(names) or len({known.path for known in columns}) > 1:
+        return None
+    inner = [select for step in columns[0].path for select in branches(step.query)]
+    if any(_collapses_rows(select) or _narrowed_sources(reading, select) for select in inner):
+        return None
+    return columns[0].table, {known.name for known in columns}

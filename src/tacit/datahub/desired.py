@@ -1,0 +1,149 @@
+"""What DataHub should hold, given the facts that are placed on one entity."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tacit.catalog.model.overlay import OverlayChange
+from tacit.catalog.model.urns import column_name, kind_of
+from tacit.datahub.notes import NoteBlocks
+from tacit.datahub.patch import DesiredValue, Json, Step
+
+ACTOR = "urn:li:corpuser:datahub"
+
+# Where each kind of entity keeps the description that people edit, and its custom properties.
+DESCRIPTIONS = {
+    "dataset": ("editableDatasetProperties", "description"),
+    "glossaryTerm": ("glossaryTermInfo", "definition"),
+    "glossaryNode": ("glossaryNodeInfo", "definition"),
+    "tag": ("tagProperties", "description"),
+    "domain": ("domainProperties", "description"),
+    "dataProduct": ("dataProductProperties", "description"),
+}
+EDITED_SCHEMA = "editableSchemaMetadata"
+_FIELDS = "editableSchemaFieldInfo"
+
+# An entity's URN, and the name of one of its aspects.
+Place = tuple[str, str]
+# Gives the URN of a tag, term or structured property from its kind and its name or URN.
+Resolver = Callable[[str, str], str]
+
+
+class DesiredState:
+    """`aspects` are the entity's own, as DataHub has them now."""
+
+    def __init__(
+        self, urn: str, aspects: Mapping[str, Json], resolve: Resolver, notes: NoteBlocks, stamp: Json
+    ) -> None:
+        self._urn = urn
+        self._aspects = aspects
+        self._resolve = resolve
+        self._notes = notes
+        self._stamp = stamp
+        self._wishes: dict[Place, dict[tuple[Step, ...], DesiredValue]] = defaultdict(dict)
+
+    def of(self, placed: Sequence[OverlayChange]) -> dict[Place, list[DesiredValue]]:
+        descriptions: dict[str | None, list[OverlayChange]] = defaultdict(list)
+        for change in placed:
+            column = self._field_path(change.column) if change.column else None
+            if change.kind == "description":
+                descriptions[column].append(change)
+            elif change.kind in ("tag", "remove_tag", "glossary_term"):
+                self._label(change, column)
+            elif column is None:
+                self._other(change)
+        for column, changes in descriptions.items():
+            self._describe(changes, column)
+        return {place: list(wishes.values()) for place, wishes in self._wishes.items()}
+
+    def _wish(self, aspect: str, path: tuple[Step, ...], value: Any, *, on: str = "", **more: Any) -> None:
+        self._wishes[on or self._urn, aspect][path] = DesiredValue(path=path, value=value, **more)
+
+    def _describe(self, changes: list[OverlayChange], column: str | None) -> None:
+        first = max((index for index, change in enumerate(changes) if change.replace), default=0)
+        texts = list(dict.fromkeys(change.value for change in changes[first:] if change.value))
+        if not texts:
+            return
+        aspect, key = DESCRIPTIONS[kind_of(self._urn)]
+        path: tuple[Step, ...] = (key,)
+        if column:
+            aspect, path = EDITED_SCHEMA, (_FIELDS, ("fieldPath", column), "description")
+        replaces = changes[first].replace
+        lead = "" if replaces else ingested_description(self._aspects, column)
+        self._wish(aspect, path, self._notes.block(texts, replaces=replaces), is_note=True, lead=lead)
+
+    def _label(self, change: OverlayChange, column: str | None) -> None:
+        is_term = change.kind == "glossary_term"
+        aspect, items, key = ("glossaryTerms", "terms", "urn") if is_term else ("globalTags", "tags", "tag")
+        urn = self._resolve("glossaryTerm" if is_term else "tag", change.value)
+        path: tuple[Step, ...] = (items, (key, urn))
+        if column:
+            aspect, path = EDITED_SCHEMA, (_FIELDS, ("fieldPath", column), aspect, *path)
+        self._wish(aspect, path, None if change.kind == "remove_tag" else {key: urn})
+
+    def _other(self, change: OverlayChange) -> None:
+        kind, stamp = kind_of(self._urn), self._stamp
+        match change.kind:
+            case "link":
+                link = {"url": change.value, "description": change.name}
+                self._wish(
+                    "institutionalMemory", ("elements", ("url", change.value)), link, extras={"createStamp": stamp}
+                )
+            case "deprecation":
+                fields = {"deprecated": True, "note": change.value} | (
+                    {"replacement": change.detail} if change.detail else {}
+                )
+                self._wish("deprecation", (), fields, extras={"actor": ACTOR})
+            case "property" | "remove_property":
+                aspect = "datasetProperties" if kind == "dataset" else DESCRIPTIONS[kind][0]
+                self._wish(
+                    aspect, ("customProperties", change.name), change.value if change.kind == "property" else None
+                )
+            case "structured_property" | "remove_structured_property":
+                urn = self._resolve("structuredProperty", change.name)
+                assigned = {"propertyUrn": urn, "values": [self._typed(urn, change.value)]}
+                value = assigned if change.kind == "structured_property" else None
+                self._wish("structuredProperties", ("properties", ("propertyUrn", urn)), value)
+            case "saved_query":
+                query = {
+                    "statement": {"value": change.value, "language": "SQL"},
+                    "source": "MANUAL",
+                    "name": change.name,
+                }
+                query |= {"description": change.detail} if change.detail else {}
+                urn = f"urn:li:query:{change.id}"
+                self._wish("queryProperties", (), query, on=urn, extras={"created": stamp, "lastModified": stamp})
+                self._wish("querySubjects", (), {"subjects": [{"entity": self._urn}]}, on=urn)
+            case "incident":
+                incident = {"title": change.name or change.value, "description": change.value, "entities": [self._urn]}
+                extras = {"type": "OPERATIONAL", "created": stamp, "status": {"state": "ACTIVE", "lastUpdated": stamp}}
+                self._wish("incidentInfo", (), incident, on=f"urn:li:incident:{change.id}", extras=extras)
+            case "resolve_incident":
+                resolved = {"state": "RESOLVED"}
+                self._wish("incidentInfo", ("status",), resolved, on=change.value, extras={"lastUpdated": stamp})
+
+    def _typed(self, urn: str, text: str) -> Json:
+        """DataHub checks a value against the type that the property is defined with."""
+        if self._aspects.get(urn, {}).get("valueType", "").endswith("number"):
+            try:
+                return {"double": float(text)}
+            except ValueError:
+                pass
+        return {"string": text}
+
+    def _field_path(self, column: str) -> str:
+        """DataHub lays an edited note over its field only if the paths are the same to the letter."""
+        fields = [
+            *self._aspects.get("schemaMetadata", {}).get("fields", ()),
+            *self._aspects.get(EDITED_SCHEMA, {}).get(_FIELDS, ()),
+        ]
+        paths: list[str] = [field["fieldPath"] for field in fields]
+        return next((path for path in paths if column.lower() in (path.lower(), column_name(path).lower())), column)
+
+
+def ingested_description(aspects: Mapping[str, Json], column: str | None) -> str:
+    """The text that DataHub shows until there is an edited one."""
+    if column is None:
+        return aspects.get("datasetProperties", {}).get("description") or ""
+    fields = aspects.get("schemaMetadata", {}).get("fields", ())
+    return next((field.get("description") or "" for field in fields if field["fieldPath"] == column), "")

@@ -1,0 +1,70 @@
+"""Copies entities from DataHub into the catalog, without what we ourselves wrote there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tacit.cancellation import Cancellation
+from tacit.catalog.ingest.aspects import ASPECTS_BY_ENTITY, EntityAspects
+from tacit.datahub.desired import ingested_description
+from tacit.datahub.notes import NoteBlocks
+from tacit.datahub.patch import AppliedPatch, Json, take_off
+from tacit.datahub.patch_store import PatchStore, lags
+from tacit.datahub.server import patiently
+
+if TYPE_CHECKING:
+    from tacit.catalog.ingest.writer import CatalogWriter
+    from tacit.connectors.datahub import DataHubClient
+    from tacit.datahub.writeback import WriteBack
+    from tacit.store.engine import Store
+
+Entities = dict[str, dict[str, Json]]
+
+
+def source_of(connection: str) -> str:
+    return f"datahub:{connection}"
+
+
+class Mirror:
+    def __init__(self, store: Store, writer: CatalogWriter, writeback: WriteBack, *, profiles: bool) -> None:
+        self._store = store
+        self._writer = writer
+        self._writeback = writeback
+        self._ledger = PatchStore(store)
+        self._profiles = profiles
+
+    def read(self, client: DataHubClient, kind: str, urns: Sequence[str], stopping: Cancellation) -> Entities:
+        names = [name for name in ASPECTS_BY_ENTITY[kind] if self._profiles or name != "datasetProfile"]
+        found = patiently(lambda: client.aspects(kind, urns, names), stopping)
+        return {urn: {name: aspect.value for name, aspect in aspects.items()} for urn, aspects in found.items()}
+
+    def save(self, connection: str, entities: Entities, run: str | None) -> int:
+        """Returns how many entities changed. The writer commits in small steps, so that calls are not held up."""
+        source, lagging = source_of(connection), []
+        for urn, footprints in self._ledger.on_entities(connection, list(entities)).items():
+            if any(lags(entities[urn].get(name), footprint) for _, name, footprint in footprints):
+                lagging.append(urn)
+            else:
+                self._take_off(entities[urn], footprints)
+        if run and lagging:
+            self._writer.mark(source, lagging, run)
+        current = [EntityAspects(urn, aspects) for urn, aspects in entities.items() if urn not in lagging]
+        return self._writer.write(source, current, run=run)
+
+    def _take_off(self, aspects: dict[str, Json], footprints: list[tuple[str, str, AppliedPatch]]) -> None:
+        notes = NoteBlocks.of(self._store)
+        for subject, name, footprint in footprints:
+            if (owners := take_off(aspects.pop(name, None), footprint.changes, notes)) is not None:
+                aspects[name] = owners
+            if _has_stale_lead(aspects, footprint):
+                self._writeback.restate(subject)
+
+
+def _has_stale_lead(aspects: dict[str, Json], footprint: AppliedPatch) -> bool:
+    """Whether ingestion has changed a description that we copied, so as not to hide it, in front of our block."""
+    for change in footprint.changes:
+        column = next((step[1] for step in change.wish.path if isinstance(step, tuple)), None)
+        if change.wish.is_note and not change.before and change.wish.lead != ingested_description(aspects, column):
+            return True
+    return False

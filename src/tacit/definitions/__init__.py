@@ -1,0 +1,1 @@
+"""Executable definitions: validated, stored and looked up."""

@@ -1,0 +1,1 @@
+"""Reads one thing by its reference."""

@@ -1,1 +1,0 @@
-"""Pages, review, promotion and changesets."""

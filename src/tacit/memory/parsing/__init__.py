@@ -1,0 +1,1 @@
+"""Finds the term that a captured sentence defines."""

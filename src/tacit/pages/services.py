@@ -1,0 +1,59 @@
+"""Assembles the page services."""
+
+from dataclasses import dataclass
+
+from tacit.catalog.services import CatalogServices
+from tacit.claims.claims import Claims
+from tacit.core import Core
+from tacit.definitions.registry import Definitions
+from tacit.index.index import Index
+from tacit.pages.declarations import Declarations
+from tacit.pages.derived import Derived
+from tacit.pages.duplicates import Duplicates
+from tacit.pages.editor import PageEditor
+from tacit.pages.graph import Graph
+from tacit.pages.jobs import PageJobs
+from tacit.pages.labels import PageLabels
+from tacit.pages.maps import Maps
+from tacit.pages.pages import Pages
+from tacit.pages.records import PageRecords
+from tacit.pages.suggestions import Suggestions
+from tacit.pages.transfer import Transfer
+from tacit.pages.visibility import PageVisibility
+from tacit.placements.placements import Placements
+from tacit.query.services import QueryServices
+
+
+@dataclass(frozen=True)
+class PageServices:
+    pages: Pages
+    editor: PageEditor
+    graph: Graph
+    suggestions: Suggestions
+    maps: Maps
+    transfer: Transfer
+
+
+def build_pages(
+    core: Core,
+    index: Index,
+    query: QueryServices,
+    catalog: CatalogServices,
+    claims: Claims,
+    definitions: Definitions,
+    placements: Placements,
+) -> PageServices:
+    store, settings, tables = core.store, core.settings.knowledge.pages, catalog.catalog
+    records = PageRecords(store)
+    visibility = PageVisibility(store, tables, query)
+    pages = Pages(store, records, visibility, index, tables, claims, placements)
+    derived = Derived(store, index, tables, placements)
+    declarations = Declarations(store, core.jobs, records, claims, definitions)
+    duplicates = Duplicates(settings, index, tables, pages)
+    editor = PageEditor(store, settings, core.audit, records, pages, derived, declarations, duplicates)
+    PageJobs(store, tables, records, pages, derived, editor).follow(core.jobs)
+    labels = PageLabels(store, visibility, claims, placements)
+    graph = Graph(store, visibility, labels, tables, query)
+    suggestions = Suggestions(store, settings, pages, labels, graph)
+    transfer = Transfer(store, records, pages, editor, declarations)
+    return PageServices(pages, editor, graph, suggestions, Maps(pages, graph, suggestions), transfer)

@@ -1,0 +1,1 @@
+"""Where promoted facts stand."""

@@ -1,0 +1,244 @@
+"""What is promoted where. Composed on every read from the facts as they stand now."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, cast
+
+import sqlalchemy as sa
+
+from tacit.access.caller import Caller
+from tacit.catalog.model.overlay import OverlayChange, OverlayKind
+from tacit.memory.model import Fact, LinkOrigin, insight_reference
+from tacit.memory.records import Records
+from tacit.memory.views import caveats, names_barred_table
+from tacit.store.tables.changesets import placement_facts, placements
+from tacit.store.tables.facts import facts
+
+if TYPE_CHECKING:
+    from tacit.claims.claims import Claims
+    from tacit.claims.model import ClaimStatus
+    from tacit.store.engine import Store
+
+PAGE = "page"
+_GENERATION = "placements"
+_PROSE = ("description", PAGE)
+# These carry no wording of a fact, so they outlive its correction.
+_MARKS = ("tag", "remove_tag", "glossary_term", "link", "resolve_incident", "remove_property")
+
+_ON_TARGETS = (
+    sa.select(placements, placement_facts.c.fact_id, placement_facts.c.content)
+    .outerjoin(placement_facts)
+    .where(placements.c.target.in_(sa.bindparam("targets", expanding=True)), placements.c.active)
+    .order_by(placements.c.id, placement_facts.c.fact_id)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """One change, as stored. `value` holds the fields of `OverlayChange`, or a page's title, summary and so on."""
+
+    target: str
+    part: str
+    kind: str
+    value: Mapping[str, Any]
+    facts: dict[str, str] = field(default_factory=dict)
+    """What each fact behind it said when it was placed."""
+    id: str = ""
+    """Its changeset's id and its position there."""
+
+    @property
+    def changeset_id(self) -> str:
+        return self.id.partition("-")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """A placement as it reads now."""
+
+    placement: Placement
+    text: str
+    current: bool
+    """Whether the wording that was placed still stands."""
+    facts: tuple[Fact, ...] = ()
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return tuple(fact.reference for fact in self.facts)
+
+
+class Placements:
+    def __init__(self, store: Store, claims: Claims) -> None:
+        self._store = store
+        self._claims = claims
+        self._records = Records(store)
+        self._targets: tuple[int, frozenset[str]] | None = None
+
+    def placed_on(self, caller: Caller, urns: Collection[str]) -> Mapping[str, Sequence[OverlayChange]]:
+        return {urn: [_as_placed(part) for part in parts] for urn, parts in self.shown(urns, caller).items()}
+
+    def shown(self, targets: Collection[str], caller: Caller | None = None) -> dict[str, list[Shown]]:
+        """What stands on each target, oldest first. Without a caller, a notice names no call."""
+        with self._store.read():
+            stored = self.stored(self._placed_targets().intersection(targets))
+            if not stored:
+                return {}
+            heirs = self._heirs({id_ for placement in stored for id_ in placement.facts})
+            references = [insight_reference(fact.id) for fact in heirs.values()]
+            standing = self._claims.standing(caller or Caller.system(), references) if references else {}
+        composer = _Composer(stored, heirs, standing, names_call=caller is not None)
+        shown = defaultdict(list)
+        for placement in stored:
+            part = composer.compose(placement)
+            if part and not (caller and _is_barred(caller, part)):
+                shown[placement.target].append(part)
+        return dict(shown)
+
+    def stored(self, targets: Collection[str]) -> list[Placement]:
+        if not targets:
+            return []
+        found: dict[int, Placement] = {}
+        with self._store.read() as db:
+            for row in db.execute(_ON_TARGETS, {"targets": list(targets)}):
+                id_ = f"{row.changeset_id}-{row.position}"
+                placement = found.setdefault(row.id, Placement(row.target, row.part, row.kind, row.value, id=id_))
+                if row.fact_id:
+                    placement.facts[row.fact_id] = row.content
+        return list(found.values())
+
+    def add(self, changeset_id: str, added: Sequence[Placement]) -> None:
+        with self._store.write() as db:
+            for position, placement in enumerate(added):
+                row = {"changeset_id": changeset_id, "position": position, "active": True}
+                row |= {name: getattr(placement, name) for name in ("target", "part", "kind", "value")}
+                id_ = db.scalar(placements.insert().values(row).returning(placements.c.id))
+                for fact_id, content in placement.facts.items():
+                    db.execute(placement_facts.insert(), {"placement_id": id_, "fact_id": fact_id, "content": content})
+            self._store.bump(_GENERATION)
+
+    def take_out(self, changeset_id: str) -> list[str]:
+        """End a changeset's placements. Returns their targets."""
+        ended = placements.update().where(placements.c.changeset_id == changeset_id).values(active=False)
+        with self._store.write() as db:
+            self._store.bump(_GENERATION)
+            return list(distinct(db.scalars(ended.returning(placements.c.target))))
+
+    def targets_with(self, part: str) -> list[str]:
+        """Where a tag or term was ever promoted, to the target itself or to one of its columns."""
+        found = sa.select(placements.c.target).where(placements.c.part.endswith(part, autoescape=True)).distinct()
+        with self._store.read() as db:
+            return list(db.scalars(found))
+
+    def later_on_same_part(self, changeset_id: str) -> str | None:
+        """The newest changeset that has since changed something that this one changed."""
+        ours, theirs = placements.alias(), placements.alias()
+        later = (
+            sa.select(theirs.c.changeset_id)
+            .join_from(ours, theirs, sa.and_(ours.c.target == theirs.c.target, ours.c.part == theirs.c.part))
+            .where(ours.c.changeset_id == changeset_id, theirs.c.changeset_id != changeset_id)
+            .where(theirs.c.id > ours.c.id, theirs.c.active)
+            .order_by(theirs.c.id.desc())
+        )
+        with self._store.read() as db:
+            return next(map(str, db.scalars(later.limit(1))), None)
+
+    def of_facts(self, fact_ids: Collection[str]) -> list[tuple[str, str]]:
+        """The changeset and target of each place where these facts show, inherited places included."""
+        with self._store.read() as db:
+            line, newest = set(fact_ids), set(fact_ids)
+            while newest:
+                newest = set(db.scalars(sa.select(facts.c.id).where(facts.c.superseded_by.in_(newest)))) - line
+                line |= newest
+            places = (
+                sa.select(placements.c.changeset_id, placements.c.target)
+                .join(placement_facts)
+                .where(placement_facts.c.fact_id.in_(line), placements.c.active)
+                .order_by(placements.c.id)
+            )
+            return list(dict.fromkeys((row[0], row[1]) for row in db.execute(places)))
+
+    def _placed_targets(self) -> frozenset[str]:
+        """Most reads are of targets with nothing placed, and end here."""
+        generation, cached = self._store.generation(_GENERATION), self._targets
+        if cached is None or cached[0] != generation:
+            with self._store.read() as db:
+                targets = db.scalars(sa.select(placements.c.target).where(placements.c.active).distinct())
+                cached = self._targets = (generation, frozenset(targets))
+        return cached[1]
+
+    def _heirs(self, ids: set[str]) -> dict[str, Fact]:
+        """For each fact, itself while it is applied, or else the applied fact that took its place."""
+        heirs: dict[str, Fact] = {}
+        following = {id_: id_ for id_ in ids}
+        while following:
+            found = self._records.get_many(following.values())
+            reached = {id_: found[successor] for id_, successor in following.items()}
+            heirs |= {id_: fact for id_, fact in reached.items() if fact.published}
+            following = {id_: fact.superseded_by for id_, fact in reached.items() if fact.superseded_by}
+        return heirs
+
+
+class _Composer:
+    """Turns stored placements into what they say now, giving each fact once in each place."""
+
+    def __init__(
+        self, stored: list[Placement], heirs: dict[str, Fact], standing: Mapping[str, ClaimStatus], *, names_call: bool
+    ) -> None:
+        self._heirs = heirs
+        self._standing = standing
+        self._names_call = names_call
+        self._given = {(p.target, p.part, id_) for p in stored if self._is_current(p) for id_ in p.facts}
+
+    def compose(self, placement: Placement) -> Shown | None:
+        heirs = tuple({fact.id: fact for id_ in placement.facts if (fact := self._heirs.get(id_))}.values())
+        wording = placement.value.get("value", "")
+        if self._is_current(placement):
+            notes = [note for fact in heirs for note in self._caveats(fact)] if placement.kind in _PROSE else []
+            return Shown(placement, " ".join([wording, *notes]), True, heirs)
+        if placement.kind not in _PROSE:
+            return Shown(placement, wording, False) if heirs and placement.kind in _MARKS else None
+        fresh = tuple(fact for fact in heirs if (placement.target, placement.part, fact.id) not in self._given)
+        self._given.update((placement.target, placement.part, fact.id) for fact in fresh)
+        # With nothing left to say, it still holds back what it replaced, and a page's title may need changing.
+        if not fresh and not (heirs and (placement.kind == PAGE or placement.value.get("replace"))):
+            return None
+        return Shown(placement, "\n\n".join(self._own_words(fact) for fact in fresh), False, fresh)
+
+    def _is_current(self, placement: Placement) -> bool:
+        for id_, content in placement.facts.items():
+            heir = self._heirs.get(id_)
+            if not heir or not heir.published or heir.id != id_ or heir.published.content != content:
+                return False
+            if (standing := self._standing.get(insight_reference(id_))) and standing.withheld:
+                return False
+        return True
+
+    def _own_words(self, fact: Fact) -> str:
+        standing = self._standing.get(insight_reference(fact.id))
+        if standing and standing.withheld:
+            if self._names_call:
+                return standing.notice
+            return f"Withheld: a claim here failed its check. For the current value fetch {fact.reference}."
+        return " ".join([(fact.shared or fact.latest).content, *self._caveats(fact)])
+
+    def _caveats(self, fact: Fact) -> list[str]:
+        return caveats(fact, checked=insight_reference(fact.id) in self._standing)
+
+
+def _is_barred(caller: Caller, part: Shown) -> bool:
+    """Whether its wording comes from a fact that is also filed on a table that the caller may not learn of."""
+    links = (link for fact in part.facts for link in (fact.shared or fact.latest).links)
+    barred = (names_barred_table(caller, link.urn) for link in links if link.origin is not LinkOrigin.LINEAGE)
+    return part.placement.kind not in _MARKS and any(barred)
+
+
+def _as_placed(part: Shown) -> OverlayChange:
+    placement = part.placement
+    kind = cast("OverlayKind", placement.kind)
+    return OverlayChange(kind, **{**placement.value, "value": part.text}, id=placement.id, references=part.references)
+
+
+def distinct(items: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))

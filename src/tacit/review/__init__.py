@@ -1,0 +1,1 @@
+"""Review, promotion and changesets."""

@@ -1,0 +1,249 @@
+"""The review queue: facts as their reviewers see them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from tacit.access.caller import Caller
+from tacit.audit.event import AuditEvent
+from tacit.audit.log import AuditLog
+from tacit.catalog.catalog import Catalog
+from tacit.claims.claims import Claims
+from tacit.claims.model import ClaimStatus
+from tacit.clock import now, rfc3339
+from tacit.errors import Unauthorized
+from tacit.memory.conflicts import SharedConflicts
+from tacit.memory.facts import parse_status
+from tacit.memory.ledger import thawed
+from tacit.memory.manage import urns_of
+from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Status, fact_id, without_empty
+from tacit.memory.records import NEWEST, OLDEST, Condition, linked_to
+from tacit.memory.services import MemoryServices
+from tacit.review.reviewers import Reviewers, require_reviewer, the_one
+from tacit.store.tables.facts import facts
+
+_OVERDUE = timedelta(days=30)
+_MOST_ENTITIES = 50
+_MOST_CALLS = 10_000
+_IS_INSIGHT = sa.and_(facts.c.sink_class.in_(REVIEWED_TYPES), facts.c.status != Status.ARCHIVED.value)
+
+
+@dataclass(frozen=True)
+class InsightFilter:
+    statuses: Sequence[str] = ()
+    category: str = ""
+    confidence: str = ""
+    entity: str = ""
+    """A URN or a table's name."""
+    captured_by: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    oldest_first: bool = False
+
+
+QUEUE = InsightFilter(statuses=AWAITING_REVIEW, oldest_first=True)
+
+
+@dataclass(frozen=True)
+class Insight:
+    """A fact with all that its reviewer needs."""
+
+    fact: Fact
+    links: Sequence[FactLink]
+    standing: ClaimStatus | None
+    conflicts: SharedConflicts
+    may_approve: bool
+
+    def to_json(self) -> dict[str, Any]:
+        fact, revision = self.fact, self.fact.latest
+        rivals = [_rival(other, "retired when this is applied") for other in self.conflicts.retires]
+        rivals += [_rival(other, "kept beside this") for other in self.conflicts.doubts]
+        optional = {
+            "reviewed_by": fact.reviewed_by,
+            "reviewed_at": fact.reviewed_at and rfc3339(fact.reviewed_at),
+            "review_notes": fact.review_notes,
+            "applied_by": fact.applied_by,
+            "applied_at": fact.applied_at and rfc3339(fact.applied_at),
+            "changeset_ref": fact.changeset_id,
+            "self_applied": fact.self_applied,
+            "term": revision.kind is not Kind.OBSERVATION and revision.term,
+            "links": [link.to_json() for link in self.links],
+            "sources": [f"mcp:call:{call}" for call in fact.calls],
+            "definitions": [thawed(definition).to_source() for definition in fact.definitions],
+            "check": self.standing and self.standing.for_review(),
+            "applied_text": fact.has_pending_edit and fact.published and fact.published.content,
+            "conflicts": rivals,
+            "stale": fact.stale_reason,
+            "superseded_by": fact.superseded_by,
+        }
+        return {
+            "id": fact.id,
+            "created_at": rfc3339(fact.created_at, precise=True),
+            "session_id": fact.session_id,
+            "captured_by": fact.author_email,
+            "persona": fact.persona,
+            "source": fact.source,
+            "category": fact.category,
+            "insight_text": revision.content,
+            "confidence": fact.confidence,
+            "entity_urns": [link.urn for link in self.links],
+            "related_columns": fact.related_columns,
+            "suggested_actions": fact.suggested_actions,
+            "status": fact.status.value,
+            "sink_class": fact.sink_class,
+            "kind": revision.kind.value,
+            **without_empty(optional),
+        }
+
+
+@dataclass(frozen=True)
+class Served:
+    """The calls whose results held a fact, newest first."""
+
+    calls: Sequence[AuditEvent]
+
+    @property
+    def users(self) -> list[dict[str, Any]]:
+        by_user = defaultdict(list)
+        for call in self.calls:
+            by_user[call.user_id].append(call)
+        return [
+            {
+                "user_id": user_id,
+                "user_email": calls[0].user_email,
+                "calls": len(calls),
+                "first_at": rfc3339(calls[-1].timestamp),
+                "last_at": rfc3339(calls[0].timestamp),
+            }
+            for user_id, calls in by_user.items()
+        ]
+
+
+class Insights:
+    def __init__(
+        self, memory: MemoryServices, reviewers: Reviewers, claims: Claims, catalog: Catalog, audit: AuditLog
+    ) -> None:
+        self._records = memory.records
+        self._sight = memory.sight
+        self._conflicts = memory.conflicts
+        self._reviewers = reviewers
+        self._claims = claims
+        self._catalog = catalog
+        self._audit = audit
+
+    def get(self, caller: Caller, reference: str) -> Insight:
+        """Its check, if it has one, is run again first."""
+        return self.describe(caller, [self._reviewers.insight(caller, reference)], recheck=True)[0]
+
+    def browse(
+        self, caller: Caller, wanted: InsightFilter = QUEUE, *, limit: int = 20, offset: int = 0, recheck: bool = False
+    ) -> tuple[list[Insight], int]:
+        """One page of insights, and how many there are."""
+        found, total = self._page(caller, wanted, limit, offset)
+        return self.describe(caller, found, recheck=recheck), total
+
+    def describe(self, caller: Caller, found: Sequence[Fact], *, recheck: bool = False) -> list[Insight]:
+        if recheck:
+            self._claims.run(fact.reference for fact in found if fact.status in AWAITING_REVIEW)
+        standing = self._claims.standing(caller, [fact.reference for fact in found])
+        hidden = self._sight.hidden(caller, (fact.latest for fact in found))
+        return [
+            Insight(
+                fact,
+                [link for link in fact.latest.links if link.urn not in hidden],
+                standing.get(fact.reference),
+                self._conflicts.seen_by(caller, fact) if fact.status in AWAITING_REVIEW else SharedConflicts(),
+                self._reviewers.may_approve(caller, fact),
+            )
+            for fact in found
+        ]
+
+    def summary(self, caller: Caller) -> dict[str, Any]:
+        """What is pending, counted by entity, category, confidence and age."""
+        where = self._conditions(caller, InsightFilter(statuses=[Status.PENDING]))
+        pending = self._sight.visible(caller, self._records.find(*where, order=OLDEST))
+        hidden = self._sight.hidden(caller, (fact.latest for fact in pending))
+        filed = defaultdict(list)
+        for fact in pending:
+            for urn in set(fact.latest.entity_urns) - hidden:
+                filed[urn].append(fact)
+        busiest = sorted(filed.items(), key=lambda item: (-len(item[1]), item[0]))[:_MOST_ENTITIES]
+        summary: dict[str, Any] = {
+            "total_pending": len(pending),
+            "by_entity": [
+                {
+                    "entity_urn": urn,
+                    "count": len(group),
+                    "categories": sorted({fact.category for fact in group}),
+                    "latest_at": rfc3339(group[-1].created_at),
+                }
+                for urn, group in busiest
+            ],
+            "by_category": dict(Counter(fact.category for fact in pending)),
+            "by_confidence": dict(Counter(fact.confidence for fact in pending)),
+            "pending_over_30d": sum(now() - fact.created_at > _OVERDUE for fact in pending),
+        }
+        if pending:
+            summary["oldest_pending_at"] = rfc3339(pending[0].created_at)
+            summary["oldest_pending_age_days"] = (now() - pending[0].created_at).days
+        return summary
+
+    def by_status(self, caller: Caller) -> dict[str, int]:
+        require_reviewer(caller)
+        if not self._sight.is_limited(caller):
+            return self._records.count_by_status(_IS_INSIGHT)
+        return dict(Counter(fact.status.value for fact in self._sight.visible(caller, self._records.find(_IS_INSIGHT))))
+
+    def stale(self, caller: Caller) -> list[Fact]:
+        """Applied facts that name a dropped table or column."""
+        where = self._conditions(caller, InsightFilter(statuses=[Status.APPLIED]))
+        return self._sight.visible(caller, self._records.find(*where, facts.c.stale_reason.is_not(None)))
+
+    def backlog(self, caller: Caller) -> dict[str, int]:
+        """How much is pending, and for how long."""
+        pending = InsightFilter([Status.PENDING], oldest_first=True)
+        oldest, total = self._page(caller, pending, 1, 0)
+        age = now() - oldest[0].created_at if oldest else timedelta()
+        overdue = self._page(caller, replace(pending, until=now() - _OVERDUE), 0, 0)[1] if age > _OVERDUE else 0
+        return {"pending": total, **without_empty({"oldest_pending_age_days": age.days, "pending_over_30d": overdue})}
+
+    def completed(self, caller: Caller, start: str) -> str:
+        """The id of the one insight that starts so."""
+        where = [*self._conditions(caller, InsightFilter()), facts.c.id.startswith(fact_id(start), autoescape=True)]
+        return the_one(start, [fact.id for fact in self._sight.visible(caller, self._records.find(*where, limit=5))])
+
+    def served_to(self, caller: Caller, reference: str) -> Served:
+        if not caller.is_admin:
+            raise Unauthorized("Only administrators may see other people's calls.")
+        return Served(self._audit.served_to(self._reviewers.insight(caller, reference).id, limit=_MOST_CALLS))
+
+    def _page(self, caller: Caller, wanted: InsightFilter, limit: int, offset: int) -> tuple[list[Fact], int]:
+        where, order = self._conditions(caller, wanted), OLDEST if wanted.oldest_first else NEWEST
+        if not self._sight.is_limited(caller):
+            return self._records.find(*where, order=order, limit=limit, offset=offset), self._records.count(*where)
+        every = self._sight.visible(caller, self._records.find(*where, order=order))
+        return every[offset : offset + limit], len(every)
+
+    def _conditions(self, caller: Caller, wanted: InsightFilter) -> list[Condition]:
+        require_reviewer(caller)
+        where = [_IS_INSIGHT]
+        if wanted.statuses:
+            where.append(facts.c.status.in_([parse_status(status).value for status in wanted.statuses]))
+        equal = {"category": wanted.category, "confidence": wanted.confidence, "author_email": wanted.captured_by}
+        where += [facts.c[name] == value for name, value in equal.items() if value]
+        if wanted.entity:
+            where.append(linked_to(urns_of(self._catalog, caller, wanted.entity)))
+        if wanted.since:
+            where.append(facts.c.created_at >= wanted.since)
+        if wanted.until:
+            where.append(facts.c.created_at <= wanted.until)
+        return where
+
+
+def _rival(other: Fact, fate: str) -> dict[str, str]:
+    text = (other.published or other.latest).content
+    return {"id": other.id, "insight_text": text, "captured_by": other.author_email, "fate": fate}

@@ -1,0 +1,84 @@
+"""Follows the world: claims that fail or hold again, and tables and columns that go away."""
+
+from dataclasses import replace
+
+from tacit.access.caller import Caller
+from tacit.catalog.catalog import Catalog
+from tacit.catalog.model.urns import default_name
+from tacit.claims.claims import Claims
+from tacit.claims.model import CLAIM_CHANGED, ClaimStatus
+from tacit.memory.model import Fact, LinkOrigin, Status, fact_id
+from tacit.memory.records import IS_LIVE, linked_to
+from tacit.memory.services import MemoryServices
+from tacit.review.changesets import ChangesetRecords
+from tacit.review.targets import Targets
+from tacit.store.jobs import Job, Jobs
+from tacit.store.tables.facts import facts
+
+
+class ReviewJobs:
+    def __init__(
+        self, memory: MemoryServices, changesets: ChangesetRecords, places: Targets, claims: Claims, catalog: Catalog
+    ) -> None:
+        self._records = memory.records
+        self._ledger = memory.ledger
+        self._changesets = changesets
+        self._places = places
+        self._claims = claims
+        self._catalog = catalog
+
+    def follow(self, jobs: Jobs, *, flag_stale: bool) -> None:
+        jobs.subscribe(CLAIM_CHANGED, "facts", self._claim_changed)
+        for event in ("table.changed", "table.dropped", "column.dropped") if flag_stale else ():
+            jobs.subscribe(event, "facts", self._table_changed)
+
+    def _claim_changed(self, job: Job) -> None:
+        """Readers withhold a refuted text by themselves. This moves it in and out of the review queue."""
+        system = Caller.system()
+        with self._ledger.transaction():
+            fact = self._records.get(fact_id(job.key))
+            standing = self._claims.standing(system, [job.key]).get(job.key)
+            if fact is None or not fact.published or standing is None:
+                return
+            if standing.refuted and fact.status is Status.APPLIED and not self._is_overridden(fact, standing):
+                self._ledger.save(replace(fact, status=Status.PENDING), system, "refuted")
+            elif not standing.refuted and fact.status is not Status.APPLIED and not fact.has_pending_edit:
+                self._ledger.save(replace(fact, status=Status.APPLIED), system, "holds_again")
+            self._places.refresh(self._places.showing([fact.id]))
+
+    def _is_overridden(self, fact: Fact, standing: ClaimStatus) -> bool:
+        """Whether a reviewer has already accepted this very failure."""
+        changeset = self._changesets.get(fact.changeset_id or "")
+        if not changeset or fact.id not in (changeset.override or {}).get("claims", ()):
+            return False
+        return standing.held_at is None or standing.held_at < changeset.created_at
+
+    def _table_changed(self, job: Job) -> None:
+        urn, system = job.payload["urn"], Caller.system()
+        table = self._catalog.table(system, urn)
+        where = [IS_LIVE, linked_to(table.urns if table else [urn], by_lineage=False)]
+        if job.kind.startswith("table.changed"):
+            where.append(facts.c.stale_reason.is_not(None))
+        if not self._records.count(*where):
+            return
+        with self._ledger.transaction():
+            for fact in self._records.find(*where):
+                reason = self._what_is_gone(fact, urn if job.kind.startswith("table.dropped") else "")
+                if reason != fact.stale_reason:
+                    self._ledger.save(replace(fact, stale_reason=reason), system, "flagged" if reason else "unflagged")
+                    self._places.refresh(self._places.showing([fact.id]))
+
+    def _what_is_gone(self, fact: Fact, dropped: str) -> str | None:
+        revision = fact.published or fact.latest
+        urns = [link.urn for link in revision.links if link.origin not in (LinkOrigin.LINEAGE, LinkOrigin.UNKNOWN)]
+        tables = self._catalog.tables(Caller.system(), urns)
+        gone = []
+        for urn in (urn for urn in urns if urn.startswith("urn:li:dataset:")):
+            table, name = tables.get(urn), default_name(urn)
+            # A dropped table keeps its catalog entry while another source still describes it.
+            was_dropped = urn == dropped or f"table {name}" in (fact.stale_reason or "")
+            if table is None or (was_dropped and not table.live):
+                gone.append(f"table {name}")
+            else:
+                gone += [f"column {name}.{c}" for at, c in revision.columns if at == urn and not table.column(c)]
+        return f"It names {', '.join(gone)}, which no longer exists." if gone else None
