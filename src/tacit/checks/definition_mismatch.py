@@ -49,7 +49,7 @@ class _Result:
 
 
 def definition_mismatch(reading: CheckContext) -> Iterator[Issue]:
-    definitions = [each for each in reading.definitions if each.definition.kind != "unit" and not each.missing]
+    definitions = [each for each in reading.definitions if each.definition.is_term and not each.missing]
     for output in reading.tracer.outputs() if definitions else ():
         named = _named_by(reading, output.name, definitions)
         gaps = [(stored, _left_out(reading, output, stored.definition)) for stored in named]

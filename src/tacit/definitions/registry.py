@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
 from tacit.catalog.model.units import term_words
-from tacit.definitions.validation import Validator
+from tacit.definitions.validation import Validator, probe
 from tacit.sql.statement import parse
 from tacit.store.tables.definitions import definitions as definitions_table
 
@@ -133,13 +133,12 @@ class Definitions:
         with self._store.read() as db:
             stored = db.execute(in_order).all()
         for each in stored:
-            values = each.definition
-            definition = SqlDefinition(**values | {key: tuple(values[key]) for key in ("synonyms", "columns")})
+            definition = SqlDefinition.from_stored(each.definition)
             row = _Row(each.reference, each.private_to, each.table_dropped, definition)
             snapshot.by_reference[row.reference].append(row)
             snapshot.by_table[definition.urn].append(row)
             for term in map(term_words, (definition.term, *definition.synonyms)):
-                if term and definition.kind != "unit":
+                if term and definition.is_term:
                     snapshot.by_first_word[term[0]].append((term, row))
         self._latest = snapshot
         return snapshot
@@ -157,7 +156,7 @@ def _may_run(caller: Caller, definition: SqlDefinition) -> bool:
         return False
     if not caller.bound_to_tables:
         return True
-    tables = parse(definition.statement or f"SELECT 1 FROM {definition.table}").tables
+    tables = parse(probe(definition)).tables
     return all(len(table.parts) == 3 and caller.allows_table(*table.parts) for table in tables)
 
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.connectors.engine import QueryError
-from tacit.errors import InvalidArguments, NotFound, Unavailable
+from tacit.errors import InvalidArguments, NotFound, TacitError, Unavailable
 from tacit.references import TableName, parse_dataset_urn, quote_identifier
 from tacit.sql.fragments import columns_in, is_aggregate
+from tacit.sql.literals import typed_value
 from tacit.sql.tokens import dotted_name, tokenize
 
 if TYPE_CHECKING:
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from tacit.query.services import QueryServices
 
 _TIMEOUT_SECONDS = 10
+_MAX_COMPARED_ROWS = 1_000_000
+_MAX_COMPARED_COLUMNS = 100
 _NO_SUCH_TABLE = ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND")
 _ENGINE_BUSY = ("EXCEEDED_TIME_LIMIT", "QUERY_QUEUE_FULL", "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN")
 
@@ -31,47 +35,76 @@ class Validator:
 
     def validate(self, caller: Caller, given: SqlDefinition) -> SqlDefinition:
         """With no engine to ask, the catalog's columns decide and the result is not marked `validated`."""
-        definition, table = self._completed(caller, given)
-        if definition.kind != "unit" and is_aggregate(definition.sql) != (definition.kind == "measure"):
-            remedy = "an aggregate, such as SUM(amount)" if definition.kind == "measure" else "a condition on one row"
-            raise _refusal(definition, f"a {definition.kind} must be {remedy}.")
+        definition, table, target = self._completed(caller, given)
+        _require_sense(definition, table)
         try:
-            self._query.sql.run(
-                caller, _probe(definition), connection=definition.connection or None, timeout_seconds=_TIMEOUT_SECONDS
-            )
+            self._run(caller, definition, probe(definition))
         except QueryError as error:
-            only_catalogued = error.name in _NO_SUCH_TABLE and table is not None and not table.live
+            only_catalogued = error.name in _NO_SUCH_TABLE and any(each and not each.live for each in (table, target))
             if not only_catalogued and error.name not in _ENGINE_BUSY:
-                _require_columns(definition, table if error.name == "COLUMN_NOT_FOUND" else None)
+                if error.name == "COLUMN_NOT_FOUND":
+                    _require_columns(definition, table, target)
                 raise _refusal(definition, error.message) from error
         except (Unavailable, NotFound):
-            _require_columns(definition, table)
+            _require_columns(definition, table, target)
         else:
-            return replace(definition, validated=True)
+            stable = self._stable_columns(caller, definition, table) if table and definition.kind == "latest" else ()
+            return replace(definition, validated=True, stable=stable)
         return definition
 
     def complete(self, definition: SqlDefinition) -> SqlDefinition:
         """Fill in the URN and columns of one that comes from a tool which has run it already, such as dbt."""
         return definition if definition.urn else self._completed(Caller.system(), definition)[0]
 
-    def _completed(self, caller: Caller, given: SqlDefinition) -> tuple[SqlDefinition, Table | None]:
-        resolution = self._catalog.resolve(caller, given.table, connection=given.connection or None)
+    def _run(self, caller: Caller, definition: SqlDefinition, sql: str) -> Sequence[Sequence[Any]]:
+        connection = definition.connection or None
+        return self._query.sql.run(caller, sql, connection=connection, timeout_seconds=_TIMEOUT_SECONDS).result.rows
+
+    def _stable_columns(self, caller: Caller, rule: SqlDefinition, table: Table) -> tuple[str, ...]:
+        """Old versions can't mislead a query about these. None are known unless the whole table could be read."""
+        names = [each.name.lower() for each in table.columns[:_MAX_COMPARED_COLUMNS] if not each.nested]
+        names = [name for name in names if name not in rule.columns]
+        if not names:
+            return ()
+        # NULL in one version and a value in the next is a change too.
+        changes = "".join(
+            f", min({name}) <> max({name}) OR count({name}) NOT IN (0, count(*)) AS c{position}"
+            for position, name in enumerate(map(quote_identifier, names))
+        )
+        changed = "".join(f", count_if(c{position})" for position in range(len(names)))
+        sample = f"SELECT * FROM {rule.table} LIMIT {_MAX_COMPARED_ROWS}"
+        keys = f"SELECT count(*) AS versions{changes} FROM ({sample}) t GROUP BY {_listed(rule.key)}"
+        try:
+            [[rows, most, *counts]] = self._run(
+                caller, rule, f"SELECT sum(versions), max(versions){changed} FROM ({keys}) k"
+            )
+        except TacitError:
+            return ()
+        if not rows or int(rows) >= _MAX_COMPARED_ROWS or most == 1:
+            return ()
+        return tuple(name for name, count in zip(names, counts, strict=True) if not count)
+
+    def _completed(self, caller: Caller, given: SqlDefinition) -> tuple[SqlDefinition, Table | None, Table | None]:
+        """With the catalog's entries for its table and for the table that it joins."""
+        name, urn, table = self._resolved(caller, given, given.table)
+        connection = given.connection or (table.location.connection if table and table.location and table.live else "")
+        fragments = [fragment for fragment in (given.sql, given.filter) if fragment]
+        columns = [name for sql in fragments for name in columns_in(sql)] or filter(None, (*given.key, given.column))
+        needed = tuple(dict.fromkeys(column.lower() for column in columns))
+        definition = replace(given, table=name.sql, urn=urn, connection=connection, columns=needed)
+        if not given.target:
+            return definition, table, None
+        name, urn, target = self._resolved(caller, given, given.target)
+        return replace(definition, target=name.sql, target_urn=urn), table, target
+
+    def _resolved(self, caller: Caller, given: SqlDefinition, written: str) -> tuple[TableName, str, Table | None]:
+        resolution = self._catalog.resolve(caller, written, connection=given.connection or None)
         table = resolution.table
         if table and table.location:
             place = table.location
-            name, urn = TableName(place.catalog, place.schema, place.table), table.urn
-            connection = given.connection or (place.connection if table.live else "")
-        else:
-            name, connection = (
-                _full_name(given, table.name if table else given.table, resolution.candidates),
-                given.connection,
-            )
-            urn = table.urn if table else self._catalog.urn_of(name, connection=connection or None)
-        fragments = [fragment for fragment in (given.sql, given.filter) if fragment]
-        columns = [given.column.lower()] if given.column else [name for sql in fragments for name in columns_in(sql)]
-        return replace(
-            given, table=name.sql, urn=urn, connection=connection, columns=tuple(dict.fromkeys(columns))
-        ), table
+            return TableName(place.catalog, place.schema, place.table), table.urn, table
+        name = _full_name(given, table.name if table else written, resolution.candidates)
+        return name, table.urn if table else self._catalog.urn_of(name, connection=given.connection or None), table
 
 
 def _full_name(definition: SqlDefinition, written: str, candidates: tuple[Table, ...]) -> TableName:
@@ -85,25 +118,47 @@ def _full_name(definition: SqlDefinition, written: str, candidates: tuple[Table,
     raise _refusal(definition, f"no table is known as {written}; write its name as catalog.schema.table.")
 
 
-def _probe(definition: SqlDefinition) -> str:
-    """A statement that the engine must analyse whole, and that reads no row."""
-    selected = quote_identifier(definition.column.lower()) if definition.kind == "unit" else definition.sql
-    conditions = [definition.filter, definition.sql if definition.kind == "segment" else ""]
+def probe(definition: SqlDefinition) -> str:
+    """A statement that the engine must analyse whole, that names every table involved, and that reads no row."""
+    if definition.kind == "joins":
+        on = f"a.{_listed([definition.column])} = b.{_listed([definition.target_column])}"
+        return f"SELECT 1 FROM {definition.table} a JOIN {definition.target} b ON {on} LIMIT 0"
+    selected = definition.sql or _listed([*definition.key, definition.column])
+    conditions = [definition.filter, definition.sql if definition.kind in ("segment", "always") else ""]
     where = " AND ".join(f"({condition})" for condition in conditions if condition) or "TRUE"
     return f"SELECT {selected} FROM {definition.table} WHERE {where} LIMIT 0"
 
 
-def _require_columns(definition: SqlDefinition, table: Table | None) -> None:
+def _listed(columns: Iterable[str]) -> str:
+    return ", ".join(quote_identifier(column.lower()) for column in columns)
+
+
+def _require_sense(definition: SqlDefinition, table: Table | None) -> None:
+    """Mistakes that the engine would let pass."""
+    if definition.sql and is_aggregate(definition.sql) != (definition.kind == "measure"):
+        remedy = "an aggregate, such as SUM(amount)" if definition.kind == "measure" else "a condition on one row"
+        raise _refusal(definition, f"{'a ' * definition.is_term}{definition.kind} must be {remedy}.")
+    if definition.kind == "always" and not definition.columns:
+        raise _refusal(definition, "its condition tests no column of the table.")
+    if definition.column.lower() in map(str.lower, definition.key):
+        raise _refusal(definition, f"{definition.column} orders the versions of a key, so it can't be part of the key.")
+    column = table.column(definition.column) if table and definition.values else None
+    for value in definition.values:
+        if column and typed_value(value, column.type) is None:
+            raise _refusal(definition, f"{value!r} is no value of {column.name}, whose type is {column.type}.")
+
+
+def _require_columns(definition: SqlDefinition, own: Table | None, target: Table | None) -> None:
     """Only a crawl or a schema lists every column; notes on a few of them prove nothing about the rest."""
-    names = [column.name for column in table.columns if column.type] if table else []
-    for column in definition.columns if table and names else ():
-        if table and not table.column(column):
+    for table, column in [*((own, column) for column in definition.columns), (target, definition.target_column)]:
+        names = [each.name for each in table.columns if each.type] if table else []
+        if table and names and not table.column(column):
             nearest = get_close_matches(column, names, n=1)
             others = f"Did you mean {nearest[0]}?" if nearest else f"It has {', '.join(names[:30])}."
             raise _refusal(definition, f"{table.name} has no column {column}. {others}")
 
 
 def _refusal(definition: SqlDefinition, cause: str) -> InvalidArguments:
-    return InvalidArguments(
-        f'The definition of "{definition.term}" is not valid: {cause}', hint="Correct it and save again."
-    )
+    subject = f"{definition.kind} rule on {definition.table}" if definition.is_rule else ""
+    subject = subject or f'definition of "{definition.term}"'
+    return InvalidArguments(f"The {subject} is not valid: {cause}", hint="Correct it and save again.")

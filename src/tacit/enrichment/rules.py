@@ -131,7 +131,7 @@ def _definition_piece(stored: StoredDefinition) -> Piece:
 
 def _bearing(stored: StoredDefinition, focus: Focus) -> int:
     definition = stored.definition
-    if definition.kind == "unit":
+    if not definition.is_term:
         return 0
     if any(focus.words.issuperset(term_words(term)) for term in (definition.term, *definition.synonyms)):
         return 2

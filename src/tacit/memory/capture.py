@@ -131,7 +131,7 @@ class Capturer:
         if not given:
             return draft, []
         definitions = self._definitions.validate(caller, parse_definitions(given, term=draft.revision.term))
-        if definitions[0].kind != "unit":
+        if definitions[0].is_term:
             draft = replace(
                 draft.as_kind(Kind.DEFINITION), reading=replace(draft.reading, kind=Kind.DEFINITION, explicit=True)
             )

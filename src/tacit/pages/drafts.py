@@ -87,7 +87,7 @@ def terms_of(properties: Mapping[str, Any]) -> tuple[str, ...]:
     """The terms that the page says it defines, in prose or as SQL."""
     terms = text_list(properties.get("terms")) + text_list(properties.get("term"))
     for definition in definitions_of(properties):
-        if definition.kind != "unit":
+        if definition.is_term:
             terms += [definition.term, *definition.synonyms]
     return tuple(dict.fromkeys(terms))
 

@@ -120,7 +120,7 @@ class Knowledge:
         owners = {reference: hit for hit in hits for reference in (hit.reference, *hit.served)}
         asked = inquiry.question.text.lower()
         for reference, stored in self._definitions.of(inquiry.caller, list(owners)).items():
-            terms = [each for each in stored if each.definition.kind != "unit"]
+            terms = [each for each in stored if each.definition.is_term]
             terms.sort(key=lambda each: each.definition.term.lower() not in asked)
             shown = owners[reference].keys.setdefault("definitions", [])
             for each in terms[: _MAX_DEFINITIONS - len(shown)]:

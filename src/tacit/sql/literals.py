@@ -1,0 +1,38 @@
+"""A value that was written down as text, read as a value of a column's type."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
+
+from tacit.sql.quoting import literal
+
+Value = Decimal | datetime | str
+
+_NUMERIC = re.compile(r"(tiny|small|big)?int(eger)?\b|decimal|numeric|double|real|float|number|long", re.IGNORECASE)
+_TEMPORAL = re.compile(r"date|timestamp", re.IGNORECASE)
+
+
+def typed_value(text: str, column_type: str) -> Value | None:
+    """Equal for every spelling of one value, such as `0` and `0.00`. None if the type has no such value."""
+    try:
+        if _NUMERIC.match(column_type):
+            return number if (number := Decimal(text)).is_finite() and abs(number.adjusted()) < 40 else None
+        if _TEMPORAL.match(column_type):
+            moment = datetime.fromisoformat(text.removesuffix(" UTC"))
+            return moment.replace(tzinfo=moment.tzinfo or UTC)
+    except (InvalidOperation, ValueError):
+        return None
+    if column_type.lower() == "boolean":
+        return text.lower() if text.lower() in ("true", "false") else None
+    return text
+
+
+def typed_literal(text: str, column_type: str) -> str:
+    """SQL for the value, to be compared with a column of that type."""
+    value = typed_value(text, column_type)
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, datetime):
+        clock = value.time().isoformat()
+        return f"DATE '{value.date()}'" if column_type.lower() == "date" else f"TIMESTAMP '{value.date()} {clock}'"
+    return value if value and column_type.lower() == "boolean" else literal(text)
