@@ -5,6 +5,12 @@ import unicodedata
 from typing import NamedTuple
 
 PAGE_PREFIX = "mcp:knowledge_page:"
+INSIGHT_PREFIX = "mcp:insight:"
+MEMORY_PREFIX = "mcp:memory:"
+FACT_PREFIXES = (INSIGHT_PREFIX, MEMORY_PREFIX)
+CALL_PREFIX = "mcp:call:"
+CONNECTION_PREFIX = "mcp:connection:"
+DATASET_PREFIX = "urn:li:dataset:"
 
 TABLE_FILE = re.compile(r"\.(?:[ct]sv(?:\.gz)?|(?:(?:snappy|zstd|gz|gzip)\.)?parquet)(?!\.?\w)", re.IGNORECASE)
 """The extension of a file that a data folder serves as a table."""
@@ -89,6 +95,11 @@ def parse_urn(text: str) -> Reference | None:
 def parse_mcp_reference(text: str) -> Reference | None:
     match = _MCP.fullmatch(text.strip())
     return Reference(match[1], match[2]) if match else None
+
+
+def entity_urn(kind: str, name: str) -> str:
+    """`entity_urn("tag", "pii")` is `urn:li:tag:pii`."""
+    return f"urn:li:{kind}:{name}"
 
 
 def mcp_reference(type_: str, id_: str) -> str:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from tacit.catalog.model.definitions import SqlDefinition
-from tacit.catalog.model.keys import singular, words_of
+from tacit.catalog.model.keys import words_of
 from tacit.catalog.model.overlay import OverlayChange
 from tacit.catalog.read.entities import fold
 from tacit.datahub.patch import AppliedPatch, DesiredValue, PatchStep
@@ -16,7 +16,7 @@ from tacit.review.promotion import _digest
 from tacit.review.sinks import PageText
 from tacit.text.passages import chunks
 from tacit.text.terms import fingerprint, term_key
-from tacit.text.words import all_words, name_key
+from tacit.text.words import all_words, name_key, singular
 
 # Text, term key, fingerprint, slug, index words, index name, entity name, key words.
 TEXT_FORMS = [

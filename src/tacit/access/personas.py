@@ -6,6 +6,7 @@ from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, local_caller
 from tacit.config import Settings
 from tacit.config.access import PersonaSection
 from tacit.errors import Conflict, NotFound, Unauthorized
+from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.tables.access import personas
 
@@ -18,7 +19,7 @@ class Personas:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings = settings
         self._store = store
-        self._cached: tuple[int, dict[str, PersonaSection]] | None = None
+        self._all = Cached(store, _GENERATION, self._load)
         self.local = local_caller(settings)
 
     def caller(self, identity: Identity) -> Caller:
@@ -42,15 +43,11 @@ class Personas:
         )
 
     def all(self) -> dict[str, PersonaSection]:
-        generation = self._store.generation(_GENERATION)
-        cached = self._cached
-        if cached is None or cached[0] != generation:
-            with self._store.read() as db:
-                stored = {
-                    row.name: PersonaSection.model_validate(row.definition) for row in db.execute(personas.select())
-                }
-            cached = self._cached = generation, dict(sorted((self._settings.personas | stored).items()))
-        return cached[1]
+        return self._all.get()
+
+    def _load(self, db: sa.Connection) -> dict[str, PersonaSection]:
+        stored = {row.name: PersonaSection.model_validate(row.definition) for row in db.execute(personas.select())}
+        return dict(sorted((self._settings.personas | stored).items()))
 
     def get(self, name: str) -> PersonaSection:
         if (persona := self.all().get(name)) is None:

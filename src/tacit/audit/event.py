@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from tacit.clock import now, rfc3339
+from tacit.text.output import without_empty
 
 FindingKind = Literal["empty_search", "undefined_term", "warning", "table"]
 
@@ -71,5 +72,5 @@ class AuditEvent:
         if self.connection:
             shown["toolkit_name"] = self.connection
         if self.findings:
-            shown["findings"] = [{k: v for k, v in finding._asdict().items() if v} for finding in self.findings]
+            shown["findings"] = [without_empty(finding._asdict()) for finding in self.findings]
         return shown

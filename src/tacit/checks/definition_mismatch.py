@@ -8,21 +8,25 @@ from functools import partial
 from sqlglot import exp
 
 from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
-from tacit.catalog.model.units import term_words, unit_claimed_by
+from tacit.catalog.model.units import unit_claimed_by
 from tacit.checks.context import CheckContext, Issue
 from tacit.sql.arithmetic import constant_of
 from tacit.sql.columns import Output, branches, row_filters, unwrap
 from tacit.sql.fragments import conditions_in, parse_fragment
 from tacit.sql.periods import Period, calendar_part, period_of
+from tacit.text.terms import term_words
+from tacit.text.words import MONTHS
 
 # Words that leave a term's meaning alone. Any other, such as `gross` or `refunded`, names something else.
-_NEUTRAL = frozenset(
-    term_words(
-        """total sum overall all net our company the of in for by to is n num number count cnt amount value figure
+_NEUTRAL = (
+    frozenset(
+        term_words(
+            """total sum overall all net our company the of in for by to is n num number count cnt amount value figure
         daily weekly monthly quarterly yearly annual day week month quarter year ytd mtd qtd fy q h last this current
-        prior previous jan feb mar apr may jun jul aug sep oct nov dec january february march april june july august
-        september october november december"""
+        prior previous"""
+        )
     )
+    | MONTHS
 )
 _NEGATING = frozenset(
     term_words("non not other excluding excl ex without except outside before after since until pre post vs versus")

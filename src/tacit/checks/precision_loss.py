@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from tacit.catalog.model.units import name_words
 from tacit.checks.context import CheckContext, Issue, KnownColumn
 from tacit.sql.arithmetic import ENDLESS, Number, constant_of, rounded_to
 from tacit.sql.columns import unwrap
 from tacit.sql.spans import Edit
+from tacit.text.words import identifier_words
 
 _ENOUGH_DECIMALS = 6
 _MAX_EXACT_DECIMALS = 12
@@ -75,7 +75,7 @@ def _divides_a_measure(reading: CheckContext, node: exp.Expr) -> bool:
 
 def _is_quantity(known: KnownColumn) -> bool:
     is_dated = known.column.type.lower().startswith(("date", "time"))
-    return not is_dated and not _KEY_WORDS.intersection(name_words(known.column.name)[-1:])
+    return not is_dated and not _KEY_WORDS.intersection(identifier_words(known.column.name)[-1:])
 
 
 def _is_deliberate(reading: CheckContext, node: exp.Expr) -> bool:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from tacit.catalog.model.units import ColumnUnit, Unit, name_words, unit_claimed_by
+from tacit.catalog.model.units import ColumnUnit, Unit, unit_claimed_by
 from tacit.checks.context import CheckContext, Issue, KnownColumn
 from tacit.references import quote_identifier
 from tacit.sql.arithmetic import constant_of, rounded_to
 from tacit.sql.columns import branches, unwrap, value_operands
 from tacit.sql.spans import Edit
+from tacit.text.words import identifier_words
 
 Measured = tuple[KnownColumn, ColumnUnit]
 
@@ -35,7 +36,7 @@ def _names_a_selection(reading: CheckContext, name: str, claimed: Unit) -> bool:
     literals = reading.tracer.nodes(exp.Literal)
     reading.tracer.spend(len(literals) / 10)
     code = claimed.name.lower()
-    return code in name_words(name)[:-1] and any(each.name.lower() == code for each in literals)
+    return code in identifier_words(name)[:-1] and any(each.name.lower() == code for each in literals)
 
 
 def _unscaled(reading: CheckContext, node: exp.Expr) -> Measured | None:

@@ -1,16 +1,16 @@
 """A literal in a filter matches no value of its column."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 
 from sqlglot import exp
 
 from tacit.checks.context import CheckContext, Issue, KnownColumn
 from tacit.sql.columns import picked_from, unwrap
 from tacit.sql.quoting import literal as quoted
+from tacit.text.nearest import nearest
 from tacit.text.output import clean
+from tacit.text.words import fold
 
 _VALUES_SHOWN = 12
 _MAX_PATTERN_CHARS = 100
@@ -137,8 +137,7 @@ def _unmatched_pattern(reading: CheckContext, known: KnownColumn, literal: exp.E
 
 def _folded(text: str) -> str:
     """Without letter case, accents, and the marks that separate words."""
-    plain = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(c for c in plain if not (unicodedata.combining(c) or c.isspace() or c in "_-"))
+    return re.sub(r"[\s_-]+", "", fold(text))
 
 
 def _misspelt(text: str, values: list[str]) -> list[str]:
@@ -151,4 +150,4 @@ def _misspelt(text: str, values: list[str]) -> list[str]:
         for value in values
         if (other := _folded(value))[:1] == folded[0] and re.findall(r"\d+", value) == digits
     }
-    return [candidates[match] for match in get_close_matches(folded, candidates, n=3, cutoff=0.82)]
+    return [candidates[match] for match in nearest(folded, candidates, cutoff=82, parts=False)]

@@ -18,7 +18,8 @@ from tacit.config.pages import ClaimsSection
 from tacit.core import Core
 from tacit.errors import InvalidArguments
 from tacit.query.services import QueryServices
-from tacit.references import parse_dataset_urn
+from tacit.references import CALL_PREFIX, parse_dataset_urn
+from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
 from tacit.store.tables.claims import claim_tables, claims
@@ -30,7 +31,6 @@ _BATCH = 500
 
 
 class _Known(NamedTuple):
-    generation: int
     checked: frozenset[str]
     refuted: frozenset[str]
 
@@ -47,7 +47,8 @@ class Claims:
         self._identities = identities
         self._settings = settings
         self._runner = runner
-        self._latest: _Known | None = None
+        # Most knowledge has no check, so most reads end here.
+        self._known = Cached(store, _GENERATION, _load_known)
 
     def observe(self, author: Caller, check: Check) -> Outcome:
         """Run a check before it is attached, outside any write. Raises only if it is not a read."""
@@ -92,7 +93,7 @@ class Claims:
             return list(db.scalars(sa.select(claims.c.reference).order_by(claims.c.checked_at)))
 
     def refuted(self) -> frozenset[str]:
-        return self._known().refuted
+        return self._known.get().refuted
 
     def withheld(self) -> frozenset[str]:
         """The claims whose text may not be delivered."""
@@ -105,7 +106,7 @@ class Claims:
     def offer(self, caller: Caller, call_ids: Collection[str]) -> dict[str, Any] | None:
         """The last of these calls of the caller's that can be a check, with `expect` left to fill in."""
         for call_id in reversed(list(call_ids)):
-            event = self._audit.get(caller, call_id.strip().removeprefix("mcp:call:"))
+            event = self._audit.get(caller, call_id.strip().removeprefix(CALL_PREFIX))
             if event and event.success and event.tool_name in (*STATEMENT_TOOLS, "api_invoke_endpoint"):
                 try:
                     check = Check.of_call(event.parameters or {}, event.connection)
@@ -175,20 +176,15 @@ class Claims:
 
     def _rows(self, references: Iterable[str]) -> list[sa.Row[Any]]:
         with self._store.read() as db:
-            checked = self._known().checked
+            checked = self._known.get().checked
             wanted = [reference for reference in dict.fromkeys(references) if reference in checked]
             batches = (wanted[at : at + _BATCH] for at in range(0, len(wanted), _BATCH))
             return [row for each in batches for row in db.execute(claims.select().where(claims.c.reference.in_(each)))]
 
-    def _known(self) -> _Known:
-        """Most knowledge has no check, so most reads end here."""
-        generation, known = self._store.generation(_GENERATION), self._latest
-        if known is None or known.generation != generation:
-            with self._store.read() as db:
-                rows = db.execute(sa.select(claims.c.reference, claims.c.refuted)).all()
-            refuted = frozenset(row.reference for row in rows if row.refuted)
-            known = self._latest = _Known(generation, frozenset(row.reference for row in rows), refuted)
-        return known
+
+def _load_known(db: sa.Connection) -> _Known:
+    rows = db.execute(sa.select(claims.c.reference, claims.c.refuted)).all()
+    return _Known(frozenset(row.reference for row in rows), frozenset(row.reference for row in rows if row.refuted))
 
 
 def _state(outcome: Outcome, moment: datetime, before: sa.Row[Any] | None) -> dict[str, Any]:

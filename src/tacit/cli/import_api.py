@@ -8,6 +8,7 @@ import typer
 
 from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, open_app
 from tacit.errors import InvalidArguments
+from tacit.text.output import without_empty
 
 _SECRET_KEYS = {"api_key": "credential", "bearer": "credential", "basic": "password"}
 
@@ -32,7 +33,7 @@ def import_api(
 
     text = read_text(file, max_bytes=MAX_SPEC_BYTES)
     given = {"base_url": base_url, "auth_mode": auth, "username": username, **_secret(auth, secret_env)}
-    settings = {key: value for key, value in given.items() if value}
+    settings = without_empty(given)
     if writable is not None:
         settings["read_only"] = not writable
     with open_app(home, config, data) as app:

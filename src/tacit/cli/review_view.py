@@ -8,6 +8,7 @@ from difflib import ndiff
 from typing import TYPE_CHECKING
 
 from tacit.cli.common import console
+from tacit.text.output import clip
 
 if TYPE_CHECKING:
     from tacit.memory.model import History
@@ -34,7 +35,7 @@ def queue(found: Sequence[Insight], total: int) -> None:
         marks = "".join(f"  [{name}]" for name, raised in (flags | {"stale": fact.stale_reason}).items() if raised)
         _say(f"{fact.id}  {fact.status}  {fact.author_email}  {fact.created_at:%Y-%m-%d}{marks}", "bold")
         text = " ".join(fact.latest.content.split())
-        _say(f"  {text[:200]}{'…' * (len(text) > 200)}")
+        _say(f"  {clip(text, 200)}")
     _say(f"{len(found)} of {total}. Next: tacit review show ID", "dim")
 
 

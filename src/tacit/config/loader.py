@@ -1,6 +1,5 @@
 """Builds the settings, and reports every fault in them at once."""
 
-import difflib
 import hashlib
 import logging
 import os
@@ -16,6 +15,7 @@ from tacit.config.access import split_personas
 from tacit.config.document import ConfigDocument, KeyPath, read_document
 from tacit.config.settings import Settings
 from tacit.errors import ConfigError
+from tacit.text.nearest import nearest
 from tacit.textfile import read_text
 
 log = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ def _validate(document: ConfigDocument, config: Path | None) -> Settings:
     unknown, idle = [], []
     for path, section, key in _keys_set(settings, ()):
         if key not in type(section).model_fields:
-            near = difflib.get_close_matches(key, type(section).model_fields, n=1)
+            near = nearest(key, type(section).model_fields, 1, cutoff=60)
             unknown.append((path, "is not a known key" + (f"; did you mean {near[0]}?" if near else "")))
         elif type(section).model_fields[key].json_schema_extra == {"inert": True}:
             idle.append(_dotted(path))

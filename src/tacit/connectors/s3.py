@@ -12,6 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 from tacit.config.toolkits import S3Instance
 from tacit.connectors.objects import Bucket, ObjectInfo, ObjectPage
 from tacit.errors import BackendError, InvalidArguments, NotFound, TacitError, Unavailable
+from tacit.text.output import without_empty
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -31,7 +32,7 @@ class S3Store:
             ]
 
     def page(self, bucket: str, *, prefix: str, delimiter: str, max_keys: int, after: str) -> ObjectPage:
-        given = _present(Prefix=prefix, Delimiter=delimiter, StartAfter=after)
+        given = without_empty(Prefix=prefix, Delimiter=delimiter, StartAfter=after)
         with _translated(bucket):
             reply = self._client.list_objects_v2(Bucket=bucket, MaxKeys=max_keys, **given)
         objects = [
@@ -71,7 +72,7 @@ class S3Store:
     def copy(self, source: tuple[str, str], bucket: str, key: str, metadata: Mapping[str, str]) -> ObjectInfo:
         original = self.head(*source)
         # Replacing the metadata also resets the content type, unless that is sent again.
-        changes = _present(MetadataDirective="REPLACE", Metadata=metadata, ContentType=original.content_type)
+        changes = without_empty(MetadataDirective="REPLACE", Metadata=metadata, ContentType=original.content_type)
         with _translated(bucket):
             reply = self._client.copy_object(
                 Bucket=bucket,
@@ -127,10 +128,6 @@ class S3Store:
             response_checksum_validation="when_required",
         )
         return session.client("s3", endpoint_url=endpoint or None, use_ssl=not config.disable_ssl, config=options)
-
-
-def _present(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value}
 
 
 def _info(key: str, size: int, reply: Mapping[str, Any]) -> ObjectInfo:

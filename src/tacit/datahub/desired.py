@@ -8,6 +8,7 @@ from tacit.catalog.model.overlay import OverlayChange
 from tacit.catalog.model.urns import column_name, kind_of
 from tacit.datahub.notes import NoteBlocks
 from tacit.datahub.patch import DesiredValue, Json, Step
+from tacit.references import entity_urn
 
 ACTOR = "urn:li:corpuser:datahub"
 
@@ -111,13 +112,13 @@ class DesiredState:
                     "name": change.name,
                 }
                 query |= {"description": change.detail} if change.detail else {}
-                urn = f"urn:li:query:{change.id}"
+                urn = entity_urn("query", change.id)
                 self._wish("queryProperties", (), query, on=urn, extras={"created": stamp, "lastModified": stamp})
                 self._wish("querySubjects", (), {"subjects": [{"entity": self._urn}]}, on=urn)
             case "incident":
                 incident = {"title": change.name or change.value, "description": change.value, "entities": [self._urn]}
                 extras = {"type": "OPERATIONAL", "created": stamp, "status": {"state": "ACTIVE", "lastUpdated": stamp}}
-                self._wish("incidentInfo", (), incident, on=f"urn:li:incident:{change.id}", extras=extras)
+                self._wish("incidentInfo", (), incident, on=entity_urn("incident", change.id), extras=extras)
             case "resolve_incident":
                 resolved = {"state": "RESOLVED"}
                 self._wish("incidentInfo", ("status",), resolved, on=change.value, extras={"lastUpdated": stamp})

@@ -20,8 +20,9 @@ from tacit.connectors.datahub_model import DataHubDown, DataHubRefused, ScrollPa
 from tacit.datahub.mirror import Mirror, source_of
 from tacit.datahub.server import Servers, client_for, patiently
 from tacit.errors import ConfigError, Conflict, TacitError
-from tacit.references import TableName
+from tacit.references import TableName, entity_urn
 from tacit.store.tables.catalog import records
+from tacit.text.output import without_empty
 
 if TYPE_CHECKING:
     from tacit.catalog.ingest.writer import CatalogWriter
@@ -137,7 +138,7 @@ class Sync:
             log.info("A table was not fetched from DataHub, and waits for the next sync: %s", error.message)
             return
         state = self._saved(connection.name)
-        known = {urn: aspects for urn, aspects in found.items() if aspects}
+        known = without_empty(found)
         self._mirror.save(connection.name, known, state.run if state else None)
 
     def _read_page(
@@ -167,7 +168,7 @@ class Sync:
     def _scroll(self, client: DataHubClient, kind: str, state: Pass, stopping: Cancellation) -> ScrollPage:
         platforms = [*self._naming.platforms(), *self._settings.extra_platforms]
         filters = {
-            "dataset": {"platform.keyword": [f"urn:li:dataPlatform:{platform}" for platform in platforms]},
+            "dataset": {"platform.keyword": [entity_urn("dataPlatform", platform) for platform in platforms]},
             # The others are mined from query logs, by the million.
             "query": {"source": ["MANUAL"]},
         }

@@ -23,6 +23,7 @@ from tacit.datahub.patch_store import PatchStore
 from tacit.datahub.reconcile import NotInDataHub, Reconciler
 from tacit.datahub.server import Servers, client_for
 from tacit.errors import TacitError
+from tacit.references import entity_urn
 from tacit.store.tables.datahub import writebacks
 
 if TYPE_CHECKING:
@@ -154,4 +155,4 @@ class WriteBack:
         if name.startswith("urn:li:"):
             return name
         named = self._catalog.entity_named(Caller.system(), kind, name)
-        return named[0].urn if len(named) == 1 else f"urn:li:{kind}:{name}"
+        return named[0].urn if len(named) == 1 else entity_urn(kind, name)

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
-from tacit.catalog.model.units import term_words
 from tacit.definitions.validation import Validator, probe
+from tacit.references import FACT_PREFIXES, PAGE_PREFIX
 from tacit.sql.statement import parse
+from tacit.store.cache import Cached
 from tacit.store.tables.definitions import definitions as definitions_table
+from tacit.text.terms import term_words
 
 if TYPE_CHECKING:
+    import sqlalchemy as sa
+
     from tacit.catalog.catalog import Catalog
     from tacit.catalog.model.types import Table
     from tacit.catalog.services import CatalogServices
@@ -35,7 +39,6 @@ class _Row(NamedTuple):
 
 @dataclass
 class _Snapshot:
-    generation: int
     by_reference: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
     by_table: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
     by_first_word: dict[str, list[tuple[tuple[str, ...], _Row]]] = field(default_factory=lambda: defaultdict(list))
@@ -51,7 +54,7 @@ class Definitions:
         self._store = store
         self._catalog = catalog
         self._validator = validator
-        self._latest: _Snapshot | None = None
+        self._snapshot = Cached(store, _GENERATION, _load)
 
     def validate(self, caller: Caller, definitions: Iterable[SqlDefinition]) -> list[SqlDefinition]:
         """Complete each and try it on the engine, so not inside a write. Raises `InvalidArguments` for a wrong one."""
@@ -90,19 +93,19 @@ class Definitions:
 
     def of(self, caller: Caller, references: Iterable[str]) -> dict[str, list[StoredDefinition]]:
         """By owner. References that define nothing are absent."""
-        by_reference = self._snapshot().by_reference
+        by_reference = self._snapshot.get().by_reference
         found: dict[str, list[StoredDefinition]] = {}
         for stored in self._shown(caller, [row for each in set(references) for row in by_reference.get(each, ())]):
             found.setdefault(stored.reference, []).append(stored)
         return found
 
     def on_tables(self, caller: Caller, urns: Collection[str]) -> list[StoredDefinition]:
-        by_table = self._snapshot().by_table
+        by_table = self._snapshot.get().by_table
         return self._shown(caller, [row for urn in dict.fromkeys(urns) for row in by_table.get(urn, ())])
 
     def named_in(self, caller: Caller, text: str) -> list[StoredDefinition]:
         """Those whose term, or a synonym of it, occurs in a question or a statement."""
-        by_first_word, words = self._snapshot().by_first_word, term_words(text[:_MAX_TEXT_CHARS])
+        by_first_word, words = self._snapshot.get().by_first_word, term_words(text[:_MAX_TEXT_CHARS])
         rows = (
             row
             for position, word in enumerate(words)
@@ -124,30 +127,25 @@ class Definitions:
             if row.definition.urn not in barred and _may_run(caller, row.definition)
         ]
 
-    def _snapshot(self) -> _Snapshot:
-        generation, latest = self._store.generation(_GENERATION), self._latest
-        if latest is not None and latest.generation == generation:
-            return latest
-        snapshot = _Snapshot(generation)
-        in_order = definitions_table.select().order_by(definitions_table.c.reference, definitions_table.c.position)
-        with self._store.read() as db:
-            stored = db.execute(in_order).all()
-        for each in stored:
-            definition = SqlDefinition.from_stored(each.definition)
-            row = _Row(each.reference, each.private_to, each.table_dropped, definition)
-            snapshot.by_reference[row.reference].append(row)
-            snapshot.by_table[definition.urn].append(row)
-            for term in map(term_words, (definition.term, *definition.synonyms)):
-                if term and definition.is_term:
-                    snapshot.by_first_word[term[0]].append((term, row))
-        self._latest = snapshot
-        return snapshot
+
+def _load(db: sa.Connection) -> _Snapshot:
+    snapshot = _Snapshot()
+    in_order = definitions_table.select().order_by(definitions_table.c.reference, definitions_table.c.position)
+    for each in db.execute(in_order):
+        definition = SqlDefinition.from_stored(each.definition)
+        row = _Row(each.reference, each.private_to, each.table_dropped, definition)
+        snapshot.by_reference[row.reference].append(row)
+        snapshot.by_table[definition.urn].append(row)
+        for term in map(term_words, (definition.term, *definition.synonyms)):
+            if term and definition.is_term:
+                snapshot.by_first_word[term[0]].append((term, row))
+    return snapshot
 
 
 def _in_layers(caller: Caller, reference: str) -> bool:
-    if reference.startswith("mcp:knowledge_page:"):
+    if reference.startswith(PAGE_PREFIX):
         return caller.sees_pages
-    return caller.sees_memory if reference.startswith(("mcp:insight:", "mcp:memory:")) else caller.sees_catalog
+    return caller.sees_memory if reference.startswith(FACT_PREFIXES) else caller.sees_catalog
 
 
 def _may_run(caller: Caller, definition: SqlDefinition) -> bool:

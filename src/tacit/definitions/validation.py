@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
@@ -15,6 +14,7 @@ from tacit.references import TableName, parse_dataset_urn, quote_identifier
 from tacit.sql.fragments import columns_in, is_aggregate
 from tacit.sql.literals import typed_value
 from tacit.sql.tokens import dotted_name, tokenize
+from tacit.text.nearest import nearest
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
@@ -153,8 +153,8 @@ def _require_columns(definition: SqlDefinition, own: Table | None, target: Table
     for table, column in [*((own, column) for column in definition.columns), (target, definition.target_column)]:
         names = [each.name for each in table.columns if each.type] if table else []
         if table and names and not table.column(column):
-            nearest = get_close_matches(column, names, n=1)
-            others = f"Did you mean {nearest[0]}?" if nearest else f"It has {', '.join(names[:30])}."
+            near = nearest(column, names, 1)
+            others = f"Did you mean {near[0]}?" if near else f"It has {', '.join(names[:30])}."
             raise _refusal(definition, f"{table.name} has no column {column}. {others}")
 
 

@@ -10,7 +10,7 @@ from tacit.config.enrichment import EnrichmentSection
 from tacit.enrichment import shapes
 from tacit.enrichment.pieces import Piece, Rank
 from tacit.references import TableName
-from tacit.text.output import present
+from tacit.text.output import without_empty
 
 # The properties in which DataHub's S3 ingestion keeps them.
 _COUNTS = {"object_count": "number_of_files", "total_size": "size_in_bytes"}
@@ -45,7 +45,7 @@ def object_pieces(tables: Sequence[Table]) -> Iterator[Piece]:
 def fallback_piece(queried: TableName, similar: Sequence[Table]) -> Piece:
     matches = [
         {"urn": table.urn, "name": table.name, "platform": table.platform}
-        | present(
+        | without_empty(
             description=shapes.description(table),
             tags=shapes.tag_names(table.tags),
             domain=table.domain and table.domain.name,
@@ -82,14 +82,14 @@ def _query_context(table: Table, settings: EnrichmentSection) -> dict[str, Any]:
         preview = columns[: settings.schema_preview_max_columns]
         context["schema_preview"] = [{"name": column.name, "type": column.type} for column in preview]
         context["total_columns"] = len(columns)
-    return context | present(deprecation=shapes.deprecation(table))
+    return context | without_empty(deprecation=shapes.deprecation(table))
 
 
 def _storage_context(table: Table, storage: Storage) -> dict[str, Any]:
     counts = {
         key: int(text) for key, name in _COUNTS.items() if _COUNT.fullmatch(text := table.properties.get(name, ""))
     }
-    return {"available": storage.connection is not None, "bucket": storage.bucket, **counts} | present(
+    return {"available": storage.connection is not None, "bucket": storage.bucket, **counts} | without_empty(
         prefix=storage.prefix,
         connection=storage.connection,
         last_updated=table.last_modified and rfc3339(table.last_modified),

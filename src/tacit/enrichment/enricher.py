@@ -32,6 +32,7 @@ from tacit.enrichment.subject import (
 )
 from tacit.enrichment.table_context import column_pieces, stand_in_pieces, table_pieces, unit_pieces, value_pieces
 from tacit.index.documents import Source
+from tacit.references import CONNECTION_PREFIX, DATASET_PREFIX
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
@@ -152,7 +153,7 @@ class Enricher:
         context.findings += [Finding("table", table.urn) for table in focus.tables]
         for warning in inspection.checked.warnings:
             evidence = warning["evidence"]
-            served = [evidence] if evidence.startswith("mcp:") and not evidence.startswith("mcp:connection:") else []
+            served = [evidence] if evidence.startswith("mcp:") and not evidence.startswith(CONNECTION_PREFIX) else []
             context.pieces.append(Piece("warnings", warning, Rank.WARNING, listed=True, served=served))
             context.findings.append(Finding("warning", warning["code"], evidence))
         if enabled:
@@ -186,14 +187,14 @@ class Enricher:
 
     def _on_entities(self, caller: Caller, subject: EntitySubject, context: _Context, notes: Notes) -> Known:
         urns = list(dict.fromkeys(subject.urns))
-        datasets = [urn for urn in urns if urn.startswith("urn:li:dataset:")]
+        datasets = [urn for urn in urns if urn.startswith(DATASET_PREFIX)]
         tables = self._catalog.tables(caller, datasets[:_MAX_ENTITIES])
         if len(datasets) > _MAX_ENTITIES:
             notes.sentences.append(f"Context is given for the first {_MAX_ENTITIES} of {len(datasets)} datasets.")
         focus = context.focus = Focus(list(tables.values())[:10])
         context.pieces += entity_pieces(tables, self._settings)
         notes.sentences += self._freshness.notes(caller, focus.tables)
-        others = [urn for urn in urns if not urn.startswith("urn:li:dataset:")][:10]
+        others = [urn for urn in urns if not urn.startswith(DATASET_PREFIX)][:10]
         return self._knowledge.about(caller, focus, [*focus.urns, *others], notes)
 
     def _catalog_pieces(self, focus: Focus, known: Known) -> Iterator[Piece]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from tacit.text.output import encoded
+from tacit.text.output import compact_json
 
 _CATALOG_KEYS = (
     *("semantic_context", "metadata_reference", "compact_context", "tables", "note", "units", "deprecations"),
@@ -53,7 +53,7 @@ class Piece:
     _encoded: bytes = field(init=False)
 
     def __post_init__(self) -> None:
-        self._encoded = encoded(self.value)
+        self._encoded = compact_json(self.value).encode()
         self.size = len(self._encoded) + len(self.entry or "") + 4
 
     @property

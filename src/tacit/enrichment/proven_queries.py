@@ -12,7 +12,7 @@ from tacit.enrichment.pieces import Piece, Rank
 from tacit.references import mcp_reference
 from tacit.store.engine import Store
 from tacit.store.tables.audit import audit_events
-from tacit.text.output import clean, present
+from tacit.text.output import clean, without_empty
 
 _SHOWN = 3
 _CALLS_LOOKED_AT = 100
@@ -26,7 +26,7 @@ def proven_query_pieces(store: Store, caller: Caller, table: Table) -> Iterator[
 
 def _proven(store: Store, caller: Caller, table: Table) -> Iterator[dict[str, Any]]:
     for saved in table.saved_queries:
-        yield {"reference": saved.urn, "outcome": "promoted", "promoted_urn": saved.urn} | present(
+        yield {"reference": saved.urn, "outcome": "promoted", "promoted_urn": saved.urn} | without_empty(
             purpose=clean(saved.name or saved.description, 300), statement=_whole(saved.statement)
         )
     if not caller.sees_memory:
@@ -48,7 +48,7 @@ def _proven(store: Store, caller: Caller, table: Table) -> Iterator[dict[str, An
         if answered and sql not in seen and all(kind != "warning" for kind, *_ in findings):
             seen.add(sql)
             if any(subject == table.urn for _, subject, *_ in findings):
-                yield {"reference": mcp_reference("call", call.id), "outcome": "succeeded"} | present(
+                yield {"reference": mcp_reference("call", call.id), "outcome": "succeeded"} | without_empty(
                     purpose=clean(call.purpose, 300), statement=_whole(sql)
                 )
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tacit.connectors.engine import QueryRequest
 from tacit.errors import TacitError
 from tacit.sql.arithmetic import number_of_type
+from tacit.store.cache import Cached
 
 if TYPE_CHECKING:
     from tacit.query.connection import Connection
@@ -29,14 +30,14 @@ class QuotientScales:
     def __init__(self, store: Store, connections: Connections) -> None:
         self._store = store
         self._connections = connections
-        self._latest: tuple[int, dict[str, int]] = (0, {})
+        self._scales: Cached[dict[str, int]] = Cached(store, _NAME, lambda _: store.value(_NAME) or {})
 
     def least_scale(self, connection: Connection) -> int | None:
         """None for the embedded engine, which keeps every digit. A connection not yet asked has the old rule."""
-        return None if connection.is_embedded else self._known().get(connection.name, 0)
+        return None if connection.is_embedded else self._scales.get().get(connection.name, 0)
 
     def learn(self, job: Job) -> None:
-        known = self._known()
+        known = self._scales.get()
         scales = {}
         for connection in self._connections.all("trino"):
             if connection.is_embedded or not connection.config.crawl.enabled:
@@ -52,9 +53,3 @@ class QuotientScales:
             with self._store.write():
                 self._store.set_value(_NAME, scales)
                 self._store.bump(_NAME)
-
-    def _known(self) -> dict[str, int]:
-        generation, latest = self._store.generation(_NAME), self._latest
-        if latest[0] != generation:
-            latest = self._latest = generation, self._store.value(_NAME) or {}
-        return latest[1]

@@ -8,7 +8,7 @@ from typing import Any
 from tacit.catalog.model.types import Column, Label, Table
 from tacit.checks.deprecated_table import deprecation_of
 from tacit.clock import rfc3339
-from tacit.text.output import MAX_TEXT_CHARS, clean, present
+from tacit.text.output import MAX_TEXT_CHARS, clean, without_empty
 
 _MAX_ITEMS = 20
 _MAX_ASSERTIONS = 10
@@ -27,7 +27,7 @@ def semantic_context(table: Table) -> dict[str, Any]:
         "domain": _label(table.domain) if table.domain else None,
         "quality_score": None,
         "deprecation": deprecation(table),
-    } | present(
+    } | without_empty(
         glossary_terms=[_label(term) for term in table.terms[:_MAX_ITEMS]],
         custom_properties={
             clean(key, 100): clean(value, _SHORT) for key, value in list(table.properties.items())[:_MAX_ITEMS]
@@ -35,13 +35,15 @@ def semantic_context(table: Table) -> dict[str, Any]:
         last_modified=table.last_modified and rfc3339(table.last_modified),
         structured_properties=[
             {"qualified_name": clean(name, 100), "values": [clean(value, _SHORT) for value in values[:_MAX_ITEMS]]}
-            | present(display_name=clean(table.property_titles.get(name, ""), 100))
+            | without_empty(display_name=clean(table.property_titles.get(name, ""), 100))
             for name, values in list(table.structured_properties.items())[:_MAX_ITEMS]
         ],
         active_incidents=len(table.incidents),
         incidents=[
             {"urn": each.urn, "type": each.type, "title": clean(each.title, _SHORT), "state": each.state}
-            | present(description=clean(each.description, _SHORT), created=each.created_at and rfc3339(each.created_at))
+            | without_empty(
+                description=clean(each.description, _SHORT), created=each.created_at and rfc3339(each.created_at)
+            )
             for each in table.incidents[:5]
         ],
         data_contract=_contract(table),
@@ -50,7 +52,7 @@ def semantic_context(table: Table) -> dict[str, Any]:
 
 
 def additional_table(table: Table) -> dict[str, Any]:
-    return {"table": table.name, "description": description(table), "urn": table.urn} | present(
+    return {"table": table.name, "description": description(table), "urn": table.urn} | without_empty(
         deprecation=deprecation(table),
         tags=tag_names(table.tags),
         owners=owners(table),
@@ -60,7 +62,7 @@ def additional_table(table: Table) -> dict[str, Any]:
 
 
 def compact_context(table: Table) -> dict[str, Any]:
-    return present(
+    return without_empty(
         urn=table.urn,
         domain=table.domain and _label(table.domain),
         deprecation=deprecation(table),
@@ -71,7 +73,7 @@ def compact_context(table: Table) -> dict[str, Any]:
 
 
 def matching_dataset(table: Table) -> dict[str, Any]:
-    return {"urn": table.urn, "name": table.name, "description": description(table)} | present(
+    return {"urn": table.urn, "name": table.name, "description": description(table)} | without_empty(
         owners=owners(table),
         tags=tag_names(table.tags),
         domain=table.domain and clean(table.domain.name, 100),
@@ -89,7 +91,7 @@ def column_context(column: Column) -> dict[str, Any] | None:
         "tags": tag_names(column.tags) or None,
         "is_pii": column.is_pii,
         "is_sensitive": column.is_sensitive,
-    } | present(inherited_from=column.inherited_from and asdict(column.inherited_from))
+    } | without_empty(inherited_from=column.inherited_from and asdict(column.inherited_from))
 
 
 def column_values(column: Column) -> dict[str, Any] | None:
@@ -99,10 +101,10 @@ def column_values(column: Column) -> dict[str, Any] | None:
         complete = column.values.complete and len(column.values.values) <= 50
     elif column.range:
         seen, complete = column.range.observed_at, column.range.complete
-        shown = present(**{"from": column.range.low, "to": column.range.high})
+        shown = without_empty(**{"from": column.range.low, "to": column.range.high})
     else:
         return None
-    return {**shown, "complete": complete} | present(as_of=seen and seen.date().isoformat())
+    return {**shown, "complete": complete} | without_empty(as_of=seen and seen.date().isoformat())
 
 
 def description(table: Table) -> str:
@@ -118,7 +120,7 @@ def deprecation(table: Table) -> dict[str, Any] | None:
     found = deprecation_of(table)
     if found is None:
         return None
-    return {"deprecated": True} | present(
+    return {"deprecated": True} | without_empty(
         note=clean(found.note, 500),
         actor=found.actor,
         decommission_date=found.decommission_at and rfc3339(found.decommission_at),
@@ -128,7 +130,8 @@ def deprecation(table: Table) -> dict[str, Any] | None:
 
 def owners(table: Table) -> list[dict[str, Any]]:
     return [
-        {"urn": owner.urn, "type": owner.type} | present(name=clean(owner.name, 100), email=clean(owner.email, 100))
+        {"urn": owner.urn, "type": owner.type}
+        | without_empty(name=clean(owner.name, 100), email=clean(owner.email, 100))
         for owner in table.owners[:_MAX_ITEMS]
     ]
 
@@ -145,8 +148,10 @@ def _contract(table: Table) -> dict[str, Any] | None:
     if table.contract is None:
         return None
     results = sorted(table.contract.assertion_results, key=lambda result: result.status != "FAILING")
-    return {"status": table.contract.status} | present(assertion_results=list(map(asdict, results[:_MAX_ASSERTIONS])))
+    return {"status": table.contract.status} | without_empty(
+        assertion_results=list(map(asdict, results[:_MAX_ASSERTIONS]))
+    )
 
 
 def _label(label: Label) -> dict[str, Any]:
-    return {"urn": label.urn, "name": clean(label.name, 100)} | present(description=clean(label.description, 500))
+    return {"urn": label.urn, "name": clean(label.name, 100)} | without_empty(description=clean(label.description, 500))

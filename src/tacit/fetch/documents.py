@@ -12,6 +12,7 @@ from tacit.index.documents import Source
 from tacit.pages.model import Page, PageLabel, PageLink
 from tacit.query.connection import Connection
 from tacit.references import mcp_reference
+from tacit.text.output import without_empty
 
 _MAX_COLUMNS = 200
 _MAX_ENTITY_TABLES = 50
@@ -31,10 +32,6 @@ class Found:
         return str(self.document["reference"])
 
 
-def filled(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value}
-
-
 def page_document(
     page: Page,
     links: Sequence[PageLink],
@@ -44,7 +41,7 @@ def page_document(
     asked_for: bool,
 ) -> Found:
     """A page reached by a link leaves out its list of references, which its body already shows."""
-    document = filled(
+    document = without_empty(
         reference=page.reference,
         source=Source.PAGES.value,
         title=page.title,
@@ -81,10 +78,11 @@ def _reference(link: PageLink) -> dict[str, Any]:
 def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Found:
     location, deprecation = table.location, table.deprecation
     left_out = len(table.columns) - _MAX_COLUMNS
-    content = filled(
+    content = without_empty(
         name=table.name,
         description=table.description,
-        deprecation=deprecation and filled(deprecated=True, note=deprecation.note, replacement=deprecation.replacement),
+        deprecation=deprecation
+        and without_empty(deprecated=True, note=deprecation.note, replacement=deprecation.replacement),
         columns=[_column(column) for column in table.columns[:_MAX_COLUMNS]],
         columns_left_out=left_out > 0 and f"{left_out} more; trino_describe_table lists them all.",
         primary_key=list(table.primary_key),
@@ -94,9 +92,9 @@ def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Fou
         domain=table.domain and table.domain.name,
         owners=[owner.email or owner.name or owner.urn for owner in table.owners],
         incidents=[incident.title for incident in table.incidents],
-        storage=table.storage and filled(bucket=table.storage.bucket, prefix=table.storage.prefix),
+        storage=table.storage and without_empty(bucket=table.storage.bucket, prefix=table.storage.prefix),
     )
-    document = filled(
+    document = without_empty(
         reference=table.urn,
         source=Source.CATALOG.value,
         title=table.name,
@@ -105,14 +103,14 @@ def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Fou
         entity_urns=[table.urn],
         verifiable=location
         and table.live
-        and filled(urn=table.urn, query_table=table.name, connection=location.connection),
+        and without_empty(urn=table.urn, query_table=table.name, connection=location.connection),
     )
     return Found(document, (*table.knowledge, *(definition.reference for definition in definitions)))
 
 
 def _column(column: Column) -> dict[str, Any]:
     values = column.values
-    return filled(
+    return without_empty(
         name=column.name,
         type=column.type,
         description=column.description,
@@ -124,7 +122,7 @@ def _column(column: Column) -> dict[str, Any]:
 
 
 def entity_document(entity: Entity) -> Found:
-    content = filled(
+    content = without_empty(
         type=entity.kind,
         statement=entity.statement,
         synonyms=list(entity.synonyms),
@@ -132,10 +130,10 @@ def entity_document(entity: Entity) -> Found:
         domain=entity.domain and entity.domain.name,
         owners=[owner.email or owner.name or owner.urn for owner in entity.owners],
         properties=dict(entity.properties),
-        deprecation=entity.deprecation and filled(deprecated=True, note=entity.deprecation.note),
+        deprecation=entity.deprecation and without_empty(deprecated=True, note=entity.deprecation.note),
         table_count=len(entity.table_urns) > _MAX_ENTITY_TABLES and len(entity.table_urns),
     )
-    document = filled(
+    document = without_empty(
         reference=entity.urn,
         source=_ENTITY_SOURCES.get(entity.kind, Source.GOVERNANCE).value,
         title=entity.name,
@@ -147,7 +145,7 @@ def entity_document(entity: Entity) -> Found:
 
 
 def call_document(event: AuditEvent) -> Found:
-    content = filled(
+    content = without_empty(
         tool=event.tool_name,
         arguments=event.parameters,
         connection=event.connection,
@@ -163,9 +161,9 @@ def call_document(event: AuditEvent) -> Found:
 
 
 def connection_document(connection: Connection) -> Found:
-    content = filled(kind=connection.kind, name=connection.name, is_default=connection.is_default)
+    content = without_empty(kind=connection.kind, name=connection.name, is_default=connection.is_default)
     return Found(
-        filled(
+        without_empty(
             reference=connection.reference,
             source="connections",
             title=connection.name,

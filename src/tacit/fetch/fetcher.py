@@ -1,6 +1,5 @@
 """Opening references, and the pages that they lead to, within a budget."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +10,7 @@ from tacit.config.pages import FetchSection
 from tacit.core import Core
 from tacit.definitions.registry import Definitions
 from tacit.errors import InvalidArguments, ToolCall
-from tacit.fetch.documents import Found, filled, signpost
+from tacit.fetch.documents import Found, signpost
 from tacit.fetch.lookup import Missing, ReferenceLookup
 from tacit.memory.services import MemoryServices
 from tacit.pages.model import PageLabel
@@ -19,14 +18,13 @@ from tacit.pages.services import PageServices
 from tacit.query.services import QueryServices
 from tacit.review.services import ReviewServices
 from tacit.store.engine import Store
+from tacit.text.output import json_size, without_empty
 
 _MAX_SIGNPOSTS = 25
 _PAGES_PER_READ = 25
 # Room for the keys around the documents, and for the list of what lies beyond.
 _RESERVED_CHARACTERS = 5_000
 _MAX_LISTED_IN_A_CUT_DOCUMENT = 20
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @dataclass(frozen=True)
@@ -47,9 +45,11 @@ class _Gathering:
     over_budget: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def take(self, found: Found, limit: int) -> bool:
-        size = len(_encode(found.document)) + 1
+        size = json_size(found.document) + 1
         if self.used + size > limit:
-            self.over_budget[found.reference] = filled(reference=found.reference, title=found.document.get("title"))
+            self.over_budget[found.reference] = without_empty(
+                reference=found.reference, title=found.document.get("title")
+            )
             return False
         self.used += size
         self.given[found.reference] = found
@@ -136,9 +136,9 @@ def _cut(document: dict[str, Any], offset: int, room: int) -> dict[str, Any]:
     for key in ("references", "entity_urns", "suggested"):
         if len(listed := cut.get(key, ())) > _MAX_LISTED_IN_A_CUT_DOCUMENT:
             cut |= {key: listed[:_MAX_LISTED_IN_A_CUT_DOCUMENT], f"{key}_total": len(listed)}
-    space = max(room - len(_encode(cut)), room // 10)
+    space = max(room - json_size(cut), room // 10)
     kept = body[:space]
-    while (size := len(_encode(kept))) > space:
+    while (size := json_size(kept)) > space:
         kept = kept[: len(kept) * space // size]
     if len(kept) == len(body):
         return {**cut, "body": body}
@@ -152,21 +152,22 @@ def _answer(reference: str, asked: list[Found], missing: list[Missing], *, liste
     data: dict[str, Any] = {"found": bool(asked), "reference": reference}
     if listed:
         absent = [
-            filled(reference=each.reference, message=each.message, nearest=list(each.nearest)) for each in missing
+            without_empty(reference=each.reference, message=each.message, nearest=list(each.nearest))
+            for each in missing
         ]
-        return data | {"documents": [found.document for found in asked]} | filled(missing=absent)
+        return data | {"documents": [found.document for found in asked]} | without_empty(missing=absent)
     if asked:
         return data | {"document": asked[0].document}
-    return data | filled(message=missing[0].message, nearest=list(missing[0].nearest))
+    return data | without_empty(message=missing[0].message, nearest=list(missing[0].nearest))
 
 
 def _closure(gathering: _Gathering, asked: int, too_deep: list[PageLabel]) -> dict[str, Any]:
     beyond = [*gathering.over_budget.values(), *map(signpost, too_deep)]
-    reasons = filled(budget=gathering.over_budget, depth=too_deep)
+    reasons = without_empty(budget=gathering.over_budget, depth=too_deep)
     return {
-        **filled(linked=[found.document for found in list(gathering.given.values())[asked:]]),
+        **without_empty(linked=[found.document for found in list(gathering.given.values())[asked:]]),
         "complete": not beyond,
-        **filled(
+        **without_empty(
             stopped_by=list(reasons),
             beyond=beyond[:_MAX_SIGNPOSTS],
             beyond_total=len(beyond) > _MAX_SIGNPOSTS and len(beyond),

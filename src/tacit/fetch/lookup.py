@@ -16,8 +16,9 @@ from tacit.pages.model import Page
 from tacit.pages.services import PageServices
 from tacit.pages.visibility import reference_parts
 from tacit.query.services import QueryServices
-from tacit.references import parse_urn
+from tacit.references import DATASET_PREFIX, FACT_PREFIXES, PAGE_PREFIX, parse_urn
 from tacit.review.provenance import Provenance
+from tacit.text.terms import same_term
 
 _CITING_PAGES = 10
 _WRAPPED = re.compile(r"\[\[([^|#\]]+).*\]\]|\[[^\]]*\]\((.+)\)|<(.+)>|([\"'`])((?:(?!\4).)+)\4")
@@ -130,7 +131,7 @@ class ReferenceLookup:
         return Found(document, [document["reference"]]) if document else None
 
     def _urn(self, caller: Caller, urn: str) -> Found | None:
-        if urn.startswith("urn:li:dataset:"):
+        if urn.startswith(DATASET_PREFIX):
             return self._table(caller, urn)
         if entity := self._catalog.entities(caller, [urn]).get(urn):
             return self._with_citing_pages(caller, documents.entity_document(entity), [entity.urn])
@@ -149,19 +150,18 @@ class ReferenceLookup:
         """Whatever defines the term: a glossary entry, a fact, or the owner of an executable definition."""
         if len(entities := self._catalog.entity_named(caller, "glossaryTerm", name)) == 1:
             return self._with_citing_pages(caller, documents.entity_document(entities[0]), [entities[0].urn])
-        term = name.replace("_", " ").casefold()
         for fact in self._facts.named_in(caller, name):
-            if (fact.term or "").casefold() == term:
+            if same_term(fact.term or "", name):
                 return self._fact(caller, fact.reference.rpartition(":")[2])
         for stored in self._definitions.named_in(caller, name):
-            if term in map(str.casefold, (stored.definition.term, *stored.definition.synonyms)):
+            if any(same_term(name, term) for term in (stored.definition.term, *stored.definition.synonyms)):
                 owner = self.pages(caller, [stored.reference], asked_for=True).get(stored.reference)
                 return owner or self._owned_definitions(caller, stored.reference)
         return None
 
     def _owned_definitions(self, caller: Caller, reference: str) -> Found | None:
         """Definitions whose owner, such as a dbt metric, has no other reader."""
-        if reference.startswith(("mcp:knowledge_page:", "mcp:insight:", "mcp:memory:")):
+        if reference.startswith((PAGE_PREFIX, *FACT_PREFIXES)):
             return None
         owned = self._definitions.of(caller, [reference]).get(reference)
         return documents.definitions_document(reference, owned) if owned else None

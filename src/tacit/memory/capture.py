@@ -19,6 +19,7 @@ from tacit.memory.model import REVIEWED_TYPES, Fact, Kind, Status, fact_id, insi
 from tacit.memory.parsing.supersession import CaptureEffect, adds_to, is_result_of
 from tacit.memory.records import Records, latest
 from tacit.memory.views import Sight
+from tacit.references import CALL_PREFIX
 from tacit.store.tables.facts import facts
 
 if TYPE_CHECKING:
@@ -283,7 +284,7 @@ def _new_fact(caller: Caller, capture: Capture, draft: Draft, definitions: list[
         updated_at=draft.revision.created_at,
         related_columns=[dict(column) for column in capture.related_columns],
         suggested_actions=[dict(action) for action in capture.suggested_actions],
-        calls=[source.strip().removeprefix("mcp:call:") for source in capture.sources],
+        calls=[source.strip().removeprefix(CALL_PREFIX) for source in capture.sources],
         metadata=dict(capture.metadata),
         definitions=definitions,
     )

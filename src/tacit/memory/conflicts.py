@@ -12,7 +12,7 @@ from tacit.memory.parsing.supersession import CaptureEffect, ParsedFact, Ruling,
 from tacit.memory.records import IS_LIVE, IS_PUBLISHED, Condition, Records, has_fingerprint, has_term
 from tacit.memory.views import Sight
 from tacit.store.tables.facts import facts
-from tacit.text.terms import fingerprint
+from tacit.text.terms import fingerprint, same_term, term_keys
 
 
 @dataclass(frozen=True)
@@ -78,25 +78,36 @@ class Conflicts:
     def _alike(self, revision: Revision, *where: Condition) -> list[Fact]:
         same_text = has_fingerprint(fingerprint(revision.content))
         return self._records.find(
-            *where, sa.or_(same_text, has_term([revision.term_key])) if revision.term_key else same_text
+            *where,
+            sa.or_(same_text, has_term({revision.term_key, *term_keys(revision.term)}))
+            if revision.term_key
+            else same_text,
         )
 
 
 def _ruled(new: ParsedFact, revision: Revision, existing: Sequence[tuple[Fact, Revision]]) -> Rivals:
-    holder = next((fact for fact, other in existing if revision.slot and other.slot == revision.slot), None)
+    holder = next((fact for fact, other in existing if _same_slot(revision, other)), None)
     repeats = [fact for fact, other in existing if _repeats(revision, other)]
     if repeats:
         return Rivals(CaptureEffect.RESTATES, repeats[:1], holder)
-    on_term = [statement_of(fact, other) for fact, other in existing if other.term_key == revision.term_key]
+    on_term = [statement_of(fact, other) for fact, other in existing if _same_term(revision, other)]
     ruling = rule(new, on_term) if revision.term_key else Ruling(CaptureEffect.BESIDE)
     return Rivals(ruling.effect, [fact for fact, _ in existing if fact.id in ruling.others], holder)
+
+
+def _same_term(new: Revision, old: Revision) -> bool:
+    return new.term_key == old.term_key or same_term(new.term, old.term)
+
+
+def _same_slot(new: Revision, old: Revision) -> bool:
+    return bool(new.slot and old.slot) and new.scope == old.scope and _same_term(new, old)
 
 
 def _repeats(new: Revision, old: Revision) -> bool:
     if fingerprint(new.content) != fingerprint(old.content) or new.scope != old.scope:
         return False
     if new.slot or old.slot:
-        return new.term_key == old.term_key or not new.term_key
+        return _same_term(new, old) or not new.term_key
     # "This table is refreshed nightly" says something else of each table.
     ours, theirs = ({link.urn for link in r.links if not link.inferred} for r in (new, old))
     return not ours or not theirs or bool(ours & theirs)

@@ -12,6 +12,7 @@ from tacit.memory.records import Records, has_term, latest, linked_to, live_for
 from tacit.memory.views import Viewer, Wording, wordings
 from tacit.store.engine import Store
 from tacit.store.tables.facts import facts
+from tacit.text.output import without_empty
 from tacit.text.terms import content_words, keys_in
 
 _MAX_TEXT = 2000
@@ -40,7 +41,7 @@ class Facts:
         exact = {view.reference: view for view in views}
         by_id = {view.id: view for view in reversed(views)}
         found = {reference: exact.get(reference) or by_id.get(id_) for reference, id_ in ids.items()}
-        return {reference: view for reference, view in found.items() if view}
+        return without_empty(found)
 
     def on_entities(self, caller: Caller, urns: Collection[str], *, limit: int = 20) -> list[FactView]:
         """What is filed on these tables, APIs or operations: definitions first, then the newest."""

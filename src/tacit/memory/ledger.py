@@ -11,18 +11,10 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.clock import now
 from tacit.index.documents import Document, Source
-from tacit.memory.model import (
-    Fact,
-    Kind,
-    LinkOrigin,
-    Revision,
-    Status,
-    insight_reference,
-    memory_reference,
-    without_empty,
-)
+from tacit.memory.model import Fact, Kind, LinkOrigin, Revision, Status, insight_reference, memory_reference
 from tacit.memory.records import Records
 from tacit.store.engine import Store
+from tacit.text.output import without_empty
 
 if TYPE_CHECKING:
     from tacit.claims.claims import Claims

@@ -16,20 +16,11 @@ from tacit.memory.conflicts import Conflicts
 from tacit.memory.drafting import Draft, Drafter
 from tacit.memory.facts import parse_status
 from tacit.memory.ledger import Ledger
-from tacit.memory.model import (
-    Fact,
-    FactView,
-    History,
-    Kind,
-    LinkOrigin,
-    Status,
-    fact_id,
-    insight_reference,
-    without_empty,
-)
+from tacit.memory.model import Fact, FactView, History, Kind, LinkOrigin, Status, fact_id, insight_reference
 from tacit.memory.records import IS_LIVE, Condition, Records, linked_to
 from tacit.memory.views import Viewer
 from tacit.store.tables.facts import facts
+from tacit.text.output import without_empty
 from tacit.text.terms import content_words, overlap
 
 if TYPE_CHECKING:

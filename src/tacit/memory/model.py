@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from tacit.clock import rfc3339
+from tacit.references import INSIGHT_PREFIX, MEMORY_PREFIX
 
 REVIEWED_TYPES = ("business_knowledge", "schema_entity", "operational_rule")
 MIN_CONTENT = 10
@@ -206,18 +207,13 @@ class FactView:
 
 def fact_id(reference: str) -> str:
     """The id in `mcp:insight:<id>`, `mcp:memory:<id>` or a bare id."""
-    return reference.strip().removeprefix("mcp:insight:").removeprefix("mcp:memory:")
+    return reference.strip().removeprefix(INSIGHT_PREFIX).removeprefix(MEMORY_PREFIX)
 
 
 def insight_reference(id_: str) -> str:
     """Also what a fact's check and executable definition are kept under, whatever its state."""
-    return f"mcp:insight:{id_}"
+    return INSIGHT_PREFIX + id_
 
 
 def memory_reference(id_: str) -> str:
-    return f"mcp:memory:{id_}"
-
-
-def without_empty(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys that have something to say."""
-    return {key: value for key, value in values.items() if value}
+    return MEMORY_PREFIX + id_

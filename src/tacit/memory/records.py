@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from tacit.clock import now
 from tacit.memory.model import LIVE, Event, Fact, FactLink, Kind, LinkOrigin, Revision, Status
+from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.tables.facts import fact_events, fact_links, fact_revisions, facts
 from tacit.text.terms import fingerprint
@@ -74,7 +75,6 @@ def linked_to(urns: Values, *, by_lineage: bool = True) -> Condition:
 class _Cache:
     """What was read while the facts stood at one generation."""
 
-    generation: int
     term_keys: frozenset[str] | None = None
     results: dict[Hashable, list[Fact]] = field(default_factory=dict)
 
@@ -82,7 +82,7 @@ class _Cache:
 class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._cache = _Cache(0)
+        self._cache = Cached(store, _GENERATION, lambda _: _Cache())
 
     def get(self, id_: str) -> Fact | None:
         return self.get_many([id_]).get(id_)
@@ -105,7 +105,7 @@ class Records:
 
     def cached(self, statement: sa.Select[Any], **parameters: Hashable) -> list[Fact]:
         """Runs a prepared query, unless no fact has changed since it last ran with these parameters."""
-        results, key = self._current().results, (statement, *parameters.values())
+        results, key = self._cache.get().results, (statement, *parameters.values())
         if (found := results.get(key)) is None:
             if len(results) >= _MOST_CACHED:
                 results.clear()
@@ -114,7 +114,7 @@ class Records:
 
     def term_keys(self) -> frozenset[str]:
         """Every term that a live fact defines, whoever's it is."""
-        cache = self._current()
+        cache = self._cache.get()
         if cache.term_keys is None:
             defined = sa.select(fact_revisions.c.term_key).join(facts).distinct()
             with self._store.read() as db:
@@ -165,12 +165,6 @@ class Records:
         row = {"fact_id": id_, "at": now(), "actor": actor, "name": name, "detail": detail}
         with self._store.write() as db:
             db.execute(fact_events.insert(), row)
-
-    def _current(self) -> _Cache:
-        generation, cache = self._store.generation(_GENERATION), self._cache
-        if cache.generation != generation:
-            cache = self._cache = _Cache(generation)
-        return cache
 
     def _run(self, statement: sa.Select[Any], parameters: dict[str, Hashable] | None = None) -> list[Fact]:
         with self._store.read() as db:

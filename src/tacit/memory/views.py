@@ -11,20 +11,11 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.urns import default_name
 from tacit.clock import now, rfc3339
 from tacit.index.documents import Source
-from tacit.memory.model import (
-    Fact,
-    FactView,
-    Kind,
-    LinkOrigin,
-    Revision,
-    Status,
-    insight_reference,
-    memory_reference,
-    without_empty,
-)
+from tacit.memory.model import Fact, FactView, Kind, LinkOrigin, Revision, Status, insight_reference, memory_reference
 from tacit.memory.records import Records, has_term, live_for
 from tacit.references import parse_dataset_urn
 from tacit.store.tables.facts import facts
+from tacit.text.output import without_empty
 from tacit.text.terms import fingerprint
 
 if TYPE_CHECKING:

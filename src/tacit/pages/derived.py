@@ -36,6 +36,7 @@ from tacit.sql.statement import parse
 from tacit.store.engine import Store
 from tacit.store.rows import batches
 from tacit.store.tables.pages import page_flags, page_links, page_mentions, page_names, page_tags, page_versions, pages
+from tacit.text.output import without_empty
 
 FILE_RANK = 2
 """Names up to this rank are ids, slugs and files; titles and former slugs come after."""
@@ -115,7 +116,7 @@ class Derived:
     def tables_named(self, names: Collection[str]) -> dict[str, Table]:
         """The table that each dotted name stands for, where there is exactly one."""
         files = {name: self._catalog.in_file(Caller.system(), name) for name in names if table_file_stem(name)}
-        found = {name: table for name, table in files.items() if table}
+        found = without_empty(files)
         for batch in batches(sorted(set(names) - files.keys())):
             spellings = dict.fromkeys(spelling for name in batch for spelling in table_spellings(name))
             known = self._catalog.mentioned_in(Caller.system(), ", ".join(spellings))

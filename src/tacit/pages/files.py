@@ -15,6 +15,7 @@ from tacit.pages import front_matter
 from tacit.pages.drafts import FIELDS, MAX_BODY_BYTES, MAX_TITLE, text_list
 from tacit.pages.markdown import MAX_SLUG, headings, slugify
 from tacit.pages.model import PageDraft
+from tacit.text.output import without_empty
 from tacit.textfile import read_text
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
@@ -58,7 +59,7 @@ def write_folder(folder: Path, pages: Iterable[PageFile]) -> int:
             taken.add(name.casefold())
             fields = {"id": page.id, "slug": draft.slug, "title": draft.title, "summary": draft.summary}
             lists = {"tags": list(draft.tags), "references": list(draft.references or ())}
-            values = {key: value for key, value in {**fields, **lists}.items() if value}
+            values = without_empty({**fields, **lists})
             text = front_matter.join({**values, **(draft.properties or {})}, draft.body)
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, encoding="utf-8", newline="\n")

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.pages.cache import PageCache
+from tacit.pages.cache import GENERATION
 from tacit.pages.citations import DATAHUB, PAGE
 from tacit.pages.derived import FILE_RANK
 from tacit.pages.labels import PageLabels
@@ -17,6 +17,7 @@ from tacit.pages.model import LinkSource, PageLabel, PageLink
 from tacit.pages.visibility import PageVisibility, reference_parts
 from tacit.query.services import QueryServices
 from tacit.references import PAGE_PREFIX
+from tacit.store.cache import CachedByKey
 from tacit.store.engine import Store
 from tacit.store.rows import KEYS, batches
 from tacit.store.tables.pages import page_links, page_names, page_tags, pages
@@ -63,7 +64,9 @@ class Graph:
         self._labels = labels
         self._catalog = catalog
         self._query = query
-        self._edges = PageCache(store, self._load, weigh=lambda edges: len(edges) + 1, capacity=_CACHED_LINKS)
+        self._edges = CachedByKey(
+            store, GENERATION, self._load, weigh=lambda edges: len(edges) + 1, capacity=_CACHED_LINKS
+        )
 
     def outgoing(self, caller: Caller, page_ids: Iterable[str]) -> dict[str, list[PageLink]]:
         """The links of pages that the caller has been given. Only those to pages are looked up."""

@@ -7,11 +7,12 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.claims.claims import Claims
-from tacit.pages.cache import PageCache
+from tacit.pages.cache import GENERATION
 from tacit.pages.model import PageLabel
 from tacit.pages.visibility import PageVisibility
 from tacit.pages.withholding import safe_labels
 from tacit.placements.placements import Placements
+from tacit.store.cache import CachedByKey
 from tacit.store.engine import Store
 from tacit.store.rows import KEYS, batches
 from tacit.store.tables.pages import pages
@@ -33,7 +34,7 @@ class PageLabels:
         self._visibility = visibility
         self._claims = claims
         self._placements = placements
-        self._cache = PageCache(store, self._load, weigh=lambda _: 1, capacity=_CACHED_LABELS)
+        self._cache = CachedByKey(store, GENERATION, self._load, capacity=_CACHED_LABELS)
 
     def of(self, caller: Caller, page_ids: Iterable[str]) -> dict[str, PageLabel]:
         """In the order given. Deleted and hidden pages are absent."""

@@ -8,6 +8,7 @@ from tacit.pages.graph import Graph
 from tacit.pages.model import GraphView, Page
 from tacit.pages.pages import Pages
 from tacit.pages.suggestions import Suggestions
+from tacit.text.output import without_empty
 
 MAX_NODES = 500
 MAX_DEPTH = 3
@@ -65,7 +66,7 @@ class Maps:
 def _node(page: Page) -> dict[str, Any]:
     node = {"id": page.reference, "type": PAGE, "label": page.title, "exists": True, "page_id": page.id}
     more = {"slug": page.slug, "origin": page.origin, "tags": list(page.tags), "withheld": page.withheld}
-    return node | {key: value for key, value in more.items() if value}
+    return node | without_empty(more)
 
 
 def _edge(source: str, target: str, kind: str, ref_source: str) -> dict[str, Any]:

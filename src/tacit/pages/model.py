@@ -8,6 +8,7 @@ from tacit.claims.model import ClaimStatus
 from tacit.clock import rfc3339
 from tacit.errors import Conflict
 from tacit.references import PAGE_PREFIX
+from tacit.text.output import without_empty
 
 SOURCE = "knowledge_pages"
 
@@ -109,7 +110,7 @@ class PageVersion:
             "tags": list(self.draft.tags),
             "origin": self.origin,
             "created_at": rfc3339(self.created_at),
-            **{key: value for key, value in optional.items() if value},
+            **without_empty(optional),
         }
 
 
@@ -155,7 +156,7 @@ class PageLabel:
         return PAGE_PREFIX + self.id
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if value}
+        return without_empty(vars(self))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 import sqlalchemy as sa
 
@@ -13,7 +12,7 @@ from tacit.claims.model import ClaimStatus
 from tacit.errors import NotFound, Unauthorized
 from tacit.index.documents import Source
 from tacit.index.index import Index
-from tacit.pages.cache import PageCache
+from tacit.pages.cache import GENERATION
 from tacit.pages.citations import page_name
 from tacit.pages.model import Page, PageLabel, PageVersion
 from tacit.pages.overlay import PageOverlay, page_overlays
@@ -22,8 +21,10 @@ from tacit.pages.visibility import PageVisibility
 from tacit.pages.withholding import safe_labels
 from tacit.placements.placements import Placements
 from tacit.references import PAGE_PREFIX
+from tacit.store.cache import CachedByKey
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_flags, page_links, page_names, page_tags, pages
+from tacit.text.nearest import nearest
 
 _CACHED_CHARACTERS = 16_000_000
 _OVERHEAD_OF_A_RECORD = 1_500
@@ -50,8 +51,12 @@ class Pages:
         self._catalog = catalog
         self._claims = claims
         self._placements = placements
-        self._cache = PageCache(
-            store, records.by_key, lambda record: len(record.draft.body) + _OVERHEAD_OF_A_RECORD, _CACHED_CHARACTERS
+        self._cache = CachedByKey(
+            store,
+            GENERATION,
+            records.by_key,
+            _CACHED_CHARACTERS,
+            lambda record: len(record.draft.body) + _OVERHEAD_OF_A_RECORD,
         )
 
     def get_many(self, caller: Caller, keys: Iterable[str]) -> dict[str, Page]:
@@ -106,7 +111,7 @@ class Pages:
             after = db.execute(names.where(page_names.c.name >= name).order_by(page_names.c.name)).all()
             before = db.execute(names.where(page_names.c.name < name).order_by(page_names.c.name.desc())).all()
         ids = {row.name: row.page_id for row in (*after, *before)}
-        keys = [ids[close] for close in get_close_matches(name, ids, n=10, cutoff=0.8)]
+        keys = [ids[close] for close in nearest(name, ids, 10, cutoff=80, parts=False)]
         if not re.match(r"kp-[0-9a-f]{8}", name):
             matches = self._index.find(caller, name.replace("-", " "), Source.PAGES, limit=limit, ranking="lexical")
             keys += [match.document.reference.removeprefix(PAGE_PREFIX) for match in matches]

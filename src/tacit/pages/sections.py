@@ -1,9 +1,8 @@
 """Editing one section of a page."""
 
-from difflib import get_close_matches
-
 from tacit.errors import InvalidArguments
 from tacit.pages.markdown import Heading, headings
+from tacit.text.nearest import nearest
 
 _HEADINGS_LISTED = 40
 
@@ -59,10 +58,10 @@ def _no_single_heading(section: str, found: list[Heading], matches: int) -> Inva
     written = [f"{'#' * heading.level} {heading.text}" for heading in found]
     listed = ", ".join(map(repr, written[:_HEADINGS_LISTED])) or "none"
     problem = f"has {matches} headings" if matches else "has no heading"
-    nearest = [] if matches else get_close_matches(section, written, n=1)
+    near = [] if matches else nearest(section, written, 1)
     return InvalidArguments(
         f"The page {problem} {section!r}, and is unchanged. Its headings: {listed}.",
-        hint=(f"Did you mean {nearest[0]!r}? " if nearest else "")
+        hint=(f"Did you mean {near[0]!r}? " if near else "")
         + "Name one heading exactly, or send the whole body without a section.",
         details={"headings": written[:_HEADINGS_LISTED]},
     )

@@ -7,13 +7,14 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.config.pages import PagesSection
-from tacit.pages.cache import PageCache, PageMemo
+from tacit.pages.cache import GENERATION
 from tacit.pages.citations import plain_prose
 from tacit.pages.graph import Graph
 from tacit.pages.labels import PageLabels
 from tacit.pages.markdown import words
 from tacit.pages.model import Page, PageLabel
 from tacit.pages.pages import Pages
+from tacit.store.cache import Cached, CachedByKey
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_names
 
@@ -54,8 +55,10 @@ class Suggestions:
         self._pages = pages
         self._labels = labels
         self._graph = graph
-        self._titles = PageMemo(store, _Titles)
-        self._mentioned = PageCache(store, self._load, weigh=lambda ids: len(ids) + 1, capacity=_CACHED_SUGGESTIONS)
+        self._titles = Cached(store, GENERATION, _Titles)
+        self._mentioned = CachedByKey(
+            store, GENERATION, self._load, weigh=lambda ids: len(ids) + 1, capacity=_CACHED_SUGGESTIONS
+        )
 
     def of(self, caller: Caller, pages: Sequence[Page]) -> dict[str, list[PageLabel]]:
         """For each page that has any, the pages that it names and does not link to."""

@@ -6,11 +6,12 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.pages.cache import PageMemo
+from tacit.pages.cache import GENERATION
 from tacit.pages.citations import ENTITY_TYPES
 from tacit.pages.records import LIVE
 from tacit.query.services import QueryServices
-from tacit.references import parse_mcp_reference
+from tacit.references import CONNECTION_PREFIX, parse_mcp_reference
+from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_links, pages
 
@@ -21,7 +22,7 @@ class PageVisibility:
     def __init__(self, store: Store, catalog: Catalog, query: QueryServices) -> None:
         self._catalog = catalog
         self._query = query
-        self._cited = PageMemo(store, lambda db: frozenset(db.scalars(_CITED)))
+        self._cited = Cached(store, GENERATION, lambda db: frozenset(db.scalars(_CITED)))
 
     def barred_among(self, caller: Caller, references: Collection[str]) -> set[str]:
         if not references:
@@ -50,4 +51,4 @@ def reference_parts(reference: str) -> tuple[str, str]:
 
 def _allows_its_connection(caller: Caller, reference: str) -> bool:
     first, second = reference_parts(reference)
-    return caller.allows_connection(second if reference.startswith("mcp:connection:") else first)
+    return caller.allows_connection(second if reference.startswith(CONNECTION_PREFIX) else first)

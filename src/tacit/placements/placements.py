@@ -14,6 +14,7 @@ from tacit.catalog.model.overlay import OverlayChange, OverlayKind
 from tacit.memory.model import Fact, LinkOrigin, insight_reference
 from tacit.memory.records import Records
 from tacit.memory.views import caveats, names_barred_table
+from tacit.store.cache import Cached
 from tacit.store.tables.changesets import placement_facts, placements
 from tacit.store.tables.facts import facts
 
@@ -28,6 +29,7 @@ _PROSE = ("description", PAGE)
 # These carry no wording of a fact, so they outlive its correction.
 _MARKS = ("tag", "remove_tag", "glossary_term", "link", "resolve_incident", "remove_property")
 
+_TARGETS = sa.select(placements.c.target).where(placements.c.active).distinct()
 _ON_TARGETS = (
     sa.select(placements, placement_facts.c.fact_id, placement_facts.c.content)
     .outerjoin(placement_facts)
@@ -74,7 +76,8 @@ class Placements:
         self._store = store
         self._claims = claims
         self._records = Records(store)
-        self._targets: tuple[int, frozenset[str]] | None = None
+        # Most reads are of targets with nothing placed, and end here.
+        self._targets = Cached(store, _GENERATION, lambda db: frozenset(db.scalars(_TARGETS)))
 
     def placed_on(self, caller: Caller, urns: Collection[str]) -> Mapping[str, Sequence[OverlayChange]]:
         return {urn: [_as_placed(part) for part in parts] for urn, parts in self.shown(urns, caller).items()}
@@ -82,7 +85,7 @@ class Placements:
     def shown(self, targets: Collection[str], caller: Caller | None = None) -> dict[str, list[Shown]]:
         """What stands on each target, oldest first. Without a caller, a notice names no call."""
         with self._store.read():
-            stored = self.stored(self._placed_targets().intersection(targets))
+            stored = self.stored(self._targets.get().intersection(targets))
             if not stored:
                 return {}
             heirs = self._heirs({id_ for placement in stored for id_ in placement.facts})
@@ -158,15 +161,6 @@ class Placements:
                 .order_by(placements.c.id)
             )
             return list(dict.fromkeys((row[0], row[1]) for row in db.execute(places)))
-
-    def _placed_targets(self) -> frozenset[str]:
-        """Most reads are of targets with nothing placed, and end here."""
-        generation, cached = self._store.generation(_GENERATION), self._targets
-        if cached is None or cached[0] != generation:
-            with self._store.read() as db:
-                targets = db.scalars(sa.select(placements.c.target).where(placements.c.active).distinct())
-                cached = self._targets = (generation, frozenset(targets))
-        return cached[1]
 
     def _heirs(self, ids: set[str]) -> dict[str, Fact]:
         """For each fact, itself while it is applied, or else the applied fact that took its place."""

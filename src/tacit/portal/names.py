@@ -10,8 +10,9 @@ from tacit.memory.model import FactView, fact_id
 from tacit.pages.model import Page, PageLabel
 from tacit.pages.pages import Pages
 from tacit.portal.rendering import address
-from tacit.references import PAGE_PREFIX, parse_dataset_urn, parse_mcp_reference
+from tacit.references import INSIGHT_PREFIX, PAGE_PREFIX, parse_dataset_urn, parse_mcp_reference
 from tacit.review.changesets import PAGE_TARGET
+from tacit.text.output import clip
 
 _LABEL_CHARACTERS = 90
 
@@ -58,10 +59,10 @@ class Names:
 
 
 def _fact(caller: Caller, reference: str, view: FactView | None) -> Named:
-    id_, shared = fact_id(reference), reference.startswith("mcp:insight:")
+    id_, shared = fact_id(reference), reference.startswith(INSIGHT_PREFIX)
     label = f"Fact {id_[:8]}" if shared else "A personal memory"
     if view:
-        label = view.text if len(view.text) <= _LABEL_CHARACTERS else f"{view.text[:_LABEL_CHARACTERS].rstrip()}…"
+        label = clip(view.text, _LABEL_CHARACTERS)
     if shared and caller.can_review:
         return Named(label, "fact", address(f"/review/{id_}"))
     return Named(label, "fact", address("/catalog/fact", reference=reference) if view else "")

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from tacit.clock import now, rfc3339
 from tacit.portal.cookies import ROOT
 from tacit.portal.diffs import diff
+from tacit.text.output import without_empty
 
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
 _RECENT_DAYS = 30
@@ -25,7 +26,7 @@ def render(template: str, status: int, /, **context: Any) -> HTMLResponse:
 
 def address(path: str, /, **query: object) -> str:
     """A screen's address, without the parameters that are empty."""
-    given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+    given = urlencode(without_empty(query), errors="replace")
     return f"{ROOT}{quote(path, errors='replace')}{'?' if given else ''}{given}"
 
 

@@ -14,7 +14,8 @@ from tacit.errors import NotFound, TacitError, Unauthorized, Unavailable
 from tacit.query.connection import Connection
 from tacit.query.instances import Instances
 from tacit.query.probe import Probe, probe
-from tacit.text.nearest import fold, nearest
+from tacit.text.nearest import nearest
+from tacit.text.words import squash
 
 if TYPE_CHECKING:
     from tacit.connectors.http import HttpApi
@@ -91,7 +92,7 @@ class Connections:
         if exact and caller.allows_connection(exact.name):
             return exact
         visible = self.visible(caller, kind)
-        meant = [each for each in visible if not name or (not exact and fold(name) in self._spellings(each))]
+        meant = [each for each in visible if not name or (not exact and squash(name) in self._spellings(each))]
         if len(meant) == 1:
             return meant[0]
         names = [each.name for each in visible]
@@ -146,10 +147,10 @@ class Connections:
                 self._clients.popitem()[1][1].close()
 
     def _spellings(self, connection: Connection) -> set[str]:
-        name, kind = fold(connection.name), connection.kind
+        name, kind = squash(connection.name), connection.kind
         folder = self._settings.data.name if self._settings.data and connection.is_embedded else None
         holds = (folder, *(getattr(connection.config, key, None) for key in ("catalog", "schema_")))
-        others = {fold(text) for text in (connection.reference, connection.instance, *holds) if text}
+        others = {squash(text) for text in (connection.reference, connection.instance, *holds) if text}
         return {name, name + kind, kind + name, kind, "default"} | others
 
     def _client(self, connection: Connection, connect: Callable[[], _Client]) -> _Client:

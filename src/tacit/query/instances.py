@@ -16,6 +16,7 @@ from tacit.clock import now
 from tacit.config.toolkits import Instance, ToolkitsSection
 from tacit.errors import Conflict, InvalidArguments, NotFound, Unavailable
 from tacit.query.connection import INSTANCE_TYPES, Connection
+from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
 from tacit.store.tables.connections import connection_instances as instances
@@ -70,15 +71,13 @@ class Instances:
         self._vault = vault
         self._jobs = jobs
         self._audit = audit
-        self._cached: tuple[int, list[Connection]] | None = None
+        self._connections = Cached(store, GENERATION, lambda _: self._load())
 
     def connections(self) -> list[Connection]:
-        generation = self._store.generation(GENERATION)
-        cached = self._cached
-        if cached is None or cached[0] != generation:
-            rows = [row for row in self._rows() if (row.kind, row.name) not in self._taken]
-            cached = self._cached = generation, [self._connection(row) for row in rows]
-        return cached[1]
+        return self._connections.get()
+
+    def _load(self) -> list[Connection]:
+        return [self._connection(row) for row in self._rows() if (row.kind, row.name) not in self._taken]
 
     def all(self) -> list[StoredInstance]:
         return [_shown(row) for row in self._rows()]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -10,9 +9,11 @@ from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.types import Table
 from tacit.errors import InvalidArguments, NotFound, ToolCall
-from tacit.memory.model import without_empty
 from tacit.placements.placements import Placement
+from tacit.references import entity_urn
 from tacit.sql.statement import Effect, parse
+from tacit.text.nearest import nearest
+from tacit.text.output import without_empty
 
 MAX_CHANGES = 20
 MAX_DETAIL = 20_000
@@ -109,7 +110,7 @@ class ChangeChecker:
             return [self._placed(f"property:{target}", _PROPERTIES[kind], detail, name=target)]
         match kind:
             case "flag_quality_issue":
-                tag = Change("add_tag", detail=f"urn:li:tag:{QUALITY_TAG}")
+                tag = Change("add_tag", detail=entity_urn("tag", QUALITY_TAG))
                 return [*self.placements(tag), *self.placements(Change("raise_incident", "Data quality issue", detail))]
             case "add_documentation":
                 return [self._placed(f"link:{target}", "link", target, name=detail)]
@@ -141,7 +142,7 @@ class ChangeChecker:
             untag = ToolCall("apply_knowledge", {"action": "bulk_untag", "tag_urn": change.detail or self._urn})
             raise InvalidArguments("Tacit removes a tag from what carries it, and never deletes it.", retry=untag)
         if kind not in CHANGE_TYPES:
-            near = get_close_matches(kind[:60], CHANGE_TYPES, n=1)
+            near = nearest(kind, CHANGE_TYPES, 1)
             raise InvalidArguments(
                 f"There is no change_type {kind[:60]!r}.",
                 hint=f"Did you mean {near[0]}?" if near else f"Use one of {', '.join(CHANGE_TYPES)}.",
@@ -156,7 +157,7 @@ class ChangeChecker:
         if target.lower() in ("", "entity", "dataset", "table", "description", *map(str.lower, own_names)):
             return ""
         names = [column.name for column in table.columns] if table else []
-        near = get_close_matches(name[:MAX_NAME].lower(), names, n=1)
+        near = nearest(name, names, 1)
         raise NotFound(
             f"{table.name if table else self._urn} has no column {name[:MAX_NAME]!r}. Nothing was applied.",
             hint=f"Did you mean column:{near[0]}?"
@@ -176,7 +177,7 @@ class ChangeChecker:
         if name.startswith("urn:"):
             return name
         known = self._catalog.entity_named(self._caller, kind, name)
-        return known[0].urn if len(known) == 1 else f"urn:li:{kind}:{name}"
+        return known[0].urn if len(known) == 1 else entity_urn(kind, name)
 
     def _carried_tag(self, change: Change) -> str:
         holder = self._table.column(change.column) if self._table and change.column else self._table

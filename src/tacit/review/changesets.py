@@ -14,13 +14,14 @@ from tacit.datahub.delivery import Delivery
 from tacit.datahub.writeback import WriteBack
 from tacit.errors import NotFound
 from tacit.memory.manage import urns_of
-from tacit.memory.model import without_empty
 from tacit.memory.records import Condition, Records
 from tacit.memory.views import Sight
 from tacit.pages.pages import Pages
+from tacit.references import PAGE_PREFIX
 from tacit.review.reviewers import require_reviewer, the_one
 from tacit.store.engine import Store
 from tacit.store.tables.changesets import changesets
+from tacit.text.output import without_empty
 
 PAGE_TARGET = "kp:"
 BULK_UNTAG = "bulk_untag"
@@ -195,7 +196,7 @@ class Changesets:
     def _conditions(self, caller: Caller, wanted: ChangesetFilter) -> list[Condition]:
         where: list[Condition] = []
         if entity := wanted.entity.strip():
-            is_page = entity.startswith((PAGE_TARGET, "mcp:knowledge_page:"))
+            is_page = entity.startswith((PAGE_TARGET, PAGE_PREFIX))
             page = self._pages.find(caller, entity.removeprefix(PAGE_TARGET)) if is_page else None
             on_target = changesets.c.target_urn.in_([entity] if is_page else urns_of(self._catalog, caller, entity))
             where.append(on_target | (changesets.c.page_id == page.id) if page else on_target)

@@ -20,11 +20,13 @@ from tacit.memory.conflicts import SharedConflicts
 from tacit.memory.facts import parse_status
 from tacit.memory.ledger import thawed
 from tacit.memory.manage import urns_of
-from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Status, fact_id, without_empty
+from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Status, fact_id
 from tacit.memory.records import NEWEST, OLDEST, Condition, linked_to
 from tacit.memory.services import MemoryServices
+from tacit.references import CALL_PREFIX
 from tacit.review.reviewers import Reviewers, require_reviewer, the_one
 from tacit.store.tables.facts import facts
+from tacit.text.output import without_empty
 
 _OVERDUE = timedelta(days=30)
 _MOST_ENTITIES = 50
@@ -72,7 +74,7 @@ class Insight:
             "self_applied": fact.self_applied,
             "term": revision.kind is not Kind.OBSERVATION and revision.term,
             "links": [link.to_json() for link in self.links],
-            "sources": [f"mcp:call:{call}" for call in fact.calls],
+            "sources": [CALL_PREFIX + call for call in fact.calls],
             "definitions": [thawed(definition).to_source() for definition in fact.definitions],
             "check": self.standing and self.standing.for_review(),
             "applied_text": fact.has_pending_edit and fact.published and fact.published.content,

@@ -10,6 +10,7 @@ from tacit.claims.model import CLAIM_CHANGED, ClaimStatus
 from tacit.memory.model import Fact, LinkOrigin, Status, fact_id
 from tacit.memory.records import IS_LIVE, linked_to
 from tacit.memory.services import MemoryServices
+from tacit.references import DATASET_PREFIX
 from tacit.review.changesets import ChangesetRecords
 from tacit.review.targets import Targets
 from tacit.store.jobs import Job, Jobs
@@ -73,7 +74,7 @@ class ReviewJobs:
         urns = [link.urn for link in revision.links if link.origin not in (LinkOrigin.LINEAGE, LinkOrigin.UNKNOWN)]
         tables = self._catalog.tables(Caller.system(), urns)
         gone = []
-        for urn in (urn for urn in urns if urn.startswith("urn:li:dataset:")):
+        for urn in (urn for urn in urns if urn.startswith(DATASET_PREFIX)):
             table, name = tables.get(urn), default_name(urn)
             # A dropped table keeps its catalog entry while another source still describes it.
             was_dropped = urn == dropped or f"table {name}" in (fact.stale_reason or "")

@@ -20,7 +20,7 @@ from tacit.review.promotion import Promotion
 from tacit.review.reviewers import Reviewers, require_reviewer
 from tacit.review.sinks import PageText
 from tacit.review.targets import Image, Targets
-from tacit.text.terms import sentences
+from tacit.text.sentences import clauses
 
 
 class Proposals:
@@ -161,5 +161,5 @@ def _as_page(fact: Fact, slug: str) -> PageText:
 
 def _opening(text: str) -> str:
     """Its first sentence. An only one is kept to the letter, so that readers see it is the body and show it once."""
-    first, *more = sentences(text) or [""]
+    first, *more = clauses(text) or [""]
     return first if more else text

@@ -5,11 +5,13 @@ from typing import Any
 from tacit.access.caller import Caller
 from tacit.clock import rfc3339
 from tacit.memory.ledger import thawed
-from tacit.memory.model import Fact, History, without_empty
+from tacit.memory.model import Fact, History
 from tacit.memory.services import MemoryServices
+from tacit.references import CALL_PREFIX
 from tacit.review.reviewers import Reviewers
 from tacit.review.targets import Targets
 from tacit.store.tables.facts import facts
+from tacit.text.output import without_empty
 
 _MOST_STEPS = 30
 
@@ -74,7 +76,7 @@ class Provenance:
             {
                 "taught_by": fact.author_email,
                 "taught_at": rfc3339(fact.created_at),
-                "calls": [f"mcp:call:{call}" for call in fact.calls],
+                "calls": [CALL_PREFIX + call for call in fact.calls],
                 f"{decided}_by": fact.reviewer_email,
                 f"{decided}_at": fact.reviewed_at and rfc3339(fact.reviewed_at),
                 "review_notes": own and fact.review_notes,

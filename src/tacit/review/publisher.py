@@ -13,6 +13,7 @@ from tacit.memory.records import Records
 from tacit.memory.services import MemoryServices
 from tacit.review.changesets import Changeset
 from tacit.store.tables.facts import facts as fact_rows
+from tacit.text.terms import same_term
 
 Retiring = Sequence[tuple[Fact, Fact]]
 """Pairs of an applied fact and the one that takes its place."""
@@ -104,7 +105,7 @@ class Publisher:
     def _kind_once_shared(self, fact: Fact, retiring: Retiring) -> Kind:
         """A remark beside the term's definition if that stays, and its definition if it takes that one's place."""
         replaced = (old.shared for old, successor in retiring if successor.id == fact.id)
-        defined = any(old and old.slot and old.term_key == fact.latest.term_key for old in replaced)
+        defined = any(old and old.slot and same_term(old.term, fact.latest.term) for old in replaced)
         wanted = Kind.DEFINITION if defined and fact.latest.kind is Kind.CONVENTION else fact.latest.kind
         return Kind.CONVENTION if self._shared_holder(replace(fact.latest, kind=wanted), fact.id) else wanted
 

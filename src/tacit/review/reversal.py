@@ -11,15 +11,17 @@ from tacit.datahub.delivery import Delivery
 from tacit.datahub.writeback import WriteBack
 from tacit.errors import Conflict, ToolCall, Unprocessable
 from tacit.memory.ledger import Ledger
-from tacit.memory.model import Fact, Status, without_empty
+from tacit.memory.model import Fact, Status
 from tacit.pages.overlay import page_overlays
 from tacit.pages.services import PageServices
 from tacit.placements.placements import Placement, Placements
+from tacit.references import entity_urn
 from tacit.review.changes import Change, ChangeChecker
 from tacit.review.changesets import BULK_UNTAG, Changeset, ChangesetRecords, Changesets, datahub_json
 from tacit.review.publisher import Publisher, reviewed
 from tacit.review.reviewers import Reviewers, require_reviewer
 from tacit.review.targets import Targets
+from tacit.text.output import without_empty
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Reversal:
         """Removes a tag from every table and column that the caller can see."""
         require_reviewer(caller)
         named = [] if tag.startswith("urn:") else self._catalog.entity_named(caller, "tag", tag)
-        urn = tag if tag.startswith("urn:") else named[0].urn if named else f"urn:li:tag:{tag}"
+        urn = tag if tag.startswith("urn:") else named[0].urn if named else entity_urn("tag", tag)
         with self._ledger.transaction():
             entity = self._catalog.entities(caller, [urn]).get(urn)
             candidates = [*(entity.table_urns if entity else ()), *self._placements.targets_with(f":{urn.lower()}")]

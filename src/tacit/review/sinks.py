@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.errors import InvalidArguments
-from tacit.memory.model import Fact, LinkOrigin, without_empty
+from tacit.memory.model import Fact, LinkOrigin
 from tacit.pages.editor import Prepared, require_writer
 from tacit.pages.markdown import slugify
 from tacit.pages.model import DuplicatePage, Page, PageDraft, Saved
@@ -21,7 +21,8 @@ from tacit.references import PAGE_PREFIX
 from tacit.review.changes import DESCRIPTION, MAX_CHANGES, Change, ChangeChecker, description_part
 from tacit.review.changesets import PAGE_TARGET
 from tacit.review.wording import facts_behind, only_new
-from tacit.text.terms import term_key
+from tacit.text.output import without_empty
+from tacit.text.terms import same_term
 
 
 @dataclass(frozen=True)
@@ -213,8 +214,8 @@ class PageSink:
 
 def _may_hold(page: Page, facts: Sequence[Fact]) -> bool:
     """Pages that define different terms read alike, and are not duplicates."""
-    defined = {fact.latest.term_key for fact in facts if fact.latest.slot}
-    return not defined or not page.terms or not defined.isdisjoint(map(term_key, page.terms))
+    defined = [fact.latest.term for fact in facts if fact.latest.slot]
+    return not defined or not page.terms or any(same_term(one, other) for one in defined for other in page.terms)
 
 
 def _addition(text: str, present: str, parts: Sequence[Shown], facts: Sequence[Fact], retired: Sequence[Fact]) -> str:

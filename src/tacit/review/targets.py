@@ -7,10 +7,10 @@ from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.types import Table
 from tacit.datahub.writeback import WriteBack
-from tacit.memory.model import without_empty
 from tacit.pages.services import PageServices
 from tacit.placements.placements import Placements
 from tacit.references import PAGE_PREFIX
+from tacit.text.output import without_empty
 
 Image = dict[str, Any]
 

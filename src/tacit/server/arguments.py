@@ -1,6 +1,5 @@
 """Validates a call's arguments. A plain near miss is resolved and reported; nothing is ever ignored."""
 
-import difflib
 import json
 import re
 from collections.abc import Mapping
@@ -10,6 +9,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from tacit.errors import InvalidArguments, MissingArgument, NotFound, ToolCall
+from tacit.text.nearest import nearest
+from tacit.text.words import identifier_words
 from tacit.tools.base import Arguments
 from tacit.tools.schema import Schema, types_of
 from tacit.tools.toolbox import Tool
@@ -45,7 +46,7 @@ def argument_named(tool: Tool, name: str) -> str | None:
     known = tool.own_schema["properties"]
     if name in known:
         return name
-    plain = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name.strip()).lower()
+    plain = "_".join(identifier_words(name[:_SHOWN]))
     candidates = (plain, tool.spec.aliases.get(plain), f"{plain}s", plain.removesuffix("s"))
     return next((candidate for candidate in candidates if candidate in known), None)
 
@@ -54,7 +55,7 @@ def unknown_tool(name: str, sent: Mapping[str, Any], visible: list[Tool]) -> Not
     tools = {tool.spec.name: tool for tool in visible}
     name = name[:_SHOWN]
     renamed = [real for pattern, real in _OTHER_TOOL_NAMES.items() if re.fullmatch(pattern, name) and real in tools]
-    near = renamed or difflib.get_close_matches(name, tools, n=1, cutoff=0.8)
+    near = renamed or nearest(name, tools, 1, cutoff=80, parts=False)
     message = f"There is no tool named {name!r}."
     if not near:
         return NotFound(message, hint=f"The tools are: {', '.join(tools)}.")
@@ -129,9 +130,7 @@ def _guesses(tool: Tool, values: Mapping[str, Any], unknown: Mapping[str, Any]) 
     """Unknown arguments under the names that they probably meant."""
     free = [name for name in tool.own_schema["properties"] if name not in values]
     guessed = {
-        near[0]: value
-        for name, value in unknown.items()
-        if (near := difflib.get_close_matches(name[:_SHOWN].lower(), free, n=1, cutoff=0.7))
+        near[0]: value for name, value in unknown.items() if (near := nearest(name, free, 1, cutoff=70, parts=False))
     }
     missing = [name for name in tool.own_schema.get("required", ()) if name in free and name not in guessed]
     texts = [value for value in unknown.values() if isinstance(value, str) and value not in guessed.values()]
@@ -169,7 +168,7 @@ def _mend(tool: Tool, name: str, fault: ErrorDetails) -> Any:
     if fault["type"] in ("greater_than_equal", "less_than_equal"):
         return context.get("ge", context.get("le"))
     options = [str(option) for option in tool.own_schema["properties"].get(name, {}).get("enum", ())]
-    return next(iter(difflib.get_close_matches(str(fault["input"])[:_SHOWN].lower(), options, n=1)), None)
+    return next(iter(nearest(str(fault["input"]), options, 1, cutoff=60)), None)
 
 
 def _corrected(tool: Tool, values: dict[str, Any]) -> ToolCall | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tacit.errors import TacitError
-from tacit.tools.base import Result, compact_json
+from tacit.text.output import clip, compact_json, json_size
+from tacit.tools.base import Result
 
 _ERROR_TEXT_CHARS = 4_000
 _SHORTEST_CUT = 100
@@ -21,13 +22,17 @@ class Reply:
 
 
 def error_reply(error: TacitError, budget: int) -> Reply:
-    body: dict[str, Any] = {"code": error.code, "category": error.category, "message": _cut(error.message)}
+    body: dict[str, Any] = {
+        "code": error.code,
+        "category": error.category,
+        "message": clip(error.message, _ERROR_TEXT_CHARS),
+    }
     text = f"{body['message']} (code: {error.code})"
     if error.hint:
-        body["hint"] = _cut(error.hint)
+        body["hint"] = clip(error.hint, _ERROR_TEXT_CHARS)
         text += f" Hint: {body['hint']}"
     extras = error.details | ({"retry": error.retry.to_json()} if error.retry else {})
-    extras = {key: value for key, value in extras.items() if len(compact_json(value)) < budget // 4}
+    extras = {key: value for key, value in extras.items() if json_size(value) < budget // 4}
     return Reply([f"{text} {compact_json(extras)}" if extras else text], {"error": extras | body}, is_error=True)
 
 
@@ -49,7 +54,7 @@ def _fit(result: Result, notes: dict[str, Any], room: int) -> tuple[dict[str, An
     def fits(data: dict[str, Any]) -> bool:
         nonlocal size, text
         text = result.render(data | notes)
-        size = len(text) if result.render is compact_json else max(len(text), len(compact_json(data)))
+        size = len(text) if result.render is compact_json else max(len(text), json_size(data))
         return size <= room
 
     if fits(result.data):
@@ -128,7 +133,3 @@ def _shorten(value: Any, chars: int, items: int | None, path: str, cuts: list[st
             for key, item in list(value.items())[:keys]
         }
     return value
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _ERROR_TEXT_CHARS else f"{text[:_ERROR_TEXT_CHARS]}…"

@@ -8,7 +8,7 @@ from typing import Any
 from tacit.access.caller import Identity
 from tacit.cancellation import Cancellation
 from tacit.config import Profile
-from tacit.tools.base import compact_json
+from tacit.text.output import json_size
 
 
 @dataclass(frozen=True)
@@ -32,4 +32,4 @@ class ToolRequest:
 
     @property
     def size(self) -> int:
-        return len(compact_json(self.arguments))
+        return json_size(self.arguments)

@@ -1,9 +1,13 @@
-"""Makes other people's text fit to ride on a result."""
+"""Prepares text and values for a result: cleans, shortens and measures them."""
 
-import json
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
+
+from pydantic_core import to_json
+
+from tacit.text.sentences import sentences as sentences
 
 MAX_TEXT_CHARS = 2000
 
@@ -15,8 +19,6 @@ _INJECTION = re.compile(
     r"|<\|[a-z_]+\|>|</?(?:system|assistant)>|\[/?INST\]",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 @lru_cache(maxsize=2048)
@@ -26,19 +28,31 @@ def clean(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     return text if len(text) <= limit else text[:limit] + "..."
 
 
-def sentences(text: str) -> list[str]:
-    return _SENTENCE_END.split(text.strip())
-
-
 def first_sentence(text: str) -> str:
-    return clean(sentences(text)[0], 200)
+    return clean(next(iter(sentences(text)), ""), 200)
 
 
-def encoded(value: Any) -> bytes:
-    """A value as it stands in a result."""
-    return _ENCODER.encode(value).encode(errors="replace")
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters, the last of them an ellipsis if it is cut. It ends with a word where one is near."""
+    if len(text) <= limit:
+        return text
+    end = max(0, limit - 1)
+    space = text.rfind(" ", end * 3 // 4, limit)
+    return text[: space if space > 0 else end].rstrip() + "…"
 
 
-def present(**values: Any) -> dict[str, Any]:
-    """The keys that have something to say."""
-    return {key: value for key, value in values.items() if value}
+def compact_json(value: object) -> str:
+    return to_json(value, inf_nan_mode="strings").decode()
+
+
+def json_size(value: object) -> int:
+    """The characters that a value takes in a result."""
+    return len(compact_json(value))
+
+
+def without_empty(values: Mapping[str, Any] | None = None, /, **more: Any) -> dict[str, Any]:
+    """Without the keys whose value is None, false, zero or empty."""
+    return {key: value for key, value in {**(values or {}), **more}.items() if value}
+
+
+present = without_empty

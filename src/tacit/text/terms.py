@@ -1,8 +1,16 @@
-"""Words of a capture: sentences, tokens, and the keys under which terms and texts are compared."""
+"""Compares business terms and the texts of facts.
+
+Use `same_term` to compare two terms, and `term_keys` to look one up. `term_key` and `fingerprint` are kept in the
+store, so they have a fold and a singular of their own, which cannot change without a migration.
+"""
 
 import hashlib
 import re
 import unicodedata
+from functools import lru_cache
+from itertools import product
+
+from tacit.text.words import MONTHS, identifier_words, plural, singular
 
 MAX_TERM_WORDS = 7
 MAX_TERM_LENGTH = 120
@@ -12,10 +20,6 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-MONTHS = word_set(
-    "january february march april may june july august september october november december jan feb mar apr jun jul "
-    "aug sep sept oct nov dec"
-)
 WEEKDAYS = word_set("monday tuesday wednesday thursday friday saturday sunday")
 COMPASS = word_set("north south east west northeast northwest southeast southwest")
 NUMBER_WORDS = word_set(
@@ -32,7 +36,8 @@ _FILLER = _ARTICLES | word_set(
 )
 
 _QUOTES = str.maketrans(dict.fromkeys("‘’‚‹›", "'") | dict.fromkeys("“”„«»「」", '"'))
-_SENTENCE_END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\bvs)(?<!\bincl)(?<!\bexcl)(?<!\bapprox)[.!?;](?=['\")]?\s)|\n+")
+# The last letter of `GMS` is no plural ending, as that of `IDs` is.
+_ACRONYM = re.compile(r"\b[A-Z]{2}S\b")
 _WORD = re.compile(r"[^\W_]+")
 _TOKEN = re.compile(r"(?:(?<!\S)-)?\d+(?:[.,:/-]\d+)*|[^\W\d_][^\W_]*|[<>!]=?|(?<=\s)[-+*/](?=\s)|[%$€£¥]")
 
@@ -44,20 +49,14 @@ def plain(text: str) -> str:
     return re.sub(r"[^\S\n]+", " ", re.sub(r"(?m)^ *(?:[-*•>]|#+) ", "", text)).strip()
 
 
-def sentences(text: str) -> list[str]:
-    parts = (part.strip().rstrip(".") for part in _SENTENCE_END.split(text))
-    return [part for part in parts if part]
-
-
-def fold(text: str) -> str:
-    """Lower case, without accents."""
+def _stored_fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in decomposed if not unicodedata.combining(letter))
 
 
-def singular(word: str) -> str:
+def _stored_singular(word: str) -> str:
     if len(word) <= 3 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
         return word
     if word.endswith("ies"):
@@ -67,22 +66,58 @@ def singular(word: str) -> str:
 
 def stems(text: str) -> list[str]:
     """Its words, folded and singular. Identifiers fall apart at their underscores."""
-    return [singular(word) for word in _WORD.findall(fold(text))]
+    return [_stored_singular(word) for word in _WORD.findall(_stored_fold(text))]
 
 
 def term_key(term: str) -> str:
-    """One key for `Run-Rate`, `the run rates` and `run_rate`."""
-    words = stems(term.replace("'s ", " "))
-    return "".join(words[1:] if len(words) > 1 and words[0] in _ARTICLES else words)[:MAX_TERM_LENGTH]
+    """The key under which a term is stored: the same for `Run-Rate`, `the run rates` and `run_rate`."""
+    return "".join(map(_stored_singular, _term_parts(term)))[:MAX_TERM_LENGTH]
+
+
+@lru_cache(maxsize=4096)
+def term_keys(term: str) -> frozenset[str]:
+    """Every key under which the term may be stored, singular or plural: `activeid` and `activeids`."""
+    parts, acronyms = _term_parts(term), {word.lower() for word in _ACRONYM.findall(term)}
+    forms = [
+        {_stored_singular(word)} if word in acronyms or at < len(parts) - MAX_TERM_WORDS else _stored_forms(word)
+        for at, word in enumerate(parts)
+    ]
+    return frozenset("".join(words)[:MAX_TERM_LENGTH] for words in product(*forms))
+
+
+def same_term(one: str, other: str) -> bool:
+    """Whatever their case, accents, separators, leading article and number. An empty term equals none."""
+    return bool(key := term_key(one)) and key in term_keys(other) and term_key(other) in term_keys(one)
+
+
+@lru_cache(maxsize=4096)
+def term_words(text: str) -> tuple[str, ...]:
+    """The folded, singular words, for finding a term inside a longer text: `key_accounts` gives key, account."""
+    return tuple(map(singular, identifier_words(text)))
+
+
+def _term_parts(term: str) -> list[str]:
+    words = _WORD.findall(_stored_fold(term.replace("'s ", " ")))
+    return words[1:] if len(words) > 1 and _stored_singular(words[0]) in _ARTICLES else words
+
+
+def _stored_forms(word: str) -> set[str]:
+    """More than one only where the stored singular is wrong: `ids`, `buses`, `ties`, `movies`, `caches`."""
+    candidates = {singular(word), word.removesuffix("s"), word.removesuffix("es")}
+    singulars = {each for each in candidates if len(each) > 1 and plural(each) == word}
+    is_plural = singular(word) != word
+    return {_stored_singular(form) for form in (word, *(singulars if is_plural else [plural(word)]))}
 
 
 def keys_in(text: str) -> set[str]:
     """The key of every run of words that could be a term."""
-    words = stems(text.replace("'s ", " "))
+    written = _WORD.findall(_stored_fold(text.replace("'s ", " ")))
+    words = [_stored_singular(word) for word in written]
     keys = {
-        "".join(words[start:end])
-        for start in range(len(words))
-        for end in range(start + 1, min(start + MAX_TERM_WORDS, len(words)) + 1)
+        "".join(words[start:end]) + last
+        for end, word in enumerate(written)
+        for last in _stored_forms(word)
+        for start in range(max(0, end + 1 - MAX_TERM_WORDS), end + 1)
     }
     # Scripts without spaces hold their terms inside a "word".
     for word in words:
@@ -93,7 +128,7 @@ def keys_in(text: str) -> set[str]:
 
 def content_words(text: str) -> list[str]:
     """The words, figures and operators that carry its meaning, in order."""
-    return [singular(token) for token in _TOKEN.findall(fold(text)) if token not in _FILLER]
+    return [_stored_singular(token) for token in _TOKEN.findall(_stored_fold(text)) if token not in _FILLER]
 
 
 def fingerprint(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Text as the words that are matched: folded, split, stemmed. Pure, and the same for both stores."""
+"""Folds, splits and stems words. The index stores these forms, so a change to their output needs a migration."""
 
 import re
 import threading
@@ -20,6 +20,15 @@ _IS_CYRILLIC = re.compile("[\u0400-\u04ff]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
 _LIGATURES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "þ": "th", "\u0131": "i"})
 _PART_BOUNDARY = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
+
+_SEPARATORS = re.compile(r"[\W_]+")
+
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+MONTHS = frozenset({*MONTH_NAMES, *(name[:3] for name in MONTH_NAMES), "sept"})
+"""In full and abbreviated."""
 
 _STOP_WORDS = """
     a about all also am an and any are as at be been being both but by can could did do does each for from get give
@@ -53,6 +62,31 @@ def _without_accents(text: str) -> str:
 def fold(text: str) -> str:
     """Lower case, without accents or compatibility forms."""
     return text.lower() if text.isascii() else _without_accents(text.casefold()).translate(_LIGATURES)
+
+
+def squash(name: str) -> str:
+    """Folded and without separators: `pageSize`, `page_size` and "Page size" are all `pagesize`."""
+    return _SEPARATORS.sub("", fold(name))
+
+
+def identifier_words(text: str) -> list[str]:
+    """Every word of a name or a text, folded but not stemmed: `avgLatency_ms2` gives avg, latency, ms, 2."""
+    return [fold(part) for token in _tokens(text) for part in _PART_BOUNDARY.split(token) if part]
+
+
+def singular(word: str) -> str:
+    """Of a lower-case English noun, by its ending alone."""
+    if word.endswith("ies") and len(word) > 4:
+        return word[:-3] + "y"
+    if word.endswith(("sses", "uses", "xes", "ches", "shes")) and not word.endswith(("ouses", "auses")):
+        return word[:-2]
+    return word[:-1] if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
+
+
+def plural(word: str) -> str:
+    if word.endswith(("s", "x", "ch", "sh")):
+        return word + "es"
+    return word[:-1] + "ies" if word.endswith("y") and word[-2:-1] not in "aeiou" else word + "s"
 
 
 def stem(word: str) -> str:
@@ -109,7 +143,7 @@ def joined_pairs(text: str) -> list[tuple[str, tuple[str, ...]]]:
 
 def fragments(names: str) -> set[str]:
     """The words that may hide in identifiers: `ticket` in `supportticket`, `amount` in `tax_amt`."""
-    return {word for token in _tokens(names) for part in _PART_BOUNDARY.split(token) for word in _hidden_in(fold(part))}
+    return {word for part in identifier_words(names) for word in _hidden_in(part)}
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,8 @@ from tacit.enrichment.subject import OperationSubject
 from tacit.errors import NotFound
 from tacit.query.apis.calls import ApiCall, ApiReply
 from tacit.text.nearest import nearest
-from tacit.tools.base import Call, Pageable, Result, compact_json, tool
+from tacit.text.output import json_size, without_empty
+from tacit.tools.base import Call, Pageable, Result, tool
 from tacit.tools.connection import ConnectionArguments, connect, corrected
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ class ApiTools:
             reply = self._query.apis.invoke(call.caller, request, read_only=False, cancellation=call.cancellation)
         call.resolved += reply.notes
         data = _reply(reply, view)
-        if len(compact_json(data)) > call.budget:
+        if json_size(data) > call.budget:
             data["body_truncated"] = True
         asked = " ".join([reply.resolved_path, *map(str, args.query_params.values())])
         return Result(data, subject=OperationSubject(reply.references, asked), pageable=_shorter(data, reply))
@@ -148,7 +149,7 @@ def _reply(reply: ApiReply, view: "ApiView") -> dict[str, Any]:
         data["body"] = reply.body
     if page := reply.next_page:
         known = {"next_cursor": page.cursor, "next_url": page.url, "next_call": page.call.as_tool_call().to_json()}
-        data["pagination"] = {"has_more": True} | {key: value for key, value in known.items() if value}
+        data["pagination"] = {"has_more": True} | without_empty(known)
     if reply.status >= 400:
         data["error"] = f"The API answered HTTP {reply.status}."
     if hint := _hint(reply, view):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict
-from pydantic_core import to_json
 
 from tacit.access.caller import Caller
 from tacit.audit.event import Finding
 from tacit.cancellation import Cancellation
 from tacit.enrichment.subject import Subject
+from tacit.text.output import compact_json
 
 ToolKind = Literal["platform", "search", "trino", "s3", "datahub", "api", "memory", "knowledge"]
 
@@ -19,10 +19,6 @@ class Arguments(BaseModel):
     """A tool's arguments. The pipeline adds `session_id` and `purpose`, so no tool declares them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
-
-
-def compact_json(value: object) -> str:
-    return to_json(value, inf_nan_mode="strings").decode()
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pydantic import Field
 from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Entity, Table
 from tacit.enrichment.subject import EntitySubject
 from tacit.errors import InvalidArguments, NotFound, ToolCall
-from tacit.references import parse_urn
+from tacit.references import PAGE_PREFIX, parse_urn
 from tacit.tools import datahub_views as views
 from tacit.tools.base import Arguments, Call, Pageable, Result, tool
 
@@ -192,7 +192,7 @@ class DataHubTools:
         return Result(views.entity(entity), subject=subject, served=entity.knowledge)
 
     def _fetch(self, call: Call, text: str) -> Result:
-        reference = re.sub(r"^(?:urn:li:knowledge_?page:|(?=kp))", "mcp:knowledge_page:", text, flags=re.IGNORECASE)
+        reference = re.sub(r"^(?:urn:li:knowledge_?page:|(?=kp))", PAGE_PREFIX, text, flags=re.IGNORECASE)
         if not call.caller.allows_tool("fetch"):
             raise InvalidArguments(f"{text[:300]} is not in the catalog.", hint="Give a table's name or a urn:li: URN.")
         fetched = self._fetcher.fetch(call.caller, [reference], listed=False, depth=0, offset=0, budget=call.budget)

@@ -7,6 +7,7 @@ from typing import Any
 from tacit.catalog.model.types import Column, Deprecation, Entity, Label, Lineage, Owner, Table
 from tacit.clock import rfc3339
 from tacit.references import TableName
+from tacit.text.output import clip
 from tacit.tools.base import Pageable
 
 Json = dict[str, Any]
@@ -75,14 +76,16 @@ def entity(entity: Entity) -> Json:
 
 def table_summary(table: Table) -> Json:
     deprecated = True if table.deprecation else None
-    return _set(urn=urn_of(table), name=table.name, description=_short(table.description), deprecated=deprecated)
+    return _set(
+        urn=urn_of(table), name=table.name, description=clip(table.description, _SUMMARY_CHARS), deprecated=deprecated
+    )
 
 
 def entity_summary(entity: Entity) -> Json:
     return _set(
         urn=entity.urn,
         name=entity.name,
-        description=_short(entity.description),
+        description=clip(entity.description, _SUMMARY_CHARS),
         entity_count=len(entity.table_urns) or None,
     )
 
@@ -206,11 +209,7 @@ def _labels(labels: Iterable[Label]) -> list[Json]:
 
 
 def _label(label: Label) -> Json:
-    return _set(urn=label.urn, name=label.name, description=_short(label.description))
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _SUMMARY_CHARS else text[: _SUMMARY_CHARS - 1].rstrip() + "…"
+    return _set(urn=label.urn, name=label.name, description=clip(label.description, _SUMMARY_CHARS))
 
 
 def _set(**values: Any) -> Json:

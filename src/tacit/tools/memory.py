@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field, model_validator
 
 from tacit.errors import InvalidArguments, MissingArgument, ToolCall
-from tacit.memory.model import Fact, Kind, without_empty
-from tacit.tools.base import Arguments, Call, Pageable, Result, compact_json, tool
+from tacit.memory.model import Fact, Kind
+from tacit.text.output import json_size, without_empty
+from tacit.tools.base import Arguments, Call, Pageable, Result, tool
 
 if TYPE_CHECKING:
     from tacit.config import Settings
@@ -42,7 +43,7 @@ class _Bounded(Arguments):
     def _within_bounds(self) -> _Bounded:
         for name, value in self:
             try:
-                size = len(compact_json(value)) if isinstance(value, list | dict) else 0
+                size = json_size(value) if isinstance(value, list | dict) else 0
             except (ValueError, RecursionError):
                 raise ValueError(f"`{name}` is not plain JSON") from None
             if size > _MAX_ATTACHED:
@@ -220,7 +221,7 @@ def paged(count: int, first: Callable[[int], dict[str, Any]], served: list[str])
 
 def refuse_unused(name: str, args: Arguments, selector: str, takes: tuple[str, ...]) -> None:
     """An argument that the chosen command would ignore is an error, unless it only restates the default."""
-    sent = {key: value for key, value in args.model_dump(exclude_defaults=True).items() if value}
+    sent = without_empty(args.model_dump(exclude_defaults=True))
     if unused := [key for key in sent if key not in (selector, *takes)]:
         chosen = sent.get(selector)
         raise InvalidArguments(

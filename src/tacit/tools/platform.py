@@ -6,6 +6,7 @@ from tacit import __version__
 from tacit.access.caller import Caller
 from tacit.clock import rfc3339
 from tacit.config import Settings
+from tacit.text.output import without_empty
 from tacit.tools.base import Arguments, Call, Pageable, Result, tool
 from tacit.tools.instructions import instructions_for
 
@@ -21,10 +22,6 @@ _PAGES_SHOWN = 5
 
 class NoArguments(Arguments):
     pass
-
-
-def _filled(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value}
 
 
 class PlatformTools:
@@ -57,12 +54,12 @@ class PlatformTools:
             {
                 "name": server.name,
                 "version": server.version or __version__,
-                **_filled({"description": description, "tags": server.tags, "portal_url": portal}),
+                **without_empty({"description": description, "tags": server.tags, "portal_url": portal}),
                 "session_id": handle,
                 "session_expires_at": expires_at,
                 "agent_instructions": context.agent_instructions_override or "\n\n".join(filter(None, instructions)),
                 "toolkits": sorted({connection.kind for connection in self._query.connections.visible(caller)}),
-                "persona": persona | _filled({"description": caller.rules.description}),
+                "persona": persona | without_empty({"description": caller.rules.description}),
                 "profile": caller.profile,
                 "features": self._features(caller),
                 "config_version": {"api_version": "v1", "supported_versions": ["v1"], "latest_version": "v1"},
@@ -84,7 +81,7 @@ class PlatformTools:
         pages = self._pages.pages.citing(caller, [connection.reference], limit=100) if caller.sees_pages else []
         shown = pages[:_PAGES_SHOWN]
         served += [page.reference for page in shown]
-        return _filled(
+        return without_empty(
             {
                 "kind": connection.kind,
                 "name": connection.instance,
@@ -109,7 +106,7 @@ class PlatformTools:
             "managed_resources": False,
         }
         if self._settings.knowledge.apply.enabled and caller.allows_tool("apply_knowledge"):
-            datahub = _filled({"datahub_connection": self._settings.knowledge.apply.datahub_connection})
+            datahub = without_empty({"datahub_connection": self._settings.knowledge.apply.datahub_connection})
             features["knowledge_apply"] = datahub | {
                 "enabled": True,
                 "review_queue": self._review.insights.backlog(caller),

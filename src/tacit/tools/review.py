@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import AliasChoices, Field
 
 from tacit.errors import InvalidArguments, MissingArgument, ToolCall
-from tacit.memory.model import AWAITING_REVIEW, without_empty
+from tacit.memory.model import AWAITING_REVIEW
+from tacit.text.output import without_empty
 from tacit.tools.base import Arguments, Call, Result, tool
 from tacit.tools.memory import MAX_LIMIT, paged, refuse_unused
 

@@ -16,8 +16,9 @@ from tacit.connectors.objects import ObjectInfo
 from tacit.enrichment.subject import ObjectSubject
 from tacit.errors import InvalidArguments, NotFound, TacitError, ToolCall
 from tacit.text.nearest import nearest
+from tacit.text.output import json_size, without_empty
 from tacit.textfile import decode_text
-from tacit.tools.base import Call, Pageable, Result, compact_json, tool
+from tacit.tools.base import Call, Pageable, Result, tool
 from tacit.tools.connection import ConnectionArguments, connect, corrected
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class S3Tools:
     def list_buckets(self, call: Call, args: ConnectionArguments) -> Result:
         found = self._objects.buckets(call.caller, connect(self._query, call, "s3_list_buckets", args))
         buckets = [
-            _present(name=each.name, creation_date=each.created_at and rfc3339(each.created_at)) for each in found
+            without_empty(name=each.name, creation_date=each.created_at and rfc3339(each.created_at)) for each in found
         ]
         return Result({"buckets": buckets, "count": len(buckets)})
 
@@ -114,12 +115,12 @@ class S3Tools:
             objects = [entry for entry in shown[:count] if not isinstance(entry, str)]
             truncated = listing.truncated or count < len(shown)
             return {
-                **_present(bucket=bucket, prefix=prefix, delimiter=args.delimiter),
+                **without_empty(bucket=bucket, prefix=prefix, delimiter=args.delimiter),
                 "objects": objects,
-                **_present(common_prefixes=[entry for entry in shown[:count] if isinstance(entry, str)]),
+                **without_empty(common_prefixes=[entry for entry in shown[:count] if isinstance(entry, str)]),
                 "count": len(objects),
                 "is_truncated": truncated,
-                **_present(
+                **without_empty(
                     next_continuation_token=truncated and count and continuation_token(listing.entries[count - 1])
                 ),
             }
@@ -137,7 +138,7 @@ class S3Tools:
         encoding = _encoding_of(content, whole=len(content) == info.size)
         text, used = _decoded(content, encoding)
         # Sized here, with room left for context, because only a cut made here can say where to go on.
-        while (excess := len(compact_json(text)) / (0.6 * call.budget)) > 1:
+        while (excess := json_size(text) / (0.6 * call.budget)) > 1:
             text, used = _decoded(content[: int(used / excess) - 1], encoding)
         reached = args.offset + used
         data = _described(bucket, info) | {"content": text, "is_base64": not encoding, "truncated": reached < info.size}
@@ -204,7 +205,7 @@ class S3Tools:
         )
         data = {"bucket": args.bucket, "key": args.key, "size": info.size}
         subject = ObjectSubject(connection.name, args.bucket, args.key)
-        return Result(data | _present(etag=info.etag, version_id=info.version_id), subject=subject)
+        return Result(data | without_empty(etag=info.etag, version_id=info.version_id), subject=subject)
 
     @tool(
         "s3_copy_object",
@@ -222,7 +223,7 @@ class S3Tools:
         info = self._objects.copy(call.caller, connection, source, target, args.metadata)
         modified = info.last_modified and rfc3339(info.last_modified)
         data = args.model_dump(exclude={"connection", "metadata"})
-        return Result(data | _present(etag=info.etag, last_modified=modified, version_id=info.version_id))
+        return Result(data | without_empty(etag=info.etag, last_modified=modified, version_id=info.version_id))
 
     @tool(
         "s3_delete_object",
@@ -309,13 +310,9 @@ def _decoded(content: bytes, encoding: str | None) -> tuple[str, int]:
 
 def _listed(info: ObjectInfo) -> dict[str, Any]:
     modified = info.last_modified and rfc3339(info.last_modified)
-    optional = _present(last_modified=modified, etag=info.etag, storage_class=info.storage_class)
+    optional = without_empty(last_modified=modified, etag=info.etag, storage_class=info.storage_class)
     return {"key": info.key, "size": info.size, **optional}
 
 
 def _described(bucket: str, info: ObjectInfo) -> dict[str, Any]:
-    return {"bucket": bucket, **_listed(info), **_present(content_type=info.content_type, metadata=info.metadata)}
-
-
-def _present(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value}
+    return {"bucket": bucket, **_listed(info), **without_empty(content_type=info.content_type, metadata=info.metadata)}

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from tacit.enrichment.subject import StatementSubject, TableSubject
 from tacit.errors import InvalidArguments, MissingArgument, NotFound, TacitError, ToolCall, Unauthorized
+from tacit.text.output import compact_json, without_empty
 from tacit.tools import trino_text
-from tacit.tools.base import Call, Pageable, Result, compact_json, tool
+from tacit.tools.base import Call, Pageable, Result, tool
 from tacit.tools.connection import ConnectionArguments, connect, corrected
 
 if TYPE_CHECKING:
@@ -191,7 +192,7 @@ class TrinoTools:
         def first(count: int) -> dict[str, Any]:
             data = info.name._asdict() | {"columns": columns[:count], "column_count": len(info.columns)}
             extras = {"joins": joins, "sample": [dict(row[:count]) for row in sample]}
-            data |= {key: value for key, value in extras.items() if value}
+            data |= without_empty(extras)
             return data | _continuation(args.offset + count, len(info.columns))
 
         subject = TableSubject(connection.name, info.name)

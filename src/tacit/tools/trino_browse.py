@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from tacit.errors import NotFound, TacitError, ToolCall
-from tacit.text.nearest import fold, nearest
+from tacit.text.nearest import nearest
+from tacit.text.words import squash
 from tacit.tools.base import Call
 from tacit.tools.trino_names import NameFinder
 
@@ -44,7 +45,7 @@ class Browser:
         if len(homes) == 1 and (found := self._tables(*homes[0], pattern)):
             self._call.note_resolved(f"read {name} as the schema {'.'.join(homes[0])}")
             return found
-        if not homes and fold(name) == fold(self._call.connection or ""):
+        if not homes and squash(name) == squash(self._call.connection or ""):
             self._call.note_resolved(f"{name} is the connection, not a catalog")
             return self.names((), pattern, is_schema=False)
         raise self._missing([name], pattern)

@@ -14,7 +14,8 @@ from tacit.query.directory import Directory
 from tacit.query.guard import HiddenOrMissing, may_name
 from tacit.references import TableName, parse_dataset_urn, plain_name, table_file_stem
 from tacit.sql.tokens import dotted_name, tokenize
-from tacit.text.nearest import fold, nearest
+from tacit.text.nearest import nearest
+from tacit.text.words import squash
 
 _MAX_SUGGESTIONS = 5
 
@@ -83,8 +84,8 @@ class NameFinder:
         known += self._live(self._catalog.nearest(self._caller, text, limit=5, connection=self._connection.name))
         # The catalog may be behind, or still on its first crawl.
         names = list(dict.fromkeys([*self.all_tables, *known]))
-        namesakes = [name for name in names if fold(name.table) == fold(short)]
-        endings = [name for name in namesakes if [*map(fold, name[-len(parts) :])] == [*map(fold, parts)]]
+        namesakes = [name for name in names if squash(name.table) == squash(short)]
+        endings = [name for name in namesakes if [*map(squash, name[-len(parts) :])] == [*map(squash, parts)]]
         if len(endings) == 1 and self.directory.table(endings[0]):
             return Guess(certain=endings[0])
         if not namesakes and (stem := table_file_stem(text)):
@@ -98,8 +99,8 @@ class NameFinder:
 
     def schemas_named(self, name: str) -> list[tuple[str, str]]:
         """The default catalog's schema of that name, or else those of any catalog."""
-        nearby = [scope for scope in self._nearby_schemas if fold(scope[1]) == fold(name)]
-        return nearby or [scope for scope in self._schemas if fold(scope[1]) == fold(name)]
+        nearby = [scope for scope in self._nearby_schemas if squash(scope[1]) == squash(name)]
+        return nearby or [scope for scope in self._schemas if squash(scope[1]) == squash(name)]
 
     def nearest_schemas(self, names: Sequence[str]) -> list[tuple[str, str]]:
         schemas = self._schemas

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tacit.tools.base import compact_json
+from tacit.text.output import compact_json
 
 Data = dict[str, Any]
 

@@ -15,7 +15,7 @@ from tacit.catalog.model.facets import ColumnProfile, Facet, Facets, FieldNote, 
 from tacit.catalog.model.merging import union
 from tacit.catalog.model.naming import UrnScheme
 from tacit.catalog.model.types import ColumnValues, Deprecation, ForeignKey
-from tacit.references import TableName
+from tacit.references import TableName, entity_urn
 
 Node = Mapping[str, Any]
 
@@ -190,7 +190,7 @@ def _tags(node: Node) -> tuple[str, ...]:
     meta = _meta(node)
     flags = [flag for flag in _PERSONAL_FLAGS if meta.get(flag) is True]
     names = union((node.get("tags") or (), _config(node).get("tags") or (), flags))
-    return tuple(f"urn:li:tag:{clean(name)}" for name in names)
+    return tuple(entity_urn("tag", clean(name)) for name in names)
 
 
 def _constraints(node: Node) -> list[Node]:

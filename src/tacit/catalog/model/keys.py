@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from tacit.catalog.model.types import Column, Table
 from tacit.references import DatasetUrn, parse_dataset_urn
+from tacit.text.words import singular
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _KEY_SUFFIX = re.compile(r"(?:uuid|guid|id|key|code|number|num|sku|ref)$")
@@ -117,14 +118,6 @@ def _abbreviates(stem: str, subject: list[str]) -> bool:
         return not stem
     starts = (subject[0][:length] for length in range(len(subject[0]), 0, -1))
     return any(stem.startswith(start) and _abbreviates(stem[len(start) :], subject[1:]) for start in starts)
-
-
-def singular(word: str) -> str:
-    if word.endswith("ies") and len(word) > 4:
-        return word[:-3] + "y"
-    if word.endswith(("sses", "uses", "xes", "ches", "shes")) and not word.endswith(("ouses", "auses")):
-        return word[:-2]
-    return word[:-1] if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
 
 
 def scope_of(table: Table) -> tuple[str, str]:

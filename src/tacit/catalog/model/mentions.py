@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
-from tacit.catalog.model.keys import singular
 from tacit.references import TABLE_FILE, plain_name, table_file_stem
+from tacit.text.words import plural, singular
 
 T = TypeVar("T")
 
@@ -70,8 +70,9 @@ def mentions(text: str, *, inflected: bool, offset: int = 0) -> Iterator[Mention
             if len(run) < length or (length > 1 and not _PLAIN_WORDS.fullmatch(span)):
                 continue
             name = "_".join(span.lower().split())
-            plural = name[:-1] + "ies" if name.endswith("y") else name + "s"
-            for form in dict.fromkeys((name, plural, singular(name))) if inflected and "." not in name else (name,):
+            for form in (
+                dict.fromkeys((name, plural(name), singular(name))) if inflected and "." not in name else (name,)
+            ):
                 yield Mention(form, offset + word.start(), offset + run[-1].end())
 
 

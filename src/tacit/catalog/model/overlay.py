@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 from tacit.catalog.model.merging import union
 from tacit.catalog.model.types import Column, Deprecation, Incident, Label, Link, SavedQuery, Table
 from tacit.catalog.model.urns import canonical_urn
+from tacit.references import entity_urn
 
 if TYPE_CHECKING:
     from tacit.access.caller import Caller
@@ -139,7 +140,7 @@ def _on_table(table: Table, change: OverlayChange, label: Labeller) -> Table:
 
 
 def _urn(kind: str, name: str) -> str:
-    return name if name.startswith("urn:li:") else f"urn:li:{kind}:{name}"
+    return name if name.startswith("urn:li:") else entity_urn(kind, name)
 
 
 def _with(labels: tuple[Label, ...], new: Label) -> tuple[Label, ...]:

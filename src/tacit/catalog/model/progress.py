@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from tacit.catalog.model.types import SourceStatus
 from tacit.clock import now
+from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.tables.catalog import sources
 
@@ -17,18 +18,10 @@ _GENERATION = "catalog.progress"
 class IngestProgress:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._cached: tuple[int, dict[str, SourceStatus]] | None = None
+        self._statuses = Cached(store, _GENERATION, _load)
 
     def all(self) -> dict[str, SourceStatus]:
-        generation, cached = self._store.generation(_GENERATION), self._cached
-        if cached is None or cached[0] != generation:
-            with self._store.read() as db:
-                rows = db.execute(sa.select(sources).order_by(sources.c.source)).all()
-            known = {
-                row.source: SourceStatus(row.source, row.running, row.finished_at, row.error or "") for row in rows
-            }
-            cached = self._cached = generation, known
-        return cached[1]
+        return self._statuses.get()
 
     def started(self, source: str) -> None:
         self._set(source, running=True)
@@ -53,3 +46,8 @@ class IngestProgress:
         with self._store.write() as db:
             db.execute(insert.on_conflict_do_update(index_elements=["source"], set_=changes))
             self._store.bump(_GENERATION)
+
+
+def _load(db: sa.Connection) -> dict[str, SourceStatus]:
+    rows = db.execute(sa.select(sources).order_by(sources.c.source))
+    return {row.source: SourceStatus(row.source, row.running, row.finished_at, row.error or "") for row in rows}

@@ -7,8 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tacit.catalog.model.definitions import StoredDefinition
-from tacit.catalog.model.keys import singular
 from tacit.catalog.model.types import Table
+from tacit.text.sentences import clauses
+from tacit.text.terms import term_words as term_words
+from tacit.text.words import identifier_words
 
 
 class Unit(NamedTuple):
@@ -50,7 +52,7 @@ _UNITS = {
     **_family(
         "time",
         ("nanoseconds", Fraction(1, 10**9), "nanoseconds|nanos|ns"),
-        ("microseconds", Fraction(1, 10**6), "microseconds|µs"),
+        ("microseconds", Fraction(1, 10**6), "microseconds|\u00b5s|\u03bcs"),
         ("milliseconds", Fraction(1, 1000), "milliseconds|millis|msec|ms"),
         ("seconds", 1, "seconds|secs|sec"),
         ("minutes", 60, "minutes|mins"),
@@ -84,24 +86,12 @@ _DISOWNED = re.compile(
     r"(?: (?:in|the|us|whole|stored|integer))* $"
 )
 _NUMERIC = re.compile(r"int|long|decimal|numeric|double|real|float|number|^$", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
-
-
-@lru_cache(maxsize=4096)
-def term_words(text: str) -> tuple[str, ...]:
-    """Words in a form that makes `Key Accounts` and `key_account` the same."""
-    return tuple(map(singular, name_words(text)))
-
-
-def name_words(name: str) -> list[str]:
-    """`avgLatency_ms2` gives avg, latency, ms, 2."""
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 @lru_cache(maxsize=4096)
 def unit_claimed_by(name: str) -> Unit | None:
     """The unit that a column's or result's name promises. `usd_cents` promises cents."""
-    phrase = " ".join(name_words(name[:200].translate(_SYMBOLS))).replace("minor units", "minor")
+    phrase = " ".join(identifier_words(name[:200].translate(_SYMBOLS))).replace("minor units", "minor")
     words = _NO_UNIT.sub("", phrase).split()
     named = [_UNITS[word] for word in words if word in _UNITS]
     if len(words) > 1 and words[-1] in _SUFFIXES and not words[-2].isdigit():
@@ -135,7 +125,7 @@ def units_of(table: Table, definitions: Iterable[StoredDefinition] = ()) -> dict
 
 @lru_cache(maxsize=8192)
 def _unit_described(name: str, description: str, table_description: str, table_unit: str) -> Unit | None:
-    words, sentences = name_words(name), _unit_sentences(table_description)
+    words, sentences = identifier_words(name), _unit_sentences(table_description)
     if _UNITLESS.intersection(words[-1:]) and "minor" not in words:
         return None
     if stated := _unit_in(description) or unit_claimed_by(name):
@@ -153,8 +143,8 @@ def _unit_described(name: str, description: str, table_description: str, table_u
 
 @lru_cache(maxsize=512)
 def _unit_sentences(description: str) -> tuple[tuple[str, Unit], ...]:
-    clauses = (clause for part in _SENTENCE_END.split(description[:4000].lower()) for clause in part.split(";"))
-    return tuple((clause, unit) for clause in clauses if (unit := _unit_in(clause)) and _has_one_family(clause))
+    parts = clauses(description[:4000].lower())
+    return tuple((clause, unit) for clause in parts if (unit := _unit_in(clause)) and _has_one_family(clause))
 
 
 def _has_one_family(clause: str) -> bool:

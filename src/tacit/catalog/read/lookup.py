@@ -20,6 +20,7 @@ from tacit.catalog.read.visibility import Visibility
 from tacit.references import DatasetUrn, TableName, parse_dataset_urn
 from tacit.store.rows import KEYS, select_by, starting_with
 from tacit.store.tables.catalog import entries, words
+from tacit.text.output import without_empty
 
 MAX_CANDIDATES = 10
 _NEAR_ENOUGH = 70
@@ -101,7 +102,7 @@ class TableLookup:
             word: [tables[urn] for urn in found if urn in tables and (kind != "value" or _shows(tables[urn], word))]
             for word, found in kept.items()
         }
-        return {word: found for word, found in shown.items() if found}
+        return without_empty(shown)
 
     def in_storage(self, bucket: str, key: str, limit: int) -> list[Table]:
         path = f"{bucket}/{key}".rstrip("/")

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from tacit.evals.report import tables
 from tacit.evals.report.summary import Summary
+from tacit.text.output import without_empty
 
 _MEANINGS = {
     "delivery": (
@@ -45,7 +46,7 @@ def write_report(summary: Summary, folder: Path) -> Path:
         meaning=_MEANINGS[manifest.measure],
         verdict=tables.verdict(summary),
         tables=[tables.overview(summary), *tables.breakdowns(summary), *tables.failures(summary)],
-        about={name: value for name, value in about.items() if value},
+        about=without_empty(about),
     )
     (folder / "summary.json").write_bytes(TypeAdapter(Summary).dump_json(summary, indent=2))
     path = folder / "report.html"

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import yaml
 
+from tacit.text.output import without_empty
+
 
 @dataclass(frozen=True)
 class WorldPage:
@@ -26,5 +28,5 @@ def write_pages(pages: Iterable[WorldPage], folder: Path) -> None:
             "tags": list(page.tags),
             "definitions": list(page.definitions),
         }
-        header = yaml.safe_dump({key: value for key, value in front.items() if value}, sort_keys=False, width=200)
+        header = yaml.safe_dump(without_empty(front), sort_keys=False, width=200)
         (folder / f"{page.slug}.md").write_text(f"---\n{header}---\n{page.body}\n", encoding="utf-8")

@@ -2,7 +2,8 @@
 
 import re
 
-from tacit.text.terms import MONTHS, NUMBER_WORDS, word_set
+from tacit.text.terms import NUMBER_WORDS, word_set
+from tacit.text.words import MONTHS
 
 
 def _pattern(source: str) -> re.Pattern[str]:

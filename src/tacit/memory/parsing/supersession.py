@@ -8,7 +8,8 @@ from enum import StrEnum
 from tacit.memory.model import Kind
 from tacit.memory.parsing import phrases
 from tacit.memory.parsing.reading import MENTIONS, SUPPOSES, ParsedText
-from tacit.text.terms import content_words, is_arithmetic, overlap, plain, sentences, value_class
+from tacit.text.sentences import clauses
+from tacit.text.terms import content_words, is_arithmetic, overlap, plain, value_class
 
 QUALIFIED = "~"
 """Opens a scope that is a qualifier, such as "for refunds", and not a table."""
@@ -66,7 +67,7 @@ def rule(new: ParsedFact, existing: Sequence[ParsedFact]) -> Ruling:
 
 def adds_to(new: str, old: str) -> bool:
     """Given that both open with the same point, whether `new` says anything that `old` doesn't."""
-    ours, theirs = ([content_words(sentence) for sentence in sentences(plain(text))] for text in (new, old))
+    ours, theirs = ([content_words(sentence) for sentence in clauses(plain(text))] for text in (new, old))
     return not set(content_words(new)) <= set(content_words(old)) or any(
         words and words not in theirs for words in ours[1:]
     )
@@ -139,7 +140,7 @@ def _has_value_of(new: ParsedFact, definition: ParsedFact) -> bool:
 
 def _only_swaps_value(new: ParsedFact, definition: ParsedFact) -> bool:
     """Whether `new` tells of a change, and all that it adds to the definition's words is a value of the same sort."""
-    parts = sentences(plain(new.text))
+    parts = clauses(plain(new.text))
     return any(_swaps_value(new, ". ".join(parts[:count]), definition) for count in (1, 2))
 
 

@@ -7,17 +7,9 @@ from dataclasses import dataclass, replace
 from tacit.memory.model import Kind
 from tacit.memory.parsing import phrases
 from tacit.memory.parsing.reading import MENTIONS, SUPPOSES, ParsedText, SentenceSubject, is_observation
-from tacit.text.terms import (
-    MAX_TERM_LENGTH,
-    MAX_TERM_WORDS,
-    content_words,
-    plain,
-    sentences,
-    singular,
-    stems,
-    term_key,
-    value_class,
-)
+from tacit.text.sentences import clauses
+from tacit.text.terms import MAX_TERM_LENGTH, MAX_TERM_WORDS, content_words, plain, stems, term_key, value_class
+from tacit.text.words import singular
 
 # A capture states its point early; later sentences tend to name other terms for contrast.
 _SENTENCES_READ = 3
@@ -37,8 +29,7 @@ class TermFinder:
     def read(self, text: str, *, term: str = "", correction: bool = False, episode: bool = False) -> ParsedText:
         """Read `text`. The keywords are what its author said about it."""
         parts = [
-            part[:_SENTENCE_LENGTH]
-            for part in sentences(phrases.FORM.sub(r"'\1' means ", plain(text)))[:_SENTENCES_READ]
+            part[:_SENTENCE_LENGTH] for part in clauses(phrases.FORM.sub(r"'\1' means ", plain(text)))[:_SENTENCES_READ]
         ]
         parts = parts or [text]
         reading = self._first_statement(parts) or ParsedText(Kind.CONVENTION, meaning=parts[0])

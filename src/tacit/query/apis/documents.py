@@ -10,12 +10,14 @@ from tacit.query.apis.openapi import PLACEHOLDER, Operation
 from tacit.query.apis.references import operation_reference
 from tacit.query.apis.schemas import Schema, fields_of, type_name
 from tacit.references import connection_reference
+from tacit.text.output import clip
+from tacit.text.terms import term_key, term_keys
+from tacit.text.words import identifier_words
 
 _REPLY_DEPTH = 3
 _MAX_INDEXED_FIELDS = 60
 _MAX_SHOWN_FIELDS = 16
 _MAX_LOOKUPS = 2
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _TALLY = re.compile(r"(.+)[/:]_?(?:counts?|aggregates?|stats|statistics|summary|totals?|metrics)/?")
 _SEARCH = re.compile(r"[/:]_?(search|query|filter|list)/?$")
 _AFTER_RESOURCE = re.compile(r"(/\{[^/]*\})?(:[\w-]+)?/?$")
@@ -39,7 +41,7 @@ def documents_of(connection: str, api: Api) -> Iterator[Document]:
         yield Document(
             Source.ENDPOINTS,
             reference,
-            title=f"{' '.join(_words(operation.id))}: {operation.summary}",
+            title=f"{' '.join(identifier_words(operation.id))}: {operation.summary}",
             text=_indexed(operation, reply),
             terms=[operation.id],
             entity_urns=[connection_reference("api", connection), reference],
@@ -107,20 +109,12 @@ def _argument(name: str, required: bool, schema: Schema, description: str) -> st
     choices = schema["enum"] if isinstance(schema.get("enum"), list) else []
     kind = _some([str(choice) for choice in choices], "|", 8) or schema.get("format") or type_name(schema)
     note = " ".join(description.split())
-    note = note if len(note) <= 90 else note[:89] + "…"
+    note = clip(note, 90)
     return f"{name}{'*' * required} {kind}".strip() + (f" ({note})" if note else "")
 
 
 def _some(items: list[str], separator: str, most: int = _MAX_SHOWN_FIELDS) -> str:
     return separator.join(items[:most] + [f"+{len(items) - most} more"] * (len(items) > most))
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def _singular(words: list[str]) -> str:
-    return re.sub(r"(ie|y|e)$", "", " ".join(words).removesuffix("s"))
 
 
 class _Lookups:
@@ -131,7 +125,9 @@ class _Lookups:
         self._by_path = {PLACEHOLDER.sub("{}", each.path).rstrip("/"): each for each in listings}
         self._by_noun: dict[str, Operation] = {}
         for each in sorted(listings, key=lambda each: (each.deprecated, each.path.count("{"), each.path.count("/"))):
-            self._by_noun.setdefault(_singular(_words(each.path.rstrip("/").rpartition("/")[2])), each)
+            self._by_noun.setdefault(
+                term_key(" ".join(identifier_words(each.path.rstrip("/").rpartition("/")[2]))), each
+            )
 
     def of(self, operation: Operation) -> list[Operation]:
         found = []
@@ -146,8 +142,8 @@ class _Lookups:
         return list(distinct.values())[:_MAX_LOOKUPS]
 
     def _named(self, field: str) -> Operation | None:
-        words = _words(field.rpartition(".")[2])
+        words = identifier_words(field.rpartition(".")[2])
         if len(words) < 2 or words[-1] not in _ID_WORDS:
             return None
-        nouns = (_singular(words[start:-1]) for start in range(len(words) - 1))
+        nouns = (key for start in range(len(words) - 1) for key in sorted(term_keys(" ".join(words[start:-1]))))
         return next((self._by_noun[noun] for noun in nouns if noun in self._by_noun), None)

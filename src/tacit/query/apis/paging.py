@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.query.apis.calls import ApiCall, NextPage
 from tacit.query.apis.openapi import Operation
-from tacit.text.nearest import fold
+from tacit.text.words import squash
 
 # Gives the call that a link stands for, or None if it leads off the base URL.
 LinkReader = Callable[[str], ApiCall | None]
@@ -60,7 +60,7 @@ class _Pager:
         self._fields = operation.body.schema.get("properties", {}) if operation and operation.body else {}
 
     def name_of(self, spellings: tuple[str, ...], undescribed: str | None = None) -> str | None:
-        names = {fold(name): name for name in (*self._fields, *self._query)}
+        names = {squash(name): name for name in (*self._fields, *self._query)}
         return next((names[each] for each in spellings if each in names), None if self._described else undescribed)
 
     def value(self, name: str) -> Any:
@@ -101,7 +101,7 @@ def _facts(body: Any, depth: int = 3) -> dict[str, Any]:
     """The reply's own keys and those of the envelopes in it, spelt one way."""
     if not isinstance(body, dict) or depth == 0:
         return {}
-    own = {fold(key): value for key, value in body.items()}
+    own = {squash(key): value for key, value in body.items()}
     inner = {key: value for name in _ENVELOPES for key, value in _facts(own.get(name), depth - 1).items()}
     return inner | {key: value for key, value in own.items() if key not in _ENVELOPES or not isinstance(value, dict)}
 

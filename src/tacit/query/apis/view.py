@@ -9,7 +9,9 @@ from tacit.query.apis.api import Api
 from tacit.query.apis.openapi import Body, Operation
 from tacit.query.apis.references import operation_reference, parse_api_reference
 from tacit.query.connection import Connection
-from tacit.text.nearest import fold, nearest, same_spelling
+from tacit.text.nearest import nearest, same_spelling
+from tacit.text.output import without_empty
+from tacit.text.words import squash
 
 
 class ApiView:
@@ -31,7 +33,7 @@ class ApiView:
 
     def specs(self) -> list[dict[str, Any]]:
         return [
-            _present(name=name, title=spec.title, description=spec.description[:1000], base_path=self.prefix(name))
+            without_empty(name=name, title=spec.title, description=spec.description[:1000], base_path=self.prefix(name))
             | {"operation_count": count}
             for name, spec in self.api.specs.items()
             if (count := len(self.operations(name)))
@@ -61,7 +63,7 @@ class ApiView:
         found = [
             each
             for each in visible
-            if each.id == name or key == f"{each.spec}/{each.id}" or fold(key) == fold(each.method + each.path)
+            if each.id == name or key == f"{each.spec}/{each.id}" or squash(key) == squash(each.method + each.path)
         ]
         if len(found) == 1 or (found and wanted.startswith("mcp:")):
             return found[0]
@@ -76,7 +78,7 @@ class ApiView:
         )
 
     def summary_of(self, operation: Operation) -> dict[str, Any]:
-        return _present(
+        return without_empty(
             operation_id=operation.id,
             method=operation.method,
             path=operation.path,
@@ -88,11 +90,11 @@ class ApiView:
 
     def schema_of(self, operation: Operation) -> dict[str, Any]:
         parameters = [
-            _present(name=each.name, required=each.required, description=each.description, schema=each.schema)
+            without_empty(name=each.name, required=each.required, description=each.description, schema=each.schema)
             | {"in": each.location}
             for each in operation.parameters
         ]
-        return self.summary_of(operation) | _present(
+        return self.summary_of(operation) | without_empty(
             description=operation.description if operation.description != operation.summary else None,
             parameters=parameters,
             request_body=_body(operation.body) if operation.body else None,
@@ -101,10 +103,6 @@ class ApiView:
 
 
 def _body(body: Body) -> dict[str, Any]:
-    return _present(
+    return without_empty(
         description=body.description, required=body.required, content_type=body.content_type, schema=body.schema
     )
-
-
-def _present(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value}

@@ -11,6 +11,7 @@ from tacit.query.connection import Connection
 from tacit.query.instances import StoredInstance
 from tacit.query.services import QueryServices
 from tacit.server.routes.common import Admin
+from tacit.text.output import without_empty
 from tacit.tools.base import specs_of
 from tacit.tools.toolbox import FAMILIES
 
@@ -75,7 +76,7 @@ def _connection(connection: Connection) -> _Json:
         "source": connection.source,
         "tools": [spec.name for spec in specs if spec.name not in hidden],
         "hidden_tools": hidden,
-    } | {key: value for key, value in shown.items() if value}
+    } | without_empty(shown)
 
 
 def _instance(instance: StoredInstance) -> _Json:

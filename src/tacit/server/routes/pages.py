@@ -16,6 +16,7 @@ from tacit.pages.model import DuplicatePage, Page, PageDraft, Saved
 from tacit.pages.services import PageServices
 from tacit.review.services import ReviewServices
 from tacit.server.routes.common import SignedIn, flag, number
+from tacit.text.output import without_empty
 
 _Json = dict[str, Any]
 _DECLARATIONS = ("terms", "definitions", "units", "check")
@@ -272,14 +273,14 @@ def _page(page: Page) -> _Json:
         "current_version": page.version,
         "created_at": rfc3339(page.created_at),
         "updated_at": rfc3339(page.updated_at),
-        **{key: value for key, value in optional.items() if value},
+        **without_empty(optional),
         **_state(page),
     }
 
 
 def _state(page: Page) -> _Json:
     state = {"standing": page.standing and page.standing.to_json(), "flags": list(page.flags)}
-    return {key: value for key, value in state.items() if value}
+    return without_empty(state)
 
 
 def _saved(saved: Saved) -> _Json:
@@ -289,4 +290,4 @@ def _saved(saved: Saved) -> _Json:
         "references_dropped": list(saved.references_dropped),
         "split_suggestion": saved.split_suggestion,
     }
-    return _page(saved.page) | {key: value for key, value in more.items() if value}
+    return _page(saved.page) | without_empty(more)
