@@ -68,13 +68,17 @@ def test_without_front_matter_the_whole_file_is_the_body(tmp_path, text, title):
         ("---\ntitle: A\ntitle: B\n---\n", "twice"),
         ("---\na: &a [*a]\n---\n", "aliases"),
         ("---\na: " + "[" * 50 + "]" * 50 + "\n---\n", "nested too deeply"),
-        (b"\x89PNG\0\0", "not a text file"),
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_damaged_file_is_refused_with_its_cause(tmp_path, text, cause):
+def test_an_editors_damaged_front_matter_is_refused_with_its_cause(text, cause):
     with pytest.raises(InvalidArguments, match=cause):
-        read(tmp_path, "page.md", text)
+        front_matter.split(text)
+
+
+def test_a_file_that_is_not_text_is_refused(tmp_path):
+    with pytest.raises(InvalidArguments, match="not a text file"):
+        read(tmp_path, "page.md", b"\x89PNG\0\0")
 
 
 def test_a_title_may_hold_a_colon_without_quotes():

@@ -13,12 +13,14 @@ _PROBLEMS_SHOWN = 50
 
 
 def import_pages(
-    path: Annotated[Path, typer.Argument(help="A folder of Markdown, one Markdown file, or JSON Lines.")],
+    path: Annotated[
+        Path, typer.Argument(help="A folder or zip file of Markdown or HTML, one such file, or JSON Lines.")
+    ],
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
 ) -> None:
-    """Create or update knowledge pages by slug, and return once they are searchable."""
+    """Create or update knowledge pages, and return once they are searchable."""
     from tacit.pages.files import entries
 
     found = entries(path)
@@ -33,6 +35,8 @@ def import_pages(
     console.print(f"Pages: {report.created:,} created, {report.updated:,} updated, {report.unchanged:,} unchanged.")
     if status.problem:
         errors.print(f"They are found by their words only, until they can be embedded: {status.problem}")
+    for note in report.notes[:_PROBLEMS_SHOWN]:
+        errors.print(note)
     if report.problems:
         errors.print(f"{len(report.problems):,} left out:", style="red")
         errors.print("\n".join(report.problems[:_PROBLEMS_SHOWN]))

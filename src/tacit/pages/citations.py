@@ -67,6 +67,14 @@ def citations(body: str, folder: str = "") -> list[Citation]:
     return list(found.values())[:MAX_CITATIONS]
 
 
+def property_links(value: object, folder: str) -> list[Citation]:
+    """The wiki links anywhere in front matter, as in `related: ["[[Late fees]]"]`."""
+    if isinstance(value, str):
+        return [citation for citation in citations(value, folder) if citation.written.startswith("[[")]
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [citation for item in items for citation in property_links(item, folder)][:MAX_CITATIONS]
+
+
 def cite(reference: str) -> Citation | None:
     """None for what is no reference, or is one that pages may not make."""
     reference = reference.strip()

@@ -23,6 +23,7 @@ from tacit.pages.citations import (
     cite,
     dotted_names,
     page_name,
+    property_links,
     table_spellings,
 )
 from tacit.pages.drafts import check_of, definitions_of, terms_of, text_list
@@ -134,6 +135,7 @@ class Derived:
         attached: LinkSource = "promoted" if page.record.origin == "reviewed" else "manual"
         sources: list[tuple[LinkSource, Iterable[Citation | None]]] = [
             ("inline", citations(f"{page.summary}\n\n{page.body}", page.folder)),
+            ("inline", property_links(page.record.properties, page.folder)),
             ("promoted", map(cite, page.overlay.references if page.overlay else ())),
             (attached, map(cite, page.record.draft.references or ())),
             ("inline", map(cite, mentioned)),
@@ -187,7 +189,9 @@ def _names(page: _Composed, former_slugs: list[str]) -> list[dict[str, Any]]:
     draft = page.record.draft
     file = draft.file or ""
     titles = [slugify(title) for title in (page.title, *text_list(page.record.properties.get("aliases")))]
-    files = [page_name(posixpath.basename(file)), page_name(file)]
+    # A wiki link may give any ending of a file's path.
+    parts = file.split("/")
+    files = [page_name("/".join(parts[start:])) for start in range(len(parts))]
     by_rank = [[slugify(page.record.id)], [slugify(draft.slug)], files, titles, map(slugify, former_slugs)]
     ranks: dict[str, int] = {}
     for rank, names in enumerate(by_rank):

@@ -1,10 +1,9 @@
-"""Pages as files: a folder of Markdown, or JSON Lines."""
+"""Pages as files: a wiki of Markdown or HTML, or JSON Lines."""
 
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -12,15 +11,36 @@ from typing import Any
 
 from tacit.errors import InvalidArguments
 from tacit.pages import front_matter
-from tacit.pages.drafts import FIELDS, MAX_BODY_BYTES, MAX_TITLE, text_list
+from tacit.pages.drafts import FIELDS, MAX_TITLE, text_list
+from tacit.pages.export_names import export_id, with_local_links, without_notion_id
+from tacit.pages.loose_fields import read_loosely
 from tacit.pages.markdown import MAX_SLUG, headings, slugify
 from tacit.pages.model import PageDraft
+from tacit.pages.wiki_files import HTML, MARKDOWN, WikiFile, wiki_files
 from tacit.text.output import without_empty
 from tacit.textfile import read_text
 
-_MARKDOWN = (".md", ".markdown", ".mdx")
-_MAX_FILE_BYTES = 4 * (MAX_BODY_BYTES + front_matter.MAX_CHARACTERS)
 _LINES_SEARCHED_FOR_A_TITLE = 40
+
+
+@dataclass(frozen=True)
+class PageSource:
+    """The file that a page was read from."""
+
+    path: str
+    # The name of the folder that was imported, and the file's path within it.
+    wiki: str
+    file: str
+    # The page's id in Notion or Confluence, which outlasts a change of title.
+    export_id: str
+    # From its name alone, with its folders, and with the wiki's name too.
+    slugs: tuple[str, str, str]
+
+    @property
+    def possible_slugs(self) -> tuple[str, ...]:
+        """Those that an earlier import may have given it, when ids were not yet taken off names."""
+        name = PurePosixPath(self.file)
+        return tuple(dict.fromkeys((_slug(str(name.with_suffix(""))), _slug(name.stem), *self.slugs)))
 
 
 @dataclass(frozen=True)
@@ -29,6 +49,11 @@ class PageFile:
 
     draft: PageDraft
     id: str = ""
+    source: PageSource | None = None
+    names_its_slug: bool = True
+    # What was read otherwise than it was written; and declarations that could not be read, so have no effect.
+    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,11 +65,13 @@ class Entry:
 
 
 def entries(path: Path) -> list[Entry]:
-    if path.is_dir():
-        return _folder(path)
-    if path.suffix.lower() in _MARKDOWN:
-        return [Entry(str(path), partial(_markdown, path, path.name, path.stem))]
-    return _json_lines(path)
+    if not path.is_dir() and path.suffix.lower() not in (*MARKDOWN, *HTML, ".zip"):
+        return _json_lines(path)
+    files = wiki_files(path)
+    root = Path(os.path.normpath(path.absolute()))
+    wiki = root.name if path.is_dir() else root.stem if root.suffix.lower() == ".zip" else root.parent.name
+    files_by_id = {found: _markdown_name(file) for file in files if (found := export_id(file.name))}
+    return [Entry(str(file.path), partial(_wiki_page, file, wiki or "wiki", files_by_id)) for file in files]
 
 
 def write_folder(folder: Path, pages: Iterable[PageFile]) -> int:
@@ -76,37 +103,39 @@ def _fits(folder: Path, name: str) -> bool:
     return short and (folder / name).resolve().is_relative_to(folder.resolve())
 
 
-def _folder(folder: Path) -> list[Entry]:
-    names = sorted(_markdown_files(folder))
-    if not names:
-        raise InvalidArguments(f"{folder} holds no Markdown files.", hint="Their names must end in .md or .markdown.")
-    stems = Counter(slugify(name.stem) for name in names)
-    found = []
-    for name in names:
-        # Files of one name in several folders are told apart by their folders.
-        stem = name.stem if stems[slugify(name.stem)] == 1 else str(name.with_suffix(""))
-        found.append(Entry(str(folder / name), partial(_markdown, folder / name, str(name), stem)))
-    return found
+def _wiki_page(file: WikiFile, wiki: str, files_by_id: Mapping[str, str]) -> PageFile:
+    name, found_id = without_notion_id(file.name.stem), export_id(file.name)
+    if file.is_html:
+        from tacit.pages.html_pages import read_html
+
+        html = read_html(file.text())
+        page = _page({"title": html.title[:MAX_TITLE]}, html.body, name=name)
+        found_id = found_id if html.from_confluence or name != file.name.stem else ""
+    else:
+        read = read_loosely(file.text())
+        page = _page(read.values, read.body, name=name, in_obsidian=file.in_obsidian)
+        page = replace(page, notes=tuple(read.notes), problems=tuple(read.problems))
+    # Notion cuts a long title short in the file's name, and Confluence may leave it out.
+    name = page.draft.title if found_id else name
+    inside = "/".join([*map(without_notion_id, file.name.parts[:-1]), name])
+    slugs = (_slug(name), _slug(inside), _slug(f"{wiki}/{inside}"))
+    source = PageSource(_as_text(file.path.resolve()), _as_text(wiki), _markdown_name(file), found_id, slugs)
+    body = with_local_links(page.draft.body, source.file, files_by_id)
+    draft = replace(page.draft, slug=page.draft.slug or slugs[0], body=body)
+    return replace(page, draft=draft, source=source, names_its_slug=bool(slugify(page.draft.slug)))
 
 
-def _markdown_files(folder: Path) -> Iterator[PurePosixPath]:
-    def refuse(error: OSError) -> None:
-        raise InvalidArguments(f"Cannot read {error.filename}: {error.strerror}.", hint="Check its permissions.")
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
-        inside = Path(parent).relative_to(folder).as_posix()
-        for name in names:
-            if name.lower().endswith(_MARKDOWN) and not name.startswith((".", "~$")):
-                yield PurePosixPath(inside, name)
+def _markdown_name(file: WikiFile) -> str:
+    """An HTML page is kept, linked to and exported as Markdown."""
+    return _as_text(file.name.with_suffix(".md") if file.is_html else file.name)
 
 
-def _markdown(path: Path, file: str, stem: str) -> PageFile:
-    values, body = front_matter.split(read_text(path, max_bytes=_MAX_FILE_BYTES))
-    page = _page(values, body, name=path.stem)
-    plain = re.fullmatch(rf"[a-z0-9][a-z0-9_.-]{{0,{MAX_SLUG - 1}}}", stem)
-    slug = page.draft.slug or (stem if plain else slugify(stem))
-    return replace(page, draft=replace(page.draft, slug=slug, file="" if file == f"{slug}.md" else file))
+def _as_text(path: PurePosixPath | Path | str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _slug(name: str) -> str:
+    return name if re.fullmatch(rf"[a-z0-9][a-z0-9_.-]{{0,{MAX_SLUG - 1}}}", name) else slugify(name) or "page"
 
 
 def _json_lines(path: Path) -> list[Entry]:
@@ -115,7 +144,7 @@ def _json_lines(path: Path) -> list[Entry]:
         return [Entry(f"{path}, item {n}", partial(_record, item)) for n, item in enumerate(_json(text), 1)]
     if not text.lstrip().startswith("{"):
         raise InvalidArguments(
-            f"{path} is neither Markdown nor JSON Lines.",
+            f"{path} is neither Markdown, HTML, a zip file nor JSON Lines.",
             hint="Give a folder of .md files, or a file with one JSON object a line: slug, title, summary, body, tags.",
         )
     lines = enumerate(text.split("\n"), 1)
@@ -142,13 +171,13 @@ def _record(record: Any) -> PageFile:
     return _page(values, _text(values, "body"), name=_text(values, "slug"))
 
 
-def _page(given: dict[str, Any], body: str, *, name: str) -> PageFile:
+def _page(given: dict[str, Any], body: str, *, name: str, in_obsidian: bool = False) -> PageFile:
     values = _with_known_keys_folded(given)
     if "summary" not in values and isinstance(values.get("description"), str):
         values["summary"] = values.pop("description")
     references = values.get("references")
     draft = PageDraft(
-        title=_text(values, "title").strip() or _title_in(body) or re.sub(r"[-_]+", " ", name).strip(),
+        title=_text(values, "title").strip() or _title_in(body, in_obsidian) or _title_from(name),
         body=body,
         slug=_text(values, "slug"),
         summary=_text(values, "summary"),
@@ -175,8 +204,17 @@ def _text(values: dict[str, Any], key: str) -> str:
     return "" if value is None else str(value)
 
 
-def _title_in(body: str) -> str:
+def _title_in(body: str, in_obsidian: bool) -> str:
     """The first top-level heading, or a heading of any level that opens the text."""
     opening = "\n".join(body.lstrip("\n").split("\n", _LINES_SEARCHED_FOR_A_TITLE)[:_LINES_SEARCHED_FOR_A_TITLE])
-    found = (heading.text for heading in headings(opening) if heading.level == 1 or heading.start == 0)
-    return next(found, "").strip("* ")[:MAX_TITLE]
+    found = [heading for heading in headings(opening) if heading.level == 1 or heading.start == 0]
+    # Obsidian shows the file's name as the title, so a note's headings are mostly those of its sections.
+    if not found or (in_obsidian and (len(found), found[0].level, found[0].start) != (1, 1, 0)):
+        return ""
+    without_links = re.sub(r"\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]|\[([^\[\]]*)\]\([^()]*\)", r"\1\2", found[0].text)
+    return re.sub(r"\*\*|\{#[\w-]+\}$", "", without_links).strip("* ")[:MAX_TITLE]
+
+
+def _title_from(name: str) -> str:
+    """Hyphens stand for spaces only in a name that has none."""
+    return (name if " " in name else re.sub(r"[-_]+", " ", name)).strip()[:MAX_TITLE]

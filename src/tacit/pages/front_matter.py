@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -18,36 +19,61 @@ _CLOSING = {
     "+++": re.compile(r"^\+\+\+[ \t]*(?:\n\n?|\Z)", re.MULTILINE),
 }
 _FIRST_KEY = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+(?:\{|[\"']?[\w-]+[\"']?[ \t]*[:=](?!//))")
+# Obsidian's keys may hold spaces, as a sentence does. Then every line must look like front matter.
+_NAMED_VALUES = re.compile(r"(?:\w[\w -]{0,40}+:(?: .*+)?\n(?:[ \t-].*+\n)*+)++")
 # Text copied from a web page has no-break spaces where YAML needs plain ones.
 _STRUCTURE = re.compile(r"^[ \xa0-]*+(?:[\w.-]++:\xa0)?", re.MULTILINE)
 # These are text whatever they look like: `title: 2025`, `tags: [no, 1.10]`.
 _TEXT_KEYS = frozenset({"id", "slug", "title", "summary", "description", "tags", "terms", "term", "aliases"})
-# People write `title: Fees: late` unquoted, which YAML forbids and which has only one meaning.
-_TEXT_WITH_COLON = re.compile(r"^((?i:title|summary|description): ++)(\w.*:(?: .*)?)$(?!\n )", re.MULTILINE)
+STRUCTURED_KEYS = frozenset({"definitions", "units", "check"})
+# People write `title: Fees: late`, `title: [Draft] Fees` and `title: Rule #1` unquoted, and mean the whole line.
+_PROSE = re.compile(
+    r"^((?i:title|summary|description): ++)(?![\"'|>]|[&*][\w-]+(?: |$)|# |(?:null|~) *$)(\S.*)$(?!\n+ +\S)",
+    re.MULTILINE,
+)
+_COMMENT = re.compile(r" # (?!\d).*")
+_WIKI_LINK = re.compile(r"\[\[[^\[\],\n]+\]\]")
 _HINT = "Mend the block between the --- lines: indent with spaces, and quote text that holds a colon."
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
+@dataclass(frozen=True)
+class FrontMatterBlock:
+    """The text between the fences, which starts on `first_line` of the file."""
+
+    text: str
+    is_toml: bool = False
+    first_line: int = 1
+
+    def values(self) -> dict[str, Any]:
+        if len(self.text) > MAX_CHARACTERS:
+            raise InvalidArguments(f"The front matter is longer than {MAX_CHARACTERS:,} characters.")
+        if not self.text.strip():
+            return {}
+        return as_json(_toml(self.text) if self.is_toml else _yaml(_PROSE.sub(_quoted, self.text), self.first_line))
+
+
 def split(text: str) -> tuple[dict[str, Any], str]:
-    """The front matter as JSON values, and the body. A blank line between them belongs to neither."""
+    """The front matter as JSON values, and the body."""
+    block, body = find_block(text)
+    return block.values(), body
+
+
+def find_block(text: str) -> tuple[FrontMatterBlock, str]:
+    """The front matter, which may be empty, and the body. A blank line between them belongs to neither."""
     opening = _OPENING.match(text)
     if opening is None:
-        return {}, text
+        return FrontMatterBlock(""), text
     closing = _CLOSING[opening[1]].search(text, opening.end())
     block = text[opening.end() : closing.start() if closing else None]
     block = _STRUCTURE.sub(lambda match: match[0].replace("\xa0", " "), block)
-    if closing and not block.strip():
-        return {}, text[closing.end() :]
-    if not _FIRST_KEY.match(block):
-        return {}, text  # The line was a rule, not a fence.
+    if not _FIRST_KEY.match(block) and not (closing and (not block.strip() or _NAMED_VALUES.fullmatch(block))):
+        return FrontMatterBlock(""), text  # The line was a rule, not a fence.
     if closing is None:
         raise InvalidArguments("The front matter is never closed.", hint=f"End it with a line of {opening[1]}.")
-    if len(block) > MAX_CHARACTERS:
-        raise InvalidArguments(f"The front matter is longer than {MAX_CHARACTERS:,} characters.")
     first_line = text.count("\n", 0, opening.end()) + 1
-    values = _yaml(_TEXT_WITH_COLON.sub(_quoted, block), first_line) if opening[1] == "---" else _toml(block)
-    return as_json(values), text[closing.end() :]
+    return FrontMatterBlock(block, opening[1] == "+++", first_line), text[closing.end() :]
 
 
 def join(values: dict[str, Any], body: str) -> str:
@@ -81,7 +107,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def _quoted(line: re.Match[str]) -> str:
-    text = line[2].partition(" #")[0].rstrip()
+    text = _COMMENT.sub("", line[2]).rstrip()
     return line[1] + "'" + text.replace("'", "''") + "'"
 
 
@@ -105,6 +131,7 @@ def _yaml(block: str, first_line: int) -> dict[str, Any]:
             if name in values:
                 line = first_line + key.start_mark.line
                 raise InvalidArguments(f"Line {line}: the front matter gives {name!r} twice.", hint="Keep one.")
+            node = node if name in STRUCTURED_KEYS else _with_wiki_links(node, block)
             as_text = name.lower() in _TEXT_KEYS
             values[name] = _text(node) if as_text else loader.construct_object(node, deep=True)
     except (yaml.YAMLError, ValueError) as error:
@@ -115,6 +142,15 @@ def _yaml(block: str, first_line: int) -> dict[str, Any]:
     finally:
         loader.dispose()
     return values
+
+
+def _with_wiki_links(node: yaml.Node, block: str) -> yaml.Node:
+    """To YAML an unquoted `[[Late fees]]` is a list in a list."""
+    if not isinstance(node, yaml.SequenceNode):
+        return node
+    if _WIKI_LINK.fullmatch(written := block[node.start_mark.index : node.end_mark.index]):
+        return yaml.ScalarNode("tag:yaml.org,2002:str", written)
+    return yaml.SequenceNode(node.tag, [_with_wiki_links(item, block) for item in node.value])
 
 
 def _check_size(block: str) -> None:

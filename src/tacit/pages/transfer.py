@@ -16,6 +16,7 @@ from tacit.pages.markdown import slugify
 from tacit.pages.model import Page, PageDraft
 from tacit.pages.pages import Pages
 from tacit.pages.records import PageRecord, PageRecords
+from tacit.pages.sources import PageSources
 from tacit.store.engine import Store
 from tacit.store.rows import batches
 
@@ -29,7 +30,9 @@ class ImportReport:
     updated: int = 0
     unchanged: int = 0
     problems: list[str] = field(default_factory=list)
-    """One line for each page that was left out, naming its place and the cause."""
+    """One line for each page or declaration that was left out, naming its place and the cause."""
+    notes: list[str] = field(default_factory=list)
+    """What was imported otherwise than it was written."""
 
 
 @dataclass(frozen=True)
@@ -50,22 +53,29 @@ class Transfer:
         self._pages = pages
         self._editor = editor
         self._declarations = declarations
+        self._sources = PageSources(store, records)
 
     def load(
         self, caller: Caller, entries: Sequence[Entry], progress: Callable[[int], object] = lambda _: None
     ) -> ImportReport:
-        """Create or update each page by its slug. A page that cannot be read costs only itself."""
+        """Create or update each page. A page that cannot be read costs only itself."""
         require_writer(caller)
         report = ImportReport()
+        files: dict[str, PageFile] = {}
         places: dict[str, str] = {}
-        for batch in batches(entries, _PAGES_PER_TRANSACTION):
-            files = {}
-            for entry in batch:
-                try:
-                    files[entry.place] = _read(entry, places)
-                except TacitError as error:
-                    report.problems.append(f"{entry.place}: {error}")
-            self._write(caller, self._changes(caller, files, report), report)
+        for entry in entries:
+            try:
+                files[entry.place] = _read(entry, places)
+            except TacitError as error:
+                report.problems.append(f"{entry.place}: {error}")
+                progress(1)
+        files |= self._sources.with_slugs(files, reserved=places)
+        for place, file in files.items():
+            report.notes += [f"{place}: {note}" for note in file.notes]
+            report.problems += [f"{place}: {problem}" for problem in file.problems]
+        for batch in batches(files.items(), _PAGES_PER_TRANSACTION):
+            self._write(caller, self._changes(caller, dict(batch), report), report)
+            self._sources.remember(file for _, file in batch)
             progress(len(batch))
         return report
 
@@ -126,11 +136,13 @@ class Transfer:
 
 
 def _read(entry: Entry, places: dict[str, str]) -> PageFile:
-    """`places` says where each slug of this import came from."""
+    """`places` says where each slug came from, among the pages that have no file of their own."""
     file = entry.read()
     draft, dropped = citable(tidied(file.draft))
     if dropped:
         raise InvalidArguments(f"A page cannot cite {dropped[0]!r}.", hint="List only urn:li: and mcp: references.")
+    if file.source:
+        return replace(file, draft=draft)
     slug = draft.slug or slugify(draft.title)
     if not slug:
         raise InvalidArguments("The page has neither a slug nor a title.", hint="Give it one.")

@@ -98,3 +98,15 @@ page_flags = sa.Table(
     sa.Column("table_name", Text, nullable=False),
     sa.Index(None, "urn"),
 )
+
+# The file that a page was last imported from, which tells a new version of it from another file of its name.
+page_sources = sa.Table(
+    "page_sources",
+    metadata,
+    _page_id(),
+    sa.Column("path", Text, nullable=False),
+    # The page's id in the wiki that exported it, or empty.
+    sa.Column("export_id", Text, nullable=False),
+    sa.Index(None, "path"),
+    sa.Index(None, "export_id"),
+)
