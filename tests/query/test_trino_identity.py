@@ -12,12 +12,14 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tacit.client import Client
 from tacit.config.toolkits import TrinoInstance
 from tacit.connectors.engine import QueryRequest
 from tacit.connectors.trino import TrinoEngine
 from tacit.errors import Unavailable
 from tacit.references import TableName
 from tests.support.loopback import loopback
+from tests.team.provider import Provider
 
 
 def page(*rows):
@@ -154,3 +156,45 @@ def test_each_query_carries_its_audit_id_and_access_is_checked_once_per_user(ser
         assert readable(server.caller("analyst"), "w", tables) == {tables[0]}
         assert len(trino.requests) == 2
         assert readable(server.caller("steward"), "w", tables) == set()
+
+
+def test_a_token_runs_only_under_a_name_that_its_provider_vouches_for(serve):
+    with Provider() as provider, loopback(lambda request: page([request.headers["X-Trino-User"]])) as trino:
+        base = {"host": "127.0.0.1", "port": trino.port, "user": "svc", "impersonate": True}
+        ways = {
+            "email": {},
+            "short": {"impersonate_as": "email_name", "impersonate_domains": ["Example.com"]},
+            "any_domain": {"impersonate_as": "email_name"},
+            "claim": {"impersonate_as": "claim"},
+        }
+        instances = {name: base | keys | {"crawl": {"enabled": False}} for name, keys in ways.items()}
+        server = serve(
+            {
+                "auth": {"oidc": provider.config | {"user_claim": "warehouse.login"}},
+                "toolkits": {"trino": {"enabled": True, "default": "email", "instances": instances}},
+            }
+        )
+
+        def names(credential):
+            with Client(server.url, credential) as client:
+                replies = [client.call("trino_query", sql="SELECT current_user", connection=way) for way in ways]
+            assert all(reply.error["code"] == "unauthorized" for reply in replies if reply.is_error)
+            return [None if reply.is_error else reply.structured["rows"][0]["a"] for reply in replies]
+
+        def verified(email, **more):
+            return provider.token(email=email, email_verified=True, **more)
+
+        nobody = [None] * len(ways)
+        assert names(provider.token(email="ann@example.com", email_verified=False)) == nobody
+        assert names(provider.token(email="ann@example.com", email_verified="false")) == nobody
+        assert names(provider.token(email="ann@example.com")) == nobody
+        assert names(verified(None, preferred_username="ann@example.com")) == nobody
+        assert names(verified("ann@other.example")) == ["ann@other.example", None, None, None]
+        assert names(verified("ann@example.com@other.example"))[1] is None
+        assert names(provider.token(warehouse={"login": " ann"})) == nobody
+        assert names(server.key("analyst")) == ["analyst@apikey.local", None, "analyst", None]
+        assert names(verified("ann@example.com", warehouse={"login": "a7"})) == ["ann@example.com", "ann", None, "a7"]
+
+        # Work done while its user is away, such as a claim's check, runs under the same name.
+        away = server.app.core.identities.caller_for("user-1")
+        assert server.app.query.sql.run(away, "SELECT current_user", connection="claim").result.rows == [["a7"]]

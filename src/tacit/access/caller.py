@@ -31,12 +31,22 @@ def matches(patterns: Iterable[str], name: str) -> bool:
 
 
 @dataclass(frozen=True)
+class TokenClaims:
+    """What an OIDC token says of who its holder is in other systems."""
+
+    email_verified: bool = False
+    # The value of `auth.oidc.user_claim`.
+    user_name: str | None = None
+
+
+@dataclass(frozen=True)
 class Identity:
-    """What a credential proves."""
+    """What a credential proves. With no `claims`, its email is one that an administrator set."""
 
     user_id: str
     email: str
     roles: tuple[str, ...] = ()
+    claims: TokenClaims | None = None
 
 
 LOCAL_IDENTITY = Identity("local", "local@localhost")
@@ -55,6 +65,7 @@ class Caller:
     is_local: bool = False
     # The server-wide `tools` filter.
     offered: Patterns = field(default_factory=Patterns, hash=False, repr=False)
+    claims: TokenClaims | None = None
 
     @classmethod
     def system(cls) -> "Caller":

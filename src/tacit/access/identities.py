@@ -1,10 +1,11 @@
 """Turns a credential into an identity, and a user id into the caller that they are today."""
 
 import secrets
+from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity
+from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, TokenClaims
 from tacit.access.keys import USER_PREFIX, ApiKeys
 from tacit.access.personas import Personas
 from tacit.clock import now
@@ -64,9 +65,10 @@ class Identities:
         raise Unauthenticated("The credential is not recognised.", hint="Check it, or ask for a new API key.")
 
     def remember(self, identity: Identity) -> Identity:
-        """Keeps an OIDC user's latest roles."""
+        """Keeps an OIDC user's latest roles and claims."""
         if self._stored(identity.user_id) != identity:
             values = {"email": identity.email, "roles": list(identity.roles), "seen_at": now()}
+            values |= asdict(identity.claims or TokenClaims())
             insert = self._store.upsert(oidc_users).values(user_id=identity.user_id, **values)
             with self._store.write() as db:
                 db.execute(insert.on_conflict_do_update(index_elements=["user_id"], set_=values))
@@ -94,4 +96,6 @@ class Identities:
     def _stored(self, user_id: str) -> Identity | None:
         with self._store.read() as db:
             row = db.execute(oidc_users.select().where(oidc_users.c.user_id == user_id)).first()
-        return Identity(row.user_id, row.email, tuple(row.roles)) if row else None
+        if row is None:
+            return None
+        return Identity(row.user_id, row.email, tuple(row.roles), TokenClaims(bool(row.email_verified), row.user_name))

@@ -5,12 +5,13 @@ import hashlib
 import logging
 import threading
 import time
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jwt
 
-from tacit.access.caller import Identity
+from tacit.access.caller import Identity, TokenClaims
 from tacit.config.access import OidcSection
 from tacit.connectors.oidc import exchange_code, fetch_document
 from tacit.errors import Unauthenticated, Unavailable
@@ -69,7 +70,7 @@ class OidcProvider:
             fuller = self.identify(str(tokens.get("access_token", "")))
         except Unauthenticated:
             return identity
-        return Identity(identity.user_id, identity.email, fuller.roles if fuller.user_id == identity.user_id else ())
+        return replace(identity, roles=fuller.roles if fuller.user_id == identity.user_id else ())
 
     def check(self) -> None:
         """Raises unless the provider's keys can be read."""
@@ -100,18 +101,21 @@ class OidcProvider:
     def _identity(self, claims: dict[str, Any]) -> Identity:
         subject = str(claims["sub"])
         collides = subject in ("", *_RESERVED_USER_IDS) or subject.startswith(("apikey:", "oidc:"))
-        # The path may be one claim with dots in its name, as namespaced claims are.
-        roles = claims.get(self._section.role_claim_path)
-        if roles is None:
-            roles = claims
-            for part in self._section.role_claim_path.split("."):
-                roles = roles.get(part) if isinstance(roles, dict) else None
+        roles = _claim_at(claims, self._section.role_claim_path)
         listed = roles.split() if isinstance(roles, str) else roles if isinstance(roles, list) else []
         return Identity(
             f"oidc:{subject}" if collides else subject,
             str(claims.get("email") or claims.get("preferred_username") or subject),
             tuple(role for role in listed if isinstance(role, str) and role.startswith(self._section.role_prefix)),
+            self._token_claims(claims),
         )
+
+    def _token_claims(self, claims: dict[str, Any]) -> TokenClaims:
+        # Some providers send the flag as text.
+        verified = bool(claims.get("email")) and str(claims.get("email_verified")).lower() == "true"
+        path = self._section.user_claim
+        name = _claim_at(claims, path) if path and (path != "email" or verified) else None
+        return TokenClaims(verified, name if isinstance(name, str) else None)
 
     def _endpoint(self, name: str) -> str:
         issuer = self._section.issuer.rstrip("/")
@@ -154,3 +158,12 @@ class OidcProvider:
             log.warning("Keeping the identity provider's earlier keys: %s", error)
         finally:
             self._tried_at = time.monotonic()
+
+
+def _claim_at(claims: dict[str, Any], path: str) -> Any:
+    # The path may be one claim with dots in its name, as namespaced claims are.
+    if (found := claims.get(path)) is None:
+        found = claims
+        for part in path.split("."):
+            found = found.get(part) if isinstance(found, dict) else None
+    return found

@@ -40,6 +40,7 @@ class Personas:
             self._settings.profile,
             is_admin=name == self._settings.admin.persona,
             offered=self.local.offered,
+            claims=identity.claims,
         )
 
     def all(self) -> dict[str, PersonaSection]:

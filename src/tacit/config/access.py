@@ -50,6 +50,7 @@ class OidcSection(Section):
     audience: str = Field("", description="The `aud` that tokens must carry. Defaults to `client_id`.")
     role_claim_path: str = Field("roles", description="Dotted path of the claim that lists roles.")
     role_prefix: str = Field("", description="Only roles that start with this count.")
+    user_claim: str = Field("", description="Dotted path of the claim that `impersonate_as: claim` uses.")
     scopes: list[str] = Field(["openid", "email", "profile"], description="Scopes that clients ask for.")
 
     @model_validator(mode="after")

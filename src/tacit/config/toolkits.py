@@ -78,8 +78,13 @@ class SqlInstance(Instance):
     urn_case: Literal["lower", "upper"] = Field("lower", description="Letter case of table names in URNs.")
     crawl: Crawl = Field(default_factory=Crawl, description="What the catalog reads from this connection.")
     impersonate: bool = Field(False, description="Run each query as the calling user. Trino must allow that.")
-    impersonate_as: Literal["email", "email_name", "user_id"] = Field(
-        "email", description="The caller's Trino user name: their email, its part before the @, or their user id."
+    impersonate_as: Literal["email", "email_name", "user_id", "claim"] = Field(
+        "email",
+        description="The caller's Trino user name: their verified email, its part before the @, their user id, or "
+        "the claim that `auth.oidc.user_claim` names.",
+    )
+    impersonate_domains: list[str] = Field(
+        [], description="The email domains whose users may be impersonated. `email_name` needs it for OIDC users."
     )
     allow_system_runtime: bool = Field(
         False, description="Let callers read `system.runtime`, which shows the text of other people's queries."

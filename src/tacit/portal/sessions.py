@@ -3,10 +3,11 @@
 import hashlib
 import json
 import secrets
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from tacit.access.caller import Identity
+from tacit.access.caller import Identity, TokenClaims
 from tacit.access.identities import Identities
 from tacit.access.personas import Personas
 from tacit.clock import now
@@ -34,7 +35,7 @@ class PortalSessions:
         token = secrets.token_urlsafe(32)
         row = {
             "digest": derived(token, "row"),
-            "sealed_proof": self._vault(token).seal(json.dumps(proof if isinstance(proof, str) else vars(proof))),
+            "sealed_proof": self._vault(token).seal(json.dumps(proof if isinstance(proof, str) else asdict(proof))),
             "expires_at": now() + self._settings.portal.session_ttl,
         }
         with self._store.write() as db:
@@ -52,7 +53,8 @@ class PortalSessions:
         proof = json.loads(self._vault(token).open(sealed))
         if isinstance(proof, str):
             return self._identities.authenticate(proof)
-        identity = Identity(proof["user_id"], proof["email"], tuple(proof["roles"]))
+        claims = TokenClaims(**proof.get("claims") or {})
+        identity = Identity(proof["user_id"], proof["email"], tuple(proof["roles"]), claims)
         today = self._identities.caller_for(identity.user_id) if self._settings.auth.oidc.enabled else None
         if today is None or today.persona != self._personas.caller(identity).persona:
             raise Unauthenticated("Your roles have changed since you signed in.")

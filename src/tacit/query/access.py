@@ -27,11 +27,36 @@ def engine_user(caller: Caller, connection: Connection) -> str | None:
     config = connection.config
     if not config.impersonate or caller.is_local or caller.user_id == Caller.system().user_id:
         return None
-    names = {"email": caller.email, "email_name": caller.email.partition("@")[0], "user_id": caller.user_id}
-    name = names[config.impersonate_as].strip()
-    if not name or not name.isprintable():
-        raise Unauthorized(f"Queries on {connection.name!r} run as their caller, and you have no usable name there.")
+    if config.impersonate_as == "user_id":
+        name = caller.user_id
+    elif config.impersonate_as == "claim":
+        name = (caller.claims and caller.claims.user_name) or ""
+        if not name:
+            raise _no_name(connection, "your credential lacks the claim that auth.oidc.user_claim names")
+    else:
+        name = _name_from_email(caller, connection)
+    # Trino trims a header, so " ann" would run as ann.
+    if not name or name != name.strip() or not name.isprintable():
+        raise _no_name(connection, "you have no usable name there")
     return name
+
+
+def _name_from_email(caller: Caller, connection: Connection) -> str:
+    if caller.claims and not caller.claims.email_verified:
+        raise _no_name(connection, "your token has no verified email")
+    shortened, domains = connection.config.impersonate_as == "email_name", connection.config.impersonate_domains
+    name, _, domain = caller.email.rpartition("@")
+    # Without its domain, a guest's address may be a colleague's user name.
+    if (domains or (shortened and caller.claims)) and domain.lower() not in map(str.lower, domains):
+        raise _no_name(connection, "your email's domain is not in its impersonate_domains")
+    return (name or caller.email) if shortened else caller.email
+
+
+def _no_name(connection: Connection, cause: str) -> Unauthorized:
+    return Unauthorized(
+        f"Queries on {connection.name!r} run as their caller, and {cause}.",
+        hint="An administrator sets how callers are named with impersonate_as and impersonate_domains.",
+    )
 
 
 def persona_allows(caller: Caller, name: TableName) -> bool:

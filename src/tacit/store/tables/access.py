@@ -33,6 +33,8 @@ oidc_users = sa.Table(
     sa.Column("email", Text, nullable=False),
     sa.Column("roles", Json, nullable=False),
     sa.Column("seen_at", UtcDateTime, nullable=False),
+    sa.Column("email_verified", sa.Boolean),
+    sa.Column("user_name", Text),
 )
 
 session_handles = sa.Table(
