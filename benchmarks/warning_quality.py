@@ -42,7 +42,10 @@ def enrichment_on(site):
     with closing(build_app(load_settings(site.config_file, environment={}))) as app:
 
         def enrich(sql):
-            blocks = app.enricher.enrich(app.core.personas.local, StatementSubject("warehouse", sql)).blocks
+            caller = app.core.personas.local
+            blocks = app.enricher.enrich(
+                caller, StatementSubject(app.query.sql.prepare(caller, sql, "warehouse"))
+            ).blocks
             return {key: value for block in blocks for key, value in block.items()}
 
         yield enrich

@@ -24,16 +24,7 @@ from tacit.review.services import ReviewServices, build_review
 from tacit.search.gaps import Gaps
 from tacit.search.services import SearchServices, build_search
 from tacit.server.pipeline import Pipeline
-from tacit.tools.api import ApiTools
-from tacit.tools.datahub import DataHubTools
-from tacit.tools.fetch import FetchTools
-from tacit.tools.memory import MemoryTools
-from tacit.tools.platform import PlatformTools
-from tacit.tools.review import ReviewTools
-from tacit.tools.s3 import S3Tools
-from tacit.tools.search import SearchTools
-from tacit.tools.toolbox import Toolbox
-from tacit.tools.trino import TrinoTools
+from tacit.tools.toolbox import Toolbox, ToolServices
 
 log = logging.getLogger(__name__)
 
@@ -100,18 +91,8 @@ def build_app(settings: Settings) -> App:
     schedule_upkeep(settings.audit, core.store, core.jobs)
 
     toolbox = Toolbox(settings)
-    families = [
-        PlatformTools(settings, sessions, query, pages, review),
-        SearchTools(search),
-        FetchTools(fetcher),
-        TrinoTools(query, catalog),
-        S3Tools(query),
-        DataHubTools(catalog, fetcher),
-        ApiTools(query),
-        MemoryTools(memory),
-        ReviewTools(review),
-    ]
-    pipeline = Pipeline(settings, core.store, toolbox, families, core.personas, sessions, enricher, core.audit)
+    tools = toolbox.bind(ToolServices(settings, sessions, query, catalog, search, fetcher, memory, pages, review))
+    pipeline = Pipeline(settings, core.store, tools, core.personas, sessions, enricher, core.audit)
     return App(
         core=core,
         index=index,

@@ -161,7 +161,8 @@ def test_a_page_that_only_shares_words_with_the_table_stays_away(server):
     ],
 )
 def test_each_profile_adds_one_layer(server, profile, keys, warned):
-    enrichment = server.app.enricher.enrich(server.caller().as_profile(profile), StatementSubject("local", NAIVE))
+    subject = StatementSubject(server.app.query.sql.prepare(server.caller(), NAIVE))
+    enrichment = server.app.enricher.enrich(server.caller().as_profile(profile), subject)
     result = {key: value for block in enrichment.blocks for key, value in block.items()}
 
     assert keys == result.keys() & {"semantic_context", "knowledge_pages", "definitions"}

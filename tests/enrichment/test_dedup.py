@@ -90,7 +90,8 @@ def test_context_is_sent_again_after_five_minutes(server, handle, monkeypatch):
 
 
 def test_context_that_never_went_out_does_not_count_as_sent(server, handle):
-    server.app.enricher.enrich(server.caller(), StatementSubject("local", FARES), handle=handle)
+    subject = StatementSubject(server.app.query.sql.prepare(server.caller(), FARES))
+    server.app.enricher.enrich(server.caller(), subject, handle=handle)
     server.fails("trino_query", sql=f"SELECT nothing FROM {CROSSINGS}", session_id=handle)
 
     assert "semantic_context" in query(server, FARES, handle)

@@ -205,6 +205,44 @@ def test_an_unknown_column_brings_the_tables_columns_and_the_likeliest_call(ware
     assert follow(warehouse, error)["rows"] == [{"d": "2025-03-20"}]
 
 
+@pytest.mark.parametrize(
+    ("written", "first_candidate", "is_certain"),
+    [
+        ("parcelid", "parcel_id", True),
+        ("parcle_id", "parcel_id", True),
+        ("fees", "fee", True),
+        ("depot_name", "depot_id", False),
+        ("estate", "state", False),
+        ("lost_on", "sent_on", False),
+        ("depository_id", "depot_id", False),
+    ],
+)
+def test_a_column_is_corrected_only_when_it_can_mean_one_thing(warehouse, written, first_candidate, is_certain):
+    error = warehouse.fails("trino_query", sql=f"SELECT {written} FROM {warehouse.post}.parcels")
+    assert (error["candidates"][0], "retry" in error) == (first_candidate, is_certain)
+    assert not is_certain or list(follow(warehouse, error)["rows"][0]) == [first_candidate]
+
+
+def test_a_table_that_is_merely_alike_is_a_candidate_and_no_corrected_call(warehouse):
+    name = f"{warehouse.post}.parcels_lost"
+    for tool, arguments in (("trino_query", {"sql": f"TABLE {name}"}), ("trino_describe_table", {"table": name})):
+        error = warehouse.fails(tool, arguments)
+        assert error["candidates"][0] == f"{warehouse.post}.parcels" and "retry" not in error
+
+
+def test_names_that_are_alike_or_ambiguous_are_left_to_the_caller(serve, tmp_path):
+    for schema in ("north", "south"):
+        (tmp_path / "rail" / schema).mkdir(parents=True)
+        (tmp_path / "rail" / schema / "trips.csv").write_text("arr_delay,dep_delay,country,q1_fare\n1,2,x,3\n")
+    server = serve(data=tmp_path / "rail")
+    for written, first in (("departure_delay", "dep_delay"), ("county", "country"), ("q2_fare", "q1_fare")):
+        error = server.fails("trino_query", sql=f"SELECT {written} FROM rail.north.trips")
+        assert error["candidates"][0] == first and "retry" not in error
+    error = server.fails("trino_query", sql="TABLE rail.west.trips")
+    assert error["candidates"] == ["rail.north.trips", "rail.south.trips"] and "retry" not in error
+    assert server.fails("trino_query", sql="TABLE south.trip")["retry"]["arguments"]["sql"] == "TABLE rail.south.trips"
+
+
 def test_connection_names_are_forgiven_or_corrected(warehouse):
     assert "local" in warehouse.ok("trino_query", sql="SELECT 1", connection="Local-Trino")["resolved"][0]
     assert follow(warehouse, warehouse.fails("trino_query", sql="SELECT 1 a", connection="prod"))["rows"] == [{"a": 1}]

@@ -3,8 +3,7 @@ import re
 from tacit.cli.main import COMMANDS
 from tacit.config import load_settings
 from tacit.config.loader import ENVIRONMENT_KEYS
-from tacit.tools.base import specs_of
-from tacit.tools.toolbox import FAMILIES
+from tacit.tools.toolbox import declared_tools
 from tests.server import config_reference
 
 ROOT = config_reference.PAGE.parents[1]
@@ -18,7 +17,7 @@ def test_the_configuration_page_is_up_to_date():
 
 def test_every_tool_command_and_page_is_documented():
     tools = (ROOT / "docs/tools.md").read_text()
-    assert [spec.name for family in FAMILIES for spec in specs_of(family) if f"`{spec.name}`" not in tools] == []
+    assert [tool.name for tool in declared_tools() if f"`{tool.name}`" not in tools] == []
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in COMMANDS if f"tacit {name}" not in manual] == []
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from tacit.errors import InvalidArguments
 from tacit.references import TableName, quote_identifier
+from tacit.sql.dialect import TRINO
 from tacit.sql.quoting import literal
-from tacit.sql.statement import MAX_SQL_CHARS, Effect, parse, qualified
+from tacit.sql.statement import MAX_SQL_CHARS, Effect, parse
 
 WORDS = ["SHOW", "STATS", "FOR", "TABLES", "FROM", "EXPLAIN", "SELECT", "WITH", "DESC", "CREATE", "--", *"();.t'"]
 ROUTINE = "WITH FUNCTION f(x int) RETURNS int BEGIN IF x > 1 THEN RETURN 2; END IF; RETURN x; END SELECT f(1)"
@@ -128,7 +129,7 @@ def test_pass_through_functions_are_seen_even_where_parsing_fails():
     ],
 )
 def test_short_names_can_be_written_out_in_place(sql, expected):
-    assert qualified(parse(sql), "c", "s") == expected
+    assert TRINO.qualify(parse(sql), "c", "s") == expected
 
 
 @pytest.mark.parametrize(

@@ -35,9 +35,9 @@ class Runner:
             return False
         try:
             if check.sql:
-                tables = self._query.sql.authorize(caller, check.sql, connection=check.connection)
-                connection = self._query.sql.connection_for(caller, check.connection, {each.catalog for each in tables})
-                return self._query.access.readable(caller, connection.name, tables).issuperset(tables)
+                prepared = self._query.sql.authorize(caller, check.sql, connection=check.connection)
+                readable = self._query.access.readable(caller, prepared.connection.name, prepared.tables)
+                return readable.issuperset(prepared.tables)
             self._query.apis.authorize(caller, self._api_call(check))
         except TacitError:
             return False

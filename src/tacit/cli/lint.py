@@ -35,8 +35,9 @@ def lint(
         scripts = {path: _read(path) for path in files}
         with open_app(home, config, data) as app:
             app.catalog.index_data_folder()
+            caller = app.core.personas.local
             for path, script in scripts.items():
-                for linted in lint_script(app.enricher.inspector, app.core.personas.local, connection, script):
+                for linted in lint_script(app.query.sql, app.enricher.inspector, caller, connection, script):
                     (_print_json if as_json else _print_text)(path, linted)
                     results.append(linted)
     except TacitError as error:

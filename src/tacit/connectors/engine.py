@@ -1,4 +1,4 @@
-"""What a SQL engine offers: Trino and the embedded engine both take Trino SQL and answer as Trino does."""
+"""What a SQL engine offers. It takes SQL in its own dialect, and reports values, types and errors as Trino does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from typing import Any, Protocol
 from tacit.cancellation import Cancellation
 from tacit.errors import BackendError
 from tacit.references import TableName
+from tacit.sql.dialect import Dialect
+from tacit.sql.statement import Statement
 
 # As `max_rows`, for a listing that must be whole.
 ALL_ROWS = 10**9
@@ -40,6 +42,11 @@ class QueryRequest:
     trace_id: str | None = None
     # The statement can return no more rows than this, so the result is whole once they have come.
     own_limit: int | None = None
+    # `sql` as already parsed. Read it through `parsed`, since `sql` may have been rewritten since.
+    statement: Statement | None = None
+
+    def parsed(self, dialect: Dialect) -> Statement:
+        return self.statement if self.statement and self.statement.text == self.sql else dialect.parse(self.sql)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +133,9 @@ class Engine(Protocol):
 
     A listing of something that does not exist raises `QueryError`. `user` is as in `QueryRequest`.
     """
+
+    @property
+    def dialect(self) -> Dialect: ...
 
     @property
     def default_catalog(self) -> str | None: ...

@@ -16,10 +16,13 @@ from tacit.connectors.engine import (
 )
 from tacit.connectors.trino_protocol import TrinoClient
 from tacit.references import TableName, quote_identifier
+from tacit.sql.dialect import TRINO
 from tacit.sql.quoting import literal
 
 
 class TrinoEngine:
+    dialect = TRINO
+
     def __init__(self, config: TrinoInstance) -> None:
         self._client = TrinoClient(config)
         self._timeout = config.timeout.total_seconds()

@@ -10,10 +10,10 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.connectors.engine import QueryError
 from tacit.errors import InvalidArguments, NotFound, TacitError, Unavailable
-from tacit.references import TableName, parse_dataset_urn, quote_identifier
+from tacit.query.names import name_parts
+from tacit.references import TableName, quote_identifier
 from tacit.sql.fragments import columns_in, is_aggregate
 from tacit.sql.literals import typed_value
-from tacit.sql.tokens import dotted_name, tokenize
 from tacit.text.nearest import nearest
 
 if TYPE_CHECKING:
@@ -108,10 +108,8 @@ class Validator:
 
 
 def _full_name(definition: SqlDefinition, written: str, candidates: tuple[Table, ...]) -> TableName:
-    dataset = parse_dataset_urn(written)
-    tokens = tokenize(dataset.name if dataset else written)
-    parts, after = dotted_name(tokens, 0)
-    if len(parts) == 3 and after == len(tokens):
+    parts = name_parts(written)
+    if len(parts) == 3 and "/" not in written:
         return TableName(*parts)
     if candidates:
         raise _refusal(definition, f"{written} may mean {' or '.join(table.name for table in candidates[:5])}.")

@@ -148,7 +148,7 @@ class Enricher:
     def _on_statement(self, caller: Caller, subject: StatementSubject, context: _Context, notes: Notes) -> Known:
         enabled = self._settings.trino_semantic_enrichment
         check = enabled and self._settings.warnings
-        inspection = self.inspector.inspect(caller, subject.connection, subject.sql, notes, check=check)
+        inspection = self.inspector.inspect(caller, subject.prepared, notes, check=check)
         focus = context.focus = inspection.focus
         context.findings += [Finding("table", table.urn) for table in focus.tables]
         for warning in inspection.checked.warnings:
@@ -243,6 +243,6 @@ def build_enricher(
     scales = QuotientScales(core.store, query.connections)
     if settings.warnings and core.settings.catalog.crawl.enabled:
         core.jobs.every("enrichment.quotients", core.settings.catalog.crawl.interval, scales.learn)
-    inspector = Inspector(query, catalog.catalog, knowledge, scales)
+    inspector = Inspector(catalog.catalog, knowledge, scales)
     freshness = Freshness(catalog.catalog, core.settings.catalog.crawl.interval)
     return Enricher(settings, core.store, index, catalog.catalog, knowledge, inspector, freshness, deliveries)

@@ -15,12 +15,11 @@ from tacit.enrichment.quotients import QuotientScales
 from tacit.references import TableName
 from tacit.sql.columns import NameParts
 from tacit.sql.parser import TooComplex
-from tacit.sql.statement import Effect, Statement, parse
+from tacit.sql.statement import Effect, Statement
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
-    from tacit.query.connection import Connection
-    from tacit.query.services import QueryServices
+    from tacit.query.prepared import PreparedStatement
 
 MAX_TABLES = 50
 
@@ -34,21 +33,15 @@ class Inspection:
     """The tables that it reads and the catalog does not have."""
 
 
+@dataclass(frozen=True)
 class Inspector:
-    def __init__(
-        self, query: QueryServices, catalog: Catalog, knowledge: ContextKnowledge, scales: QuotientScales
-    ) -> None:
-        self._scales = scales
-        self._query = query
-        self._catalog = catalog
-        self._knowledge = knowledge
+    _catalog: Catalog
+    _knowledge: ContextKnowledge
+    _scales: QuotientScales
 
-    def inspect(
-        self, caller: Caller, connection_name: str | None, sql: str, notes: Notes, *, check: bool
-    ) -> Inspection:
-        statement, today = parse(sql), now().date()
-        connection = self._query.sql.connection_for(caller, connection_name, statement.catalogs)
-        written = self._full_names(connection, statement, notes)
+    def inspect(self, caller: Caller, prepared: PreparedStatement, notes: Notes, *, check: bool) -> Inspection:
+        statement, connection, today = prepared.statement, prepared.connection, now().date()
+        written = _full_names(prepared, notes)
         names = [name for name in dict.fromkeys(written.values()) if not _is_built_in(name)]
         if len(names) > MAX_TABLES:
             notes.sentences.append(f"Only the first {MAX_TABLES} of its {len(names)} tables were looked up.")
@@ -84,16 +77,12 @@ class Inspector:
                 notes.sentences.append(f"The statement could not be checked for {', '.join(checked.unchecked)}.")
         return Inspection(focus, known, checked, tuple(name for name in names[:MAX_TABLES] if name not in found))
 
-    def _full_names(self, connection: Connection, statement: Statement, notes: Notes) -> dict[NameParts, TableName]:
-        catalog = schema = None
-        # A data folder's default schema costs a look at the disk.
-        if any(len(ref.parts) < 3 for ref in statement.tables):
-            engine = self._query.connections.engine(connection)
-            catalog, schema = engine.default_catalog, engine.default_schema
-        names = {ref.parts: ref.complete(catalog, schema) for ref in statement.tables}
-        if short := [".".join(parts) for parts, name in names.items() if name is None]:
-            notes.sentences.append(f"The connection has no default that completes the name {short[0][:100]}.")
-        return {parts: name for parts, name in names.items() if name}
+
+def _full_names(prepared: PreparedStatement, notes: Notes) -> dict[NameParts, TableName]:
+    names = {ref.parts: prepared.full_name(ref) for ref in prepared.statement.tables}
+    if short := [".".join(parts) for parts, name in names.items() if name is None]:
+        notes.sentences.append(f"The connection has no default that completes the name {short[0][:100]}.")
+    return {parts: name for parts, name in names.items() if name}
 
 
 def _may_hold_expressions(statement: Statement) -> bool:

@@ -9,6 +9,7 @@ from tacit.access.caller import Caller
 from tacit.enrichment.inspector import Inspector
 from tacit.enrichment.knowledge import Notes
 from tacit.errors import InvalidArguments
+from tacit.query.statements import SqlService
 from tacit.sql.tokens import tokenize
 
 
@@ -21,12 +22,14 @@ class Linted:
     problems: Sequence[str] = ()
 
 
-def lint_script(inspector: Inspector, caller: Caller, connection: str | None, script: str) -> Iterator[Linted]:
+def lint_script(
+    service: SqlService, inspector: Inspector, caller: Caller, connection: str | None, script: str
+) -> Iterator[Linted]:
     created: set[str] = set()
     for line, sql in _statements(script):
         notes = Notes()
         try:
-            inspection = inspector.inspect(caller, connection, sql, notes, check=True)
+            inspection = inspector.inspect(caller, service.prepare(caller, sql, connection), notes, check=True)
         except InvalidArguments as error:
             yield Linted(line, problems=[str(error)])
             continue

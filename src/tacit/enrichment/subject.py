@@ -6,16 +6,18 @@ and after a successful call `Enricher.mark_delivered(enrichment)`. `handle` is N
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tacit.audit.event import Finding
 from tacit.references import TableName
 
+if TYPE_CHECKING:
+    from tacit.query.prepared import PreparedStatement
+
 
 @dataclass(frozen=True)
 class StatementSubject:
-    connection: str
-    sql: str
+    prepared: "PreparedStatement"
 
 
 @dataclass(frozen=True)

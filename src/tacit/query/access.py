@@ -11,8 +11,7 @@ from tacit.connectors.engine import ALL_ROWS, QueryRequest
 from tacit.errors import TacitError, Unauthorized
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
-from tacit.references import TableName, quote_identifier
-from tacit.sql.quoting import literal
+from tacit.references import TableName
 
 log = logging.getLogger(__name__)
 
@@ -106,15 +105,12 @@ class TableAccess:
     def _list_as(
         self, user: str, connection: Connection, catalog: str, schemas: list[str]
     ) -> tuple[dict[str, set[str]], float]:
-        sql = (
-            f"SELECT table_schema, table_name FROM {quote_identifier(catalog)}.information_schema.tables "
-            f"WHERE table_schema IN ({', '.join(map(literal, schemas))})"
-        )
         listed: dict[str, set[str]] = defaultdict(set)
         try:
-            result = self._connections.engine(connection).execute(
-                QueryRequest(sql, ALL_ROWS, _CHECK_SECONDS, user=user)
-            )
+            engine = self._connections.engine(connection)
+            wanted = ", ".join(map(engine.dialect.quote_text, schemas))
+            sql = engine.dialect.list_tables(catalog, f"table_schema IN ({wanted})")
+            result = engine.execute(QueryRequest(sql, ALL_ROWS, _CHECK_SECONDS, user=user))
         except TacitError as error:
             log.info("No tables of %s are shown to %s: %s", catalog, user, error.message)
             return listed, _KEEP_FAILURE_SECONDS

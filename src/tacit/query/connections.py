@@ -12,6 +12,7 @@ from tacit.connectors.engine import Engine
 from tacit.connectors.objects import ObjectStore
 from tacit.errors import NotFound, TacitError, Unauthorized, Unavailable
 from tacit.query.connection import Connection
+from tacit.query.engines import ENGINES
 from tacit.query.instances import Instances
 from tacit.query.probe import Probe, probe
 from tacit.text.nearest import nearest
@@ -37,7 +38,7 @@ def fixed_connections(settings: Settings) -> list[Connection]:
     found = []
     for kind, toolkit in settings.toolkits.by_kind():
         configured = [
-            Connection(kind, (kind != "trino" and config.connection_name) or key, key, "config", config)
+            Connection(kind, (kind not in ENGINES and config.connection_name) or key, key, "config", config)
             for key, config in toolkit.active.items()
         ]
         if settings.data and kind in ("trino", "s3"):
@@ -109,16 +110,7 @@ class Connections:
         raise Unavailable(f"There is no {kind} connection.", hint=_HOW_TO_ADD[kind])
 
     def engine(self, connection: Connection) -> Engine:
-        def connect() -> Engine:
-            if connection.is_embedded and (folder := self._settings.data):
-                from tacit.connectors.embedded.engine import EmbeddedEngine
-
-                return EmbeddedEngine(folder, self._settings.home / "cache" / "embedded", self._settings.embedded)
-            from tacit.connectors.trino import TrinoEngine
-
-            return TrinoEngine(connection.config)
-
-        return self._client(connection, connect)
+        return self._client(connection, lambda: ENGINES[connection.kind](self._settings, connection))
 
     def object_store(self, connection: Connection) -> ObjectStore:
         def connect() -> ObjectStore:

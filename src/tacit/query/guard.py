@@ -6,10 +6,11 @@ from dataclasses import replace
 from tacit.access.caller import Caller
 from tacit.connectors.engine import ALL_ROWS, Engine, QueryError, QueryRequest, QueryResult
 from tacit.errors import TacitError, Unauthorized
-from tacit.query.access import engine_user, persona_allows
+from tacit.query.access import persona_allows
 from tacit.query.connection import Connection
-from tacit.references import TableName, quote_identifier
-from tacit.sql.quoting import literal, splice
+from tacit.query.prepared import PreparedStatement
+from tacit.references import TableName
+from tacit.sql.quoting import splice
 from tacit.sql.statement import Effect, Statement
 from tacit.sql.tables import TableRef
 
@@ -34,8 +35,9 @@ def is_missing_name(error: TacitError) -> bool:
     return isinstance(error, HiddenOrMissing) or (isinstance(error, QueryError) and error.name in MISSING_NAME_ERRORS)
 
 
-def check(caller: Caller, connection: Connection, engine: Engine, statement: Statement, *, may_write: bool) -> None:
-    """Raises unless the caller may run the statement here."""
+def check(caller: Caller, prepared: PreparedStatement, *, may_write: bool) -> None:
+    """Raises unless the caller may run the statement."""
+    connection, statement = prepared.connection, prepared.statement
     if statement.effect is Effect.SESSION:
         raise TacitError(
             f"{statement.verb} is not available: each call runs in a session of its own.",
@@ -43,13 +45,13 @@ def check(caller: Caller, connection: Connection, engine: Engine, statement: Sta
         )
     if not may_write and (statement.effect is Effect.WRITE or statement.pass_through):
         raise _write_refused(connection, statement)
-    if not connection.config.allow_system_runtime and _may_read_runtime(engine, statement):
+    if not connection.config.allow_system_runtime and _may_read_runtime(prepared):
         raise Unauthorized(
             "system.runtime is barred: it shows other people's queries.",
             hint="An administrator can open it with the connection's allow_system_runtime.",
         )
     if caller.bound_to_tables:
-        _check_bounds(caller, engine, statement)
+        _check_tables(caller, prepared)
 
 
 def _write_refused(connection: Connection, statement: Statement) -> WriteRefused:
@@ -61,15 +63,14 @@ def _write_refused(connection: Connection, statement: Statement) -> WriteRefused
     return WriteRefused(f"{what}, and this call is read-only.", hint="Writes go through trino_execute.")
 
 
-def _may_read_runtime(engine: Engine, statement: Statement) -> bool:
-    catalog, schema = engine.default_catalog, engine.default_schema
-    if statement.fully_traced:
-        return any(name[:2] == ("system", "runtime") for name in statement.table_names(catalog, schema))
-    return {"system", "runtime"} <= statement.identifiers | {catalog, schema}
+def _may_read_runtime(prepared: PreparedStatement) -> bool:
+    if prepared.statement.fully_traced:
+        return any(name[:2] == ("system", "runtime") for name in prepared.tables)
+    return {"system", "runtime"} <= prepared.statement.identifiers | {prepared.default_catalog, prepared.default_schema}
 
 
-def _check_bounds(caller: Caller, engine: Engine, statement: Statement) -> None:
-    schemas = {name.schema for name in statement.table_names(engine.default_catalog, engine.default_schema)}
+def _check_tables(caller: Caller, prepared: PreparedStatement) -> None:
+    statement, schemas = prepared.statement, {name.schema for name in prepared.tables}
     if statement.explained and (statement.listing or "information_schema" in schemas):
         # Its plan, or its statistics, would hold the names that the listing leaves out.
         raise Unauthorized("Your persona may run a listing of names, but not explain or measure it.")
@@ -79,12 +80,12 @@ def _check_bounds(caller: Caller, engine: Engine, statement: Statement) -> None:
             hint="Check its syntax, or write it in plainer SQL.",
         )
     for ref in statement.tables:
-        name = ref.complete(engine.default_catalog, engine.default_schema)
+        name = prepared.full_name(ref)
         if name is None or not may_name(caller, name):
             raise HiddenOrMissing
         if name.schema == "information_schema" and statement.tree is None and "stats" in statement.identifiers:
             raise HiddenOrMissing
-    if statement.listing and not may_list(caller, _scope(engine, statement)):
+    if statement.listing and not may_list(caller, _listed_scope(prepared)):
         raise HiddenOrMissing
 
 
@@ -107,25 +108,22 @@ def may_list(caller: Caller, scope: tuple[str | None, ...]) -> bool:
     return caller.allows_catalog(catalog) if schema == "information_schema" else caller.allows_schema(catalog, schema)
 
 
-def _scope(engine: Engine, statement: Statement) -> tuple[str | None, ...]:
-    assert statement.listing
-    given, depth = statement.listing.scope, ("catalogs", "schemas", "tables").index(statement.listing.level)
-    return (engine.default_catalog, engine.default_schema)[: depth - len(given)] + given
+def _listed_scope(prepared: PreparedStatement) -> tuple[str | None, ...]:
+    assert prepared.statement.listing
+    return prepared.statement.listing.complete(prepared.default_catalog, prepared.default_schema)
 
 
-def run_within_bounds(
-    caller: Caller, connection: Connection, engine: Engine, statement: Statement, request: QueryRequest
-) -> QueryResult:
+def run_restricted(caller: Caller, prepared: PreparedStatement, request: QueryRequest) -> QueryResult:
     """Runs a checked statement for a persona with barred tables, so that no listing shows those."""
+    statement, engine = prepared.statement, prepared.engine
     try:
         if statement.listing is None or statement.listing.is_definition:
-            # With every name in full, the engine reads just the tables that were checked.
-            edits = [_bounded(caller, connection, engine, statement, ref, request) for ref in statement.tables]
+            edits = [(ref.start, ref.end, _source_for(caller, prepared, ref, request)) for ref in statement.tables]
             return engine.execute(replace(request, sql=splice(statement.text, edits)))
         result = engine.execute(replace(request, max_rows=ALL_ROWS))
     except QueryError as error:
         raise (HiddenOrMissing() if is_missing_name(error) else error) from None
-    scope = _scope(engine, statement)
+    scope = _listed_scope(prepared)
     if statement.listing.level != "tables":
         rows = [row for row in result.rows if may_list(caller, (*scope, row[0]))]
     else:
@@ -133,26 +131,29 @@ def run_within_bounds(
     return replace(result, rows=rows[: request.max_rows], truncated=len(rows) > request.max_rows)
 
 
-def _bounded(
-    caller: Caller, connection: Connection, engine: Engine, statement: Statement, ref: TableRef, request: QueryRequest
-) -> tuple[int, int, str]:
-    name = ref.complete(engine.default_catalog, engine.default_schema)
+def _source_for(caller: Caller, prepared: PreparedStatement, ref: TableRef, request: QueryRequest) -> str:
+    """What the engine reads in place of a table: its full name, as checked, or a subquery of its visible rows."""
+    name, statement, dialect = prepared.full_name(ref), prepared.statement, prepared.dialect
     assert name
     if name.schema != "information_schema" or statement.tree is None:
-        return ref.start, ref.end, name.sql
-    condition = _visible_rows(caller, engine, name, replace(request, user=engine_user(caller, connection)))
-    hidden = not connection.is_embedded and name.table == "columns" and "comment" in statement.identifiers
+        return dialect.quote_name(name)
+    condition = _visible_rows(caller, prepared.engine, name, request)
+    # Trino leaves this column out of `*`.
+    wants_comment = name.table == "columns" and "comment" in statement.identifiers
+    columns = "*, comment" if wants_comment and not prepared.connection.is_embedded else "*"
     # The LIMIT keeps the caller's own conditions off barred rows, whose names an error could otherwise quote.
-    rows = f"(SELECT *{', comment' * hidden} FROM {name.sql} WHERE {condition} LIMIT {ALL_ROWS})"
-    return ref.start, ref.end, rows if ref.has_alias else f"{rows} AS {quote_identifier(name.table)}"
+    rows = f"(SELECT {columns} FROM {dialect.quote_name(name)} WHERE {condition} LIMIT {ALL_ROWS})"
+    return rows if ref.has_alias else f"{rows} AS {dialect.quote_identifier(name.table)}"
 
 
 def _visible_rows(caller: Caller, engine: Engine, view: TableName, request: QueryRequest) -> str:
+    """A condition on a view of `information_schema`."""
+    literal = engine.dialect.quote_text
     if view.table == "schemata":
         schemas = [*engine.schemas(view.catalog, user=request.user), "information_schema"]
         return f"schema_name IN ({', '.join(literal(s) for s in schemas if may_list(caller, (view.catalog, s)))})"
-    listing = f"SELECT table_schema, table_name FROM {view._replace(table='tables').sql}"
-    everything = replace(request, sql=listing, max_rows=ALL_ROWS, max_bytes=None, on_progress=None)
+    listing = engine.dialect.list_tables(view.catalog)
+    everything = replace(request, sql=listing, max_rows=ALL_ROWS, max_bytes=None, on_progress=None, own_limit=None)
     visible = defaultdict(list)
     for schema, table in engine.execute(everything).rows:
         if may_name(caller, TableName(view.catalog, schema, table)):

@@ -1,4 +1,4 @@
-"""Runs a caller's SQL, guarded and bounded."""
+"""Runs a caller's SQL: `prepare` parses it and picks the connection, and `execute` guards and limits it."""
 
 import time
 from collections.abc import Callable
@@ -11,8 +11,8 @@ from tacit.query import guard
 from tacit.query.access import engine_user
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
-from tacit.references import TableName
-from tacit.sql.statement import Effect, Statement, parse
+from tacit.query.prepared import PreparedStatement
+from tacit.sql.statement import Effect
 
 MAX_TIMEOUT_SECONDS = 300
 _MAX_RESULT_BYTES = 32 * 2**20
@@ -22,39 +22,41 @@ _MAX_RESULT_BYTES = 32 * 2**20
 class SqlOutcome:
     """`result` holds the engine's own encoding of each value; `query.values.row_objects` gives what a client gets."""
 
-    connection: Connection
-    statement: Statement
-    tables: list[TableName]
+    prepared: PreparedStatement
     result: QueryResult
     limit: int
     duration_ms: int
 
 
+@dataclass(frozen=True)
 class SqlService:
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
+    _connections: Connections
 
     def connection_for(self, caller: Caller, name: str | None, catalogs: set[str]) -> Connection:
         """The connection named. With none named it is the default, unless these catalogs are plainly another's."""
         chosen = self._connections.resolve(caller, "trino", name)
-        if name or not catalogs or not self._connections.has_data_and_trino:
-            return chosen
-        visible = self._connections.visible(caller, "trino")
-        folder = next((each for each in visible if each.is_embedded), None)
-        if folder is None:
-            return chosen
-        if catalogs == {self._connections.engine(folder).default_catalog}:
-            return chosen if (chosen.config.catalog or "").lower() in catalogs else folder
-        others = [each for each in visible if each is not folder]
-        return others[0] if chosen is folder and len(others) == 1 else chosen
+        return chosen if name else self._owner_of(caller, catalogs, chosen)
 
-    def authorize(self, caller: Caller, sql: str, connection: str | None = None) -> list[TableName]:
-        """The tables of a read that the caller may run; raises for any other statement. Nothing is run."""
-        statement = parse(sql)
-        chosen = self.connection_for(caller, connection, statement.catalogs)
+    def prepare(
+        self, caller: Caller, sql: str, connection: str | None = None, *, catalog: str = "", schema: str = ""
+    ) -> PreparedStatement:
+        """`catalog` and `schema` complete short names, in place of the connection's defaults. Nothing is run."""
+        chosen = self.connection_for(caller, connection, set())
+        statement = self._connections.engine(chosen).dialect.parse(sql)
+        if not connection:
+            chosen = self._owner_of(caller, statement.catalogs or {catalog} - {""}, chosen)
         engine = self._connections.engine(chosen)
-        guard.check(caller, chosen, engine, statement, may_write=False)
-        return statement.table_names(engine.default_catalog, engine.default_schema)
+        prepared = PreparedStatement(chosen, engine, statement, engine.default_catalog, engine.default_schema)
+        if not (catalog or schema):
+            return prepared
+        scope = catalog or prepared.default_catalog, schema or prepared.default_schema
+        return prepared.with_sql(engine.dialect.qualify(statement, *scope))
+
+    def authorize(self, caller: Caller, sql: str, connection: str | None = None) -> PreparedStatement:
+        """Prepares a read that the caller may run, and raises for any other statement."""
+        prepared = self.prepare(caller, sql, connection)
+        guard.check(caller, prepared, may_write=False)
+        return prepared
 
     def run(
         self,
@@ -64,17 +66,31 @@ class SqlService:
         connection: str | None = None,
         limit: int | None = None,
         timeout_seconds: float | None = None,
+        cancellation: Cancellation | None = None,
+        trace_id: str | None = None,
+    ) -> SqlOutcome:
+        """Prepares and executes a read."""
+        prepared = self.prepare(caller, sql, connection)
+        return self.execute(
+            caller, prepared, limit=limit, timeout_seconds=timeout_seconds, cancellation=cancellation, trace_id=trace_id
+        )
+
+    def execute(
+        self,
+        caller: Caller,
+        prepared: PreparedStatement,
+        *,
+        limit: int | None = None,
+        timeout_seconds: float | None = None,
         allow_writes: bool = False,
         cancellation: Cancellation | None = None,
         on_progress: Callable[[Progress], None] | None = None,
         trace_id: str | None = None,
     ) -> SqlOutcome:
         """A write needs both `allow_writes` and a connection that is not read-only. Limits are clamped."""
-        statement = parse(sql)
-        chosen = self.connection_for(caller, connection, statement.catalogs)
-        config, engine = chosen.config, self._connections.engine(chosen)
+        statement, config = prepared.statement, prepared.connection.config
         may_write = allow_writes and not config.read_only
-        guard.check(caller, chosen, engine, statement, may_write=may_write)
+        guard.check(caller, prepared, may_write=may_write)
         usual_timeout = config.timeout.total_seconds()
         request = QueryRequest(
             statement.text,
@@ -84,16 +100,27 @@ class SqlService:
             enforce_read_only=statement.effect is Effect.UNKNOWN and not may_write,
             cancellation=cancellation,
             on_progress=on_progress,
-            user=engine_user(caller, chosen),
+            user=engine_user(caller, prepared.connection),
             trace_id=trace_id,
             own_limit=statement.own_limit,
+            statement=statement,
         )
         started = time.monotonic()
         if caller.bound_to_tables:
-            result = guard.run_within_bounds(caller, chosen, engine, statement, request)
+            result = guard.run_restricted(caller, prepared, request)
         else:
-            result = engine.execute(request)
-        tables = statement.table_names(engine.default_catalog, engine.default_schema)
-        return SqlOutcome(
-            chosen, statement, tables, result, request.max_rows, round(1000 * (time.monotonic() - started))
-        )
+            result = prepared.engine.execute(request)
+        return SqlOutcome(prepared, result, request.max_rows, round(1000 * (time.monotonic() - started)))
+
+    def _owner_of(self, caller: Caller, catalogs: set[str], default: Connection) -> Connection:
+        """Chooses between a data folder and a Trino cluster that are served together."""
+        if not catalogs or not self._connections.has_data_and_trino:
+            return default
+        visible = self._connections.visible(caller, default.kind)
+        folder = next((each for each in visible if each.is_embedded), None)
+        if folder is None:
+            return default
+        if catalogs == {self._connections.engine(folder).default_catalog}:
+            return default if (default.config.catalog or "").lower() in catalogs else folder
+        others = [each for each in visible if each is not folder]
+        return others[0] if default is folder and len(others) == 1 else default

@@ -11,9 +11,8 @@ from pydantic_core import ErrorDetails
 from tacit.errors import InvalidArguments, MissingArgument, NotFound, ToolCall
 from tacit.text.nearest import nearest
 from tacit.text.words import identifier_words
-from tacit.tools.base import Arguments
+from tacit.tools.base import Arguments, ToolSchema
 from tacit.tools.schema import Schema, types_of
-from tacit.tools.toolbox import Tool
 
 _MAX_ARGUMENTS = 50
 _SHOWN = 60
@@ -28,31 +27,31 @@ _OTHER_TOOL_NAMES = {
 }
 
 
-def read_arguments(tool: Tool, sent: Mapping[str, Any], resolved: list[str]) -> Arguments:
+def read_arguments(tool: ToolSchema, sent: Mapping[str, Any], resolved: list[str]) -> Arguments:
     """Appends to `resolved` how each near miss was read."""
     if len(sent) > _MAX_ARGUMENTS:
-        raise InvalidArguments(f"{tool.spec.name} was sent {len(sent)} arguments.", hint=_takes(tool))
-    values, unknown = _sort_out(tool, sent, resolved)
+        raise InvalidArguments(f"{tool.name} was sent {len(sent)} arguments.", hint=_takes(tool))
+    values, unknown = _split_known(tool, sent, resolved)
     if unknown:
         raise _unknown_arguments(tool, values, unknown)
     try:
-        return tool.spec.arguments.model_validate(values)
+        return tool.arguments.model_validate(values)
     except ValidationError as error:
         raise _invalid_values(tool, values, error.errors(include_url=False)) from None
 
 
-def argument_named(tool: Tool, name: str) -> str | None:
+def argument_named(tool: ToolSchema, name: str) -> str | None:
     """The argument that a name plainly means."""
-    known = tool.own_schema["properties"]
+    known = tool.own_input["properties"]
     if name in known:
         return name
     plain = "_".join(identifier_words(name[:_SHOWN]))
-    candidates = (plain, tool.spec.aliases.get(plain), f"{plain}s", plain.removesuffix("s"))
+    candidates = (plain, tool.aliases.get(plain), f"{plain}s", plain.removesuffix("s"))
     return next((candidate for candidate in candidates if candidate in known), None)
 
 
-def unknown_tool(name: str, sent: Mapping[str, Any], visible: list[Tool]) -> NotFound:
-    tools = {tool.spec.name: tool for tool in visible}
+def unknown_tool(name: str, sent: Mapping[str, Any], visible: list[ToolSchema]) -> NotFound:
+    tools = {tool.name: tool for tool in visible}
     name = name[:_SHOWN]
     renamed = [real for pattern, real in _OTHER_TOOL_NAMES.items() if re.fullmatch(pattern, name) and real in tools]
     near = renamed or nearest(name, tools, 1, cutoff=80, parts=False)
@@ -60,11 +59,13 @@ def unknown_tool(name: str, sent: Mapping[str, Any], visible: list[Tool]) -> Not
     if not near:
         return NotFound(message, hint=f"The tools are: {', '.join(tools)}.")
     tool = tools[near[0]]
-    values, unknown = _sort_out(tool, dict(list(sent.items())[:_MAX_ARGUMENTS]), [])
+    values, unknown = _split_known(tool, dict(list(sent.items())[:_MAX_ARGUMENTS]), [])
     return NotFound(message, hint=f"Use {near[0]}.", retry=_corrected(tool, values | _guesses(tool, values, unknown)))
 
 
-def _sort_out(tool: Tool, sent: Mapping[str, Any], resolved: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split_known(
+    tool: ToolSchema, sent: Mapping[str, Any], resolved: list[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     values: dict[str, Any] = {}
     unknown: dict[str, Any] = {}
     for name, value in sent.items():
@@ -74,7 +75,7 @@ def _sort_out(tool: Tool, sent: Mapping[str, Any], resolved: list[str]) -> tuple
         elif value is not None:
             if real != name:
                 resolved.append(f"read `{name}` as `{real}`")
-            values[real] = _coerce(real, value, tool.own_schema["properties"][real], resolved)
+            values[real] = _coerce(real, value, tool.own_input["properties"][real], resolved)
     return values, unknown
 
 
@@ -126,61 +127,61 @@ def _is_one_of(value: Any, types: list[str]) -> bool:
     return _json_type(value) in types or (_json_type(value) == "integer" and "number" in types)
 
 
-def _guesses(tool: Tool, values: Mapping[str, Any], unknown: Mapping[str, Any]) -> dict[str, Any]:
+def _guesses(tool: ToolSchema, values: Mapping[str, Any], unknown: Mapping[str, Any]) -> dict[str, Any]:
     """Unknown arguments under the names that they probably meant."""
-    free = [name for name in tool.own_schema["properties"] if name not in values]
+    free = [name for name in tool.own_input["properties"] if name not in values]
     guessed = {
         near[0]: value for name, value in unknown.items() if (near := nearest(name, free, 1, cutoff=70, parts=False))
     }
-    missing = [name for name in tool.own_schema.get("required", ()) if name in free and name not in guessed]
+    missing = [name for name in tool.own_input.get("required", ()) if name in free and name not in guessed]
     texts = [value for value in unknown.values() if isinstance(value, str) and value not in guessed.values()]
     if len(missing) == len(texts) == 1:
         guessed[missing[0]] = texts[0]
     return guessed
 
 
-def _unknown_arguments(tool: Tool, values: dict[str, Any], unknown: dict[str, Any]) -> InvalidArguments:
+def _unknown_arguments(tool: ToolSchema, values: dict[str, Any], unknown: dict[str, Any]) -> InvalidArguments:
     guessed = _guesses(tool, values, unknown)
     names = ", ".join(f"`{name[:_SHOWN]}`" for name in unknown)
     meant = f"Did you mean {', '.join(f'`{name}`' for name in guessed)}? " if guessed else ""
     return InvalidArguments(
-        f"{tool.spec.name} does not take {names}.",
+        f"{tool.name} does not take {names}.",
         hint=meant + _takes(tool),
         retry=_corrected(tool, values | guessed),
     )
 
 
-def _invalid_values(tool: Tool, values: dict[str, Any], faults: list[ErrorDetails]) -> InvalidArguments:
-    described, mended = [], dict(values)
+def _invalid_values(tool: ToolSchema, values: dict[str, Any], faults: list[ErrorDetails]) -> InvalidArguments:
+    described, fixed = [], dict(values)
     for fault in faults[:8]:
         place = ".".join(str(part)[:_SHOWN] for part in fault["loc"])
         problem = "is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
         described.append(f"`{place}`: {problem}" if place else problem)
-        if len(fault["loc"]) == 1 and (value := _mend(tool, str(fault["loc"][0]), fault)) is not None:
-            mended[str(fault["loc"][0])] = value
+        if len(fault["loc"]) == 1 and (value := _nearest_valid(tool, str(fault["loc"][0]), fault)) is not None:
+            fixed[str(fault["loc"][0])] = value
     kind = MissingArgument if all(fault["type"] == "missing" for fault in faults) else InvalidArguments
-    message = f"{tool.spec.name}: {'; '.join(described).rstrip('.')}."
-    return kind(message, hint=_takes(tool), retry=_corrected(tool, mended))
+    message = f"{tool.name}: {'; '.join(described).rstrip('.')}."
+    return kind(message, hint=_takes(tool), retry=_corrected(tool, fixed))
 
 
-def _mend(tool: Tool, name: str, fault: ErrorDetails) -> Any:
+def _nearest_valid(tool: ToolSchema, name: str, fault: ErrorDetails) -> Any:
     context = fault.get("ctx", {})
     if fault["type"] in ("greater_than_equal", "less_than_equal"):
         return context.get("ge", context.get("le"))
-    options = [str(option) for option in tool.own_schema["properties"].get(name, {}).get("enum", ())]
+    options = [str(option) for option in tool.own_input["properties"].get(name, {}).get("enum", ())]
     return next(iter(nearest(str(fault["input"]), options, 1, cutoff=60)), None)
 
 
-def _corrected(tool: Tool, values: dict[str, Any]) -> ToolCall | None:
+def _corrected(tool: ToolSchema, values: dict[str, Any]) -> ToolCall | None:
     """The call, if it would pass validation."""
     try:
-        tool.spec.arguments.model_validate(values)
+        tool.arguments.model_validate(values)
     except (ValidationError, InvalidArguments):
         return None
-    return ToolCall(tool.spec.name, values)
+    return ToolCall(tool.name, values)
 
 
-def _takes(tool: Tool) -> str:
-    required = tool.own_schema.get("required", ())
-    names = [f"{name} (required)" if name in required else name for name in tool.own_schema["properties"]]
+def _takes(tool: ToolSchema) -> str:
+    required = tool.own_input.get("required", ())
+    names = [f"{name} (required)" if name in required else name for name in tool.own_input["properties"]]
     return f"Its arguments: {', '.join(names)}." if names else "It takes no arguments."

@@ -22,8 +22,9 @@ from tacit.errors import TacitError, Unauthorized
 from tacit.server.lane import Lane
 from tacit.server.reply import Reply, error_reply
 from tacit.server.request import ToolRequest
+from tacit.tools.base import ToolSchema
 from tacit.tools.instructions import instructions_for
-from tacit.tools.toolbox import Tool, Toolbox
+from tacit.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
     from tacit.server.pipeline import CallState, Pipeline
@@ -147,8 +148,8 @@ class McpEdge:
     def _start(self, name: str, run: Callable[[], "CallState"]) -> asyncio.Future[Reply]:
         if name in _SHORT_TOOLS:
             return self._lane.submit(run)
-        tool = self._toolbox.tools.get(name)
-        pool = self._pools.get(tool.spec.kind if tool else "store", self._pools["store"])
+        tool = self._toolbox.schemas.get(name)
+        pool = self._pools.get(tool.kind if tool else "store", self._pools["store"])
         return asyncio.get_running_loop().run_in_executor(pool, lambda: self._answer([run()])[0])
 
     def _answer(self, passages: Sequence["CallState"]) -> list[Reply]:
@@ -183,12 +184,11 @@ def _cancel_aside(cancellation: Cancellation) -> None:
     threading.Thread(target=cancellation.cancel, name="tacit-cancel").start()
 
 
-def _listing(tool: Tool) -> types.Tool:
-    spec = tool.spec
+def _listing(tool: ToolSchema) -> types.Tool:
     hints = types.ToolAnnotations(
-        read_only_hint=spec.read_only, destructive_hint=None if spec.read_only else spec.destructive
+        read_only_hint=tool.read_only, destructive_hint=None if tool.read_only else tool.destructive
     )
-    return types.Tool(name=spec.name, description=tool.description, input_schema=tool.listed_schema, annotations=hints)
+    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.listed_input, annotations=hints)
 
 
 async def _no_resources(_context: Context, _params: object) -> types.ListResourcesResult:

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 
 from tacit.errors import InvalidArguments
-from tacit.references import TableName, quote_identifier
+from tacit.references import TableName
 from tacit.sql.parser import TooComplex, nodes_of, parse_tree
 from tacit.sql.quoting import splice
 from tacit.sql.tables import TableRef, table_functions, tables_among, tables_in_tokens
@@ -57,6 +57,19 @@ class Listing:
     # SHOW CREATE SCHEMA: it names a schema as SHOW TABLES does, but its rows are not names.
     is_definition: bool = False
 
+    @property
+    def depth(self) -> int:
+        """How many parts its scope has in full."""
+        return ("catalogs", "schemas", "tables").index(self.level)
+
+    def complete(self, catalog: str | None, schema: str | None) -> tuple[str | None, ...]:
+        """Its full scope under these defaults."""
+        return (catalog, schema)[: self.depth - len(self.scope)] + self.scope
+
+    def edit(self, scope_sql: str) -> tuple[int, int, str]:
+        """For `splice`: lists this scope instead."""
+        return self.start, self.end, scope_sql if self.scope else f" FROM {scope_sql}"
+
 
 @dataclass(frozen=True, slots=True)
 class Statement:
@@ -82,7 +95,7 @@ class Statement:
     def catalogs(self) -> set[str]:
         """The catalogs that it names outright."""
         named = {ref.parts[0] for ref in self.tables if len(ref.parts) == 3}
-        if self.listing and len(self.listing.scope) == (1 if self.listing.level == "schemas" else 2):
+        if self.listing and self.listing.scope and len(self.listing.scope) == self.listing.depth:
             named.add(self.listing.scope[0])
         return named
 
@@ -100,19 +113,6 @@ class Statement:
         return list(dict.fromkeys(name for name in completed if name is not None))
 
 
-def qualified(statement: Statement, catalog: str | None, schema: str | None) -> str:
-    """The statement's text with these in place of the catalog and schema that its names leave out."""
-    edits = [(ref.start, ref.end, name.sql) for ref in statement.tables if (name := ref.complete(catalog, schema))]
-    if (listing := statement.listing) and listing.level != "catalogs":
-        depth = 1 if listing.level == "schemas" else 2
-        scope = [
-            quote_identifier(part) for part in (catalog, schema)[: depth - len(listing.scope)] + listing.scope if part
-        ]
-        if len(scope) == depth:
-            edits.append((listing.start, listing.end, " FROM " * (not listing.scope) + ".".join(scope)))
-    return splice(statement.text, edits)
-
-
 def parse(sql: str) -> Statement:
     """Analyse one statement. A gap in the parser is no error: the result is then `UNKNOWN` or not `fully_traced`.
 
@@ -122,7 +122,7 @@ def parse(sql: str) -> Statement:
         raise InvalidArguments(
             f"The statement has {len(sql):,} characters; the limit is {MAX_SQL_CHARS:,}.", hint=_SHORTEN
         )
-    return _parse_cached(sql) if len(sql) <= _MAX_CACHED_CHARS else _parse_long_cached(sql)
+    return _parse_cached(sql) if len(sql) <= _MAX_CACHED_CHARS else _parse(sql)
 
 
 def _parse(sql: str) -> Statement:
@@ -147,8 +147,6 @@ def _parse(sql: str) -> Statement:
 
 
 _parse_cached = lru_cache(maxsize=256)(_parse)
-# One call asks for its statement several times, but a long one's tree is too large to keep many of.
-_parse_long_cached = lru_cache(maxsize=2)(_parse)
 
 
 def _only_statement(tokens: list[Token]) -> list[Token]:

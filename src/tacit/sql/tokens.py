@@ -5,7 +5,7 @@ The guard can't rest on sqlglot's tokenizer: it knows comment forms that Trino l
 
 import re
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 TokenKind = Literal["comment", "string", "quoted", "word", "number", "unclosed", "symbol"]
 
@@ -42,8 +42,8 @@ class Token(NamedTuple):
 
 def tokenize(sql: str, most: int | None = None) -> list[Token]:
     """The tokens of `sql`, comments included."""
-    # This skips the class's own constructor, which takes as long as the matching does.
-    return [tuple.__new__(Token, (m.lastgroup, m[0], *m.span())) for m in islice(_TOKEN.finditer(sql), most)]
+    matches = islice(_TOKEN.finditer(sql), most)
+    return [Token(cast(TokenKind, match.lastgroup), match[0], *match.span()) for match in matches]
 
 
 def keyword_at(tokens: list[Token], position: int) -> str:

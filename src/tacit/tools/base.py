@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict
@@ -11,6 +12,7 @@ from tacit.audit.event import Finding
 from tacit.cancellation import Cancellation
 from tacit.enrichment.subject import Subject
 from tacit.text.output import compact_json
+from tacit.tools.schema import Schema, input_schema
 
 ToolKind = Literal["platform", "search", "trino", "s3", "datahub", "api", "memory", "knowledge"]
 
@@ -32,8 +34,6 @@ class Call:
     cancellation: Cancellation = field(default_factory=Cancellation)
     # Takes what is done, the total if known, and a message.
     progress: Callable[[float, float | None, str], None] = lambda done, total, message: None
-    # A slow tool names its subject before it runs, so that the context is gathered meanwhile.
-    announce: Callable[[Subject], None] = lambda subject: None
     # For the audit row, also of a call that fails: set it as soon as it is known.
     connection: str | None = None
     resolved: list[str] = field(default_factory=list)
@@ -68,18 +68,41 @@ class Result:
 
 
 @dataclass(frozen=True)
-class ToolSpec:
+class ToolSchema:
+    """All that is known of a tool without running it. `tool` explains the fields; the settings decide the last two."""
+
     name: str
     kind: ToolKind
     description: str
     arguments: type[Arguments]
-    method: str
     read_only: bool
     destructive: bool
     aliases: Mapping[str, str]
     private: Sequence[str]
     writes_backend: Callable[[Any], bool] | None
     listed: str | None
+    takes_session: bool = False
+    takes_purpose: bool = False
+
+    @cached_property
+    def own_input(self) -> Schema:
+        """The JSON Schema of `arguments`."""
+        return input_schema(self.arguments)
+
+    @cached_property
+    def listed_input(self) -> Schema:
+        """With the arguments that the pipeline takes off."""
+        shared = [name for name, on in (("purpose", self.takes_purpose), ("session_id", self.takes_session)) if on]
+        properties = self.own_input["properties"] | {name: {"type": "string"} for name in shared}
+        return self.own_input | {"properties": properties}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`handler` is given the call and its validated arguments."""
+
+    schema: ToolSchema
+    handler: Callable[[Call, Any], Result]
 
 
 _Method = TypeVar("_Method", bound=Callable[..., Result])
@@ -107,13 +130,11 @@ def tool(
     """
 
     def declare(method: _Method) -> _Method:
-        arguments = get_type_hints(method)["args"]
-        spec = ToolSpec(
+        vars(method)["tool_schema"] = ToolSchema(
             name=name,
             kind=kind,
             description=description,
-            arguments=arguments,
-            method=method.__name__,
+            arguments=get_type_hints(method)["args"],
             read_only=read_only,
             destructive=destructive,
             aliases=aliases or {},
@@ -121,11 +142,11 @@ def tool(
             writes_backend=writes_backend,
             listed=listed,
         )
-        vars(method)["spec"] = spec
         return method
 
     return declare
 
 
-def specs_of(family: type) -> list[ToolSpec]:
-    return [member.spec for member in vars(family).values() if isinstance(getattr(member, "spec", None), ToolSpec)]
+def tools_of(family: type) -> list[tuple[ToolSchema, Callable[..., Result]]]:
+    """Each tool that the class declares, with its unbound method."""
+    return [(member.tool_schema, member) for member in vars(family).values() if hasattr(member, "tool_schema")]

@@ -1,12 +1,16 @@
 """What the tools that reach a backend share: choosing the connection, and offering a corrected call."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tacit.errors import TacitError, ToolCall
+from tacit.text.nearest import nearest
 from tacit.tools.base import Arguments, Call
 
 if TYPE_CHECKING:
     from tacit.query.connection import Connection
+    from tacit.query.prepared import PreparedStatement
     from tacit.query.services import QueryServices
 
 
@@ -25,16 +29,40 @@ def connect(
 ) -> "Connection":
     """The connection of a call to `tool`, whose name starts with its kind. `catalogs` are those that the call names."""
     kind, name = tool.partition("_")[0], args.connection.strip()
-    try:
+    with _offering_a_connection(tool, args):
         if kind == "trino":
             connection = query.sql.connection_for(call.caller, name, catalogs or set())
         else:
             connection = query.connections.resolve(call.caller, kind, name)
+    _record(call, name, connection)
+    return connection
+
+
+def prepare(
+    query: "QueryServices", call: Call, tool: str, args: ConnectionArguments, sql: str, **scope: str
+) -> "PreparedStatement":
+    """As `connect`, for a call that carries a statement. `scope` is as in `SqlService.prepare`."""
+    name = args.connection.strip()
+    with _offering_a_connection(tool, args):
+        prepared = query.sql.prepare(call.caller, sql, name, **scope)
+    _record(call, name, prepared.connection)
+    return prepared
+
+
+@contextmanager
+def _offering_a_connection(tool: str, args: ConnectionArguments) -> Iterator[None]:
+    """An error about the connection gets a corrected call, if only one connection can be meant."""
+    try:
+        yield
     except TacitError as error:
         if names := error.details.pop("connections", None):
-            error.retry = corrected(tool, args, connection=names[0])
+            meant = nearest(args.connection, names) or names
+            error.details["candidates"] = names
+            error.retry = corrected(tool, args, connection=meant[0]) if len(meant) == 1 else None
         raise
+
+
+def _record(call: Call, written: str, connection: "Connection") -> None:
     call.connection = connection.name
-    if name and name not in (connection.name, connection.instance):
-        call.note_resolved(f"read connection {name!r} as {connection.name!r}")
-    return connection
+    if written and written not in (connection.name, connection.instance):
+        call.note_resolved(f"read connection {written!r} as {connection.name!r}")

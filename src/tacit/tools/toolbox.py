@@ -1,75 +1,97 @@
-"""Every tool that this deployment has. It is built from the settings alone, before any service."""
+"""Every tool of this deployment. They are listed from the settings alone, so a client need not wait for services."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller, matches
 from tacit.config import Settings
 from tacit.tools.api import ApiTools
-from tacit.tools.base import ToolSpec, specs_of
+from tacit.tools.base import Tool, ToolSchema, tools_of
 from tacit.tools.datahub import DataHubTools
 from tacit.tools.fetch import FetchTools
 from tacit.tools.memory import MemoryTools
 from tacit.tools.platform import PlatformTools
 from tacit.tools.review import ReviewTools
 from tacit.tools.s3 import S3Tools
-from tacit.tools.schema import Schema, input_schema
 from tacit.tools.search import SearchTools
 from tacit.tools.trino import TrinoTools
 
-FAMILIES = (
-    PlatformTools,
-    SearchTools,
-    FetchTools,
-    TrinoTools,
-    S3Tools,
-    DataHubTools,
-    ApiTools,
-    MemoryTools,
-    ReviewTools,
-)
+if TYPE_CHECKING:
+    from tacit.access.sessions import Sessions
+    from tacit.catalog.services import CatalogServices
+    from tacit.fetch.fetcher import Fetcher
+    from tacit.memory.services import MemoryServices
+    from tacit.pages.services import PageServices
+    from tacit.query.services import QueryServices
+    from tacit.review.services import ReviewServices
+    from tacit.search.services import SearchServices
 
 
 @dataclass(frozen=True)
-class Tool:
-    spec: ToolSpec
-    family: type
-    description: str
-    takes_session: bool
-    takes_purpose: bool
+class ToolServices:
+    settings: Settings
+    sessions: Sessions
+    query: QueryServices
+    catalog: CatalogServices
+    search: SearchServices
+    fetcher: Fetcher
+    memory: MemoryServices
+    pages: PageServices
+    review: ReviewServices
 
-    @cached_property
-    def own_schema(self) -> Schema:
-        return input_schema(self.spec.arguments)
 
-    @cached_property
-    def listed_schema(self) -> Schema:
-        """With the arguments that the pipeline takes off."""
-        shared = [name for name, on in (("purpose", self.takes_purpose), ("session_id", self.takes_session)) if on]
-        properties = self.own_schema["properties"] | {name: {"type": "string"} for name in shared}
-        return self.own_schema | {"properties": properties}
+# Each class of `@tool` methods, and how it is made. Tools are listed in this order.
+FAMILIES: Mapping[type, Callable[[ToolServices], object]] = {
+    PlatformTools: lambda s: PlatformTools(s.settings, s.sessions, s.query, s.pages, s.review),
+    SearchTools: lambda s: SearchTools(s.search),
+    FetchTools: lambda s: FetchTools(s.fetcher),
+    TrinoTools: lambda s: TrinoTools(s.query, s.catalog.catalog),
+    S3Tools: lambda s: S3Tools(s.query),
+    DataHubTools: lambda s: DataHubTools(s.catalog, s.fetcher),
+    ApiTools: lambda s: ApiTools(s.query),
+    MemoryTools: lambda s: MemoryTools(s.memory),
+    ReviewTools: lambda s: ReviewTools(s.review),
+}
+
+
+def declared_tools() -> list[ToolSchema]:
+    """Every tool, whether or not the settings list it."""
+    return [schema for family in FAMILIES for schema, _ in tools_of(family)]
 
 
 class Toolbox:
     def __init__(self, settings: Settings) -> None:
         descriptions = _description_overrides(settings)
         purpose = settings.purpose
-        self.tools = {
-            spec.name: Tool(
-                spec,
-                family,
-                descriptions.get(spec.name, spec.description),
-                takes_session=settings.sessions.handles.enabled and spec.name != "platform_info",
+        self.schemas = {
+            schema.name: replace(
+                schema,
+                description=descriptions.get(schema.name, schema.description),
+                takes_session=settings.sessions.handles.enabled and schema.name != "platform_info",
                 takes_purpose=purpose.enabled
-                and (matches(purpose.tools, spec.name) or f"kind:{spec.kind}" in purpose.tools),
+                and (matches(purpose.tools, schema.name) or f"kind:{schema.kind}" in purpose.tools),
             )
             for family in FAMILIES
-            for spec in specs_of(family)
-            if spec.listed is None or getattr(family, spec.listed)(settings)
+            for schema, _ in tools_of(family)
+            if schema.listed is None or getattr(family, schema.listed)(settings)
         }
 
-    def visible(self, caller: Caller) -> list[Tool]:
-        return [tool for name, tool in self.tools.items() if caller.allows_tool(name)]
+    def visible(self, caller: Caller) -> list[ToolSchema]:
+        return [schema for name, schema in self.schemas.items() if caller.allows_tool(name)]
+
+    def bind(self, services: ToolServices) -> dict[str, Tool]:
+        """The listed tools by name, ready to run."""
+        instances = [make(services) for make in FAMILIES.values()]
+        return {
+            schema.name: Tool(self.schemas[schema.name], partial(method, instance))
+            for instance in instances
+            for schema, method in tools_of(type(instance))
+            if schema.name in self.schemas
+        }
 
 
 def _description_overrides(settings: Settings) -> dict[str, str]:

@@ -2,25 +2,28 @@
 
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from tacit.enrichment.subject import StatementSubject, TableSubject
-from tacit.errors import InvalidArguments, MissingArgument, NotFound, TacitError, ToolCall, Unauthorized
+from tacit.errors import InvalidArguments, MissingArgument, NotFound, TacitError, Unauthorized
 from tacit.text.output import compact_json, without_empty
 from tacit.tools import trino_text
 from tacit.tools.base import Call, Pageable, Result, tool
-from tacit.tools.connection import ConnectionArguments, connect, corrected
+from tacit.tools.connection import ConnectionArguments, connect, corrected, prepare
 
 if TYPE_CHECKING:
-    from tacit.catalog.services import CatalogServices
+    from tacit.catalog.catalog import Catalog
     from tacit.connectors.engine import Progress
     from tacit.query.connection import Connection
+    from tacit.query.names import NameFinder
+    from tacit.query.prepared import PreparedStatement
     from tacit.query.services import QueryServices
     from tacit.query.statements import SqlOutcome
-    from tacit.tools.trino_names import NameFinder
 
 _SAMPLE_ROWS = 5
 _MAX_NAME = 1000
@@ -65,10 +68,10 @@ class DescribeArguments(ScopedArguments):
     offset: int = Field(0, ge=0)
 
 
+@dataclass(frozen=True)
 class TrinoTools:
-    def __init__(self, query: "QueryServices", catalog: "CatalogServices") -> None:
-        self._query = query
-        self._catalog = catalog.catalog
+    _query: "QueryServices"
+    _catalog: "Catalog"
 
     @tool(
         "trino_query",
@@ -94,21 +97,21 @@ class TrinoTools:
 
     @tool("trino_explain", "trino", "Plan or validate a query without running it.", aliases=_SQL_ALIASES)
     def explain(self, call: Call, args: ExplainArguments) -> Result:
-        from tacit.sql.statement import parse
-
-        statement = parse(args.sql)
-        connection = connect(self._query, call, "trino_explain", args, statement.catalogs)
-        if statement.explained or statement.verb == "ANALYZE":
+        prepared = prepare(self._query, call, "trino_explain", args, args.sql)
+        if prepared.statement.explained or prepared.statement.verb == "ANALYZE":
             bare = _EXPLAIN_OPENING.sub("", args.sql)
             # The guard goes first, so that a write is refused as one.
-            self._query.sql.authorize(call.caller, bare, connection.name)
+            self._query.sql.authorize(call.caller, bare, prepared.connection.name)
             raise InvalidArguments(
                 "sql must be the bare query: this tool adds EXPLAIN, and never runs it.",
                 hint="For EXPLAIN ANALYZE, use trino_query.",
                 retry=corrected("trino_explain", args, sql=bare) if bare != args.sql else None,
             )
-        opening = f"EXPLAIN (TYPE {args.type.upper()})\n"
-        outcome, subject = self._run(call, connection, corrected("trino_explain", args), statement.text, opening)
+
+        def explain(query: "PreparedStatement") -> "SqlOutcome":
+            return self._execute(call, query.with_sql(f"EXPLAIN (TYPE {args.type.upper()})\n{query.statement.text}"))
+
+        outcome, subject = self._run(call, "trino_explain", args, prepared, explain)
         plan = "\n".join(str(row[0]) for row in outcome.result.rows)
         return Result({"plan": "valid" if args.type == "validate" else plan, "type": args.type}, subject=subject)
 
@@ -123,15 +126,15 @@ class TrinoTools:
         },
     )
     def browse(self, call: Call, args: BrowseArguments) -> Result:
+        from tacit.query.names import name_parts
         from tacit.tools.trino_browse import Browser
-        from tacit.tools.trino_names import name_parts
 
         parts = name_parts(args.catalog, args.schema_)
         is_schema = len(parts) == 1 and not args.catalog.strip()
         try:
             connection = connect(self._query, call, "trino_browse", args, set() if is_schema else set(parts[:1]))
         except (NotFound, Unauthorized) as error:
-            if not parts and error.retry:
+            if not parts and "candidates" in error.details:
                 self._retry_as_schema(call, args, error)
             raise
         if (
@@ -160,9 +163,9 @@ class TrinoTools:
         aliases={**_NAME_ALIASES, **dict.fromkeys(("table_name", "name", "urn"), "table"), "sample": "include_sample"},
     )
     def describe(self, call: Call, args: DescribeArguments) -> Result:
+        from tacit.query.names import name_parts
         from tacit.query.values import row_objects
         from tacit.tools.trino_describe import columns_of, find_table, joins_of
-        from tacit.tools.trino_names import name_parts
 
         if not name_parts(args.table):
             raise MissingArgument("trino_describe_table: `table` is blank.", hint="trino_browse lists the tables.")
@@ -175,7 +178,8 @@ class TrinoTools:
             parts = given
         connection = connect(self._query, call, "trino_describe_table", args, set(parts[:-2][:1]))
         kept = corrected("", args, catalog=None, schema=None, table=None).arguments
-        info = find_table(call, self._finder(call, connection), parts, dict(kept))
+        finder = self._finder(call, connection)
+        info = find_table(call, finder, parts, dict(kept))
         known = None
         if call.caller.sees_catalog:
             known = self._catalog.named(call.caller, [info.name], connection=connection.name).get(info.name)
@@ -183,7 +187,7 @@ class TrinoTools:
         joins = joins_of(call.caller, self._catalog, known) if known and not args.offset else []
         sample = []
         if args.include_sample:
-            sql = f"SELECT * FROM {info.name.sql} LIMIT {_SAMPLE_ROWS}"
+            sql = f"SELECT * FROM {finder.directory.dialect.quote_name(info.name)} LIMIT {_SAMPLE_ROWS}"
             outcome = self._query.sql.run(
                 call.caller, sql, connection=connection.name, cancellation=call.cancellation, trace_id=call.id
             )
@@ -200,8 +204,7 @@ class TrinoTools:
 
     def _retry_as_schema(self, call: Call, args: BrowseArguments, error: TacitError) -> None:
         """An unknown connection, named alone, is often the schema that its caller wants to see."""
-        assert error.retry
-        connection = self._query.connections.resolve(call.caller, "trino", error.retry.arguments["connection"])
+        connection = self._query.connections.resolve(call.caller, "trino", error.details["candidates"][0])
         with suppress(TacitError):
             for catalog, schema in self._finder(call, connection).nearest_schemas([args.connection.strip()])[:1]:
                 error.retry = corrected(
@@ -209,54 +212,35 @@ class TrinoTools:
                 )
 
     def _rows(self, call: Call, name: str, args: QueryArguments) -> Result:
-        from tacit.sql.statement import parse, qualified
         from tacit.tools.trino_rows import rows_result
 
-        sql, catalog, schema = args.sql, args.catalog.strip().lower(), args.schema_.strip().lower()
-        connection = connect(self._query, call, name, args, parse(sql).catalogs or {catalog} - {""})
-        if catalog or schema:
-            engine = self._query.connections.engine(connection)
-            sql = qualified(parse(sql), catalog or engine.default_catalog, schema or engine.default_schema)
+        catalog, schema = args.catalog.strip().lower(), args.schema_.strip().lower()
+        prepared = prepare(self._query, call, name, args, args.sql, catalog=catalog, schema=schema)
         limits = {"limit": args.limit, "timeout_seconds": args.timeout_seconds, "allow_writes": name == "trino_execute"}
-        outcome, subject = self._run(call, connection, corrected(name, args), sql, "", **limits)
+        outcome, subject = self._run(call, name, args, prepared, lambda each: self._execute(call, each, **limits))
         if args.limit > outcome.limit:
             call.note_resolved(f"limit lowered to {outcome.limit}")
         data, pageable = rows_result(outcome, self._query.unwrap_json if args.unwrap_json is None else args.unwrap_json)
         return Result(data, _RENDERERS[args.format], subject, pageable)
 
     def _run(
-        self, call: Call, connection: "Connection", sent: ToolCall, sql: str, opening: str, **limits: Any
+        self,
+        call: Call,
+        name: str,
+        args: ConnectionArguments,
+        prepared: "PreparedStatement",
+        execute: Callable[["PreparedStatement"], "SqlOutcome"],
     ) -> tuple["SqlOutcome", StatementSubject]:
-        """Runs `opening` and `sql`; once more, with its short names written out, if those were all that was wrong."""
-        from tacit.query.guard import is_missing_name
-        from tacit.sql.statement import parse
-        from tacit.tools.trino_mending import explain_unknown_column, hint_for, mend_names
+        from tacit.query.corrections import Corrector
 
-        mended = False
+        corrector = Corrector(
+            prepared, lambda: self._finder(call, prepared.connection), lambda sql: corrected(name, args, sql=sql)
+        )
+        outcome = corrector.run(execute)
+        call.resolved += corrector.notes
+        return outcome, StatementSubject(corrector.prepared)
 
-        def resend(text: str) -> ToolCall:
-            return ToolCall(sent.tool, {**sent.arguments, "sql": text})
-
-        while True:
-            subject = StatementSubject(connection.name, sql)
-            call.announce(subject)
-            try:
-                return self._attempt(call, connection, opening + sql, limits), subject
-            except TacitError as error:
-                finder, cause = self._finder(call, connection), getattr(error, "name", "")
-                if is_missing_name(error) and not mended:
-                    mending = mend_names(finder, parse(sql), error, resend)
-                    sql, mended = mending.sql, True
-                    call.resolved += mending.notes
-                    continue
-                if cause == "COLUMN_NOT_FOUND":
-                    explain_unknown_column(finder, parse(sql), error, resend)
-                elif cause == "EXCEEDED_TIME_LIMIT":
-                    error.hint = "Filter or aggregate more, or raise timeout_seconds."
-                error.hint = hint_for(error)
-                raise
-
-    def _attempt(self, call: Call, connection: "Connection", sql: str, limits: dict[str, Any]) -> "SqlOutcome":
+    def _execute(self, call: Call, prepared: "PreparedStatement", **limits: Any) -> "SqlOutcome":
         started = time.monotonic()
 
         def report(step: "Progress") -> None:
@@ -264,20 +248,15 @@ class TrinoTools:
             seconds = round(time.monotonic() - started, 3)
             call.progress(seconds, None, f"{step.state.lower()}: {step.done} of {step.total} splits done")
 
-        return self._query.sql.run(
-            call.caller,
-            sql,
-            connection=connection.name,
-            cancellation=call.cancellation,
-            on_progress=report,
-            trace_id=call.id,
-            **limits,
+        return self._query.sql.execute(
+            call.caller, prepared, cancellation=call.cancellation, on_progress=report, trace_id=call.id, **limits
         )
 
     def _finder(self, call: Call, connection: "Connection") -> "NameFinder":
-        from tacit.tools.trino_names import NameFinder
+        from tacit.catalog.live_names import LiveNames
+        from tacit.query.names import NameFinder
 
-        return NameFinder(call.caller, connection, self._query.directory(call.caller, connection), self._catalog)
+        return NameFinder(self._query.directory(call.caller, connection), LiveNames(self._catalog))
 
 
 def _continuation(reached: int, total: int) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from tacit.errors import NotFound, TacitError, ToolCall
+from tacit.query.names import NameFinder
 from tacit.text.nearest import nearest
 from tacit.text.words import squash
 from tacit.tools.base import Call
-from tacit.tools.trino_names import NameFinder
 
 Found = tuple[dict[str, Any], list[str]]
 
@@ -61,7 +61,7 @@ class Browser:
         """With no schema to look in, the tables of every schema are searched, and named in full."""
         tables = {str(name): name.table for name in self._finder.all_tables if catalog in (None, name.catalog)}
         scope = {"level": "tables", **({"catalog": catalog} if catalog else {}), "pattern": pattern}
-        if missed := [name for name in self._finder.unswept_catalogs if catalog in (None, name)]:
+        if missed := [name for name in self._finder.incomplete_catalogs if catalog in (None, name)]:
             scope["incomplete"] = f"Not all of {', '.join(missed)} could be searched; give a catalog and a schema."
         return scope, self._like(pattern, tables)
 

@@ -9,9 +9,10 @@ from tacit.catalog.model.types import Column, Table
 from tacit.clock import rfc3339
 from tacit.connectors.engine import ColumnInfo, TableInfo
 from tacit.errors import BackendError, NotFound, ToolCall
+from tacit.query.corrections import suggest_tables
+from tacit.query.names import NameFinder
 from tacit.references import TableName
 from tacit.tools.base import Call
-from tacit.tools.trino_names import NameFinder
 
 _MAX_JOINS = 10
 
@@ -23,14 +24,13 @@ def find_table(call: Call, finder: NameFinder, parts: tuple[str, ...], kept: dic
     name = TableName(*map(str, full)) if len(full) == 3 and all(full) else None
     info = directory.table(name) if name else None
     if info is None:
-        guess = finder.guess(parts)
-        info = directory.table(guess.certain) if guess.certain else None
+        match = finder.match(parts)
+        info = directory.table(match.completion) if match.completion else None
         if info is None:
             error = finder.not_found(NotFound, f"Table '{'.'.join(parts)[:200]}'")
-            error.hint = "trino_browse lists the tables."
-            if close := guess.nearest:
-                error.hint = f"Did you mean {', '.join(each.sql for each in close)}?"
-                error.retry = ToolCall("trino_describe_table", close[0]._asdict() | kept)
+            suggest_tables(error, [directory.dialect.quote_name(each) for each in match.candidates])
+            if match.correction:
+                error.retry = ToolCall("trino_describe_table", match.correction._asdict() | kept)
             raise error
     if info.name != parts:
         call.note_resolved(f"read table {'.'.join(parts)} as {info.name}")

@@ -38,7 +38,8 @@ def _rest(outcome: SqlOutcome, shown: int) -> str:
     how = f"Aggregate, select less, or add ORDER BY and OFFSET {shown} for the next rows."
     if shown == outcome.limit:
         return f"Cut at the limit of {shown:,} rows; there are more. {how}"
-    return f"Cut to fit the size limit: {shown:,} of {'more than ' * more}{fetched:,} rows. {how}"
+    total = f"more than {fetched:,}" if more else f"{fetched:,}"
+    return f"Cut to fit the size limit: {shown:,} of {total} rows. {how}"
 
 
 def _upper(type_text: str) -> str:

@@ -39,7 +39,7 @@ def names_as_markdown(data: Data) -> str:
 
 def table_as_markdown(data: Data) -> str:
     notes = [_column_notes(column) for column in data["columns"]]
-    header = ["column", "type", "notes"][: 2 + any(notes)]
+    header = ["column", "type", "notes"] if any(notes) else ["column", "type"]
     rows = (
         [column["name"], column["type"], note][: len(header)]
         for column, note in zip(data["columns"], notes, strict=True)
@@ -58,15 +58,15 @@ def table_as_markdown(data: Data) -> str:
 
 
 def _column_notes(column: Data) -> str:
-    notes = ["not null"] * (column.get("nullable") is False) + [column.get("comment", "")]
+    notes = ["not null" if column.get("nullable") is False else "", column.get("comment", "")]
     if values := column.get("values"):
-        notes.append(f"values {compact_json(values['items'])} {_standing(values)}")
+        notes.append(f"values {compact_json(values['items'])} {_coverage(values)}")
     if span := column.get("range"):
-        notes.append(f"from {span['low']} to {span['high']} {_standing(span)}")
+        notes.append(f"from {span['low']} to {span['high']} {_coverage(span)}")
     return "; ".join(filter(None, notes))
 
 
-def _standing(observation: Data) -> str:
+def _coverage(observation: Data) -> str:
     age = f", as of {observation['observed_at']}" if "observed_at" in observation else ""
     return f"({'complete' if observation['complete'] else 'partial'}{age})"
 

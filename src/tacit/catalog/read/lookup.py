@@ -1,6 +1,5 @@
 """Finds tables by what people call them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from tacit.catalog.read.cache import Snapshot
 from tacit.catalog.read.loading import load_tables
 from tacit.catalog.read.reader import CatalogReader
 from tacit.catalog.read.visibility import Visibility
+from tacit.query.names import name_in
 from tacit.references import DatasetUrn, TableName, parse_dataset_urn
 from tacit.store.rows import KEYS, select_by, starting_with
 from tacit.store.tables.catalog import entries, words
@@ -28,9 +28,6 @@ _IS_TABLE = sa.and_(entries.c.kind == "dataset", entries.c.alias_of.is_(None))
 _BY_SHORT_NAME = sa.select(entries.c.short_name, entries.c.urn, entries.c.name, entries.c.is_live).where(
     entries.c.short_name.in_(KEYS), entries.c.alias_of.is_(None)
 )
-# What is left of a dataset URN that was typed from memory: `urn:li:dataset:(trino,shop.sales.orders)`.
-_LOOSE_URN = re.compile(r"(?:urn:li:|mcp:)(?:dataset|table):\(?(?:[^,]*,)?\s*([^,()]+).*", re.IGNORECASE)
-_LINK = re.compile(r"(?:schema|availability|trino)://(.+)")
 
 
 class _Named(NamedTuple):
@@ -179,17 +176,6 @@ class TableLookup:
     def _read(self, urns: list[str], connection: str | None = None) -> list[Table]:
         tables = self._reader.tables(self._caller, self._snapshot, urns, connection)
         return list({table.urn: table for table in tables.values()}.values())
-
-
-def name_in(text: str) -> str:
-    """The lower-case table name in a URN, a link or a quoted name."""
-    if dataset := parse_dataset_urn(text):
-        text = dataset.name
-    elif loose := _LOOSE_URN.fullmatch(text):
-        text = loose[1]
-    elif link := _LINK.fullmatch(text):
-        text = link[1].replace("/", ".")
-    return re.sub(r"^s3[an]?://", "", prose.unquoted(text).strip(" '/").lower())
 
 
 def _last_part(name: str) -> str:

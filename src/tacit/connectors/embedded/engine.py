@@ -22,6 +22,7 @@ from tacit.connectors.embedded.translation import TranslationPlan, syntax_error,
 from tacit.connectors.embedded.values import encode_column, trino_type
 from tacit.connectors.engine import QueryError, QueryRequest, QueryResult, ResultColumn, TableInfo, TableStatistics
 from tacit.references import TableName
+from tacit.sql.dialect import TRINO
 from tacit.sql.statement import Effect, Statement, parse
 from tacit.sql.tokens import Token, after_group, keyword_at, tokenize
 
@@ -36,6 +37,8 @@ _STATISTICS = [
 
 class EmbeddedEngine:
     """An `Engine` that is always read-only. It has no users, so `user` is ignored."""
+
+    dialect = TRINO
 
     def __init__(self, folder: Path, cache_dir: Path, settings: EmbeddedSection) -> None:
         self._folder = DataFolder(folder)
@@ -56,7 +59,7 @@ class EmbeddedEngine:
 
     def execute(self, request: QueryRequest) -> QueryResult:
         deadline = QueryDeadline(request.timeout_seconds, request.cancellation)
-        statement = parse(request.sql)
+        statement = request.parsed(self.dialect)
         if statement.effect is Effect.WRITE:
             raise QueryError(
                 f"A data folder is read-only, so {statement.verb} can't run on it.",

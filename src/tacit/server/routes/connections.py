@@ -12,8 +12,7 @@ from tacit.query.instances import StoredInstance
 from tacit.query.services import QueryServices
 from tacit.server.routes.common import Admin
 from tacit.text.output import without_empty
-from tacit.tools.base import specs_of
-from tacit.tools.toolbox import FAMILIES
+from tacit.tools.toolbox import declared_tools
 
 _Json = dict[str, Any]
 
@@ -65,16 +64,16 @@ def router(query: QueryServices) -> APIRouter:
 
 
 def _connection(connection: Connection) -> _Json:
-    specs = [spec for family in FAMILIES for spec in specs_of(family) if spec.kind == connection.kind]
+    tools = [tool for tool in declared_tools() if tool.kind == connection.kind]
     # The tools that are listed only for a writable connection are those that a read-only one refuses.
-    hidden = [spec.name for spec in specs if spec.listed and not spec.read_only and connection.config.read_only]
+    hidden = [tool.name for tool in tools if tool.listed and not tool.read_only and connection.config.read_only]
     shown = {"description": connection.description, "is_default": connection.is_default, "problem": connection.problem}
     return {
         "kind": connection.kind,
         "name": connection.instance,
         "connection": connection.name,
         "source": connection.source,
-        "tools": [spec.name for spec in specs if spec.name not in hidden],
+        "tools": [tool.name for tool in tools if tool.name not in hidden],
         "hidden_tools": hidden,
     } | without_empty(shown)
 
