@@ -15,6 +15,7 @@ from tacit.datahub.services import DataHubServices, build_datahub
 from tacit.definitions.registry import Definitions, build_definitions
 from tacit.enrichment.enricher import Enricher, build_enricher
 from tacit.fetch.fetcher import Fetcher, build_fetcher
+from tacit.history.services import HistoryServices, build_history
 from tacit.index.index import Index, build_index
 from tacit.memory.services import MemoryServices, build_memory
 from tacit.pages.services import PageServices, build_pages
@@ -40,6 +41,7 @@ class App:
     catalog: CatalogServices
     datahub: DataHubServices
     definitions: Definitions
+    history: HistoryServices
     memory: MemoryServices
     pages: PageServices
     review: ReviewServices
@@ -79,6 +81,7 @@ def build_app(settings: Settings) -> App:
     catalog = build_catalog(core, index, query, placements)
     datahub = build_datahub(core, query, catalog)
     definitions = build_definitions(core, query, catalog)
+    history = build_history(core, index, catalog)
     memory = build_memory(core, index, query, catalog, claims, definitions)
     pages = build_pages(core, index, query, catalog, claims, definitions, placements)
     review = build_review(core, catalog, datahub, claims, memory, pages, placements)
@@ -101,6 +104,7 @@ def build_app(settings: Settings) -> App:
         catalog=catalog,
         datahub=datahub,
         definitions=definitions,
+        history=history,
         memory=memory,
         pages=pages,
         review=review,

@@ -218,6 +218,15 @@ class Catalog:
             barred = self._visibility.barred(caller, snapshot)
         return {urn for urn in urns if urn in barred or canonical_urn(urn) in hidden}
 
+    def private_columns(self, caller: Caller, table: Table) -> set[str]:
+        """The lower-case names of the columns of which the caller may be shown no value from anyone else's query."""
+        with self._store.read():
+            snapshot = self._snapshots.current()
+            # Where queries run as the caller, the engine may hide rows and values that others see.
+            if snapshot.places.impersonating.intersection(table.connections) and not caller.is_local:
+                return {column.name.lower() for column in table.columns}
+            return self._reader.private_columns(snapshot, table.urn)
+
     def canonical_urn(self, urn: str) -> str:
         return canonical_urn(urn)
 

@@ -11,7 +11,7 @@ from tacit.catalog.ingest.importer import Importer
 from tacit.catalog.ingest.indexer import RELABEL, Indexer
 from tacit.catalog.ingest.jobs import CatalogJobs
 from tacit.catalog.ingest.profiler import Profiler
-from tacit.catalog.ingest.usage import UsageLearner
+from tacit.catalog.ingest.usage import UsageRecorder
 from tacit.catalog.ingest.writer import CatalogWriter
 from tacit.catalog.model.naming import Naming
 from tacit.catalog.model.overlay import Overlay
@@ -37,6 +37,7 @@ class CatalogServices:
     catalog: Catalog
     writer: CatalogWriter
     importer: Importer
+    usage: UsageRecorder
     naming: Naming
     overlay: Overlay
     connections: Connections
@@ -66,9 +67,16 @@ def build_catalog(core: Core, index: Index, query: QueryServices, placements: Ov
 
     upkeep.register()
     jobs.handle(RELABEL, indexer.relabel)
-    core.audit.follow("catalog", UsageLearner(store, jobs, snapshots).learn)
     unknown = UnknownTables(jobs, progress)
     catalog = Catalog(settings, store, snapshots, reader, visibility, entities, indexer, progress, unknown)
     return CatalogServices(
-        catalog, writer, Importer(jobs, naming, writer), naming, placements, query.connections, upkeep, index
+        catalog,
+        writer,
+        Importer(jobs, naming, writer),
+        UsageRecorder(store, jobs),
+        naming,
+        placements,
+        query.connections,
+        upkeep,
+        index,
     )

@@ -56,3 +56,7 @@ def open_app(home: Path | None, config: Path | None, data: Path | None) -> Itera
         yield app
     finally:
         app.close()
+
+
+def counted(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"

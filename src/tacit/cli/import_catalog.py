@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, counted, errors, open_app
 
 _PROBLEMS_SHOWN = 20
 
@@ -39,20 +39,14 @@ def import_catalog(
             if problem := app.index.embed_pending().problem:
                 notes.append(f"Search will match words only for now: {problem}")
 
-    counts = (
-        f"{_counted(report.tables, 'table', 'tables')} and {_counted(report.others, 'other entry', 'other entries')}"
-    )
+    counts = f"{counted(report.tables, 'table', 'tables')} and {counted(report.others, 'other entry', 'other entries')}"
     console.print(f"Imported {counts} from {file}; {report.changed:,} new or changed.")
     if report.skipped:
-        console.print(f"Passed over {_counted(report.skipped, 'aspect', 'aspects')} that Tacit has no use for.")
+        console.print(f"Passed over {counted(report.skipped, 'aspect', 'aspects')} that Tacit has no use for.")
     for line in notes + report.problems[:_PROBLEMS_SHOWN]:
         errors.print(line)
     if report.problems:
         errors.print(
-            f"{_counted(len(report.problems), 'item', 'items')} could not be read. Mend the file and import it again."
+            f"{counted(len(report.problems), 'item', 'items')} could not be read. Mend the file and import it again."
         )
         raise typer.Exit(1)
-
-
-def _counted(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"

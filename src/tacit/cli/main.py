@@ -20,6 +20,7 @@ COMMANDS = {
     "call": "call:call",
     "import pages": "pages:import_pages",
     "import catalog": "import_catalog:import_catalog",
+    "import queries": "import_queries:import_queries",
     "import api": "import_api:import_api",
     "export pages": "pages:export_pages",
     "sync": "sync:sync",
@@ -33,7 +34,7 @@ COMMANDS = {
     "backup": "backup:backup",
     "restore": "backup:restore",
 }
-_GROUPS = {"import": "Load pages, a catalog or an API.", "export": "Write out what Tacit holds."}
+_GROUPS = {"import": "Load pages, a catalog, past queries or an API.", "export": "Write out what Tacit holds."}
 
 
 def _show_version(asked: bool) -> None:

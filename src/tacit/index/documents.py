@@ -17,6 +17,7 @@ class Source(StrEnum):
     INSIGHTS = "insights"
     QUERIES = "queries"
     ENDPOINTS = "endpoints"
+    PAST_QUERIES = "past_queries"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import Any
 from tacit.index.documents import Source
 
 CONNECTIONS = "connections"
-SOURCES = (*map(str, Source), CONNECTIONS)
+SOURCES = (*(str(source) for source in Source if source != Source.PAST_QUERIES), CONNECTIONS)
 # Other servers with this interface have these. Asking for one is no mistake, and finds nothing.
 EMPTY_SOURCES = ("feedback", "assets", "resources", "prompts", "scripts", "calls", "sessions")
 

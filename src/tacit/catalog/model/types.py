@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Direction = Literal["upstream", "downstream", "both"]
 MatchMethod = Literal["alias", "column_lineage", "name_exact", "name_transformed"]
@@ -298,6 +298,14 @@ class Join:
             left, right = self.left, self.right
         pairs = zip(self.left_columns, self.right_columns, strict=True)
         return " AND ".join(f"{left}.{one} = {right}.{other}" for one, other in pairs)
+
+
+class ObservedJoin(NamedTuple):
+    """The pairs of columns that a statement equated. The smaller URN is on the left."""
+
+    left_urn: str
+    right_urn: str
+    pairs: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, slots=True)

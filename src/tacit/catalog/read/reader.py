@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.overlay import Overlay, apply_overlay
-from tacit.catalog.model.sensitivity import Sensitivity, without_values
+from tacit.catalog.model.sensitivity import Sensitivity, has_private_name, without_values
 from tacit.catalog.model.types import Label, Table
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.cache import Snapshot
@@ -56,6 +56,13 @@ class CatalogReader:
         if self._visibility.restricts(caller, places):
             tables = self._redacted(caller, snapshot, self._inheritor.inherit(own, places, open_upstreams))
         return {urn: without_values(table, private[urn]) if private[urn] else table for urn, table in tables.items()}
+
+    def private_columns(self, snapshot: Snapshot, urn: str) -> set[str]:
+        """Judged on all that is known: a tag that is inherited from a barred table counts too."""
+        table = self.tables(Caller.system(), snapshot, [urn]).get(urn)
+        if table is None:
+            return set()
+        return self._sensitivity.private_columns(table) | {c.name.lower() for c in table.columns if has_private_name(c)}
 
     def hidden_among(self, caller: Caller, snapshot: Snapshot, guesses: Collection[str]) -> set[str]:
         """Of names found in prose, those that are real tables and barred."""

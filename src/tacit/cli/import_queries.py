@@ -1,0 +1,74 @@
+"""`tacit import queries`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, counted, errors, open_app
+
+if TYPE_CHECKING:
+    from tacit.history.importer import QueryImportReport
+
+
+def import_queries(
+    path: Annotated[
+        Path, typer.Argument(help="A file or folder: SQL, JSON Lines, CSV, Trino's event log or a dbt manifest.")
+    ],
+    connection: Annotated[str | None, typer.Option(help="The connection that has their tables.")] = None,
+    dialect: Annotated[str, typer.Option(help="Their SQL dialect, if it is not Trino's: postgres, snowflake…")] = "",
+    catalog: Annotated[str, typer.Option(help="The catalog of their tables, if they call it something else.")] = "",
+    schema: Annotated[str, typer.Option(help="The schema of tables that they name without one.")] = "",
+    replace: Annotated[bool, typer.Option(help="Forget the queries of earlier imports.")] = False,
+    embed: Annotated[bool, typer.Option(help="Wait for embeddings. Otherwise a server makes them later.")] = True,
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+) -> None:
+    """Learn joins, habits and examples from past SQL. Nothing is run."""
+    from rich.progress import Progress
+
+    from tacit.history.importer import Outcome, QueryOrigin
+
+    origin = QueryOrigin(connection, dialect, catalog.lower(), schema.lower())
+    with open_app(home, config, data) as app, Progress(console=errors, transient=True) as progress:
+        task = progress.add_task("Reading the catalog", total=None)
+        app.catalog.index_data_folder()
+
+        def advance(stage: str, done: int, total: int) -> None:
+            progress.update(task, description=stage, completed=done, total=total or None)
+
+        report = app.history.importer.run(path, origin, replace=replace, advance=advance)
+        if embed:
+            progress.reset(task, description="Embedding", total=None, start=False)
+            if problem := app.index.embed_pending().problem:
+                errors.print(f"Search will match words only for now: {problem}")
+        habits = sum(habit.is_strong for habit in app.history.history.all_habits(app.core.personas.local))
+
+    imported = report.counts[Outcome.LEARNED] + report.counts[Outcome.UNKNOWN_TABLES]
+    if imported or not report.bad_files:
+        console.print(
+            f"Imported {counted(imported, 'query', 'queries')} from {path}; {report.new_shapes:,} distinct and new. "
+            f"Past queries now show {counted(habits, 'strong habit', 'strong habits')}."
+        )
+    _explain_the_rest(report)
+    if report.bad_files or (report.counts[Outcome.UNPARSED] and not imported):
+        raise typer.Exit(1)
+
+
+def _explain_the_rest(report: "QueryImportReport") -> None:
+    from tacit.history.importer import Outcome
+
+    if count := report.counts[Outcome.PASSED_OVER]:
+        console.print(f"Passed over {count:,} that did not succeed or query no table.")
+    if count := report.counts[Outcome.UNKNOWN_TABLES]:
+        console.print(
+            f"{count:,} read only tables that the catalog lacks, such as {report.unknown_table}. "
+            "If it has them under other names, import again with --catalog, --schema or --connection."
+        )
+    if count := report.counts[Outcome.UNPARSED]:
+        console.print(f"{count:,} could not be parsed. If they are not in Trino's SQL, give --dialect.")
+        for place in report.unparsed_at:
+            errors.print(f"  {place}")
+    for error in report.bad_files:
+        errors.print(f"Error: {error.message} {error.hint or ''}", style="red")

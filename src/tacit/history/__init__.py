@@ -1,0 +1,1 @@
+"""What past queries teach: joins, which tables are used, habits and examples."""

@@ -1,0 +1,203 @@
+"""Finds what most independent queries on a table have in common."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from tacit.catalog.model.facets import digest_of
+from tacit.history.traits import Trait, TraitKind
+from tacit.references import quote_identifier
+
+MIN_USERS = 3
+"""What comes from the audit log is used only where this many users share it."""
+
+_STRONG_SHARE = Fraction(2, 3)
+_STRONG_COUNT = 3
+_MAX_CANDIDATES = 40
+_MAX_HABITS = 12
+_FILTERS = (TraitKind.EXCLUDES, TraitKind.ONLY, TraitKind.IS_NULL, TraitKind.CONDITION)
+_HABITUAL = (*_FILTERS, TraitKind.SCALES, TraitKind.NULLS_OUT, TraitKind.JOINS, TraitKind.LATEST, TraitKind.LAST_DATE)
+# Keeping certain rows is often just what a question asked for; leaving some out seldom is.
+_SELECTIONS = (TraitKind.ONLY, TraitKind.CONDITION)
+
+
+class TableRead(NamedTuple):
+    """What one author's runs of one shape all did with a table."""
+
+    query_id: str
+    author: str
+    is_imported: bool
+    spelling: str
+    traits: frozenset[Trait]
+
+
+@dataclass(frozen=True)
+class Habit:
+    """`followed` of the `of` independent queries that could have had the trait do have it. Nobody has reviewed it."""
+
+    trait: Trait
+    followed: int
+    of: int
+    is_strong: bool
+    """Whether breaking it draws a warning."""
+    keeps_null: bool = False
+    urn: str = ""
+    table: str = ""
+    joined_table: str = ""
+
+    @property
+    def id(self) -> str:
+        """The same for as long as the habit is, however its counts change."""
+        return digest_of(self.urn, self.trait.kind, self.trait.column, *self.trait.detail)
+
+    @property
+    def column(self) -> str:
+        return self.trait.column
+
+    @property
+    def condition(self) -> str:
+        """For a filter, the rows that it keeps."""
+        kind, name, detail = self.trait.kind, quote_identifier(self.column), self.trait.detail
+        if kind == TraitKind.EXCLUDES:
+            if self.keeps_null:
+                return f"{name} IS DISTINCT FROM {detail[0]}"
+            return {"TRUE": f"NOT {name}", "FALSE": name}.get(detail[0], f"{name} <> {detail[0]}")
+        if kind == TraitKind.ONLY:
+            return f"{name} = {detail[0]}" if len(detail) == 1 else f"{name} IN ({', '.join(detail)})"
+        return f"{name} IS NULL" if kind == TraitKind.IS_NULL else detail[0] if kind == TraitKind.CONDITION else ""
+
+    @property
+    def rule(self) -> dict[str, Any] | None:
+        """The same as an entry of `definitions`. A scaling has none, since it does not say which unit is meant."""
+        kind, column, detail = self.trait
+        forms: dict[str, dict[str, Any]] = {
+            TraitKind.LAST_DATE: {"snapshot": column},
+            TraitKind.LATEST: {"latest": {"key": list(detail), "by": column}},
+        }
+        if kind == TraitKind.NULLS_OUT:
+            forms[kind] = {"column": column, "missing": [_plain_value(detail[0])]}
+        elif kind == TraitKind.JOINS:
+            forms[kind] = {"column": column, "joins": f"{self.joined_table}.{detail[1]}"}
+        elif self.condition:
+            forms[kind] = {"always": self.condition}
+        return {"table": self.table, **forms[kind]} if kind in forms else None
+
+    @property
+    def summary(self) -> str:
+        """The habit with its evidence, as a sentence."""
+        (kind, column, detail), table = self.trait, self.table.rpartition(".")[2]
+        queries = f"{self.followed} of {self.of} past queries"
+        if kind == TraitKind.SCALES:
+            factor = Fraction(detail[0])
+            step = (
+                f"multiply it by {float(factor):.10g}" if abs(factor) > 1 else f"divide it by {float(1 / factor):.10g}"
+            )
+            return f"{queries} that sum or average {table}.{column} {step}."
+        if kind == TraitKind.NULLS_OUT:
+            return f"{queries} that sum or average {table}.{column} take {detail[0]} as missing."
+        if kind == TraitKind.JOINS:
+            other = self.joined_table.rpartition(".")[2]
+            return f"{queries} that join {table}.{column} to {other} use {other}.{detail[1]}."
+        if kind == TraitKind.LATEST:
+            return f"{queries} on {table} take only the latest row of each {', '.join(detail)}, by {column}."
+        if kind == TraitKind.LAST_DATE:
+            return f"{queries} on {table} read one {column} at a time."
+        if kind == TraitKind.EXCLUDES:
+            return f"{queries} on {table} leave out the rows where {column} = {detail[0]}."
+        return f"{queries} on {table} keep only the rows where {self.condition}."
+
+    def to_stored(self) -> list[Any]:
+        return [self.trait, self.followed, self.of, self.is_strong, self.keeps_null]
+
+    @classmethod
+    def from_stored(cls, stored: Sequence[Any]) -> "Habit":
+        return cls(stored_trait(stored[0]), *stored[1:])
+
+
+def stored_trait(stored: Sequence[Any]) -> Trait:
+    return Trait(stored[0], stored[1], tuple(stored[2]))
+
+
+def independent(reads: Iterable[TableRead]) -> int:
+    """An author counts once for each shape, and authors who ran the very same text count once together."""
+    return len({(read.query_id, read.spelling) for read in reads})
+
+
+def usable(reads: Collection[TableRead]) -> Collection[TableRead]:
+    """Of reads that have something in common, those that may be counted."""
+    is_shared = len({read.author for read in reads if not read.is_imported}) >= MIN_USERS
+    return reads if is_shared else [read for read in reads if read.is_imported]
+
+
+def habits_among(reads: Collection[TableRead]) -> list[Habit]:
+    """The best supported first."""
+    alike: dict[frozenset[Trait], list[TableRead]] = defaultdict(list)
+    for read in reads:
+        alike[read.traits].append(read)
+    counts = Counter(trait for read in reads for trait in read.traits if trait.kind in _HABITUAL)
+    candidates = sorted((trait for trait in counts if counts[trait] > 1), key=lambda trait: (-counts[trait], trait))
+    habits = [habit for trait in candidates[:_MAX_CANDIDATES] for habit in _habit(trait, alike)]
+    # Keeping only some values implies leaving out the others, which need not be said as well.
+    narrowed = {habit.column for habit in habits if habit.trait.kind == TraitKind.ONLY and habit.is_strong}
+    habits = [habit for habit in habits if habit.trait.kind != TraitKind.EXCLUDES or habit.column not in narrowed]
+    return sorted(habits, key=lambda habit: (not habit.is_strong, -habit.followed, habit.trait))[:_MAX_HABITS]
+
+
+def breaks(traits: frozenset[Trait], trait: Trait) -> bool:
+    return _could_have(traits, trait) and not _has(traits, trait)
+
+
+def _habit(trait: Trait, alike: dict[frozenset[Trait], list[TableRead]]) -> Iterator[Habit]:
+    could = {traits: reads for traits, reads in alike.items() if _could_have(traits, trait)}
+    stating = usable([read for traits, reads in could.items() if trait in traits for read in reads])
+    # Private calls that follow the habit are left out with those that don't, so as not to tilt its share.
+    counted = (lambda read: True) if any(not read.is_imported for read in stating) else (lambda read: read.is_imported)
+    following = [read for traits, reads in could.items() if _has(traits, trait) for read in filter(counted, reads)]
+    followed, of = (
+        independent(following),
+        independent(read for reads in could.values() for read in filter(counted, reads)),
+    )
+    if independent(stating) < 2 or 2 * followed <= of:
+        return
+    if trait.kind in _SELECTIONS:
+        is_enough = len({read.query_id for read in following}) >= _STRONG_COUNT
+    else:
+        is_enough = followed >= _STRONG_COUNT or (followed == of and len({read.author for read in following}) > 1)
+    habit = Habit(trait, followed, of, is_enough and followed >= _STRONG_SHARE * of)
+    keeps_null = Trait(TraitKind.KEEPS_NULL, trait.column)
+    yield replace(habit, keeps_null=any(keeps_null in read.traits for read in stating))
+
+
+def _could_have(traits: frozenset[Trait], trait: Trait) -> bool:
+    if trait.kind in (TraitKind.SCALES, TraitKind.NULLS_OUT):
+        return Trait(TraitKind.TOTALS, trait.column) in traits
+    if trait.kind == TraitKind.JOINS:
+        return any(own[:2] == trait[:2] and own.detail[0] == trait.detail[0] for own in traits)
+    return Trait(TraitKind.PEEK) not in traits
+
+
+def _has(traits: frozenset[Trait], trait: Trait) -> bool:
+    """Outright, or by something that implies it."""
+    if trait in traits:
+        return True
+    if trait.kind == TraitKind.LAST_DATE:
+        return Trait(TraitKind.ONE_DATE, trait.column) in traits
+    kept = [set(own.detail) for own in traits if own[:2] == (TraitKind.ONLY, trait.column)]
+    if trait.kind == TraitKind.ONLY:
+        return any(values <= set(trait.detail) for values in kept)
+    if trait.kind in (TraitKind.EXCLUDES, TraitKind.NULLS_OUT):
+        return trait._replace(kind=TraitKind.EXCLUDES) in traits or any(
+            trait.detail[0] not in values for values in kept
+        )
+    return False
+
+
+def _plain_value(sql: str) -> str | int | float:
+    if sql.endswith("'"):
+        return sql[sql.index("'") + 1 : -1].replace("''", "'")
+    try:
+        return int(sql) if sql.lstrip("-").isdigit() else float(sql)
+    except ValueError:
+        return sql

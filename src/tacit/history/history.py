@@ -1,0 +1,112 @@
+"""Every read of what past queries teach. Each takes the caller, and shows nothing that the caller is barred from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from tacit.access.caller import Caller
+from tacit.catalog.catalog import Catalog
+from tacit.catalog.model.types import Table
+from tacit.history.examples import masked_text, read_example
+from tacit.history.habits import Habit, breaks
+from tacit.history.joins import joined_columns
+from tacit.history.reading import TableResolver
+from tacit.history.records import GENERATION
+from tacit.history.traits import TraitKind, traits_of
+from tacit.index.documents import Document
+from tacit.sql.parser import TooComplex
+from tacit.store.cache import Cached
+from tacit.store.engine import Store
+from tacit.store.tables.history import summaries
+
+_WITHOUT_VALUES = (TraitKind.IS_NULL, TraitKind.SCALES, TraitKind.JOINS, TraitKind.LATEST, TraitKind.LAST_DATE)
+
+
+@dataclass(frozen=True)
+class TableUse:
+    """Counts of independent queries: all that read a table, and those that also read each other one, by URN."""
+
+    reads: int = 0
+    read_with: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class QueryExample:
+    reference: str
+    sql: str
+    urns: tuple[str, ...]
+
+
+class History:
+    def __init__(self, store: Store, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._summaries = Cached(store, GENERATION, _load)
+
+    def use(self, caller: Caller, urns: Iterable[str]) -> dict[str, TableUse]:
+        """Tables that no past query reads are left out."""
+        known = self._summaries.get()
+        found = {urn: known[urn][0] for urn in urns if urn in known}
+        named = {*found, *(other for use in found.values() for other in use.read_with)}
+        if not (barred := self._catalog.barred_among(caller, named) if found else ()):
+            return found
+        return {
+            urn: TableUse(use.reads, {other: count for other, count in use.read_with.items() if other not in barred})
+            for urn, use in found.items()
+            if urn not in barred
+        }
+
+    def habits(self, caller: Caller, tables: Iterable[Table]) -> list[Habit]:
+        """Of tables that the catalog has given this caller: for each, the best supported first."""
+        known = self._summaries.get()
+        return [
+            shown
+            for table in tables
+            if table.urn in known
+            for habit in known[table.urn][1]
+            if (shown := self._shown(caller, table, habit))
+        ]
+
+    def all_habits(self, caller: Caller) -> list[Habit]:
+        """Of every table that the caller may see, the most read table first."""
+        known = self._summaries.get()
+        urns = sorted((urn for urn in known if known[urn][1]), key=lambda urn: (-known[urn][0].reads, urn))
+        tables = self._catalog.tables(caller, urns)
+        return self.habits(caller, (tables[urn] for urn in urns if urn in tables))
+
+    def example(self, caller: Caller, document: Document) -> QueryExample | None:
+        """A document of `Source.PAST_QUERIES` as it may be shown. None if it is barred, or breaks a strong habit."""
+        reading = read_example(TableResolver(self._catalog, document.connection), document.payload["sql"])
+        tables = self._catalog.tables(caller, reading.urns, connection=document.connection) if reading else {}
+        if reading is None or len(tables) < len(reading.urns):
+            return None
+        try:
+            traits = traits_of(reading, joined_columns(reading))
+        except (TooComplex, RecursionError):
+            return None
+        if any(
+            habit.is_strong and breaks(traits[habit.urn], habit.trait) for habit in self.habits(caller, tables.values())
+        ):
+            return None
+        return QueryExample(document.reference, masked_text(self._catalog, reading, caller), tuple(reading.urns))
+
+    def _shown(self, caller: Caller, table: Table, habit: Habit) -> Habit | None:
+        kind, column, detail = habit.trait
+        needed = (column, *detail) if kind == TraitKind.LATEST else (column,)
+        if not all(map(table.column, needed)):
+            return None
+        if kind not in _WITHOUT_VALUES and column in self._catalog.private_columns(caller, table):
+            return None
+        if kind != TraitKind.JOINS:
+            return replace(habit, urn=table.urn, table=table.name)
+        other = self._catalog.table(caller, detail[0])
+        if other is None or other.column(detail[1]) is None:
+            return None
+        return replace(habit, urn=table.urn, table=table.name, joined_table=other.name)
+
+
+def _load(db: sa.Connection) -> dict[str, tuple[TableUse, list[Habit]]]:
+    return {
+        row.urn: (TableUse(row.reads, row.read_with), [*map(Habit.from_stored, row.habits)])
+        for row in db.execute(summaries.select())
+    }
