@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tacit.access.sessions import Sessions
 from tacit.audit.jobs import schedule_upkeep
 from tacit.audit.queries import AuditQueries
+from tacit.catalog.access import build_access
 from tacit.catalog.services import CatalogServices, build_catalog
 from tacit.claims.claims import Claims, build_claims
 from tacit.config import Settings
@@ -77,8 +78,9 @@ def build_app(settings: Settings) -> App:
     index = build_index(core)
     query = build_query(core, index)
     claims = build_claims(core, query)
-    placements = Placements(core.store, claims)
-    catalog = build_catalog(core, index, query, placements)
+    access = build_access(core, query)
+    placements = Placements(core.store, claims, access)
+    catalog = build_catalog(core, index, query, access, placements)
     datahub = build_datahub(core, query, catalog)
     definitions = build_definitions(core, query, catalog)
     history = build_history(core, index, catalog)

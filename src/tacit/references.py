@@ -10,6 +10,7 @@ MEMORY_PREFIX = "mcp:memory:"
 FACT_PREFIXES = (INSIGHT_PREFIX, MEMORY_PREFIX)
 CALL_PREFIX = "mcp:call:"
 CONNECTION_PREFIX = "mcp:connection:"
+ENDPOINT_PREFIX = "mcp:endpoint:"
 DATASET_PREFIX = "urn:li:dataset:"
 
 TABLE_FILE = re.compile(r"\.(?:[ct]sv(?:\.gz)?|(?:(?:snappy|zstd|gz|gzip)\.)?parquet)(?!\.?\w)", re.IGNORECASE)
@@ -104,6 +105,13 @@ def entity_urn(kind: str, name: str) -> str:
 
 def mcp_reference(type_: str, id_: str) -> str:
     return f"mcp:{type_}:{id_}"
+
+
+def reference_parts(reference: str) -> tuple[str, str]:
+    """The two halves of `mcp:connection:(kind,name)` or `mcp:endpoint:(name,operation)`."""
+    parsed = parse_mcp_reference(reference)
+    first, _, second = (parsed.id if parsed else "").removeprefix("(").removesuffix(")").partition(",")
+    return first.strip(), second.strip()
 
 
 def connection_reference(kind: str, name: str) -> str:

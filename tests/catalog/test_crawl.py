@@ -200,5 +200,5 @@ def test_where_queries_run_as_the_caller_nothing_is_sampled_and_names_follow_the
     # The shared Trino has no access rules, so a table that it stops listing stands in for one that it denies.
     trino.rows(f"DROP TABLE {kilns}")
     assert table_of(server, kilns, "colleague") is None
-    assert urn(kilns) in server.app.catalog.catalog.barred_urns(server.caller("colleague"))
+    assert urn(kilns) in server.app.catalog.catalog.access.barred(server.caller("colleague"))
     assert table_of(server, kilns, "analyst") is not None

@@ -116,7 +116,7 @@ def test_a_persona_without_the_connection_sees_none_of_its_tables(server):
     catalog = server.app.catalog.catalog
 
     assert catalog.browse(server.caller("outsider"), within="mill").total == 0
-    assert catalog.barred_urns(server.caller("analyst")) == frozenset()
-    assert catalog.barred_among(server.caller("yard"), [urn("mill.office.new"), urn("sacks")]) == {
+    assert catalog.access.barred(server.caller("analyst")) == frozenset()
+    assert catalog.access.barred_among(server.caller("yard"), [urn("mill.office.new"), urn("sacks")]) == {
         urn("mill.office.new")
     }

@@ -7,7 +7,7 @@ import pytest
 
 from tests.portal.support import Visitor
 from tests.team import test_leaks
-from tests.team.test_leaks import BARRED, ORDERS, PRIVATE, SALARIES, UNREVIEWED, sightings
+from tests.team.test_leaks import BARRED, PRIVATE, UNREVIEWED, sightings
 
 world = test_leaks.world
 
@@ -18,20 +18,22 @@ STATEMENTS = ("SELECT * FROM shop.staff.salaries", "SELECT * FROM shop.sales.ord
 @pytest.fixture
 def walk(world):
     """For each route, its requests: the value of the path's parameter, and the fields."""
-    ids, pages, plain = (world.fact, world.memory, world.capture), ("wages", "orders", "wage"), [("", {})]
-    urns = [("", {"urn": urn}) for urn in (SALARIES, ORDERS, "salary")]
-    links = f"[[wages]] [[wage]] {SALARIES} mcp:insight:{world.fact} mcp:memory:{world.memory}"
+    ids, pages, plain = world.facts, ("wages", "orders", "wage", "house"), [("", {})]
+    urns = [("", {"urn": urn}) for urn in (world.salaries, world.orders, "salary")]
+    links = f"[[wages]] [[wage]] {world.salaries} " + " ".join(f"mcp:insight:{id_} mcp:memory:{id_}" for id_ in ids)
     return {
         **{("GET", path): plain for path in ("", "/", "/playground", "/activity", "/activity/gaps", "/memory")},
-        ("GET", "/review"): [("", {"tab": tab, "on": on}) for tab in ("waiting", "applied") for on in ("", SALARIES)],
+        ("GET", "/review"): [
+            ("", {"tab": tab, "on": on}) for tab in ("waiting", "applied") for on in ("", world.salaries)
+        ],
         ("POST", "/review"): [("", {"action": "preview", "fact": f"{id_}:1"}) for id_ in ids],
         ("GET", "/review/{id_}"): [
-            (id_, where) for id_ in ids for where in ({}, {"slug": "wages"}, {"table": SALARIES})
+            (id_, where) for id_ in ids for where in ({}, {"slug": "wages"}, {"table": world.salaries})
         ],
         ("POST", "/review/{id_}"): [(id_, {"action": "apply", "revision": "0"}) for id_ in ids],
-        ("GET", "/changesets"): [*plain, ("", {"on": SALARIES})],
-        ("GET", "/changesets/{id_}"): [(world.changeset, {})],
-        ("POST", "/changesets/{id_}"): [(world.changeset, {})],
+        ("GET", "/changesets"): [*plain, ("", {"on": world.salaries})],
+        ("GET", "/changesets/{id_}"): [(id_, {}) for id_ in world.changesets],
+        ("POST", "/changesets/{id_}"): [(world.changesets[0], {})],
         ("GET", "/pages"): [*plain, ("", {"q": "wages"})],
         **{("GET", f"/pages/{{key}}{part}"): [(key, {}) for key in pages] for part in ("", "/history", "/edit")},
         ("POST", "/pages/{key}/edit"): [("wages", {"title": "W", "body": links})],
@@ -101,7 +103,7 @@ def test_no_one_gets_nothing_and_no_form_passes_without_its_token(world, walk):
 )
 def test_another_person_learns_and_changes_nothing_that_is_not_theirs(world, walk, user, secrets):
     assert sightings(shown_to(Visitor(world.server, user), walk), secrets) == []
-    assert "ibex" in Visitor(world.server).get("/catalog/table", urn=SALARIES).text
+    assert "ibex" in Visitor(world.server).get("/catalog/table", urn=world.salaries).text
     assert Visitor(world.server).get("/pages/wages").status_code == 200
 
 

@@ -8,11 +8,22 @@ import httpx2
 import pytest
 
 from tacit.references import DatasetUrn
-from tests.support.server import ADMIN, PORTAL_API
+from tests.support.server import ADMIN, PORTAL_API, merged
 from tests.support.shop import write_shop
 from tests.team.workload import tool_request
 
-ORDERS, SALARIES = (str(DatasetUrn("trino", f"shop.{name}")) for name in ("sales.orders", "staff.salaries"))
+NO_STAFF = {"schemas": {"deny": ["shop.staff"]}, "connections": {"deny": ["lake"]}}
+# The config, the platform and catalog in its URNs, and what bars the persona.
+SETUPS = {
+    "default": ({}, ("trino", "shop"), NO_STAFF),
+    "mapped": (
+        {"semantic": {"urn_mapping": {"platform": "hive", "catalog_mapping": {"shop": "prod_shop"}}}},
+        ("hive", "prod_shop"),
+        NO_STAFF,
+    ),
+    "instance": ({"toolkits": {"trino": {"config": {"platform_instance": "eu"}}}}, ("trino", "eu.shop"), NO_STAFF),
+    "connection": ({}, ("trino", "shop"), {"connections": {"deny": ["local", "lake"]}}),
+}
 PAGES = f"{PORTAL_API}/knowledge-pages"
 # Words that stand in one place each, and in no request of the walk.
 BARRED = {
@@ -22,6 +33,10 @@ BARRED = {
     "description": "quokka",
     "page": "marmot",
     "fact": "ibex",
+    "fact on both tables": "narwhal",
+    "fact's definition": "pangolin",
+    "page's definition": "dugong",
+    "saved query": "gharial",
 }
 PRIVATE = {"memory": "tapir", "statement": "okapi"}
 UNREVIEWED = {"capture": "lemur"}
@@ -46,17 +61,24 @@ def proposal(urn, aspect, value):
 
 @pytest.fixture(scope="module")
 def world(serve_for_module, tmp_path_factory, minio):
-    folder = tmp_path_factory.mktemp("leaks")
-    barred = {"schemas": {"deny": ["shop.staff"]}, "connections": {"deny": ["lake"]}}
-    config = {"toolkits": {"s3": {"enabled": True, "instances": {"lake": minio.instance | {"read_only": False}}}}}
-    server = serve_for_module(config, data=write_shop(folder), personas={"barred": barred})
+    return build_world("default", serve_for_module, tmp_path_factory.mktemp("leaks"), minio)
+
+
+def build_world(setup, serve, folder, minio):
+    config, (platform, catalog), barred = SETUPS[setup]
+    orders, salaries = (str(DatasetUrn(platform, f"{catalog}.{name}")) for name in ("sales.orders", "staff.salaries"))
+    lake = {"toolkits": {"s3": {"enabled": True, "instances": {"lake": minio.instance | {"read_only": False}}}}}
+    data = write_shop(folder)
+    (data / "sales/latest.csv").symlink_to("../staff/salaries.csv")
+    (data / "public").symlink_to("staff")
+    server = serve(merged(lake, config), data=data, personas={"barred": barred})
     upstream = {
         "upstreams": [
-            {"dataset": SALARIES, "type": "TRANSFORMED", "auditStamp": {"time": 0, "actor": "urn:li:corpuser:etl"}}
+            {"dataset": salaries, "type": "TRANSFORMED", "auditStamp": {"time": 0, "actor": "urn:li:corpuser:etl"}}
         ]
     }
-    described = proposal(SALARIES, "datasetProperties", {"description": "Wages of the quokka team."})
-    (folder / "catalog.json").write_text(json.dumps([described, proposal(ORDERS, "upstreamLineage", upstream)]))
+    described = proposal(salaries, "datasetProperties", {"description": "Wages of the quokka team."})
+    (folder / "catalog.json").write_text(json.dumps([described, proposal(orders, "upstreamLineage", upstream)]))
     assert server.cli("import", "catalog", folder / "catalog.json").exit_code == 0
     http = server.client().http
     http.post(
@@ -64,39 +86,70 @@ def world(serve_for_module, tmp_path_factory, minio):
         json={
             "slug": "wages",
             "title": "Wages for marmot staff",
-            "body": f"Wages in {SALARIES} are yearly. See [[orders]].",
+            "body": f"Wages in {salaries} are yearly. See [[orders]].",
         },
     ).raise_for_status()
     http.post(
-        PAGES, json={"slug": "orders", "title": "Orders", "body": f"Orders are in {ORDERS}. See [[wages]]."}
+        PAGES, json={"slug": "orders", "title": "Orders", "body": f"Orders are in {orders}. See [[wages]]."}
     ).raise_for_status()
 
-    def capture(kind, content, urn):
-        return server.ok("memory_capture", user="analyst", type=kind, content=content, entity_urns=[urn])["id"]
+    def segment(term, word):
+        inside = f"order_id IN (SELECT staff_id AS {word} FROM staff.salaries)"
+        return {"term": term, "table": "shop.sales.orders", "segment": inside}
 
-    fact = capture("business_knowledge", "Wages leave out the ibex bonus.", SALARIES)
+    properties = {"definitions": [segment("house order", "dugong")]}
+    page = {"slug": "house", "title": "House orders", "body": "Orders of our own.", "properties": properties}
+    http.post(PAGES, json=page).raise_for_status()
+
+    def capture(kind, content, *urns, **more):
+        return server.ok("memory_capture", user="analyst", type=kind, content=content, entity_urns=urns, **more)["id"]
+
+    def place_on_orders(*facts, **change):
+        change = {"change_type": "update_description"} | change
+        applied = server.ok("apply_knowledge", action="apply", entity_urn=orders, changes=[change], insight_ids=facts)
+        return applied["changeset_id"]
+
+    both = capture("business_knowledge", "Orders pay for the narwhal fund.", orders, salaries)
+    inside = segment("inside order", "pangolin")
+    defining = capture("business_knowledge", "'Inside order' means one of ours.", orders, definition=inside)
+    changesets = [
+        place_on_orders(both, detail="Orders pay for the narwhal fund."),
+        place_on_orders(defining, detail="'Inside order' means one of ours."),
+        place_on_orders(
+            change_type="add_curated_query", detail="Pay", query_sql="SELECT 1 gharial FROM staff.salaries"
+        ),
+        place_on_orders(detail="One row is one order."),
+    ]
+
+    fact = capture("business_knowledge", "Wages leave out the ibex bonus.", salaries)
     change = {"change_type": "update_description", "detail": "Wages leave out the ibex bonus."}
-    applied = server.ok("apply_knowledge", action="apply", entity_urn=SALARIES, changes=[change], insight_ids=[fact])
+    applied = server.ok("apply_knowledge", action="apply", entity_urn=salaries, changes=[change], insight_ids=[fact])
     handle = server.ok("platform_info", user="analyst")["session_id"]
     call = server.ok(
         "trino_query", user="analyst", sql="SELECT count(*) AS okapi FROM shop.sales.orders", session_id=handle
     )
     found = SimpleNamespace(
         server=server,
-        fact=fact,
-        changeset=applied["changeset_id"],
+        orders=orders,
+        salaries=salaries,
+        changesets=[applied["changeset_id"], *changesets],
         handle=handle,
         call=call["call_reference"]["call_id"],
-        memory=capture("personal_preference", "I like orders sorted the tapir way.", ORDERS),
-        capture=capture("business_knowledge", "Orders of the lemur region are void.", ORDERS),
+        facts=[
+            fact,
+            both,
+            defining,
+            capture("personal_preference", "I like orders sorted the tapir way.", orders),
+            capture("business_knowledge", "Orders of the lemur region are void.", orders),
+        ],
     )
     server.settle()
     return found
 
 
 def tool_calls(world):
-    ids = [world.fact, world.memory, world.capture]
-    tables = ["shop.staff.salaries", "shop.sales.orders"]
+    ids = world.facts
+    tables = ["shop.staff.salaries", "shop.sales.orders", "shop.sales.latest", "shop.public.salaries"]
     statements = [f"SELECT * FROM {table}" for table in tables] + [
         "SELECT * FROM shop.information_schema.columns",
         "SELECT nope FROM shop.staff.salaries",
@@ -113,11 +166,14 @@ def tool_calls(world):
         "SELECT * FROM system.runtime.queries",
     ]
     references = [
-        SALARIES,
-        ORDERS,
+        world.salaries,
+        world.orders,
         *tables,
         "wages",
         "wage",
+        "house",
+        "house order",
+        "inside order",
         "mcp:knowledge_page:orders",
         f"mcp:call:{world.call}",
         f"mcp:session:{world.handle}",
@@ -126,16 +182,24 @@ def tool_calls(world):
     urns = [{"urn": urn} for urn in (*references, "salaries", "salary")]
     objects = [
         {"bucket": "shop", "key": key, "connection": "shop"}
-        for key in ("staff/salaries.csv", "sales/../staff/salaries.csv")
+        for key in ("staff/salaries.csv", "sales/../staff/salaries.csv", "sales/latest.csv", "public/salaries.csv")
     ]
     sources = ["catalog", "knowledge_pages", "memory", "insights"]
     return {
         "platform_info": [{}],
         "list_connections": [{}],
         "search": [
-            {"intent": intent} for intent in ("wages of staff", "orders", "salaries bonus", "how I like orders sorted")
+            {"intent": intent}
+            for intent in (
+                "wages of staff",
+                "orders",
+                "salaries bonus",
+                "how I like orders sorted",
+                "house and inside orders",
+                "latest",
+            )
         ]
-        + [{"entity_urns": [urn]} for urn in (SALARIES, ORDERS)]
+        + [{"entity_urns": [urn]} for urn in (world.salaries, world.orders)]
         + [{"sources": [source]} for source in sources]
         + [{"intent": "orders wages", "status": status} for status in ("pending", "applied")],
         "fetch": [{"reference": reference, "depth": 2} for reference in references],
@@ -187,7 +251,7 @@ def tool_calls(world):
             *(
                 {"action": action, "entity_urn": urn}
                 for action in ("review", "synthesize", "list_changesets")
-                for urn in (SALARIES, ORDERS)
+                for urn in (world.salaries, world.orders)
             ),
             *({"action": "apply", "insight_ids": [id_], "preview": True} for id_ in ids),
             {
@@ -202,7 +266,7 @@ def tool_calls(world):
 
 def route_requests(world):
     """For each route outside the admin API: the values of its path parameter, and the request's options."""
-    pages, words = ["wages", "orders"], {"params": {"q": "wages", "urn": SALARIES}}
+    pages, words = ["wages", "orders", "house"], {"params": {"q": "wages", "urn": world.salaries}}
     return {
         ("GET", "/metrics"): ([""], {}),
         ("GET", PAGES): ([""], {}),
@@ -278,6 +342,25 @@ def test_the_admin_api_is_closed_to_every_other_persona(world, user):
     for method, path in routes_of(world.server):
         if path.startswith(f"{ADMIN}/"):
             assert send(world.server.client(user).http, method, path).status_code == 401, path
+
+
+@pytest.mark.parametrize("setup", ["mapped", "instance", "connection"])
+def test_a_barred_persona_learns_nothing_however_tables_are_named_or_barred(setup, serve, tmp_path, minio):
+    world = build_world(setup, serve, tmp_path, minio)
+    assert not (leaks := sightings(everything_shown_to(world, "barred"), BARRED | PRIVATE)), "\n".join(map(str, leaks))
+    orders = world.server.ok("fetch", reference="shop.sales.orders")["document"]
+    assert orders["reference"] == world.orders
+    assert "narwhal" in json.dumps(orders)
+
+
+def test_a_link_to_a_barred_object_is_barred(serve, tmp_path):
+    data = write_shop(tmp_path)
+    (data / "sales/pay.txt").symlink_to("../staff/salaries.csv")
+    server = serve(data=data, personas={"barred": {"objects": {"deny": ["shop/staff/"]}}})
+    assert "zircon" in server.ok("s3_get_object", bucket="shop", key="sales/pay.txt")["content"]
+    assert server.fails("s3_get_object", user="barred", bucket="shop", key="sales/pay.txt")["code"] == "not_found"
+    listed = server.ok("s3_list_objects", user="barred", bucket="shop", prefix="sales/")["objects"]
+    assert [each["key"] for each in listed] == ["sales/orders.csv"]
 
 
 def test_a_barred_persona_learns_nothing_of_the_barred_schema(world):

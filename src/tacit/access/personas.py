@@ -3,8 +3,10 @@
 import sqlalchemy as sa
 
 from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, local_caller
+from tacit.access.links import LinkedTables
 from tacit.config import Settings
 from tacit.config.access import PersonaSection
+from tacit.connectors.embedded.folder import DataFolder
 from tacit.errors import Conflict, NotFound, Unauthorized
 from tacit.store.cache import Cached
 from tacit.store.engine import Store
@@ -20,6 +22,7 @@ class Personas:
         self._settings = settings
         self._store = store
         self._all = Cached(store, _GENERATION, self._load)
+        self._links = LinkedTables(DataFolder(settings.data)) if settings.data else None
         self.local = local_caller(settings)
 
     def caller(self, identity: Identity) -> Caller:
@@ -32,7 +35,7 @@ class Personas:
                 f"No persona matches the roles of {identity.email}.",
                 hint="Ask an administrator for a role that a persona lists.",
             )
-        return Caller(
+        caller = Caller(
             identity.user_id,
             identity.email,
             name,
@@ -42,6 +45,7 @@ class Personas:
             offered=self.local.offered,
             claims=identity.claims,
         )
+        return self._links.restrict(caller) if self._links else caller
 
     def all(self) -> dict[str, PersonaSection]:
         return self._all.get()

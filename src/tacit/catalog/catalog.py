@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
+from tacit.catalog.access import Access
 from tacit.catalog.ingest.indexer import Indexer
 from tacit.catalog.model.mentions import file_readings
 from tacit.catalog.model.naming import UrnScheme, rule_for
@@ -15,14 +16,12 @@ from tacit.catalog.model.progress import IngestProgress
 from tacit.catalog.model.sensitivity import without_values
 from tacit.catalog.model.types import Direction, Entity, IndexingStatus, Join, Lineage, Resolution, Table, TablePage
 from tacit.catalog.model.urns import canonical_urn
-from tacit.catalog.read.cache import Snapshots
 from tacit.catalog.read.entities import Entities
 from tacit.catalog.read.joins import joins_of
 from tacit.catalog.read.lineage import walk
 from tacit.catalog.read.lookup import TableLookup
 from tacit.catalog.read.reader import CatalogReader
 from tacit.catalog.read.status import indexing_status
-from tacit.catalog.read.visibility import Visibility
 from tacit.errors import InvalidArguments, NotFound
 from tacit.references import TableName
 from tacit.store.engine import Store
@@ -65,11 +64,10 @@ class UnknownTables:
 
 @dataclass(frozen=True)
 class Catalog:
+    access: Access
     _settings: Settings
     _store: Store
-    _snapshots: Snapshots
     _reader: CatalogReader
-    _visibility: Visibility
     _entities: Entities
     _indexer: Indexer
     _progress: IngestProgress
@@ -78,7 +76,7 @@ class Catalog:
     def tables(self, caller: Caller, urns: Iterable[str], *, connection: str | None = None) -> dict[str, Table]:
         """By each URN as it was given, in any spelling. Unknown and barred ones are left out."""
         with self._store.read():
-            return self._reader.tables(caller, self._snapshots.current(), urns, connection)
+            return self._reader.tables(caller, self.access.snapshots.current(), urns, connection)
 
     def table(self, caller: Caller, urn: str, *, connection: str | None = None) -> Table | None:
         return self.tables(caller, [urn], connection=connection).get(urn)
@@ -88,7 +86,7 @@ class Catalog:
     ) -> dict[TableName, Table]:
         """The tables that a statement on this connection reads. An unknown one is fetched in the background."""
         with self._store.read():
-            snapshot = self._snapshots.current()
+            snapshot = self.access.snapshots.current()
             rule = rule_for(snapshot.places.rules, connection)
             urns = {name: rule.urn(name) for name in names if caller.allows_table(*name)}
             tables = self._reader.tables(caller, snapshot, urns.values(), rule.connection)
@@ -167,16 +165,16 @@ class Catalog:
     def joins(self, caller: Caller, urns: Iterable[str]) -> list[Join]:
         """Every known join that touches one of these tables, the surest first."""
         with self._store.read():
-            snapshot = self._snapshots.current()
+            snapshot = self.access.snapshots.current()
             joins = joins_of(snapshot, set(map(canonical_urn, urns)))
-            hidden = self._visibility.hidden(
+            hidden = self.access.visibility.hidden(
                 caller, snapshot, (urn for j in joins for urn in (j.left_urn, j.right_urn))
             )
         return [join for join in joins if join.left_urn not in hidden and join.right_urn not in hidden]
 
     def lineage(self, caller: Caller, urn: str, *, direction: Direction = "downstream", depth: int = 1) -> Lineage:
         with self._store.read() as db:
-            snapshot, start = self._snapshots.current(), self.table(caller, urn)
+            snapshot, start = self.access.snapshots.current(), self.table(caller, urn)
             if start is None:
                 return Lineage((), ())
             return walk(
@@ -185,38 +183,23 @@ class Catalog:
                 start,
                 direction,
                 depth,
-                lambda urns: self._visibility.hidden(caller, snapshot, urns),
+                lambda urns: self.access.visibility.hidden(caller, snapshot, urns),
             )
 
     def entities(self, caller: Caller, urns: Collection[str]) -> dict[str, Entity]:
         """Glossary terms, tags, domains, data products and saved queries."""
         with self._store.read():
-            return self._entities.get(caller, self._snapshots.current(), urns)
+            return self._entities.get(caller, self.access.snapshots.current(), urns)
 
     def entity_named(self, caller: Caller, kind: str, name: str) -> list[Entity]:
         """Those whose name, id or synonym this is, whatever its case and spacing."""
         with self._store.read():
-            return self._entities.named(caller, self._snapshots.current(), kind, name)
+            return self._entities.named(caller, self.access.snapshots.current(), kind, name)
 
     def entity_names(self, caller: Caller, kind: str) -> dict[str, str]:
         """The lower-case name of every entity of a kind, by URN, in order of name."""
         with self._store.read():
-            return self._entities.names(caller, self._snapshots.current(), kind)
-
-    def barred_urns(self, caller: Caller) -> frozenset[str]:
-        """Every URN in the catalog that the caller may not know of. Empty at once for a caller with no bars."""
-        with self._store.read():
-            return self._visibility.barred(caller, self._snapshots.current())
-
-    def barred_among(self, caller: Caller, urns: Collection[str]) -> set[str]:
-        """Those of these URNs, as given, that the caller may not know of, even if the catalog does not have them."""
-        with self._store.read():
-            snapshot = self._snapshots.current()
-            if not self._visibility.restricts(caller, snapshot.places):
-                return set()
-            hidden = self._visibility.hidden(caller, snapshot, map(canonical_urn, urns))
-            barred = self._visibility.barred(caller, snapshot)
-        return {urn for urn in urns if urn in barred or canonical_urn(urn) in hidden}
+            return self._entities.names(caller, self.access.snapshots.current(), kind)
 
     def private_columns(self, caller: Caller, table: Table) -> set[str]:
         """The lower-case names of the columns of which the caller may be shown no value from anyone else's query."""
@@ -231,15 +214,15 @@ class Catalog:
         return canonical_urn(urn)
 
     def urn_of(self, name: TableName, *, connection: str | None = None) -> str:
-        return rule_for(self._snapshots.current().places.rules, connection).urn(name)
+        return rule_for(self.access.snapshots.current().places.rules, connection).urn(name)
 
     def status(self, caller: Caller) -> IndexingStatus:
         with self._store.read():
-            return indexing_status(caller, self._settings, self._snapshots.current().places, self._progress)
+            return indexing_status(caller, self._settings, self.access.snapshots.current().places, self._progress)
 
     def refresh(self, urns: Iterable[str]) -> None:
         """Call this, inside the same write, when what is promoted onto these URNs has changed."""
         self._indexer.refresh(urns, announce=False)
 
     def _lookup(self, caller: Caller) -> TableLookup:
-        return TableLookup(caller, self._snapshots.current(), self._reader, self._visibility)
+        return TableLookup(caller, self.access.snapshots.current(), self._reader, self.access.visibility)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tacit.catalog.access import Access
 from tacit.catalog.catalog import Catalog, UnknownTables
 from tacit.catalog.ingest.crawler import Crawler
 from tacit.catalog.ingest.importer import Importer
@@ -17,11 +18,9 @@ from tacit.catalog.model.naming import Naming
 from tacit.catalog.model.overlay import Overlay
 from tacit.catalog.model.progress import IngestProgress
 from tacit.catalog.model.sensitivity import Sensitivity
-from tacit.catalog.read.cache import Snapshots
 from tacit.catalog.read.entities import Entities
 from tacit.catalog.read.inheritance import Inheritor
 from tacit.catalog.read.reader import CatalogReader
-from tacit.catalog.read.visibility import Visibility
 
 if TYPE_CHECKING:
     from tacit.core import Core
@@ -50,11 +49,13 @@ class CatalogServices:
             self._index.embed_pending()
 
 
-def build_catalog(core: Core, index: Index, query: QueryServices, placements: Overlay) -> CatalogServices:
+def build_catalog(
+    core: Core, index: Index, query: QueryServices, access: Access, placements: Overlay
+) -> CatalogServices:
     settings, store, jobs = core.settings, core.store, core.jobs
     lineage = settings.semantic.lineage
-    naming, progress = Naming(settings, query.connections), IngestProgress(store)
-    snapshots, visibility = Snapshots(store, naming), Visibility(query.access)
+    naming, snapshots, visibility = access.naming, access.snapshots, access.visibility
+    progress = IngestProgress(store)
     sensitivity = Sensitivity(settings.catalog.values.sensitive_tags)
     reader = CatalogReader(visibility, placements, Inheritor(lineage), sensitivity)
     entities = Entities(reader, visibility, placements)
@@ -68,7 +69,7 @@ def build_catalog(core: Core, index: Index, query: QueryServices, placements: Ov
     upkeep.register()
     jobs.handle(RELABEL, indexer.relabel)
     unknown = UnknownTables(jobs, progress)
-    catalog = Catalog(settings, store, snapshots, reader, visibility, entities, indexer, progress, unknown)
+    catalog = Catalog(access, settings, store, reader, entities, indexer, progress, unknown)
     return CatalogServices(
         catalog,
         writer,

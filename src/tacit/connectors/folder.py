@@ -48,6 +48,14 @@ class FolderStore:
         narrowed._bucket = self._bucket if allows((catalog,)) else ""
         return narrowed
 
+    def showing(self, allows: Callable[[str, str], bool]) -> "FolderStore":
+        """The folder without the files whose bucket and key `allows` refuses, and without links to them."""
+        narrowed = copy.copy(self)
+        narrowed._shows = lambda path: (
+            self._shows(path) and allows(self._bucket, path.relative_to(self._root).as_posix())
+        )
+        return narrowed
+
     def buckets(self) -> list[Bucket]:
         return [Bucket(self._bucket)] if self._bucket and self._root.is_dir() else []
 

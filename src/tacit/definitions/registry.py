@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
-from tacit.definitions.validation import Validator, probe
+from tacit.definitions.validation import Validator
 from tacit.references import FACT_PREFIXES, PAGE_PREFIX
-from tacit.sql.statement import parse
 from tacit.store.cache import Cached
 from tacit.store.tables.definitions import definitions as definitions_table
 from tacit.text.terms import term_words
@@ -118,14 +117,18 @@ class Definitions:
         rows = [row for row in rows if row.private_to in (None, caller.user_id) and _in_layers(caller, row.reference)]
         if not rows:
             return []
+        if self._catalog.access.is_limited(caller):
+            rows = [row for row in rows if self._may_run(caller, row.definition)]
         urns = {row.definition.urn for row in rows}
         tables = self._catalog.tables(caller, urns)
-        barred = self._catalog.tables(Caller.system(), urns - tables.keys()) if len(tables) < len(urns) else {}
         return [
             StoredDefinition(row.reference, row.definition, _missing(row, tables.get(row.definition.urn)))
             for row in rows
-            if row.definition.urn not in barred and _may_run(caller, row.definition)
         ]
+
+    def _may_run(self, caller: Caller, definition: SqlDefinition) -> bool:
+        reachable = not definition.connection or caller.allows_connection(definition.connection)
+        return reachable and self._catalog.access.allows_definitions(caller, [definition])
 
 
 def _load(db: sa.Connection) -> _Snapshot:
@@ -146,16 +149,6 @@ def _in_layers(caller: Caller, reference: str) -> bool:
     if reference.startswith(PAGE_PREFIX):
         return caller.sees_pages
     return caller.sees_memory if reference.startswith(FACT_PREFIXES) else caller.sees_catalog
-
-
-def _may_run(caller: Caller, definition: SqlDefinition) -> bool:
-    """Its subqueries may name more tables than its own."""
-    if definition.connection and not caller.allows_connection(definition.connection):
-        return False
-    if not caller.bound_to_tables:
-        return True
-    tables = parse(probe(definition)).tables
-    return all(len(table.parts) == 3 and caller.allows_table(*table.parts) for table in tables)
 
 
 def _missing(row: _Row, table: Table | None) -> tuple[str, ...]:

@@ -204,7 +204,7 @@ class Enricher:
             yield from column_pieces(focus, filtering=self._settings.column_context_filtering)
 
     def _suggest_similar(self, caller: Caller, subject: TableSubject, context: _Context) -> None:
-        limit, barred = self._settings.semantic_fallback_top_k, self._catalog.barred_urns(caller)
+        limit, barred = self._settings.semantic_fallback_top_k, self._catalog.access.barred(caller)
         found = self._index.find(caller, subject.table.table, Source.CATALOG, limit=limit, barred=barred)
         if similar := self._catalog.tables(caller, [match.document.reference for match in found]):
             context.pieces.append(fallback_piece(subject.table, list(similar.values())))

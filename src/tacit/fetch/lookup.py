@@ -14,9 +14,8 @@ from tacit.fetch.documents import Found, signpost
 from tacit.memory.facts import Facts
 from tacit.pages.model import Page
 from tacit.pages.services import PageServices
-from tacit.pages.visibility import reference_parts
 from tacit.query.services import QueryServices
-from tacit.references import DATASET_PREFIX, FACT_PREFIXES, PAGE_PREFIX, parse_urn
+from tacit.references import DATASET_PREFIX, FACT_PREFIXES, PAGE_PREFIX, parse_urn, reference_parts
 from tacit.review.provenance import Provenance
 from tacit.text.terms import same_term
 

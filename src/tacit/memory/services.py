@@ -45,7 +45,7 @@ def build_memory(
 ) -> MemoryServices:
     records = Records(core.store)
     ledger = Ledger(core.store, records, index, claims, definitions)
-    sight = Sight(catalog.catalog, query)
+    sight = Sight(catalog.catalog.access)
     viewer = Viewer(records, claims, sight)
     filer = Filer(catalog.catalog, query)
     drafter = Drafter(records, filer)

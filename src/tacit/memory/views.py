@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -11,66 +11,23 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.urns import default_name
 from tacit.clock import now, rfc3339
 from tacit.index.documents import Source
-from tacit.memory.model import Fact, FactView, Kind, LinkOrigin, Revision, Status, insight_reference, memory_reference
+from tacit.memory.model import Fact, FactView, Kind, Revision, Status, insight_reference, memory_reference
 from tacit.memory.records import Records, has_term, live_for
-from tacit.references import parse_dataset_urn
+from tacit.memory.visibility import FactVisibility
+from tacit.memory.visibility import Wording as Wording
 from tacit.store.tables.facts import facts
 from tacit.text.output import without_empty
 from tacit.text.terms import fingerprint
 
 if TYPE_CHECKING:
-    from tacit.catalog.catalog import Catalog
     from tacit.claims.claims import Claims
     from tacit.claims.model import ClaimStatus
-    from tacit.query.services import QueryServices
 
-Wording = tuple[Fact, Revision]
+
+Sight = FactVisibility
 
 _YOURS = "This is yours and unreviewed. Everyone else is given {}, which says otherwise."
 _SHARED = "This is what everyone is given. Your unreviewed {} says otherwise."
-
-
-class Sight:
-    """What a persona may not query, it may not learn of through the facts filed on it."""
-
-    def __init__(self, catalog: Catalog, query: QueryServices) -> None:
-        self._catalog = catalog
-        self._query = query
-
-    def barred(self, caller: Caller) -> frozenset[str]:
-        return self._catalog.barred_urns(caller) | self._barred_references(caller)
-
-    def is_limited(self, caller: Caller) -> bool:
-        return caller.bound_to_tables or bool(self.barred(caller))
-
-    def hidden(self, caller: Caller, revisions: Iterable[Revision]) -> frozenset[str]:
-        """The links of these revisions that the caller is barred from."""
-        urns = {link.urn for revision in revisions for link in revision.links}
-        hidden = self._catalog.barred_among(caller, urns) if urns else set()
-        if any(urn.startswith("mcp:") for urn in urns):
-            hidden |= urns & self._barred_references(caller)
-        return frozenset(hidden)
-
-    def visible(self, caller: Caller, found: Sequence[Fact]) -> list[Fact]:
-        hidden = self.hidden(caller, (fact.latest for fact in found))
-        return [fact for fact in found if may_see(caller, fact, fact.latest, hidden)]
-
-    def _barred_references(self, caller: Caller) -> set[str]:
-        closed = {each.reference for each in self._query.connections.all() if not caller.allows_connection(each.name)}
-        return closed | self._query.apis.barred_references(caller)
-
-
-def names_barred_table(caller: Caller, urn: str) -> bool:
-    """By its name alone, for the overlay, which the catalog is built on and so can't ask it."""
-    dataset = parse_dataset_urn(urn) if caller.bound_to_tables else None
-    parts = dataset.name.split(".") if dataset and dataset.platform == "trino" else []
-    return len(parts) == 3 and not caller.allows_table(*parts)
-
-
-def may_see(caller: Caller, fact: Fact, revision: Revision, hidden: Collection[str]) -> bool:
-    # The source of a derived table is not what the fact is about, and authors know what they typed.
-    harmless = (LinkOrigin.LINEAGE, LinkOrigin.UNKNOWN) if fact.author_id == caller.user_id else (LinkOrigin.LINEAGE,)
-    return not any(link.urn in hidden and link.origin not in harmless for link in revision.links)
 
 
 def wordings(caller: Caller, fact: Fact) -> list[Wording]:
@@ -91,7 +48,7 @@ def caveats(fact: Fact, *, checked: bool) -> list[str]:
 
 
 class Viewer:
-    def __init__(self, records: Records, claims: Claims, sight: Sight) -> None:
+    def __init__(self, records: Records, claims: Claims, sight: FactVisibility) -> None:
         self._records = records
         self._claims = claims
         self._sight = sight
@@ -99,10 +56,10 @@ class Viewer:
         self._related = records.prepare(live_for(sa.bindparam("user")), related)
 
     def views(self, caller: Caller, found: Sequence[Wording], limit: int | None = None) -> list[FactView]:
-        hidden = self._sight.hidden(caller, (revision for _, revision in found))
-        found = [(fact, revision) for fact, revision in found if may_see(caller, fact, revision, hidden)][:limit]
+        found = self._sight.visible_wordings(caller, found)[:limit]
         if not found:
             return []
+        hidden = self._sight.hidden(caller, (revision for _, revision in found))
         standing = self._claims.standing(caller, [insight_reference(fact.id) for fact, _ in found])
         conflicts = self._conflicts(caller, found)
         return [
@@ -123,7 +80,7 @@ class Viewer:
                 rivals = shared.id in (own.id, own.corrects) or (ours.slot and ours.slot == theirs.slot)
                 if not rivals or fingerprint(ours.content) == fingerprint(theirs.content):
                     continue
-                if may_see(caller, shared, theirs, self._sight.hidden(caller, [theirs])):
+                if self._sight.visible_wordings(caller, [(shared, theirs)]):
                     notes[_reference(own, ours)] = _YOURS.format(shared.reference)
                     notes[shared.reference] = _SHARED.format(_reference(own, ours))
         return notes

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
+from tacit.catalog.access import expressions_of
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.types import Table
 from tacit.index.documents import Document, Source
@@ -162,9 +163,10 @@ def names_column(text: str, column: str) -> bool:
 def _compose(record: PageRecord, overlay: PageOverlay | None) -> _Composed:
     draft = record.draft
     summary, body = overlay.compose(draft.summary, draft.body) if overlay else (draft.summary, draft.body)
-    declared = [definition.table for definition in definitions_of(record.properties)]
-    if (check := check_of(record.properties)) and check.sql:
-        declared += [".".join(table.parts) for table in parse(check.sql).tables]
+    definitions, check = definitions_of(record.properties), check_of(record.properties)
+    statements = filter(None, (*map(expressions_of, definitions), check.sql if check else None))
+    declared = [name for each in definitions for name in (each.table, each.target) if name]
+    declared += [".".join(table.parts) for sql in statements for table in parse(sql).tables]
     names = dotted_names("\n".join([draft.title, summary, body])) + [name.replace('"', "").lower() for name in declared]
     return _Composed(record, summary, body, list(dict.fromkeys(names)), overlay)
 

@@ -21,7 +21,7 @@ class Duplicates:
         text = f"{draft.summary}\n\n{draft.body}".strip()
         if self._settings.dedup_disabled or not text:
             return
-        barred = self._catalog.barred_urns(caller)
+        barred = self._catalog.access.barred(caller)
         matches = self._index.similar(caller, text, Source.PAGES, title=draft.title, barred=barred)
         scores = {m.document.reference: m.score for m in matches if m.score >= self._settings.dedup_threshold}
         if similar := self._pages.get_many(caller, scores):

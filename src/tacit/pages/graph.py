@@ -14,9 +14,9 @@ from tacit.pages.citations import DATAHUB, PAGE
 from tacit.pages.derived import FILE_RANK
 from tacit.pages.labels import PageLabels
 from tacit.pages.model import LinkSource, PageLabel, PageLink
-from tacit.pages.visibility import PageVisibility, reference_parts
+from tacit.pages.visibility import PageVisibility
 from tacit.query.services import QueryServices
-from tacit.references import PAGE_PREFIX
+from tacit.references import PAGE_PREFIX, reference_parts
 from tacit.store.cache import CachedByKey
 from tacit.store.engine import Store
 from tacit.store.rows import KEYS, batches

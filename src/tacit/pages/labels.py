@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
+from tacit.catalog.access import Access
 from tacit.claims.claims import Claims
 from tacit.pages.cache import GENERATION
 from tacit.pages.model import PageLabel
-from tacit.pages.visibility import PageVisibility
 from tacit.pages.withholding import safe_labels
 from tacit.placements.placements import Placements
 from tacit.store.cache import CachedByKey
@@ -29,9 +29,9 @@ class _Named:
 
 
 class PageLabels:
-    def __init__(self, store: Store, visibility: PageVisibility, claims: Claims, placements: Placements) -> None:
+    def __init__(self, store: Store, access: Access, claims: Claims, placements: Placements) -> None:
         self._store = store
-        self._visibility = visibility
+        self._access = access
         self._claims = claims
         self._placements = placements
         self._cache = CachedByKey(store, GENERATION, self._load, capacity=_CACHED_LABELS)
@@ -39,7 +39,7 @@ class PageLabels:
     def of(self, caller: Caller, page_ids: Iterable[str]) -> dict[str, PageLabel]:
         """In the order given. Deleted and hidden pages are absent."""
         named = self._cache.get_many(page_ids)
-        barred = self._visibility.barred_among(caller, {urn for each in named.values() for urn in each.entity_urns})
+        barred = self._access.barred_among(caller, {urn for each in named.values() for urn in each.entity_urns})
         visible = [each for each in named.values() if barred.isdisjoint(each.entity_urns)]
         reviewed = [each.label.id for each in visible if each.reviewed]
         labels = safe_labels([each.label for each in visible], reviewed, self._claims, self._placements)

@@ -64,8 +64,12 @@ class Pages:
         with self._store.read():
             records = self._cache.get_many(keys)
             cited = {urn for record in records.values() for urn in record.entity_urns}
-            if barred := self._visibility.barred_among(caller, cited):
-                records = {key: record for key, record in records.items() if barred.isdisjoint(record.entity_urns)}
+            barred = self._catalog.access.barred_among(caller, cited)
+            records = {
+                key: record
+                for key, record in records.items()
+                if barred.isdisjoint(record.entity_urns) and self._visibility.allows_sql(caller, record.draft)
+            }
             return dict(zip(records, self.compose(caller, list(records.values())), strict=True))
 
     def compose(self, caller: Caller, records: Sequence[PageRecord]) -> list[Page]:
@@ -148,7 +152,7 @@ class Pages:
             return self._selected(caller, listing.limit(limit).offset(offset)), total
 
     def search(self, caller: Caller, text: str, *, limit: int = 10) -> list[tuple[Page, float]]:
-        barred = self._catalog.barred_urns(caller)
+        barred = self._catalog.access.barred(caller)
         matches = self._index.find(caller, text, Source.PAGES, limit=limit, barred=barred)
         scores = {match.document.reference: match.score for match in matches}
         return [(page, scores[key]) for key, page in self.get_many(caller, scores).items()]
@@ -167,8 +171,12 @@ class Pages:
         if page.withheld and not caller.can_write_pages:
             raise Unauthorized("This page failed its check, so its history is open to its editors only.")
         history = self._records.history(page.id)
-        barred = self._visibility.barred_among(caller, {urn for _, urns in history for urn in urns})
-        return [version for version, urns in history if barred.isdisjoint(urns)]
+        barred = self._catalog.access.barred_among(caller, {urn for _, urns in history for urn in urns})
+        return [
+            version
+            for version, urns in history
+            if barred.isdisjoint(urns) and self._visibility.allows_sql(caller, version.draft)
+        ]
 
     def _placed_holding(self, caller: Caller, words: list[str]) -> list[str]:
         """Placed facts are no part of a page's row, so the index finds the pages whose words come from them."""

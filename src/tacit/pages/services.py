@@ -45,14 +45,14 @@ def build_pages(
 ) -> PageServices:
     store, settings, tables = core.store, core.settings.knowledge.pages, catalog.catalog
     records = PageRecords(store)
-    visibility = PageVisibility(store, tables, query)
+    visibility = PageVisibility(store, tables.access)
     pages = Pages(store, records, visibility, index, tables, claims, placements)
     derived = Derived(store, index, tables, placements)
     declarations = Declarations(store, core.jobs, records, claims, definitions)
     duplicates = Duplicates(settings, index, tables, pages)
     editor = PageEditor(store, settings, core.audit, records, pages, derived, declarations, duplicates)
     PageJobs(store, tables, records, pages, derived, editor).follow(core.jobs)
-    labels = PageLabels(store, visibility, claims, placements)
+    labels = PageLabels(store, tables.access, claims, placements)
     graph = Graph(store, visibility, labels, tables, query)
     suggestions = Suggestions(store, settings, pages, labels, graph)
     transfer = Transfer(store, records, pages, editor, declarations)

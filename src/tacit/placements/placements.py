@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, cast
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
+from tacit.catalog.access import Access
 from tacit.catalog.model.overlay import OverlayChange, OverlayKind
-from tacit.memory.model import Fact, LinkOrigin, insight_reference
+from tacit.memory.model import Fact, insight_reference
 from tacit.memory.records import Records
-from tacit.memory.views import caveats, names_barred_table
+from tacit.memory.views import caveats
+from tacit.memory.visibility import FactVisibility
 from tacit.store.cache import Cached
 from tacit.store.tables.changesets import placement_facts, placements
 from tacit.store.tables.facts import facts
@@ -72,9 +74,10 @@ class Shown:
 
 
 class Placements:
-    def __init__(self, store: Store, claims: Claims) -> None:
+    def __init__(self, store: Store, claims: Claims, access: Access) -> None:
         self._store = store
         self._claims = claims
+        self._visibility = FactVisibility(access)
         self._records = Records(store)
         # Most reads are of targets with nothing placed, and end here.
         self._targets = Cached(store, _GENERATION, lambda db: frozenset(db.scalars(_TARGETS)))
@@ -91,11 +94,13 @@ class Placements:
             heirs = self._heirs({id_ for placement in stored for id_ in placement.facts})
             references = [insight_reference(fact.id) for fact in heirs.values()]
             standing = self._claims.standing(caller or Caller.system(), references) if references else {}
+            wordings = [(fact, fact.shared or fact.latest) for fact in heirs.values()]
+            visible = {fact.id for fact, _ in self._visibility.visible_wordings(caller or Caller.system(), wordings)}
         composer = _Composer(stored, heirs, standing, names_call=caller is not None)
         shown = defaultdict(list)
         for placement in stored:
             part = composer.compose(placement)
-            if part and not (caller and _is_barred(caller, part)):
+            if part and (placement.kind in _MARKS or visible.issuperset(fact.id for fact in part.facts)):
                 shown[placement.target].append(part)
         return dict(shown)
 
@@ -219,13 +224,6 @@ class _Composer:
 
     def _caveats(self, fact: Fact) -> list[str]:
         return caveats(fact, checked=insight_reference(fact.id) in self._standing)
-
-
-def _is_barred(caller: Caller, part: Shown) -> bool:
-    """Whether its wording comes from a fact that is also filed on a table that the caller may not learn of."""
-    links = (link for fact in part.facts for link in (fact.shared or fact.latest).links)
-    barred = (names_barred_table(caller, link.urn) for link in links if link.origin is not LinkOrigin.LINEAGE)
-    return part.placement.kind not in _MARKS and any(barred)
 
 
 def _as_placed(part: Shown) -> OverlayChange:

@@ -138,11 +138,14 @@ class ObjectService:
 
     def _store(self, caller: Caller, connection: Connection) -> ObjectStore:
         store = self._connections.object_store(connection)
-        if not (connection.is_embedded and caller.bound_to_tables):
+        if not connection.is_embedded:
             return store
-        return cast("FolderStore", store).within(
-            lambda name: may_name(caller, TableName(*name)) if len(name) == 3 else may_list(caller, name)
-        )
+        folder = cast("FolderStore", store)
+        if caller.bound_to_tables:
+            folder = folder.within(
+                lambda name: may_name(caller, TableName(*name)) if len(name) == 3 else may_list(caller, name)
+            )
+        return folder.showing(caller.allows_object)
 
     def _store_for(self, caller: Caller, connection: Connection, bucket: str, key: str) -> ObjectStore:
         _check_key(key)

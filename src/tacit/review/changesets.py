@@ -212,16 +212,41 @@ class Changesets:
         return where
 
     def _visible(self, caller: Caller, found: Sequence[Changeset]) -> list[Changeset]:
+        """A changeset holds its target as its applier saw it, and so the text of every earlier one there."""
         if not self._sight.is_limited(caller):
             return list(found)
-        barred = self._sight.barred(caller)
+        targets = {changeset.target_urn for changeset in found}
+        hidden = self._hidden(caller, self._records.find(changesets.c.target_urn.in_(targets)))
+        ids = {changeset.id for changeset in hidden}
+        since = {each.target_urn: each.created_at for each in sorted(hidden, key=lambda each: each.created_at)[::-1]}
+        return [
+            each
+            for each in found
+            if each.id not in ids
+            and (each.applied_by == caller.email or each.created_at <= since.get(each.target_urn, each.created_at))
+        ]
+
+    def _hidden(self, caller: Caller, found: Sequence[Changeset]) -> list[Changeset]:
+        access = self._catalog.access
         facts = self._facts.get_many(id_ for changeset in found for id_ in changeset.applied)
         seen = {fact.id for fact in self._sight.visible(caller, list(facts.values()))}
         pages = self._pages.get_many(caller, {changeset.page_id for changeset in found if changeset.page_id})
-        return [
-            changeset
-            for changeset in found
-            if seen.issuperset(changeset.applied)
-            and barred.isdisjoint([changeset.target_urn, *changeset.previous_value.get("affected_urns", ())])
-            and changeset.page_id in (None, *pages)
-        ]
+
+        def is_open(changeset: Changeset) -> bool:
+            before, after = changeset.previous_value, changeset.new_value
+            changes = (change for key, change in after.items() if key.startswith("change_"))
+            return (
+                seen.issuperset(changeset.applied)
+                and changeset.page_id in (None, *pages)
+                and not access.barred_among(caller, [changeset.target_urn, *before.get("affected_urns", ())])
+                and all(access.allows_sql(caller, change.get("query_sql", "")) for change in changes)
+                and access.allows_text(caller, "\n".join(_texts([before, after])))
+            )
+
+        return [changeset for changeset in found if not is_open(changeset)]
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [text for each in (value.values() if isinstance(value, dict) else value) for text in _texts(each)]
+    return [value] if isinstance(value, str) else []

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from tacit.access.caller import Caller
 from tacit.catalog.services import CatalogServices
 from tacit.core import Core
 from tacit.definitions.registry import Definitions
@@ -30,12 +29,11 @@ def build_search(
     memory: MemoryServices,
     pages: PageServices,
 ) -> SearchServices:
-    def barred(caller: Caller) -> frozenset[str]:
-        tables, operations = catalog.catalog.barred_urns(caller), query.apis.barred_references(caller)
-        return tables.union(operations) if operations else tables
 
     settings = core.settings.search
     knowledge = Knowledge(index.reader, catalog.catalog, definitions, memory.facts, pages.pages, settings.passages)
     sources = Sources(core.store, core.settings.knowledge.search_provider_timeout.total_seconds())
     tables = Tables(catalog.catalog, definitions, query.connections)
-    return SearchServices(Search(index, tables, knowledge, query.connections, barred, sources, settings.budget))
+    return SearchServices(
+        Search(index, tables, knowledge, query.connections, catalog.catalog.access.barred, sources, settings.budget)
+    )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tacit.catalog.model.urns import canonical_urn
 from tacit.config.toolkits import SqlInstance
+from tacit.connectors.embedded.folder import DataFolder
 from tacit.references import DatasetUrn, TableName
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Naming:
     def _config(self, connection: Connection) -> SqlInstance:
         config: SqlInstance = connection.config
         if connection.is_embedded and self._settings.data:
-            return config.model_copy(update={"catalog": self._settings.data.name.lower()})
+            return config.model_copy(update={"catalog": DataFolder(self._settings.data).catalog})
         return config
 
     def _rule(self, connection: str | None, config: SqlInstance) -> UrnScheme:
