@@ -100,7 +100,7 @@ def test_a_gateways_cookie_comes_back_and_a_compressed_page_is_read():
 
 
 def test_a_broken_reply_or_header_is_an_outage_that_shows_no_secret():
-    with loopback(lambda request: (200, b"\x1f\x8b", {"Content-Encoding": "gzip"})) as trino:
+    with loopback(lambda request: (200, b"not gzip", {"Content-Encoding": "gzip"})) as trino:
         for token in ("a.b.c", "a.b\n.c"):
             with pytest.raises(Unavailable, match="can't be reached") as refusal:
                 select_one(trino.port, jwt=token)

@@ -1,16 +1,24 @@
 """The `toolkits` section: named connections to Trino, S3, DataHub and HTTP APIs."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, AliasChoices, Field, SecretStr, model_validator
+from pydantic import AfterValidator, AliasChoices, Field, SecretStr, field_validator, model_validator
 
 from tacit.config.base import ConfigPath, Duration, Section, inert
 
 _UNCRAWLED_CATALOGS = ("system", "jmx")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
+# Tacit's guard and audit rely on these, or other keys set them.
+_OWN_TRINO_HEADERS = re.compile(
+    r"authorization|host|content-.*|x-trino-(user|original-user|catalog|schema|path|time-zone|role|session|client-tags"
+    r"|transaction-id|trace-token|prepared-statement|client-capabilities|query-data-encoding)",
+    re.IGNORECASE,
+)
 
 
 def _http_url(text: str) -> str:
@@ -91,23 +99,66 @@ class SqlInstance(Instance):
     )
 
 
-class TrinoInstance(SqlInstance):
+class OAuthClient(Section):
+    oauth2_token_url: HttpUrl | None = Field(None, description="Where client credentials are exchanged for a token.")
+    oauth2_client_id: str | None = Field(None, description="The OAuth client.")
+    oauth2_client_secret: SecretStr | None = Field(None, description="Its secret.")
+    oauth2_scopes: list[str] = Field([], description="Scopes to ask for.")
+
+
+class TrinoInstance(OAuthClient, SqlInstance):
     host: str = Field(pattern=r"^[\w.:\[\]-]+$", description="The coordinator's host name, without scheme or port.")
     port: int | None = Field(None, ge=1, le=65535, description="Default: 8080, or 443 with `ssl`.")
     user: str = Field(min_length=1, description="The account that Tacit connects as.")
     password: SecretStr | None = Field(None, description="Password of `user`.")
     jwt: SecretStr | None = Field(None, description="A bearer token, in place of a password.")
+    jwt_file: ConfigPath | None = Field(None, description="A file with such a token, read for each request.")
     client_cert_file: ConfigPath | None = Field(None, description="PEM certificate to sign in with.")
     client_key_file: ConfigPath | None = Field(None, description="Its private key, if that is in a file of its own.")
     ssl: bool = Field(False, description="Connect over HTTPS.")
     ssl_verify: bool = Field(True, description="Check the coordinator's certificate.")
     ca_file: ConfigPath | None = Field(None, description="PEM bundle to check it against, in place of the usual one.")
     time_zone: str = Field("UTC", description="The session time zone.")
+    roles: dict[str, str] = Field({}, description="The role to use, by catalog. The key `system` is for all of them.")
+    session_properties: dict[str, str] = Field({}, description="Session properties of every query.")
+    client_tags: list[str] = Field([], description="Tags on every query, by which Trino may pick a resource group.")
+    static_headers: dict[str, SecretStr] = Field(
+        {}, description="Headers sent with each request, such as `X-Trino-Routing-Group`. Kept as secrets."
+    )
+
+    @field_validator("session_properties", mode="before")
+    @classmethod
+    def _booleans_as_text(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        return {name: str(value).lower() if isinstance(value, bool) else value for name, value in given.items()}
+
+    @field_validator("roles", "session_properties", "client_tags")
+    @classmethod
+    def _fit_in_a_header(cls, given: Any) -> Any:
+        if unfit := [name for name in given if not re.fullmatch(r"[^\s,=]+", name)]:
+            raise ValueError(f"{unfit[0]!r} must be a name without spaces, commas or =")
+        return given
+
+    @field_validator("static_headers")
+    @classmethod
+    def _are_free_headers(cls, given: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, value in given.items():
+            if _OWN_TRINO_HEADERS.fullmatch(name):
+                raise ValueError(f"Tacit sets {name} itself; use the connection's own key for it, if there is one")
+            text = value.get_secret_value()
+            if not (_HEADER_NAME.fullmatch(name) and text.isascii() and text.isprintable()):
+                raise ValueError(f"the header {name!r} must be one line of ASCII text")
+        return given
 
     @model_validator(mode="after")
-    def _one_secret(self) -> Self:
-        if self.password and self.jwt:
-            raise ValueError("set password or jwt, not both")
+    def _one_way_to_sign_in(self) -> Self:
+        given = [key for key in ("password", "jwt", "jwt_file", "oauth2_token_url") if getattr(self, key)]
+        if len(given) > 1:
+            raise ValueError(f"set {given[0]} or {given[1]}, not both")
+        oauth = (self.oauth2_token_url, self.oauth2_client_id, self.oauth2_client_secret)
+        if any(oauth) and not all(oauth):
+            raise ValueError("set oauth2_token_url, oauth2_client_id and oauth2_client_secret together")
         return self
 
 
@@ -142,7 +193,7 @@ class DataHubInstance(Instance):
         return self.url.rstrip("/").removesuffix("/api/graphql")
 
 
-class ApiInstance(Instance):
+class ApiInstance(OAuthClient, Instance):
     base_url: HttpUrl = Field(description="Every request goes to this address or below it.")
     spec: ConfigPath | None = Field(None, description="An OpenAPI file, JSON or YAML, read at each start.")
     openapi_spec: str | None = Field(None, description="An OpenAPI description as text, in place of `spec`.")
@@ -158,10 +209,6 @@ class ApiInstance(Instance):
     api_key_param: str | None = Field(None, description="Query parameter that carries the key, in place of a header.")
     username: str | None = Field(None, description="User for `basic`.")
     password: SecretStr | None = Field(None, description="Password for `basic`.")
-    oauth2_token_url: HttpUrl | None = Field(None, description="Where client credentials are exchanged for a token.")
-    oauth2_client_id: str | None = Field(None, description="The OAuth client.")
-    oauth2_client_secret: SecretStr | None = Field(None, description="Its secret.")
-    oauth2_scopes: list[str] = Field([], description="Scopes to ask for.")
     static_headers: dict[str, SecretStr] = Field({}, description="Headers sent with each request, kept as secrets.")
     timeout: Duration = Field(timedelta(seconds=60), description="Time limit of a call that states none.")
     max_response_bytes: int = Field(10 * 2**20, ge=1, description="A larger reply is an error.")

@@ -4,7 +4,6 @@ import base64
 import json
 import logging
 import re
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ import httpx2
 from tacit.cancellation import Cancellation
 from tacit.clock import now
 from tacit.config.toolkits import ApiInstance
+from tacit.connectors.oauth import AccessTokens
 from tacit.errors import BackendError, InvalidArguments, Unavailable
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "PROPFIND"})
@@ -24,7 +24,7 @@ REDACTED = "[REDACTED]"
 
 _ATTEMPTS = 3
 _MAX_REDIRECTS = 5
-_BUSY_STATUSES = (429, 502, 503, 504)
+BUSY_STATUSES = (429, 502, 503, 504)
 _REDIRECT_STATUSES = (301, 302, 303, 307, 308)
 _SHORTEST_SECRET = 4
 # Headers that carry identity, frame the message, or tell a proxy to use another host, path or method.
@@ -92,9 +92,7 @@ class HttpApi:
         self._base = config.base_url.rstrip("/")
         # One client serves every caller, so it must keep no cookies.
         self._client = httpx2.Client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
-        self._token_lock = threading.Lock()
-        self._token = ""
-        self._token_expires = 0.0
+        self._tokens = AccessTokens(config)
 
     def close(self) -> None:
         self._client.close()
@@ -171,13 +169,13 @@ class HttpApi:
                     f"The request to {self._base} failed ({type(error).__name__}).",
                     hint="Check that the API is running, and base_url.",
                 ) from None
-            if response.status == 401 and self._token:
-                self._token_expires = 0
+            if response.status == 401 and self._tokens.latest:
+                self._tokens.expire()
                 if attempt == 1 and attempts > 1:
                     continue
-            if response.status not in _BUSY_STATUSES or attempt >= attempts:
+            if response.status not in BUSY_STATUSES or attempt >= attempts:
                 return response
-            delay = _retry_after(response.headers.get("retry-after"), default=0.2 * attempt)
+            delay = retry_after(response.headers.get("retry-after"), default=0.2 * attempt)
             if time.monotonic() + delay >= deadline:
                 return response
             cancellation.wait(delay)
@@ -233,7 +231,8 @@ class HttpApi:
         elif config.auth_mode == "basic":
             headers["Authorization"] = f"Basic {self._basic()}"
         elif config.auth_mode != "none":
-            token = credential if config.auth_mode == "bearer" else self._access_token(deadline)
+            time_left = max(deadline - time.monotonic(), 0.001)
+            token = credential if config.auth_mode == "bearer" else self._tokens.get(time_left)
             headers["Authorization"] = f"Bearer {token}"
         return headers, []
 
@@ -242,40 +241,12 @@ class HttpApi:
         pair = f"{self._config.username}:{password.get_secret_value()}" if password else ""
         return base64.b64encode(pair.encode()).decode()
 
-    def _access_token(self, deadline: float) -> str:
-        with self._token_lock:
-            if time.monotonic() >= self._token_expires:
-                self._token, lifetime = self._new_token(max(deadline - time.monotonic(), 0.001))
-                self._token_expires = time.monotonic() + 0.9 * lifetime
-            return self._token
-
-    def _new_token(self, timeout: float) -> tuple[str, float]:
-        config = self._config
-        url, client_id = config.oauth2_token_url or "", config.oauth2_client_id or ""
-        secret = config.oauth2_client_secret.get_secret_value() if config.oauth2_client_secret else ""
-        form = {"grant_type": "client_credentials"}
-        if config.oauth2_scopes:
-            form["scope"] = " ".join(config.oauth2_scopes)
-        response = self._client.post(url, data=form, auth=(client_id, secret), timeout=timeout)
-        if response.status_code in (400, 401):
-            # Providers take the client's secret either in the header or in the form.
-            in_form = {**form, "client_id": client_id, "client_secret": secret}
-            response = self._client.post(url, data=in_form, timeout=timeout)
-        try:
-            grant = response.json()
-            return str(grant["access_token"]), float(grant.get("expires_in") or 300)
-        except (ValueError, KeyError, TypeError):
-            raise Unavailable(
-                f"The token endpoint gave no access token (HTTP {response.status_code}).",
-                hint="Check oauth2_token_url, oauth2_client_id, oauth2_client_secret and oauth2_scopes.",
-            ) from None
-
     def _scrub(self, content: bytes) -> bytes:
         """An API may echo a secret: in an error, a debugging reply or a link to the next page."""
         config = self._config
         held = [config.credential, config.password, config.oauth2_client_secret]
         held += [value for name, value in config.static_headers.items() if re.search("(?i)auth|key|token|secret", name)]
-        secrets = [self._basic(), self._token, *(each.get_secret_value().strip() for each in held if each)]
+        secrets = [self._basic(), self._tokens.latest, *(each.get_secret_value().strip() for each in held if each)]
         for secret in secrets:
             if len(secret) >= _SHORTEST_SECRET:
                 escaped = json.dumps(secret)[1:-1]
@@ -284,7 +255,8 @@ class HttpApi:
         return content
 
 
-def _retry_after(value: str | None, default: float) -> float:
+def retry_after(value: str | None, default: float) -> float:
+    """The seconds that a Retry-After header asks for."""
     if value is None:
         return default
     if re.fullmatch(r"\d+(\.\d+)?", value.strip()):

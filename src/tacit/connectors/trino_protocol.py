@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import ssl
 import threading
 import time
@@ -13,15 +14,21 @@ from typing import Any
 
 from trino import constants
 from trino.client import ClientSession, TrinoRequest
+from urllib3 import BaseHTTPResponse
 
 from tacit.config.toolkits import TrinoInstance
 from tacit.connectors.engine import Progress, QueryError, QueryRequest, QueryResult, ResultColumn
-from tacit.connectors.trino_http import Response, TrinoHttp
-from tacit.errors import Unavailable
+from tacit.connectors.http import BUSY_STATUSES, retry_after
+from tacit.connectors.trino_http import TrinoHttp
+from tacit.errors import TacitError, Unavailable
 
 _CLEANUP_SECONDS = 5
-_BUSY_STATUSES = (429, 502, 503, 504)
-_ATTEMPTS = 4
+# How long to keep asking a busy or absent coordinator. A running query is worth more patience than one not yet begun.
+_PATIENCE_SECONDS = {"POST": 10, "GET": 120}
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 2
+_TRANSACTIONS_TRIED = 3
+_SENDS_PER_TRANSACTION = 6
 
 
 class TrinoClient:
@@ -41,16 +48,33 @@ class TrinoClient:
         headers = {**self._headers, constants.HEADER_USER: _header_value(request.user or self._config.user)}
         if request.trace_id:
             headers["X-Trino-Trace-Token"] = request.trace_id
-            headers[constants.HEADER_CLIENT_TAGS] = f"audit:{request.trace_id}"
+            tags = [*self._config.client_tags, f"audit:{request.trace_id}"]
+            headers[constants.HEADER_CLIENT_TAGS] = _header_value(",".join(tags))
         deadline = time.monotonic() + request.timeout_seconds
-        if not request.enforce_read_only:
-            return _Run(self, request, headers, deadline).result()
-        with self._read_only_transaction(request, headers, deadline) as in_transaction:
-            return _Run(self, request, in_transaction, deadline).result()
+        if request.enforce_read_only:
+            return self._run_read_only(request, headers, deadline)
+        return _Run(self, request, headers, deadline).result()
 
     def close(self) -> None:
         self._cleanup.shutdown()
         self.http.close()
+
+    def _run_read_only(self, request: QueryRequest, headers: dict[str, str], deadline: float) -> QueryResult:
+        """A gateway routes each statement anew, whatever its transaction. A cluster that does not know the
+        transaction runs nothing, so the statement is sent again, and in a new transaction if routing has moved on.
+        """
+        for _ in range(_TRANSACTIONS_TRIED):
+            with self._read_only_transaction(request, headers, deadline) as in_transaction:
+                for _ in range(_SENDS_PER_TRANSACTION):
+                    try:
+                        return _Run(self, request, in_transaction, deadline).result()
+                    except QueryError as error:
+                        if error.name != "UNKNOWN_TRANSACTION":
+                            raise
+        raise Unavailable(
+            "This statement needs a read-only transaction, and the gateway kept sending it to another cluster.",
+            hint="Write it in plainer SQL, or have static_headers name a routing group of one cluster.",
+        )
 
     @contextlib.contextmanager
     def _read_only_transaction(
@@ -88,12 +112,21 @@ class TrinoClient:
     def _session_headers(self, port: int) -> dict[str, str]:
         config = self._config
         session = ClientSession(
-            user=config.user, catalog=config.catalog, schema=config.schema_, source="tacit", timezone=config.time_zone
+            user=config.user,
+            catalog=config.catalog,
+            schema=config.schema_,
+            source="tacit",
+            timezone=config.time_zone,
+            roles=config.roles,
+            properties=config.session_properties,
+            client_tags=config.client_tags,
         )
         headers = TrinoRequest(config.host, port, session).http_headers
         # Without this header the rows come inline, never as segments to fetch from elsewhere.
         headers.pop(constants.HEADER_ENCODING, None)
         headers[constants.HEADER_CONTENT_TYPE] = constants.CONTENT_TYPE_TEXT_UTF8
+        for name in config.static_headers:
+            headers.pop(name, None)
         return {name: _header_value(value) for name, value in headers.items() if value}
 
 
@@ -148,7 +181,7 @@ class _Run:
         if truncated:
             self._cancel()
         elif self._next_url:
-            self._client.later(self._see_out)
+            self._client.later(self._drain)
         return QueryResult(
             [ResultColumn(column["name"], column["type"]) for column in columns],
             rows[: min(request.max_rows, len(rows) - too_large)],
@@ -157,7 +190,7 @@ class _Run:
             page.get("updateCount"),
         )
 
-    def _see_out(self) -> None:
+    def _drain(self) -> None:
         """Takes the last, empty pages of a query whose rows have all come, so that Trino logs it as finished."""
         self._request = replace(self._request, on_progress=None)
         self._deadline = time.monotonic() + _CLEANUP_SECONDS
@@ -170,13 +203,13 @@ class _Run:
     def _page(self, method: str, url: str, body: bytes | None = None) -> dict[str, Any]:
         response = self._exchange(method, url, body)
         try:
-            page: dict[str, Any] = json.loads(response.body)
+            page: dict[str, Any] = json.loads(response.data)
             stats = page["stats"]
         except (ValueError, KeyError, TypeError):
             raise Unavailable(
                 f"{self._client.address} did not answer as Trino does.", hint="Check host, port and ssl."
             ) from None
-        self._bytes += len(response.body)
+        self._bytes += len(response.data)
         self._next_url = page.get("nextUri")
         self.transaction_id = response.headers.get(constants.HEADER_STARTED_TRANSACTION, self.transaction_id)
         if error := page.get("error"):
@@ -186,23 +219,32 @@ class _Run:
             self._request.on_progress(Progress(stats["completedSplits"], stats["totalSplits"], stats["state"]))
         return page
 
-    def _exchange(self, method: str, url: str, body: bytes | None) -> Response:
-        for attempt in range(1, _ATTEMPTS + 1):
+    def _exchange(self, method: str, url: str, body: bytes | None) -> BaseHTTPResponse:
+        """Any request may be repeated: Trino resends a page, and starts a statement only once a page is asked for."""
+        give_up, pause = math.inf, _FIRST_PAUSE_SECONDS
+        while True:
             try:
                 response = self._client.http.send(method, url, self._headers, body, self._time_left())
             except OSError as error:
                 self._time_left()
-                # A page may be asked for twice. A statement runs only once its first page is, so it too may be resent.
-                if attempt > 1 or isinstance(error, TimeoutError):
-                    raise _unreachable(self._client.address, error) from None
-                continue
-            if response.status not in _BUSY_STATUSES:
-                break
-            self._cancelled.wait(min(0.05 * 2**attempt, self._time_left()))
-        if response.status != 200:
-            self._time_left()
-            raise _refused(self._client.address, response)
-        return response
+                failure, wait = _unreachable(self._client.address, error), pause
+                # A wrong address should be reported at once. One more try covers a connection that had gone stale.
+                if method == "POST" and pause > _FIRST_PAUSE_SECONDS:
+                    raise failure from None
+            else:
+                # A gateway under load may give an empty page.
+                if response.status == 200 and (response.data or method == "POST"):
+                    return response
+                self._time_left()
+                failure = _refused(self._client.address, response)
+                if response.status not in (200, *BUSY_STATUSES):
+                    raise failure
+                wait = max(pause, retry_after(response.headers.get("Retry-After"), default=0))
+            give_up = min(give_up, time.monotonic() + _PATIENCE_SECONDS[method])
+            if time.monotonic() >= give_up or wait >= self._time_left():
+                raise failure
+            self._cancelled.wait(wait)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
     def _check_cancelled(self) -> None:
         if self._cancelled.is_set():
@@ -219,7 +261,7 @@ class _Run:
         return left
 
 
-def _unreachable(address: str, error: OSError) -> Unavailable:
+def _unreachable(address: str, error: OSError) -> TacitError:
     if isinstance(error, ssl.SSLError):
         return Unavailable(
             f"No TLS connection could be made to Trino at {address}.",
@@ -228,15 +270,15 @@ def _unreachable(address: str, error: OSError) -> Unavailable:
     return Unavailable(f"Trino at {address} can't be reached.", hint="Check that it is running, and host and port.")
 
 
-def _refused(address: str, response: Response) -> Exception:
+def _refused(address: str, response: BaseHTTPResponse) -> TacitError:
     status = response.status
     is_text = "text/plain" in response.headers.get("Content-Type", "")
-    reason = " ".join(response.body.decode(errors="replace").split())[:200] if is_text else ""
+    reason = " ".join(response.data.decode(errors="replace").split())[:200] if is_text else ""
     if status == 403:
         return QueryError(f"Trino denied access. {reason}".strip(), name="PERMISSION_DENIED")
     if status == 401:
         return Unavailable(
             f"Trino at {address} did not accept this connection's credentials. {reason}".strip(),
-            hint="Check user and password, jwt or client_cert_file. Trino takes them only with ssl: true.",
+            hint="Check user and password, the token, or client_cert_file. Trino takes them only with ssl: true.",
         )
     return Unavailable(f"Trino at {address} answered HTTP {status}. {reason}".strip(), hint="Try again shortly.")

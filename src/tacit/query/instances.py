@@ -32,8 +32,8 @@ _SECRET_KEYS = frozenset(
     | {"secret_access_key", "session_token"}
 )
 _ADDRESS_KEYS = ("host", "port", "ssl", "endpoint", "url", "base_url", "oauth2_token_url")
-# A stored connection's name is its key, and its descriptions live in API catalogs.
-_CONFIG_ONLY_KEYS = ("connection_name", "spec", "openapi_spec")
+# A stored connection's name is its key, its descriptions live in API catalogs, and it may not send a file's text away.
+_CONFIG_ONLY_KEYS = ("connection_name", "spec", "openapi_spec", "jwt_file")
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +153,7 @@ class Instances:
 
     def _typed(self, kind: str, config: Mapping[str, Any]) -> Instance:
         # The config's shared secrets are meant for the config's own addresses.
-        shared = {key: value for key, value in self._shared[kind].items() if key not in _SECRET_KEYS}
+        shared = {key: value for key, value in self._shared[kind].items() if key not in (*_SECRET_KEYS, "jwt_file")}
         try:
             return INSTANCE_TYPES[kind].model_validate({**shared, **config})
         except ValidationError as error:
