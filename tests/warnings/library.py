@@ -1,8 +1,9 @@
 """A small lending library's catalog, on which the fixture files' statements are read."""
 
+from dataclasses import replace
 from datetime import date
 
-from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
+from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition, parse_definitions
 from tacit.catalog.model.types import Column, ColumnValues, Deprecation, Label, Location, Table, ValueRange
 from tacit.checks.context import CheckContext, trace
 from tacit.checks.run import run_checks
@@ -104,6 +105,34 @@ TABLES = [
         Column("month", "varchar", values=values("2024-04", "2024-05", "2024-06")),
         derived_from=(urn("loans"),),
     ),
+    table(
+        "events",
+        Column("event_id", "bigint", unique=True),
+        Column("room_no", "bigint", unique=False),
+        Column("kind", "varchar"),
+        Column("is_test", "boolean"),
+        Column("fee", "integer"),
+        Column("sponsor", "varchar"),
+    ),
+    table("rooms", Column("room_id", "bigint", unique=True), Column("door_no", "bigint"), Column("floor", "integer")),
+    table("stocktakes", Column("taken_on", "date"), Column("section", "varchar"), Column("volumes", "integer")),
+    table(
+        "requests",
+        Column("request_no", "bigint"),
+        Column("step", "integer"),
+        Column("stage", "varchar"),
+        Column("title", "varchar"),
+        Column("ended_on", "date"),
+    ),
+    table(
+        "readers",
+        Column("reader_id", "bigint"),
+        Column("rating", "integer"),
+        Column("born_on", "date"),
+        Column("left_on", "date"),
+        Column("band", "integer"),
+        Column("standing", "varchar"),
+    ),
     table("shelves", Column("shelf_id", "bigint"), tags=(Label("urn:li:tag:not_deprecated", "not_deprecated"),)),
 ]
 
@@ -115,7 +144,22 @@ def defined(term, kind, name, sql, *columns, **more):
     return StoredDefinition(POLICY, definition)
 
 
+def rule(name, source, **seen):
+    [given] = parse_definitions({"table": f"lib.main.{name}", **source})
+    return StoredDefinition(POLICY, replace(given, urn=urn(name), validated=True, **seen))
+
+
 DEFINITIONS = [
+    rule("events", {"always": "kind <> 'drill' AND NOT is_test", "note": "Drills are not events."}),
+    rule("events", {"column": "fee", "always": "sponsor IS NULL OR sponsor = 'us'"}),
+    rule("events", {"column": "room_no", "joins": "lib.main.rooms.door_no"}, target_urn=urn("rooms")),
+    rule("stocktakes", {"snapshot": "taken_on"}, grain="MONTH"),
+    rule("requests", {"latest": {"key": ["request_no"], "by": "step"}}, stable=("title",), markers=("ended_on",)),
+    rule("readers", {"column": "rating", "missing": [0]}),
+    rule("readers", {"column": "born_on", "missing": ["1900-01-01"]}),
+    rule("readers", {"column": "left_on", "missing": ["9999-12-31"]}),
+    rule("readers", {"column": "band", "codes": {1: "child", 2: "child", 3: "adult"}}, exhaustive=True),
+    rule("readers", {"column": "standing", "codes": {"B": "barred", "G": "good"}}),
     defined("income", "measure", "loans", "SUM(fine - waived)", "fine", "waived", "state", filter="state = 'returned'"),
     defined("supporter", "segment", "members", "plan IN ('patron', 'founder')", "plan"),
     defined("bulk loan", "segment", "loans", "copies >= 10", "copies"),
@@ -136,7 +180,7 @@ DEFINITIONS = [
 ]
 
 
-def verdict_on(sql, *, engine="trino"):
+def verdict_on(sql, *, engine="trino", question=""):
     statement = parse(sql)
     by_name = {each.short_name: each for each in TABLES}
     tables = {ref.parts: by_name[ref.parts[-1]] for ref in statement.tables if ref.parts[-1] in by_name}
@@ -150,5 +194,6 @@ def verdict_on(sql, *, engine="trino"):
             least_scale={"trino": 0, "trino 477": 6, "embedded": None}[engine],
             related={each.urn: each for each in TABLES},
             definitions=DEFINITIONS,
+            question=question,
         )
     )

@@ -23,7 +23,7 @@ def cases(kind):
 
 
 def warnings_on(sql, code, case):
-    verdict = verdict_on(sql, engine=case.get("engine", "trino"))
+    verdict = verdict_on(sql, engine=case.get("engine", "trino"), question=case.get("question", ""))
     assert not verdict.unchecked
     return [warning for warning in verdict.warnings if warning["code"] == code]
 

@@ -65,6 +65,8 @@ class CheckContext:
     related: Mapping[str, Table] = field(default_factory=dict)
     """The sources of those tables, by URN."""
     definitions: Sequence[StoredDefinition] = ()
+    question: str = ""
+    """The conversation's last question. A term or a unit that it names counts as a result's name does."""
 
     @cached_property
     def spans(self) -> Spans:

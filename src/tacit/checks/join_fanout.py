@@ -8,7 +8,7 @@ from sqlglot import exp
 from tacit.catalog.model.keys import looks_like_key
 from tacit.catalog.model.types import Table
 from tacit.checks.context import CheckContext, Issue
-from tacit.sql.columns import Relation, branches, conjuncts, joins_of, row_filters, unwrap, value_operands
+from tacit.sql.columns import Relation, branches, conjuncts, group_keys, joins_of, row_filters, unwrap, value_operands
 
 Keys = dict[tuple[Relation, Relation], set[str]]
 """For each joined pair, in both orders: the columns of the second that the join equates."""
@@ -171,18 +171,10 @@ def _has_unknown_key(table: Table) -> bool:
 
 def _grouped_columns(reading: CheckContext, select: exp.Select) -> dict[Relation, set[str]]:
     grouped: dict[Relation, set[str]] = defaultdict(set)
-    for key in _group_keys(select):
+    for key in group_keys(select):
         if isinstance(key, exp.Column) and (source := reading.tracer.source_of(key)):
             grouped[source].add(key.name.lower())
     return grouped
-
-
-def _group_keys(select: exp.Select) -> list[exp.Expr]:
-    group, projections = select.args.get("group"), select.expressions
-    return [
-        projections[int(key.name) - 1].unalias() if key.is_int and 0 < int(key.name) <= len(projections) else key
-        for key in (group.expressions if group else ())
-    ]
 
 
 def _is_unique(reading: CheckContext, source: Relation, names: set[str]) -> bool:

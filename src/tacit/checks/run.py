@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from tacit.checks.beyond_coverage import beyond_coverage
+from tacit.checks.broken_rule import broken_rule
 from tacit.checks.context import CheckContext, Issue
 from tacit.checks.day_boundary import day_boundary
 from tacit.checks.definition_mismatch import definition_mismatch
@@ -24,6 +25,7 @@ Check = Callable[[CheckContext], Iterable[Issue]]
 
 CHECKS: tuple[Check, ...] = (
     deprecated_table,
+    broken_rule,
     unknown_value,
     beyond_coverage,
     definition_mismatch,
@@ -73,7 +75,8 @@ def run_checks(reading: CheckContext) -> Checked:
 
 def _warnings(code: str, mistakes: list[Issue], sql: str) -> list[dict[str, Any]]:
     """The corrected statement mends every mistake of its code, so that the agent needs only one of them."""
-    edits = [edit for mistake in mistakes for edit in mistake.edits or ()]
+    # Mistakes that can only be mended together share one list.
+    edits = [edit for own in {id(each.edits): each.edits for each in mistakes}.values() for edit in own or ()]
     corrected = splice(sql, edits).strip() if edits else ""
     distinct = {mistake.message: mistake for mistake in mistakes}
     return [

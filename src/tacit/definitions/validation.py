@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.connectors.engine import QueryError
+from tacit.definitions.observed import with_observations
 from tacit.errors import InvalidArguments, NotFound, TacitError, Unavailable
 from tacit.query.names import name_parts
 from tacit.references import TableName, quote_identifier
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     from tacit.query.services import QueryServices
 
 _TIMEOUT_SECONDS = 10
-_MAX_COMPARED_ROWS = 1_000_000
-_MAX_COMPARED_COLUMNS = 100
 _NO_SUCH_TABLE = ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND")
 _ENGINE_BUSY = ("EXCEEDED_TIME_LIMIT", "QUERY_QUEUE_FULL", "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN")
 
@@ -48,8 +47,9 @@ class Validator:
         except (Unavailable, NotFound):
             _require_columns(definition, table, target)
         else:
-            stable = self._stable_columns(caller, definition, table) if table and definition.kind == "latest" else ()
-            return replace(definition, validated=True, stable=stable)
+            definition = replace(definition, validated=True)
+            if table:
+                return with_observations(definition, table, lambda sql: self._run(caller, definition, sql)[0])
         return definition
 
     def complete(self, definition: SqlDefinition) -> SqlDefinition:
@@ -60,37 +60,13 @@ class Validator:
         connection = definition.connection or None
         return self._query.sql.run(caller, sql, connection=connection, timeout_seconds=_TIMEOUT_SECONDS).result.rows
 
-    def _stable_columns(self, caller: Caller, rule: SqlDefinition, table: Table) -> tuple[str, ...]:
-        """Old versions can't mislead a query about these. None are known unless the whole table could be read."""
-        names = [each.name.lower() for each in table.columns[:_MAX_COMPARED_COLUMNS] if not each.nested]
-        names = [name for name in names if name not in rule.columns]
-        if not names:
-            return ()
-        # NULL in one version and a value in the next is a change too.
-        changes = "".join(
-            f", min({name}) <> max({name}) OR count({name}) NOT IN (0, count(*)) AS c{position}"
-            for position, name in enumerate(map(quote_identifier, names))
-        )
-        changed = "".join(f", count_if(c{position})" for position in range(len(names)))
-        sample = f"SELECT * FROM {rule.table} LIMIT {_MAX_COMPARED_ROWS}"
-        keys = f"SELECT count(*) AS versions{changes} FROM ({sample}) t GROUP BY {_listed(rule.key)}"
-        try:
-            [[rows, most, *counts]] = self._run(
-                caller, rule, f"SELECT sum(versions), max(versions){changed} FROM ({keys}) k"
-            )
-        except TacitError:
-            return ()
-        if not rows or int(rows) >= _MAX_COMPARED_ROWS or most == 1:
-            return ()
-        return tuple(name for name, count in zip(names, counts, strict=True) if not count)
-
     def _completed(self, caller: Caller, given: SqlDefinition) -> tuple[SqlDefinition, Table | None, Table | None]:
         """With the catalog's entries for its table and for the table that it joins."""
         name, urn, table = self._resolved(caller, given, given.table)
         connection = given.connection or (table.location.connection if table and table.location and table.live else "")
         fragments = [fragment for fragment in (given.sql, given.filter) if fragment]
-        columns = [name for sql in fragments for name in columns_in(sql)] or filter(None, (*given.key, given.column))
-        needed = tuple(dict.fromkeys(column.lower() for column in columns))
+        columns = [*(name for sql in fragments for name in columns_in(sql)), *given.key, given.column]
+        needed = tuple(dict.fromkeys(column.lower() for column in columns if column))
         definition = replace(given, table=name.sql, urn=urn, connection=connection, columns=needed)
         if not given.target:
             return definition, table, None
@@ -121,14 +97,14 @@ def probe(definition: SqlDefinition) -> str:
     if definition.kind == "joins":
         on = f"a.{_listed([definition.column])} = b.{_listed([definition.target_column])}"
         return f"SELECT 1 FROM {definition.table} a JOIN {definition.target} b ON {on} LIMIT 0"
-    selected = definition.sql or _listed([*definition.key, definition.column])
+    selected = definition.sql if definition.is_term else _listed([*definition.key, definition.column]) or "1"
     conditions = [definition.filter, definition.sql if definition.kind in ("segment", "always") else ""]
     where = " AND ".join(f"({condition})" for condition in conditions if condition) or "TRUE"
     return f"SELECT {selected} FROM {definition.table} WHERE {where} LIMIT 0"
 
 
 def _listed(columns: Iterable[str]) -> str:
-    return ", ".join(quote_identifier(column.lower()) for column in columns)
+    return ", ".join(quote_identifier(column.lower()) for column in columns if column)
 
 
 def _require_sense(definition: SqlDefinition, table: Table | None) -> None:
@@ -136,7 +112,7 @@ def _require_sense(definition: SqlDefinition, table: Table | None) -> None:
     if definition.sql and is_aggregate(definition.sql) != (definition.kind == "measure"):
         remedy = "an aggregate, such as SUM(amount)" if definition.kind == "measure" else "a condition on one row"
         raise _refusal(definition, f"{'a ' * definition.is_term}{definition.kind} must be {remedy}.")
-    if definition.kind == "always" and not definition.columns:
+    if definition.kind == "always" and not columns_in(definition.sql):
         raise _refusal(definition, "its condition tests no column of the table.")
     if definition.column.lower() in map(str.lower, definition.key):
         raise _refusal(definition, f"{definition.column} orders the versions of a key, so it can't be part of the key.")

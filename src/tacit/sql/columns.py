@@ -29,6 +29,7 @@ class Relation:
     """One item of a FROM clause: a stored `table` as written, a `query`, or neither (UNNEST, VALUES)."""
 
     select: exp.Select
+    node: exp.Expr
     alias: str
     table: NameParts | None = None
     query: exp.Expr | None = None
@@ -72,6 +73,10 @@ class Tracer:
     def nodes(self, *types: type[Node]) -> list[Node]:
         """Every node of exactly these types."""
         return cast(list[Node], [node for kind in types for node in self._by_type.get(kind, ())])
+
+    def instances(self, base: type[Node]) -> list[Node]:
+        """Every node of this type or a subtype."""
+        return self.nodes(*(kind for kind in self._by_type if issubclass(kind, base)))
 
     def select_of(self, node: exp.Expr) -> exp.Select | None:
         return self._select_of.get(id(node))
@@ -127,10 +132,10 @@ class Tracer:
         for select in selects:
             for name, projection in zip(names, select.expressions, strict=False):
                 self.spend()
-                if not _is_star(projection):
+                if not is_star(projection):
                     found += [Output(name, projection.unalias())] if name else []
                     continue
-                for source in self._starred(select, projection):
+                for source in self.starred(select, projection):
                     if source.query is not None and not source.renamed:
                         found += self.outputs(source.query)
         return found
@@ -190,7 +195,7 @@ class Tracer:
 
     def _has_known_columns(self, source: Relation) -> bool:
         selects = branches(source.query)
-        listed = bool(selects) and not any(map(_is_star, selects[0].expressions))
+        listed = bool(selects) and not any(map(is_star, selects[0].expressions))
         return listed or bool(source.renamed) or source.table in self._columns
 
     def _source(self, select: exp.Select, item: exp.Expr) -> Relation:
@@ -198,11 +203,11 @@ class Tracer:
         renamed = tuple(name.lower() for name in item.alias_column_names)
         if isinstance(item, exp.Table) and (cte := cte_named_by(item, self._cte_places)):
             renamed = renamed or tuple(name.lower() for name in cte.alias_column_names)
-            return Relation(select, alias, query=cte.this, renamed=renamed)
+            return Relation(select, item, alias, query=cte.this, renamed=renamed)
         if isinstance(item, exp.Table):
-            return Relation(select, alias, table=tuple(part.name.lower() for part in item.parts), renamed=renamed)
+            return Relation(select, item, alias, table=tuple(part.name.lower() for part in item.parts), renamed=renamed)
         query = item.this if isinstance(item, exp.Subquery | exp.Lateral) else None
-        return Relation(select, alias, query=query, renamed=renamed)
+        return Relation(select, item, alias, query=query, renamed=renamed)
 
     def _trace(self, source: Relation, name: str) -> list[Origin]:
         position = source.renamed.index(name) if name in source.renamed else None
@@ -226,17 +231,17 @@ class Tracer:
     def _projected(self, select: exp.Select, name: str, position: int | None, *, alone: bool) -> tuple[Origin, ...]:
         projections = select.expressions
         if position is None:
-            starred = [source for star in filter(_is_star, projections) for source in self._starred(select, star)]
+            starred = [source for star in filter(is_star, projections) for source in self.starred(select, star)]
             source = self.supplier(starred, name)
             return self.origins_in(source, name) if source else ()
-        if position >= len(projections) or _is_star(projections[position]):
+        if position >= len(projections) or is_star(projections[position]):
             return ()
-        if not alone and any(map(_is_star, projections[:position])):
+        if not alone and any(map(is_star, projections[:position])):
             return ()
         expression = unwrap(projections[position].unalias())
         return self.origins(expression) if isinstance(expression, exp.Column) else (Origin((), name, expression),)
 
-    def _starred(self, select: exp.Select, star: exp.Expr) -> list[Relation]:
+    def starred(self, select: exp.Select, star: exp.Expr) -> list[Relation]:
         qualifier = star.table.lower() if isinstance(star, exp.Column) else ""
         return [source for source in self.sources(select) if qualifier in ("", source.alias)]
 
@@ -276,6 +281,23 @@ def row_filters(select: exp.Select) -> list[exp.Expr]:
     """The conditions of its WHERE, HAVING and ON clauses."""
     clauses = [clause.this for key in ("where", "having") if (clause := select.args.get(key))]
     return clauses + [on for join in joins_of(select) if (on := join.args.get("on"))]
+
+
+def group_keys(select: exp.Select) -> list[exp.Expr]:
+    """What it groups by, with positions resolved and ROLLUP, CUBE and GROUPING SETS opened."""
+    group, projections = select.args.get("group"), select.expressions
+    if group is None:
+        return []
+    if group.args.get("all"):
+        return [item.unalias() for item in projections if not item.find(exp.AggFunc)]
+    keys, waiting = [], list(group.iter_expressions())
+    for key in waiting:
+        if isinstance(key, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
+            waiting += key.expressions
+        else:
+            is_position = key.is_int and 0 < int(key.name) <= len(projections)
+            keys.append(projections[int(key.name) - 1].unalias() if is_position else key)
+    return keys
 
 
 def branches(query: exp.Expr | None) -> list[exp.Select]:
@@ -322,7 +344,7 @@ def _present(node: exp.Expr, *keys: str) -> list[exp.Expr]:
     return [node.args[key] for key in keys if node.args.get(key)]
 
 
-def _is_star(projection: exp.Expr) -> bool:
+def is_star(projection: exp.Expr) -> bool:
     return isinstance(projection, exp.Star) or (
         isinstance(projection, exp.Column) and isinstance(projection.this, exp.Star)
     )

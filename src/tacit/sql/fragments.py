@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from tacit.errors import InvalidArguments
 from tacit.sql.columns import conjuncts
+from tacit.sql.quoting import splice
 from tacit.sql.spans import Spans
 from tacit.sql.statement import Effect, parse
 from tacit.sql.tokens import tokenize
@@ -47,6 +48,12 @@ def is_aggregate(sql: str) -> bool:
 def columns_in(sql: str) -> list[str]:
     """The columns of the definition's own table that a fragment needs."""
     return [node.name.lower() for node in _own_nodes(sql) if isinstance(node, exp.Column)]
+
+
+def qualify_columns(sql: str, alias: str) -> str:
+    """The fragment with this alias before each column of its own table. None of them may have one already."""
+    starts = [node.this.meta["start"] for node in _own_nodes(sql) if isinstance(node, exp.Column)]
+    return splice(f"SELECT {sql}", [(start, start, f"{alias}.") for start in starts]).removeprefix("SELECT ")
 
 
 def _own_nodes(sql: str) -> list[exp.Expr]:

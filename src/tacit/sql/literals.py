@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 
+from sqlglot import exp
+
 from tacit.sql.quoting import literal
 
 Value = Decimal | datetime | str
@@ -12,12 +14,27 @@ _NUMERIC = re.compile(r"(tiny|small|big)?int(eger)?\b|decimal|numeric|double|rea
 _TEMPORAL = re.compile(r"date|timestamp", re.IGNORECASE)
 
 
+def is_temporal(column_type: str) -> bool:
+    return bool(_TEMPORAL.match(column_type))
+
+
+def constant_text(node: exp.Expr) -> str | None:
+    """The text of a literal, such as `-1`, `'open'` or `DATE '2024-01-01'`."""
+    while isinstance(node, exp.Paren | exp.Cast | exp.Date) and node.this:
+        node = node.this
+    if isinstance(node, exp.Neg):
+        return f"-{node.this.name}" if isinstance(node.this, exp.Literal) else None
+    if isinstance(node, exp.Boolean):
+        return "true" if node.this else "false"
+    return node.name if isinstance(node, exp.Literal) else None
+
+
 def typed_value(text: str, column_type: str) -> Value | None:
     """Equal for every spelling of one value, such as `0` and `0.00`. None if the type has no such value."""
     try:
         if _NUMERIC.match(column_type):
             return number if (number := Decimal(text)).is_finite() and abs(number.adjusted()) < 40 else None
-        if _TEMPORAL.match(column_type):
+        if is_temporal(column_type):
             moment = datetime.fromisoformat(text.removesuffix(" UTC"))
             return moment.replace(tzinfo=moment.tzinfo or UTC)
     except (InvalidOperation, ValueError):

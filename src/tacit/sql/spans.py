@@ -40,7 +40,7 @@ class Spans:
         start, end = min(meta["start"] for meta in placed), max(meta["end"] for meta in placed) + 1
         if isinstance(node, exp.Literal | exp.Column):
             return start, end
-        tokens = self._tokens
+        tokens = self.tokens
         first, after = (bisect_left(tokens, position, key=lambda token: token.start) for position in (start, end))
         for before, beyond in _REACH:
             if before <= first and after + beyond <= len(tokens) and self._parsed_chars < _MAX_PARSED_CHARS:
@@ -65,7 +65,7 @@ class Spans:
         return [Edit(span[0], span[0], before), Edit(span[1], span[1], after)] if span else None
 
     @cached_property
-    def _tokens(self) -> list[Token]:
+    def tokens(self) -> list[Token]:
         return [token for token in tokenize(self._sql) if token.kind != "comment"]
 
     def _parses_to(self, node: exp.Expr, stretch: list[Token]) -> bool:

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any, Literal
 
 from tacit.errors import InvalidArguments
+from tacit.references import quote_identifier
 from tacit.sql.fragments import is_aggregate
 from tacit.sql.quoting import literal
 
@@ -46,7 +47,8 @@ class SqlDefinition:
     | kind | holds |
     |---|---|
     | measure | an aggregate in `sql`, and perhaps a `filter` |
-    | segment, period, always | a condition in `sql` |
+    | segment, period | a condition in `sql` |
+    | always | a condition in `sql`, and perhaps the `column` whose use calls for it |
     | unit | `column`, `unit` |
     | snapshot | `column`, which tells the snapshots apart |
     | latest | `key`, and the `column` that is highest in a key's current row |
@@ -55,7 +57,7 @@ class SqlDefinition:
     | joins | `column`, `target`, `target_column` |
 
     `Definitions.validate` completes the tables' names, and fills `urn`, `columns`, `validated`, `target_urn`
-    and `stable`. The fields are stored as JSON: keep them flat, and give a new one a default.
+    and what was seen in the data. The fields are stored as JSON: keep them flat, and give a new one a default.
     """
 
     term: str
@@ -78,6 +80,12 @@ class SqlDefinition:
     target_urn: str = ""
     stable: tuple[str, ...] = ()
     """For `latest`: the columns that were seen to be the same in all versions of a key."""
+    markers: tuple[str, ...] = ()
+    """For `latest`: end dates and flags that were seen to tell the current version too."""
+    grain: str = ""
+    """For `snapshot`: the longest stretch of the calendar, such as MONTH, that was seen to hold at most one."""
+    exhaustive: bool = False
+    """For `codes`: whether the column was seen to hold no other value."""
     note: str = ""
     """Why it holds, in its author's words."""
 
@@ -117,7 +125,8 @@ class SqlDefinition:
         values = [shown_value(value) for value in self.values]
         match self.kind:
             case "always":
-                return f"always filter on {' '.join(self.sql.splitlines())}"
+                when = f"when using {self.column}," if self.column else "always"
+                return f"{when} filter on {' '.join(self.sql.splitlines())}"
             case "snapshot":
                 return f"a full snapshot for each {self.column}: take one {self.column}, never add them up"
             case "latest":
@@ -135,6 +144,12 @@ class SqlDefinition:
             case _:
                 return f"{self.term} is {self.sql}" + (f" where {self.filter}" if self.filter else "")
 
+    @property
+    def version_order(self) -> str:
+        """For `latest`: the window in which a key's current row comes first."""
+        key = ", ".join(quote_identifier(name.lower()) for name in self.key)
+        return f"(PARTITION BY {key} ORDER BY {quote_identifier(self.column.lower())} DESC)"
+
     def to_source(self) -> dict[str, Any]:
         """The form that front matter and captures use; `parse_definitions` reads it back."""
         stated: dict[Kind, Any] = {
@@ -148,7 +163,7 @@ class SqlDefinition:
         source = {
             "term": "" if self.kind == "unit" else self.term,
             "table": self.table,
-            "column": self.column if "column," in _FORMS[self.kind] else "",
+            "column": "" if self.kind in ("snapshot", "latest") else self.column,
             self.kind: stated.get(self.kind, self.sql),
             "filter": self.filter,
             "synonyms": list(self.synonyms),
@@ -235,7 +250,8 @@ def _parse_rule(entry: Mapping[Any, Any], rule: SqlDefinition) -> SqlDefinition:
     form, stated = _FORMS[rule.kind], entry[rule.kind]
     malformed = InvalidArguments(f"A rule of the kind {rule.kind} has the form {form}.")
     takes_column = "column," in form
-    if entry.get("filter") or entry.get("synonyms") or bool(entry.get("column")) != takes_column:
+    column_fits = rule.kind == "always" or bool(entry.get("column")) == takes_column
+    if entry.get("filter") or entry.get("synonyms") or not column_fits:
         raise malformed
     rule = replace(rule, column=_text(entry, "column", required=takes_column))
     match rule.kind:

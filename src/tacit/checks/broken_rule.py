@@ -1,0 +1,52 @@
+"""A table is read against one of its rules."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+
+from tacit.catalog.model.definitions import Kind, SqlDefinition, StoredDefinition
+from tacit.checks.context import CheckContext, Issue
+from tacit.checks.rules import rows, values
+from tacit.checks.rules.breach import Breach, mend
+from tacit.checks.rules.scans import Scan, Scans
+from tacit.text.output import clean
+
+_CHECKS: dict[Kind, Callable[[Scan, SqlDefinition], Iterable[Breach]]] = {
+    "always": rows.always,
+    "snapshot": rows.snapshot,
+    "latest": rows.latest,
+    "missing": values.missing,
+    "joins": values.joins,
+    "codes": values.codes,
+}
+_MAX_BREACHES = 20
+
+
+def broken_rule(context: CheckContext) -> Iterator[Issue]:
+    rules = [stored for stored in context.definitions if stored.definition.is_rule and not stored.missing]
+    for _, issue in breaches_of(context, rules):
+        yield issue
+
+
+def breaches_of(context: CheckContext, rules: Sequence[StoredDefinition]) -> list[tuple[StoredDefinition, Issue]]:
+    """Each rule that the statement breaks, once for each place. The issues share one list of edits."""
+    scans = Scans(context)
+    every = (
+        (stored, breach)
+        for stored in rules
+        for scan in scans.of(stored.definition.urn)
+        for breach in _CHECKS[stored.definition.kind](scan, stored.definition)
+    )
+    found = list(islice(every, _MAX_BREACHES))
+    edits, mended = mend(context, [breach for _, breach in found])
+    return [
+        (
+            stored,
+            Issue(
+                clean(f"{breach.message} {stored.definition.note}".strip()),
+                stored.reference,
+                edits if any(breach is each for each in mended) else None,
+                {"rule": stored.definition.kind},
+            ),
+        )
+        for stored, breach in found
+    ]

@@ -1,0 +1,1 @@
+"""Checks a statement against the rules on its tables."""
