@@ -10,7 +10,7 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.connectors.engine import QueryError
 from tacit.definitions.observed import with_observations
-from tacit.errors import InvalidArguments, NotFound, TacitError, Unavailable
+from tacit.errors import InvalidArguments, NotFound, Unavailable
 from tacit.query.names import name_parts
 from tacit.references import TableName, quote_identifier
 from tacit.sql.fragments import columns_in, is_aggregate
