@@ -1,5 +1,6 @@
 """Imports a manifest that dbt itself builds from dbt_project/. dbt lives in a venv of its own."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -61,6 +62,29 @@ def test_tests_become_values_keys_and_joins(server):
     assert table_of(server, "growers").primary_key == ("id",)
     assert table_of(server, "growers").column("district").values is None
     assert conditions(server, "sacks")["sacks.grower_id = growers.id"] == ("declared", "many_to_one")
+
+
+def test_a_test_that_is_a_template_incomplete_or_only_a_warning_proves_nothing(server):
+    tallies = table_of(server, "tallies_v2")
+    listed = {
+        column.name: (column.values.values, column.values.complete) for column in tallies.columns if column.values
+    }
+
+    assert listed == {"grade": (("fine", "coarse"), False), "stone": (("upper",), False)}
+    assert (tallies.column("shift").unique, tallies.primary_key, tallies.foreign_keys) == (None, (), ())
+    assert [owner.name for owner in tallies.owners] == ["Counting house"]
+
+
+def test_projects_whose_manifests_have_no_name_do_not_replace_each_other(server, tmp_path):
+    for project, has_id in (("bran", True), ("chaff", True), ("germ", False)):
+        metadata = {"dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v9.json"}
+        metadata["project_id"] = hashlib.md5(project.encode()).hexdigest() if has_id else None
+        node = {"resource_type": "model", "package_name": project, "database": "mill", "schema": "old", "name": project}
+        (tmp_path / "manifest.json").write_text(json.dumps({"metadata": metadata, "nodes": {"model": node}}))
+        assert server.cli("import", "catalog", tmp_path / "manifest.json").exit_code == 0
+
+    sources = [table_of(server, f"mill.old.{project}").sources for project in ("bran", "chaff", "germ")]
+    assert sources == [("dbt:bran",), ("dbt:chaff",), ("dbt:germ",)]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """Maps a dbt manifest onto the catalog."""
 
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -21,14 +22,23 @@ Node = Mapping[str, Any]
 
 _RELATIONS = ("model", "seed", "snapshot", "source")
 _PERSONAL_FLAGS = ("pii", "is_pii", "contains_pii", "sensitive")
+_JINJA = re.compile(r"\{[{%]")
 _QUOTED = re.compile(r"""['"]([^'"]+)['"]""")
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnTest:
+    column: str
+    arguments: Node
+    is_strict: bool
+    """Whether any row that breaks it fails the build. Otherwise it proves nothing of the whole table."""
 
 
 class DbtProject:
     """`catalog` is the Trino catalog through which the project's database is reached, if its name differs."""
 
     def __init__(self, manifest: Node, rule: UrnScheme, catalog: str | None) -> None:
-        self.name = str(manifest["metadata"].get("project_name") or "project")
+        self.name = _project_name(manifest)
         self._manifest = manifest
         self._rule = rule
         self._nodes: dict[str, Node] = {**manifest["nodes"], **(manifest.get("sources") or {})}
@@ -77,24 +87,37 @@ class DbtProject:
         fields = [_field(column) for column in (node.get("columns") or {}).values()]
         meta, constraints = _meta(node), _constraints(node)
         declared_key = [c["columns"] for c in constraints if c["type"] == "primary_key"]
-        owner = meta.get("owner")
         return Facet(
             description=clean(node.get("description") or ""),
             properties=_properties(meta),
             fields=tuple(fields),
-            primary_key=union(declared_key) or tuple(node.get("primary_key") or ()),
+            primary_key=union(declared_key) or self._inferred_key(key, node),
             foreign_keys=(*self._relationships(key), *self._declared_foreign_keys(constraints)),
-            owners=(f"urn:li:corpuser:{clean(owner).lstrip('@')}",) if isinstance(owner, str) else (),
+            owners=_owners(meta.get("owner") or self._group_owner(node)),
             tags=_tags(node),
             deprecation=self._deprecation(key, node),
             upstreams=tuple(self._rule.urn(self._names[parent]) for parent in self._parents(node)),
             profile=self._profile(key),
         )
 
+    def _group_owner(self, node: Node) -> Any:
+        groups = (self._manifest.get("groups") or {}).values()
+        return next((group.get("owner") for group in groups if group.get("name") == node.get("group")), None)
+
     def _parents(self, node: Node) -> tuple[str, ...]:
         """An ephemeral model is no table, so its own parents stand in for it."""
         parents = [key for key in _depends_on(node) if key in self._nodes]
         return union([key] if key in self._names else self._parents(self._nodes[key]) for key in parents)
+
+    def _inferred_key(self, key: str, node: Node) -> tuple[str, ...]:
+        """dbt infers a key from any uniqueness test, even one that may fail."""
+        tests = [test for test in self._tests.get(key, ()) if "unique" in test["test_metadata"]["name"]]
+        columns = tuple(node.get("primary_key") or ())
+        tested = (
+            {_column_named(name) for name in given.get("combination_of_columns") or [given["column_name"]]}
+            for given in map(_arguments, filter(_is_strict, tests))
+        )
+        return columns if set(columns) in tested else ()
 
     def _deprecation(self, key: str, node: Node) -> Deprecation | None:
         if not node.get("deprecation_date"):
@@ -110,18 +133,22 @@ class DbtProject:
 
     def _profile(self, key: str) -> Profile | None:
         columns: dict[str, ColumnProfile] = defaultdict(ColumnProfile)
-        for column, arguments in self._checks(key, "accepted_values"):
-            values = tuple(clean(str(value)) for value in arguments["values"])
-            columns[column.lower()] = ColumnProfile(ColumnValues(values, True, None, "declared"))
-        for column, _ in self._checks(key, "unique"):
-            columns[column.lower()] = replace(columns[column.lower()], unique=True)
+        for test in sorted(self._checks(key, "accepted_values"), key=lambda test: test.is_strict):
+            listed = test.arguments.get("values")
+            if isinstance(listed, list) and (known := [text for value in listed if (text := _literal(value, test))]):
+                is_complete = test.is_strict and len(known) == len(listed)
+                columns[test.column.lower()] = ColumnProfile(ColumnValues(tuple(known), is_complete, None, "declared"))
+        for test in self._checks(key, "unique"):
+            if test.is_strict:
+                columns[test.column.lower()] = replace(columns[test.column.lower()], unique=True)
         return Profile(columns=dict(columns)) if columns else None
 
     def _relationships(self, key: str) -> list[ForeignKey]:
         return [
-            ForeignKey((column,), self._rule.urn(self._names[target]), (arguments["field"].strip('"'),))
-            for column, arguments in self._checks(key, "relationships")
-            if (target := self._referred(arguments["to"]))
+            ForeignKey((test.column,), self._rule.urn(self._names[target]), (field,))
+            for test in self._checks(key, "relationships")
+            if (field := _column_named(test.arguments.get("field")))
+            and (target := self._referred(str(test.arguments.get("to"))))
         ]
 
     def _declared_foreign_keys(self, constraints: list[Node]) -> list[ForeignKey]:
@@ -135,15 +162,18 @@ class DbtProject:
             and (target := self._referred(constraint.get("to") or ""))
         ]
 
-    def _checks(self, key: str, name: str) -> list[tuple[str, Node]]:
-        """The column and the arguments of each generic test of this name."""
-        tests = [test["test_metadata"] for test in self._tests.get(key, ()) if test["test_metadata"]["name"] == name]
-        arguments = [{**test["kwargs"], **(test["kwargs"].get("arguments") or {})} for test in tests]
-        return [(given["column_name"].strip('"'), given) for given in arguments if given.get("column_name")]
+    def _checks(self, key: str, name: str) -> list[ColumnTest]:
+        """The generic tests of this name on the node's columns."""
+        return [
+            ColumnTest(column, arguments, _is_strict(test))
+            for test in self._tests.get(key, ())
+            if test["test_metadata"]["name"] == name
+            and (column := _column_named((arguments := _arguments(test))["column_name"]))
+        ]
 
     def _tested(self, test: Node) -> str | None:
         """dbt leaves `attached_node` empty for a test on a source."""
-        return test.get("attached_node") or self._referred(test["test_metadata"]["kwargs"].get("model", ""))
+        return test.get("attached_node") or self._referred(str(_arguments(test).get("model")))
 
     def _referred(self, call: str) -> str | None:
         """The node that `ref('name')`, `source('group', 'name')` or a compiled relation name stands for."""
@@ -168,6 +198,59 @@ class DbtProject:
             if str(node.get("version")) == str(node.get("latest_version")):
                 calls["ref", node["name"], ""] = key
         return calls
+
+
+def _project_name(manifest: Node) -> str:
+    """Before v10 a manifest has only `project_id`, which is the MD5 of the name."""
+    metadata = manifest["metadata"]
+    if name := metadata.get("project_name"):
+        return str(name)
+    nodes = [*manifest["nodes"].values(), *(manifest.get("sources") or {}).values()]
+    packages = sorted({node["package_name"] for node in nodes if node.get("package_name")})
+    by_id = {hashlib.md5(name.encode(), usedforsecurity=False).hexdigest(): name for name in packages}
+    project_id = metadata.get("project_id")
+    return str(by_id.get(project_id or "") or project_id or "+".join(packages) or "project")
+
+
+def _arguments(test: Node) -> Node:
+    given = test["test_metadata"].get("kwargs") or {}
+    nested = given.get("arguments")
+    return {"column_name": test.get("column_name"), **given, **(nested if isinstance(nested, dict) else {})}
+
+
+def _is_strict(test: Node) -> bool:
+    config = _config(test)
+    threshold = str(config.get("error_if") or "!=0").replace(" ", "")
+    is_error = str(config.get("severity") or "error").lower() == "error"
+    return is_error and threshold in ("!=0", ">0", ">=1", "<>0")
+
+
+def _column_named(argument: Any) -> str:
+    """Empty for an argument that is absent, or a template: dbt renders those only when it runs the test."""
+    return argument.strip('"`') if isinstance(argument, str) and not _JINJA.search(argument) else ""
+
+
+def _literal(value: Any, test: ColumnTest) -> str:
+    """An accepted value as the column holds it. Empty for a template, or for SQL under `quote: false`."""
+    if not isinstance(value, str):
+        return str(value).lower() if isinstance(value, int | float) else ""
+    if _JINJA.search(value):
+        return ""
+    if test.arguments.get("quote", True):
+        return clean(value.replace("''", "'"))
+    if quoted := re.fullmatch(r"'((?:[^']|'')*)'", value):
+        return clean(quoted[1].replace("''", "'"))
+    return value.lower() if re.fullmatch(r"(?i)-?[\d.]+|true|false", value) else ""
+
+
+def _owners(given: Any) -> tuple[str, ...]:
+    """An owner is a name, an object with `name` or `email`, or a list of those."""
+    if isinstance(given, list):
+        return union(map(_owners, given))
+    if isinstance(given, dict):
+        return _owners(given.get("name") or given.get("email") or given.get("team"))
+    name = clean(given).lstrip("@") if isinstance(given, str) else ""
+    return (name if name.startswith("urn:li:") else f"urn:li:corpuser:{name}",) if name else ()
 
 
 def _config(node: Node) -> Node:

@@ -32,6 +32,22 @@ models:
         data_tests:
           - relationships: {arguments: {to: "ref('growers')", field: id}}
   - name: tallies
+    config: {meta: {owner: {name: Counting house, email: counts@example.com}}}
+    columns:
+      - name: shift
+        data_tests:
+          - accepted_values: {arguments: {values: "{{ var('shifts', ['day', 'night']) }}"}}
+          - unique: {config: {severity: warn}}
+      - name: grade
+        data_tests:
+          - accepted_values: {arguments: {values: [fine, coarse]}, config: {severity: warn}}
+      - name: stone
+        data_tests:
+          - accepted_values: {arguments: {values: ["'upper'", "{{ var('stone', 1) }}"], quote: false}}
+      - name: batch
+        data_tests:
+          - accepted_values
+          - relationships: {arguments: {to: "ref('sacks')"}}
     latest_version: 2
     versions:
       - {v: 1, deprecation_date: 2020-01-01}
