@@ -27,6 +27,8 @@ _MAX_REDIRECTS = 5
 BUSY_STATUSES = (429, 502, 503, 504)
 _REDIRECT_STATUSES = (301, 302, 303, 307, 308)
 _SHORTEST_SECRET = 4
+# What a cookie's value may hold as it is (RFC 6265), and the comma of a list.
+_COOKIE_CHARACTERS = "!#$&'()*+,/:<=>?@[]^`{|}"
 # Headers that carry identity, frame the message, or tell a proxy to use another host, path or method.
 _RESERVED_HEADER = re.compile(
     r"host|authorization|cookie|connection|keep-alive|upgrade|te|trailer|expect|forwarded|via|destination"
@@ -60,6 +62,7 @@ class HttpRequest:
     headers: Mapping[str, str] = field(default_factory=dict)
     content: bytes | None = None
     declared_key: KeyPlace | None = None
+    cookies: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +87,28 @@ def check_path(path: str) -> str:
             hint="Give a plain path such as /items/7: no host, no dot segments, no backslashes.",
         )
     return re.sub("/+", "/", "/".join(segments))
+
+
+def parse_cookies(header: str) -> dict[str, str]:
+    pairs = (part.strip().partition("=") for part in header.split(";"))
+    return {name: value for name, _, value in pairs if name}
+
+
+def own_cookies(config: ApiInstance, declared_key: KeyPlace | None) -> dict[str, str]:
+    """The cookies that the connection sends with every request."""
+    static = [value.get_secret_value() for name, value in config.static_headers.items() if name.lower() == "cookie"]
+    cookies, key = parse_cookies(";".join(static)), _key_place(config, declared_key)
+    if key and key.location == "cookie" and config.credential:
+        cookies[key.name] = config.credential.get_secret_value().strip()
+    return cookies
+
+
+def _key_place(config: ApiInstance, declared: KeyPlace | None) -> KeyPlace | None:
+    if config.auth_mode != "api_key":
+        return None
+    if config.api_key_param:
+        return KeyPlace("query", config.api_key_param)
+    return KeyPlace("header", config.api_key_header) if config.api_key_header else declared or KeyPlace()
 
 
 class HttpApi:
@@ -134,13 +159,15 @@ class HttpApi:
 
     def _check_arguments(self, request: HttpRequest) -> None:
         check_path(request.path)
-        key = self._key_place(request)
+        key = _key_place(self._config, request.declared_key)
         ours = {name.lower() for name in self._config.static_headers} | ({key.name.lower()} if key else set())
         for name, value in request.headers.items():
             if name.lower() in ours or _RESERVED_HEADER.fullmatch(name.lower().replace("_", "-")):
                 raise InvalidArguments(f"The header {name!r} is the gateway's to set.", hint="Leave it out.")
             if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name) or not (value.isascii() and value.isprintable()):
                 raise InvalidArguments(f"The header {name!r} must be one line of ASCII text.")
+        if taken := request.cookies.keys() & own_cookies(self._config, request.declared_key).keys():
+            raise InvalidArguments(f"The cookie {min(taken)!r} is the gateway's to set.", hint="Leave it out.")
         for name, _ in request.query:
             if name == "_method" or (key and key.location == "query" and name == key.name):
                 raise InvalidArguments(f"The parameter {name!r} is the gateway's to set.", hint="Leave it out.")
@@ -210,30 +237,24 @@ class HttpApi:
         shown = {name: self._scrub(value.encode()).decode() for name, value in response.headers.items()}
         return HttpResponse(response.status_code, shown, self._scrub(bytes(content)), path)
 
-    def _key_place(self, request: HttpRequest) -> KeyPlace | None:
-        config = self._config
-        if config.auth_mode != "api_key":
-            return None
-        if config.api_key_param:
-            return KeyPlace("query", config.api_key_param)
-        return (
-            KeyPlace("header", config.api_key_header) if config.api_key_header else request.declared_key or KeyPlace()
-        )
-
     def _credentials(self, request: HttpRequest, deadline: float) -> tuple[dict[str, str], list[tuple[str, str]]]:
         config = self._config
-        headers = {name: value.get_secret_value() for name, value in config.static_headers.items()}
+        headers = {name.lower(): value.get_secret_value() for name, value in config.static_headers.items()}
+        cookies = {quote(name): quote(value, safe=_COOKIE_CHARACTERS) for name, value in request.cookies.items()}
+        if cookies := cookies | own_cookies(config, request.declared_key):
+            headers["cookie"] = "; ".join(f"{name}={value}" for name, value in cookies.items())
         credential = config.credential.get_secret_value().strip() if config.credential else ""
-        if key := self._key_place(request):
+        if key := _key_place(config, request.declared_key):
             if key.location == "query":
                 return headers, [(key.name, credential)]
-            headers |= {"Cookie": f"{key.name}={credential}"} if key.location == "cookie" else {key.name: credential}
+            if key.location != "cookie":
+                headers[key.name.lower()] = credential
         elif config.auth_mode == "basic":
-            headers["Authorization"] = f"Basic {self._basic()}"
+            headers["authorization"] = f"Basic {self._basic()}"
         elif config.auth_mode != "none":
             time_left = max(deadline - time.monotonic(), 0.001)
             token = credential if config.auth_mode == "bearer" else self._tokens.get(time_left)
-            headers["Authorization"] = f"Bearer {token}"
+            headers["authorization"] = f"Bearer {token}"
         return headers, []
 
     def _basic(self) -> str:

@@ -44,6 +44,7 @@ class InvokeArguments(ConnectionArguments):
     path_params: dict[str, Any] = Field({}, max_length=50)
     query_params: dict[str, Any] = Field({}, max_length=200)
     headers: dict[str, Any] = Field({}, max_length=50)
+    cookies: dict[str, Any] = Field({}, max_length=50)
     body: Any = None
     timeout_seconds: int | None = Field(None, ge=1, le=600)
 
@@ -103,11 +104,12 @@ class ApiTools:
             **_ALIASES,
             **dict.fromkeys(("params", "parameters", "query", "query_parameters"), "query_params"),
             **dict.fromkeys(("json", "data", "request_body"), "body"),
+            "cookie_params": "cookies",
             "path_parameters": "path_params",
             "timeout": "timeout_seconds",
             "url": "path",
         },
-        private=("headers",),
+        private=("headers", "cookies"),
         writes_backend=lambda args: args.method.strip().upper() not in ("GET", "HEAD"),
     )
     def invoke_endpoint(self, call: Call, args: InvokeArguments) -> Result:

@@ -1,7 +1,7 @@
 """The descriptions of one catalog, as one API."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -25,14 +25,17 @@ class Api:
     def within(self, spec: str | None) -> list[Operation]:
         return [operation for operation in self.operations.values() if spec in (None, operation.spec)]
 
-    def at(self, method: str, path: str, spec: str | None) -> tuple[Operation, dict[str, str]] | None:
-        """The operation whose template fits a path best, and the values in the path."""
+    def at(self, method: str, path: str, spec: str | None) -> Iterator[tuple[Operation, dict[str, str]]]:
+        """The operations whose templates fit a path, the best first, each with the values in the path."""
         for pattern, operation in self._patterns:
             fits = operation.method == method and spec in (None, operation.spec)
             if fits and (match := pattern.fullmatch(path.rstrip("/"))):
                 names = PLACEHOLDER.findall(operation.path)
-                return operation, {name: unquote(value) for name, value in zip(names, match.groups(), strict=True)}
-        return None
+                yield operation, {name: unquote(value) for name, value in zip(names, match.groups(), strict=True)}
+
+    @cached_property
+    def with_own_servers(self) -> list[Operation]:
+        return [operation for operation in self.operations.values() if operation.servers]
 
     @cached_property
     def _patterns(self) -> list[tuple[re.Pattern[str], Operation]]:

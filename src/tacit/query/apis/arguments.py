@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
+from tacit.connectors.http import parse_cookies
 from tacit.errors import InvalidArguments, MissingArgument
 from tacit.query.apis.calls import ApiCall
 from tacit.query.apis.openapi import PLACEHOLDER, Body, Operation, Parameter
 from tacit.query.apis.schemas import Schema, type_name
 from tacit.text.nearest import nearest, same_spelling
 
-_ARGUMENT = {"path": "path_params", "query": "query_params"}
+_ARGUMENT = {"path": "path_params", "query": "query_params", "cookie": "cookies"}
 _SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 _NUMBER = re.compile(r"-?\d{1,40}(\.\d+)?")
 _CHECKED = ("enum", "const", "minLength", "maxLength", "minItems", "maxItems")
@@ -23,8 +24,9 @@ _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "nul
 def checked(call: ApiCall, operation: Operation, notes: list[str]) -> ApiCall:
     """The call with every parameter under its own name and in its own place. Raises for what the operation rejects."""
     declared = [parameter for parameter in operation.parameters if parameter.location in _ARGUMENT]
-    placed: dict[str, dict[str, Any]] = {"path": {}, "query": {}}
-    for location, given in (("path", call.path_params), ("query", call.query_params)):
+    call = _with_cookie_header_read(call, declared, notes)
+    placed: dict[str, dict[str, Any]] = {location: {} for location in _ARGUMENT}
+    for location, given in _by_location(call).items():
         for name, value in given.items():
             parameter = _parameter_for(name, location, declared)
             if parameter is None:
@@ -41,12 +43,32 @@ def checked(call: ApiCall, operation: Operation, notes: list[str]) -> ApiCall:
                 placed[parameter.location][parameter.name] = value
     for parameter in declared:
         parts_given = any(name.startswith(parameter.name + "[") for name in placed["query"])
-        if parameter.required and placed[parameter.location].get(parameter.name) in (None, "") and not parts_given:
+        is_missing = placed[parameter.location].get(parameter.name) in (None, "") and not parts_given
+        # The connection may supply a cookie, so those are looked for when the request is made.
+        if parameter.required and is_missing and parameter.location != "cookie":
             raise MissingArgument(
                 f"{operation.id} needs {_ARGUMENT[parameter.location]}.{parameter.name}.",
                 hint=parameter.description or None,
             )
-    return replace(call, path_params=placed["path"], query_params=placed["query"], body=_body(call, operation))
+    return replace(_with_parameters(call, placed), body=_body(call, operation))
+
+
+def _by_location(call: ApiCall) -> dict[str, dict[str, Any]]:
+    return {location: dict(getattr(call, argument)) for location, argument in _ARGUMENT.items()}
+
+
+def _with_parameters(call: ApiCall, groups: Mapping[str, dict[str, Any]]) -> ApiCall:
+    return replace(call, path_params=groups["path"], query_params=groups["query"], cookies=groups["cookie"])
+
+
+def _with_cookie_header_read(call: ApiCall, declared: list[Parameter], notes: list[str]) -> ApiCall:
+    header = next((name for name in call.headers if name.lower() == "cookie"), None)
+    if header is None or not any(parameter.location == "cookie" for parameter in declared):
+        return call
+    notes.append(f"Read headers.{header} as cookies.")
+    cookies = {name: unquote(value) for name, value in parse_cookies(str(call.headers[header])).items()}
+    others = {name: value for name, value in call.headers.items() if name != header}
+    return replace(call, headers=others, cookies={**cookies, **call.cookies})
 
 
 def _parameter_for(name: str, location: str, declared: list[Parameter]) -> Parameter | None:
@@ -68,16 +90,16 @@ def _is_open(name: str, declared: list[Parameter]) -> bool:
 def _unknown_parameter(
     call: ApiCall, operation: Operation, name: str, location: str, declared: list[Parameter]
 ) -> InvalidArguments:
-    given = {*call.path_params, *call.query_params}
+    given = {*call.path_params, *call.query_params, *call.cookies}
     free = {parameter.name: parameter for parameter in declared if parameter.name not in given}
     unfilled = [each.name for each in free.values() if each.location == location == "path"]
     close = unfilled if len(unfilled) == 1 else nearest(name, free)
     takes = ", ".join(f"{each.name} ({each.location})" for each in declared) or "no parameters"
     retry = None
     if close:
-        groups = {"path": dict(call.path_params), "query": dict(call.query_params)}
+        groups = _by_location(call)
         groups[free[close[0]].location][close[0]] = groups[location].pop(name)
-        retry = replace(call, path_params=groups["path"], query_params=groups["query"]).as_tool_call()
+        retry = _with_parameters(call, groups).as_tool_call()
     return InvalidArguments(
         f"{operation.id} has no parameter {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""),
         hint=f"It takes {takes}.",
@@ -227,6 +249,13 @@ def encoded_body(body: Any, declared: Body | None, content_type: str | None) -> 
 
 def header_values(headers: Mapping[str, Any]) -> dict[str, str]:
     return {name.lower(): _text(value).strip() for name, value in headers.items() if value is not None}
+
+
+def cookie_values(cookies: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        name: ",".join(map(_text, value)) if isinstance(value, list) else _text(value)
+        for name, value in cookies.items()
+    }
 
 
 def _text(value: Any) -> str:

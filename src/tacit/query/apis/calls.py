@@ -19,6 +19,7 @@ class ApiCall:
     path_params: Mapping[str, Any] = field(default_factory=dict)
     query_params: Mapping[str, Any] = field(default_factory=dict)
     headers: Mapping[str, Any] = field(default_factory=dict)
+    cookies: Mapping[str, Any] = field(default_factory=dict)
     body: Any = None
     timeout_seconds: float | None = None
 

@@ -84,7 +84,12 @@ def _line(name: str, schema: Schema) -> str:
 
 def _shown(operation: Operation, reply: dict[str, Schema]) -> str:
     lines = [f"{operation.method} {operation.path}{' (deprecated)' * operation.deprecated}: {operation.summary}"]
-    for location, argument in (("path", "path_params"), ("query", "query_params"), ("header", "headers")):
+    for location, argument in (
+        ("path", "path_params"),
+        ("query", "query_params"),
+        ("header", "headers"),
+        ("cookie", "cookies"),
+    ):
         found = [each for each in operation.parameters if each.location == location]
         if found := sorted(found, key=lambda each: not each.required):
             shown = [_argument(each.name, each.required, each.schema, each.description) for each in found]

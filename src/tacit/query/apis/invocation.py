@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote
 
 from tacit.access.caller import matches
 from tacit.cancellation import Cancellation
-from tacit.connectors.http import SAFE_METHODS, HttpApi, HttpRequest, HttpResponse, KeyPlace, check_path
+from tacit.connectors.http import SAFE_METHODS, HttpApi, HttpRequest, HttpResponse, KeyPlace, check_path, own_cookies
 from tacit.errors import BackendError, InvalidArguments, MissingArgument, Unauthorized
 from tacit.query.apis import arguments
 from tacit.query.apis.calls import ApiCall, ApiReply
@@ -39,9 +39,11 @@ class Invocation:
         if self._method not in SAFE_METHODS and (read_only or self.connection.config.read_only):
             where = f"the connection {self.connection.name!r}" if self.connection.config.read_only else "this call"
             raise WriteRefused(f"{self._method} is a write, and {where} is read-only.")
+        if call.cookies and not operation:
+            raise InvalidArguments("Only an operation's declared cookies can be sent.", hint="Leave cookies out.")
         if operation:
             call = arguments.checked(call, operation, self._notes)
-            self._path = view.prefix(operation.spec) + arguments.filled_path(operation.path, call.path_params)
+            self._path = self._prefix(operation) + arguments.filled_path(operation.path, call.path_params)
         else:
             self._path = arguments.filled_path(str(call.path), call.path_params)
         self._call = call
@@ -105,28 +107,39 @@ class Invocation:
         check_path(path)
         call = replace(call, path=path, query_params=_query_values(parse_qsl(query, True)) | dict(call.query_params))
         spec = self._view.spec_named(call.spec)
-        for form in self._forms(path):
-            if found := self._view.api.at(str(call.method), form, spec):
-                operation, values = found
-                if not self._view.shows(operation):
-                    raise self._barred(str(call.method), path)
-                given = {name: value for name, value in values.items() if not PLACEHOLDER.fullmatch(value)}
-                return operation, replace(call, path_params={**call.path_params, **given})
+        method, view = str(call.method), self._view
+        found = view.operation_at(method, path, spec)
+        if found is None and "" in view.readings(path):
+            # The path is as the description writes it, without its server's prefix.
+            found = next(view.api.at(method, path, spec), None)
+        if found:
+            operation, values = found
+            if not view.shows(operation):
+                raise self._barred(method, path)
+            given = {name: value for name, value in values.items() if not PLACEHOLDER.fullmatch(value)}
+            return operation, replace(call, path_params={**call.path_params, **given})
         if unused := call.path_params.keys() - set(PLACEHOLDER.findall(path)):
             raise InvalidArguments(f"The path has no place for path_params.{min(unused)}.")
         return None, replace(call, path=quote(path, safe="/{}%:@!$&'()*+,;=~"))
 
-    def _forms(self, path: str) -> list[str]:
-        """The path as the descriptions would write it, without their servers' prefix."""
-        prefixes = {self._view.prefix(spec) for spec in self._view.api.specs} - {""}
-        return [path.removeprefix(prefix) for prefix in sorted(prefixes) if path.startswith(prefix + "/")] or [path]
+    def _prefix(self, operation: Operation) -> str:
+        prefix = self._view.prefix_of(operation)
+        if prefix is None:
+            server = operation.servers[0]
+            raise InvalidArguments(
+                f"{operation.id} is served at {server.host + server.path or '/'}, outside this connection's base URL.",
+                hint="An administrator can add a connection with that base_url.",
+            )
+        return prefix
 
     def _permit(self, path: str) -> None:
         caller, method = self._view.caller, self._method
-        for form in self._forms(check_path(path)):
+        plain = check_path(path)
+        served = self._view.operation_at(method, plain, None)
+        for form in self._view.readings(plain).values():
             # Many servers ignore a path's letter case and last slash, so a denial covers those spellings too.
             bare = form.rstrip("/").lower()
-            found = self._view.api.at(method, form, None)
+            found = served or next(self._view.api.at(method, form, None), None)
             allowed = self._view.shows(found[0]) if found else caller.allows_request(method, form)
             denials = [pattern.lower() for pattern in caller.rules.requests.deny]
             if not allowed or any(matches(denials, f"{method.lower()} {each}") for each in (bare, bare + "/")):
@@ -146,13 +159,18 @@ class Invocation:
         for each in operation.parameters if operation else []:
             if each.location == "header" and each.required and each.name.lower() not in supplied:
                 raise MissingArgument(f"The call needs headers.{each.name}.", hint=each.description or None)
+        cookies = arguments.cookie_values(call.cookies)
+        known = cookies.keys() | own_cookies(config, key).keys()
+        for each in operation.parameters if operation else []:
+            if each.location == "cookie" and each.required and each.name not in known:
+                raise MissingArgument(f"The call needs cookies.{each.name}.", hint=each.description or None)
         if call.body is not None:
             declared = operation.body if operation else None
             content, headers["content-type"] = arguments.encoded_body(call.body, declared, headers.get("content-type"))
         headers.setdefault("accept", "application/json, */*;q=0.5")
         timeout = call.timeout_seconds or config.timeout.total_seconds()
         query = arguments.query_pairs(call.query_params, operation)
-        return HttpRequest(self._method, self._path, timeout, query, headers, content, key)
+        return HttpRequest(self._method, self._path, timeout, query, headers, content, key, cookies)
 
     def _linked(self, http: HttpApi, url: str, current_path: str) -> ApiCall | None:
         target = http.locate(url, current_path)

@@ -42,6 +42,14 @@ class Body:
     description: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class ApiServer:
+    """An entry of `servers`. Its host is only ever compared, never called."""
+
+    host: str = ""
+    path: str = ""
+
+
 @dataclass(frozen=True)
 class Operation:
     """Its schemas are expanded when first asked for: a description may hold thousands."""
@@ -50,6 +58,8 @@ class Operation:
     spec: str
     method: str
     path: str
+    # Its own or its path's, which stand in place of the description's.
+    servers: tuple[ApiServer, ...]
     _node: Mapping[str, Any] = field(repr=False, compare=False)
     _shared_parameters: list[Any] = field(repr=False, compare=False)
     _document: Mapping[str, Any] = field(repr=False, compare=False)
@@ -80,7 +90,7 @@ class Operation:
         found = {("path", name): Parameter(name, "path", True, "", {}) for name in PLACEHOLDER.findall(self.path)}
         for node in self.parameter_nodes():
             name, location = _text(node.get("name")), _text(node.get("in")).lower()
-            if name and (location in ("query", "header") or (location, name) in found):
+            if name and (location in ("query", "header", "cookie") or (location, name) in found):
                 style = _text(node.get("style")) or "form"
                 found[location, name] = Parameter(
                     name,
@@ -118,8 +128,7 @@ class Spec:
     name: str
     title: str
     description: str
-    # The path of its first server. The server's host is never used.
-    base_path: str
+    server: ApiServer
     # Where it says that an API key goes: `header`, `query` or `cookie`, and the name.
     key_place: tuple[str, str] | None
     operations: list[Operation]
@@ -164,7 +173,8 @@ def read_spec(name: str, document: Mapping[str, Any]) -> Spec:
     keys = [scheme for entry in schemes if (scheme := follow(document, entry)).get("type") == "apiKey"]
     place = next(((_text(key.get("in")), _text(key["name"])) for key in keys if key.get("name")), None)
     title, description = _text(info.get("title")), _text(info.get("description"))
-    return Spec(name, title, description, _base_path(document), place, list(_operations(name, document)))
+    server = next(iter(_servers(document)), ApiServer())
+    return Spec(name, title, description, server, place, list(_operations(name, document)))
 
 
 def _operations(spec: str, document: Mapping[str, Any]) -> Iterator[Operation]:
@@ -178,18 +188,23 @@ def _operations(spec: str, document: Mapping[str, Any]) -> Iterator[Operation]:
                 while name in taken:
                     name = derived if derived not in taken else f"{name}_"
                 taken.add(name)
-                yield Operation(name, spec, method, path, node, as_list(item.get("parameters")), document)
+                servers = _servers(node) or _servers(item)
+                yield Operation(name, spec, method, path, servers, node, as_list(item.get("parameters")), document)
 
 
-def _base_path(document: Mapping[str, Any]) -> str:
-    server = as_dict(next(iter(as_list(document.get("servers"))), None))
-    variables = as_dict(server.get("variables"))
-    url = PLACEHOLDER.sub(lambda m: _text(as_dict(variables.get(m[1])).get("default")), _text(server.get("url")))
+def _servers(node: Mapping[str, Any]) -> tuple[ApiServer, ...]:
+    return tuple(_server(as_dict(entry)) for entry in as_list(node.get("servers")))
+
+
+def _server(node: Mapping[str, Any]) -> ApiServer:
+    variables = as_dict(node.get("variables"))
+    url = PLACEHOLDER.sub(lambda m: _text(as_dict(variables.get(m[1])).get("default")), _text(node.get("url")))
     try:
-        path = urlsplit(url).path.rstrip("/")
+        parts = urlsplit(url)
     except ValueError:
-        return ""
-    return path if re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII) else ""
+        return ApiServer()
+    path = parts.path.rstrip("/")
+    return ApiServer(parts.netloc.lower(), path if re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII) else "")
 
 
 def _media(node: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

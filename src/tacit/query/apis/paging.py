@@ -7,6 +7,7 @@ from typing import Any
 
 from tacit.query.apis.calls import ApiCall, NextPage
 from tacit.query.apis.openapi import Operation
+from tacit.query.apis.schemas import Schema
 from tacit.text.words import squash
 
 # Gives the call that a link stands for, or None if it leads off the base URL.
@@ -19,6 +20,9 @@ _CURSOR = ("cursor", "pagetoken", "nexttoken", "continuationtoken", "after", "st
 _MORE = ("hasmore", "hasnext", "hasnextpage", "more")
 _TOTAL = ("total", "totalcount", "totalitems", "totalresults", "totalelements")
 _SIZE = ("limit", "pagesize", "perpage", "size", "maxresults", "top")
+_LAST = ("last", "islast", "lastpage", "islastpage")
+_PAGE = ("page", "pagenumber", "pageindex", "pagenum", "pageno")
+_PAGES = ("totalpages", "pagecount", "nbpages", "lastpage", "pages")
 _LINK_HEADER = re.compile(r'<([^>]*)>[^,<]*;\s*rel="?(?:[^",]* )?next\b')
 
 
@@ -26,7 +30,7 @@ def next_page(
     call: ApiCall, operation: Operation | None, headers: Mapping[str, str], body: Any, read_link: LinkReader
 ) -> NextPage | None:
     facts = _facts(body)
-    if _first(facts, _MORE) is False:
+    if _has_more(facts) is False:
         return None
     link = match[1] if (match := _LINK_HEADER.search(headers.get("link", ""))) else _first(facts, _NEXT_LINK)
     link = link.get("href") if isinstance(link, dict) else link
@@ -54,19 +58,23 @@ class _Pager:
         self._call = call
         self._described = operation is not None
         parameters = operation.parameters if operation else []
-        self._query: dict[str, dict[str, Any]] = {name: {} for name in call.query_params} | {
-            each.name: each.schema for each in parameters if each.location == "query"
-        }
+        self._query: dict[str, Schema] = {name: {} for name in call.query_params}
+        for each in parameters:
+            if each.location == "query":
+                spread = each.schema.get("properties") if each.style == "form" and each.explode else None
+                self._query |= spread or {each.name: each.schema}
         self._fields = operation.body.schema.get("properties", {}) if operation and operation.body else {}
 
     def name_of(self, spellings: tuple[str, ...], undescribed: str | None = None) -> str | None:
         names = {squash(name): name for name in (*self._fields, *self._query)}
         return next((names[each] for each in spellings if each in names), None if self._described else undescribed)
 
+    def schema(self, name: str) -> Schema:
+        return self._query.get(name) or self._fields.get(name) or {}
+
     def value(self, name: str) -> Any:
         body = self._call.body if isinstance(self._call.body, dict) else {}
-        default = (self._query.get(name) or self._fields.get(name) or {}).get("default")
-        return self._call.query_params.get(name, body.get(name, default))
+        return self._call.query_params.get(name, body.get(name, self.schema(name).get("default")))
 
     def with_value(self, name: str, value: Any) -> ApiCall:
         if name in self._fields and name not in self._query:
@@ -80,21 +88,48 @@ def _by_position(pager: _Pager, facts: Mapping[str, Any], items: list[Any] | Non
     size_name = pager.name_of(_SIZE)
     size = _whole(_first(facts, _SIZE)) or (_whole(pager.value(size_name)) if size_name else None)
     total = _whole(_first(facts, _TOTAL))
-    more = _first(facts, _MORE) is True or (total is None and size == len(items))
+    more = _has_more(facts) or (total is None and size == len(items))
     if name := pager.name_of(("offset", "skip", "start", "startindex", "startat")):
         reached = (_whole(pager.value(name)) or 0) + len(items)
         return pager.with_value(name, reached) if more or reached < (total or 0) else None
-    if name := pager.name_of(("page", "pagenumber")):
-        current = next((n for n in map(_whole, (pager.value(name), facts.get("page"))) if n is not None), 1)
-        if pages := _whole(_first(facts, ("totalpages", "pagecount", "lastpage", "pages"))):
-            more = current < pages
+    if name := pager.name_of(_PAGE):
+        first, current = _page_numbers(pager, name, facts)
+        pages_read = current - first + 1
+        if pages := _whole(_first(facts, _PAGES)):
+            more = pages_read < pages
         elif total is not None:
-            more = current * (size or len(items)) < total
+            more = pages_read * (size or len(items)) < total
+        # Where the numbering had to be guessed, a page that holds just the remainder shows that it is the last.
+        if total and size and pages == pages_read + 1 and len(items) == total % size:
+            more = False
+        more = more or bool(_has_more(facts))
         return pager.with_value(name, _whole(stated) or current + 1) if more or _whole(stated) else None
     name = pager.name_of(("startingafter", "afterid"))
     if name and more and isinstance(items[-1], dict) and "id" in items[-1]:
         return pager.with_value(name, items[-1]["id"])
     return None
+
+
+def _page_numbers(pager: _Pager, name: str, facts: Mapping[str, Any]) -> tuple[int, int]:
+    """The numbers of the first page and of this one, as the parameter `name` counts them."""
+    schema, asked = pager.schema(name), _whole(pager.value(name))
+    reported = _whole(_first(facts, (*_PAGE, "currentpage", "number")))
+    declared = [number for key in ("default", "minimum") if (number := _whole(schema.get(key))) in (0, 1)]
+    if declared:
+        first = declared[0] or 0
+    elif asked is not None and reported is not None and asked != reported:
+        # The reply counts from 0 and the parameter from 1, or the other way round.
+        first = int(asked > reported)
+    else:
+        # Spring Data, which calls it `number`, counts from 0.
+        first = 0 if 0 in (asked, reported) or {"number", "totalelements"} <= facts.keys() else 1
+    return first, first if asked is None else asked
+
+
+def _has_more(facts: Mapping[str, Any]) -> bool | None:
+    """None where the reply does not say."""
+    more, last = _first(facts, _MORE), _first(facts, _LAST)
+    return more if isinstance(more, bool) else not last if isinstance(last, bool) else None
 
 
 def _facts(body: Any, depth: int = 3) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """An API as one caller may see it."""
 
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from tacit.access.caller import Caller
 from tacit.errors import InvalidArguments, NotFound
@@ -28,8 +29,45 @@ class ApiView:
 
     def prefix(self, spec: str) -> str:
         """What goes between the base URL and a description's paths: the rest of its server's path, if that fits."""
-        ours, declared = urlsplit(self.connection.config.base_url).path.rstrip("/"), self.api.specs[spec].base_path
-        return declared.removeprefix(ours) if f"{declared}/".startswith(f"{ours}/") else ""
+        return _below(self._base.path, self.api.specs[spec].server.path) or ""
+
+    def prefix_of(self, operation: Operation) -> str | None:
+        """As `prefix`, for one operation. None if its own servers all lie outside the base URL."""
+        if not operation.servers:
+            return self.prefix(operation.spec)
+        main, base = self.api.specs[operation.spec].server, self._base
+        for server in operation.servers:
+            is_ours = server.host == base.netloc.lower()
+            if server.host and main.host not in ("", server.host) and not is_ours:
+                continue
+            rest = _below(base.path, server.path)
+            if rest is None and not is_ours and _below(base.path, main.path) is None:
+                # The base URL, a proxy's perhaps, stands for the description's server.
+                rest = _below(main.path, server.path)
+            if rest is not None:
+                return rest
+        return None
+
+    def readings(self, path: str) -> dict[str, str]:
+        """A path as the descriptions would write it, by the prefix that was taken off."""
+        return {each: path.removeprefix(each) for each in self._prefixes if path.startswith(each + "/")} or {"": path}
+
+    def operation_at(self, method: str, path: str, spec: str | None) -> tuple[Operation, dict[str, str]] | None:
+        """The operation that is served at a path, and the values in the path."""
+        for prefix, rest in (self.readings(path) | {"": path}).items():
+            for operation, values in self.api.at(method, rest, spec):
+                if self.prefix_of(operation) == prefix:
+                    return operation, values
+        return None
+
+    @cached_property
+    def _base(self) -> SplitResult:
+        return urlsplit(str(self.connection.config.base_url).rstrip("/"))
+
+    @cached_property
+    def _prefixes(self) -> list[str]:
+        found = {*map(self.prefix, self.api.specs), *map(self.prefix_of, self.api.with_own_servers)}
+        return sorted(filter(None, found))
 
     def specs(self) -> list[dict[str, Any]]:
         return [
@@ -100,6 +138,10 @@ class ApiView:
             request_body=_body(operation.body) if operation.body else None,
             responses={status: _body(body) for status, body in operation.responses().items()},
         )
+
+
+def _below(base: str, path: str) -> str | None:
+    return path.removeprefix(base) if f"{path}/".startswith(f"{base}/") else None
 
 
 def _body(body: Body) -> dict[str, Any]:
