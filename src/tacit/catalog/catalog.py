@@ -204,7 +204,7 @@ class Catalog:
     def private_columns(self, caller: Caller, table: Table) -> set[str]:
         """The lower-case names of the columns of which the caller may be shown no value from anyone else's query."""
         with self._store.read():
-            snapshot = self._snapshots.current()
+            snapshot = self.access.snapshots.current()
             # Where queries run as the caller, the engine may hide rows and values that others see.
             if snapshot.places.impersonating.intersection(table.connections) and not caller.is_local:
                 return {column.name.lower() for column in table.columns}

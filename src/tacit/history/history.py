@@ -48,7 +48,7 @@ class History:
         known = self._summaries.get()
         found = {urn: known[urn][0] for urn in urns if urn in known}
         named = {*found, *(other for use in found.values() for other in use.read_with)}
-        if not (barred := self._catalog.barred_among(caller, named) if found else ()):
+        if not (barred := self._catalog.access.barred_among(caller, named) if found else ()):
             return found
         return {
             urn: TableUse(use.reads, {other: count for other, count in use.read_with.items() if other not in barred})
