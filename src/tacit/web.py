@@ -15,7 +15,7 @@ from tacit.audit.queries import AuditQueries
 from tacit.portal.portal import Portal
 from tacit.portal.services import PortalServices
 from tacit.server.authentication import Authenticator
-from tacit.server.http_guard import Guard
+from tacit.server.http_guard import HttpGuard
 from tacit.server.mcp_http import McpOverHttp
 from tacit.server.mcp_server import McpEdge
 from tacit.server.problems import render_errors_as_problems
@@ -73,4 +73,4 @@ class Web:
             # A mount would answer /portal with a redirect that ignores a proxy's scheme.
             self.api.router.routes += [Route(path, self.portal) for path in ("/portal", "/portal/{rest:path}")]
         mcp = McpOverHttp(settings, edge.server, core.identities, authenticator, otherwise=self.api)
-        self.asgi = Guard(mcp, settings, bound_host)
+        self.asgi = HttpGuard(mcp, settings, bound_host)

@@ -25,7 +25,7 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class QueryRequest:
-    """One statement, without a terminator, and the bounds on running it."""
+    """One statement, without a terminator, and the limits on running it."""
 
     sql: str
     max_rows: int = 1000
@@ -108,7 +108,7 @@ class TableInfo:
     is_view: bool = False
     # Changes whenever the rows do, where the engine can tell that cheaply (a file's size and time); else None.
     version: str | None = None
-    # Why the table can't be read (a damaged file), and how to mend it. Such a table has no columns.
+    # Why the table can't be read (a damaged file), and how to fix it. Such a table has no columns.
     problem: str | None = None
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from tacit.access.caller import Caller
 from tacit.connectors.engine import ALL_ROWS, QueryRequest
@@ -15,8 +16,8 @@ from tacit.references import TableName
 
 log = logging.getLogger(__name__)
 
-_KEEP_SECONDS = 300
-_KEEP_FAILURE_SECONDS = 10
+_CACHE_SECONDS = 300
+_CACHE_FAILURE_SECONDS = 10
 _CHECK_SECONDS = 5
 _MAX_CACHED_SCHEMAS = 20_000
 
@@ -64,14 +65,15 @@ def persona_allows(caller: Caller, name: TableName) -> bool:
     return caller.allows_table(*name) and caller.allows_table(name.catalog, name.schema, base)
 
 
+@dataclass
 class TableAccess:
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
-        self._listings: dict[tuple[str, str, str, str], tuple[float, frozenset[str]]] = {}
-        self._lock = threading.Lock()
+    _connections: Connections
+    # By connection, user, catalog and schema: when the entry expires, and the tables that Trino listed.
+    _listings: dict[tuple[str, str, str, str], tuple[float, frozenset[str]]] = field(default_factory=dict, init=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def readable(self, caller: Caller, connection_name: str, tables: Iterable[TableName]) -> set[TableName]:
-        """Those of `tables` that the caller may read. Trino's answer is kept five minutes; no answer means none."""
+        """Those of `tables` that the caller may read. Trino's answer is cached five minutes; no answer means none."""
         connection = self._connections.get("trino", connection_name)
         if connection is None or not caller.allows_connection(connection.name):
             return set()
@@ -90,8 +92,8 @@ class TableAccess:
 
     def _seen_by(self, user: str, connection: Connection, catalog: str, schemas: set[str]) -> dict[str, frozenset[str]]:
         moment = time.monotonic()
-        held = {schema: self._listings.get((connection.name, user, catalog, schema)) for schema in schemas}
-        known = {schema: entry[1] for schema, entry in held.items() if entry and entry[0] > moment}
+        cached = {schema: self._listings.get((connection.name, user, catalog, schema)) for schema in schemas}
+        known = {schema: entry[1] for schema, entry in cached.items() if entry and entry[0] > moment}
         if missing := sorted(schemas - known.keys()):
             listed, keep = self._list_as(user, connection, catalog, missing)
             with self._lock:
@@ -113,7 +115,7 @@ class TableAccess:
             result = engine.execute(QueryRequest(sql, ALL_ROWS, _CHECK_SECONDS, user=user))
         except TacitError as error:
             log.info("No tables of %s are shown to %s: %s", catalog, user, error.message)
-            return listed, _KEEP_FAILURE_SECONDS
+            return listed, _CACHE_FAILURE_SECONDS
         for schema, table in result.rows:
             listed[schema].add(table)
-        return listed, _KEEP_SECONDS
+        return listed, _CACHE_SECONDS

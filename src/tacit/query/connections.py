@@ -149,14 +149,14 @@ class Connections:
         if connection.problem:
             raise Unavailable(f"The connection {connection.name!r} can't be used. {connection.problem}")
         key = connection.kind, connection.name
-        held = self._clients.get(key)
-        if held is None or held[0] is not connection.config:
+        cached = self._clients.get(key)
+        if cached is None or cached[0] is not connection.config:
             with self._opening:
-                held = self._clients.get(key)
+                cached = self._clients.get(key)
                 # A replaced client is left to finish its calls; its sockets close when it is collected.
-                client = held[1] if held and held[0] == connection.config else connect()
-                held = self._clients[key] = connection.config, client
-        return cast(_Client, held[1])
+                client = cached[1] if cached and cached[0] == connection.config else connect()
+                cached = self._clients[key] = connection.config, client
+        return cast(_Client, cached[1])
 
 
 def _named(connections: list[Connection], kind: str, name: str) -> Connection | None:

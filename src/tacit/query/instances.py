@@ -1,4 +1,4 @@
-"""Connections kept in the store, where every replica sees them. Their secrets are sealed."""
+"""Connections kept in the store, where every replica sees them. Their secrets are encrypted."""
 
 import json
 import re

@@ -35,9 +35,9 @@ def continuation_token(entry: ObjectInfo | str) -> str:
     return base64.urlsafe_b64encode(_key_of(entry).encode(errors="replace")).decode()
 
 
+@dataclass(frozen=True)
 class ObjectService:
-    def __init__(self, connections: Connections) -> None:
-        self._connections = connections
+    _connections: Connections
 
     def connection_for(self, caller: Caller, default: Connection, bucket: str) -> Connection:
         """For a call that names no connection: the data folder for its own bucket, and S3 for any other."""

@@ -1,4 +1,4 @@
-"""Tries a connection, and says how to mend one that fails."""
+"""Tries a connection, and says how to fix one that fails."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -8,12 +8,13 @@ from tacit.connectors.engine import QueryRequest
 from tacit.errors import TacitError
 from tacit.query.connection import Connection
 from tacit.text.nearest import nearest
+from tacit.text.words import plural
 
 if TYPE_CHECKING:
     from tacit.query.connections import Connections
 
 _SECONDS = 10
-_MOST_PROBLEMS = 20
+_MAX_PROBLEMS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ def _files(connections: "Connections", connection: Connection) -> Probe:
         return Probe(False, "The data folder holds no table.", "Put CSV or Parquet files in it or in its subfolders.")
     if broken := [table.problem for table in tables if table.problem]:
         detail = f"{len(broken)} of {_counted(len(tables), 'table')} can't be read."
-        return Probe(False, detail, "\n".join(broken[:_MOST_PROBLEMS]))
+        return Probe(False, detail, "\n".join(broken[:_MAX_PROBLEMS]))
     return Probe(True, _counted(len(tables), "table"))
 
 
@@ -99,4 +100,4 @@ def _datahub(connection: Connection) -> Probe:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun if count == 1 else plural(noun)}"

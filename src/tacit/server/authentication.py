@@ -1,5 +1,7 @@
 """Who an HTTP request comes from."""
 
+from dataclasses import dataclass, field
+
 from starlette.datastructures import Headers
 
 from tacit.access.caller import Caller, Identity
@@ -16,14 +18,14 @@ def credential_of(headers: Headers) -> str | None:
     return headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None) or None
 
 
+@dataclass(frozen=True)
 class Authenticator:
     """Failures are audited, up to a rate that keeps a flood of them from filling the store."""
 
-    def __init__(self, identities: Identities, personas: Personas, audit: AuditLog) -> None:
-        self._identities = identities
-        self._personas = personas
-        self._audit = audit
-        self._failures = RateLimiter(per_minute=600, burst=600)
+    _identities: Identities
+    _personas: Personas
+    _audit: AuditLog
+    _failures: RateLimiter = field(default_factory=lambda: RateLimiter(per_minute=600, burst=600), init=False)
 
     def identity(self, credential: str | None, path: str, client: str) -> Identity:
         try:

@@ -1,4 +1,4 @@
-"""Turns away HTTP requests before anything reads them: a foreign Host or Origin, a proxy, an oversized body."""
+"""Refuses HTTP requests before anything reads them: a foreign Host or Origin, a proxy, an oversized body."""
 
 import ipaddress
 import logging
@@ -33,7 +33,7 @@ def _hostname(url: str) -> str:
         return ""
 
 
-class Guard:
+class HttpGuard:
     def __init__(self, app: ASGIApp, settings: Settings, bound_host: str) -> None:
         self._app = app
         self._auth_on = settings.auth.active
@@ -51,7 +51,7 @@ class Guard:
             await refusal(scope, receive, send)
         else:
             try:
-                await self._app(scope, self._bounded(receive), send)
+                await self._app(scope, self._size_limited(receive), send)
             except HTTPException as error:
                 await problem(error.status_code, error.detail)(scope, receive, send)
 
@@ -78,7 +78,7 @@ class Guard:
     def _too_large(self) -> str:
         return f"The body is larger than {self._max_bytes:,} bytes. Send less, or raise server.max_request_bytes."
 
-    def _bounded(self, receive: Receive) -> Receive:
+    def _size_limited(self, receive: Receive) -> Receive:
         received = 0
 
         async def counting() -> Message:

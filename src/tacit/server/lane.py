@@ -1,4 +1,7 @@
-"""Runs short calls back to back on one thread. Waking a thread for each would cost more than the call itself."""
+"""Runs short calls back to back on one thread, and audits them in one commit.
+
+With a plain thread pool, `fetch` serves about a quarter fewer calls a second (`benchmarks.server_speed throughput`).
+"""
 
 import asyncio
 import contextlib
@@ -11,8 +14,8 @@ from typing import Generic, TypeVar
 Ran = TypeVar("Ran")
 Answer = TypeVar("Answer")
 
-_PATIENCE_SECONDS = 0.02
-_MOST_FINISHED_TOGETHER = 32
+_STALL_SECONDS = 0.02
+_MAX_BATCH = 32
 
 
 class Lane(Generic[Ran, Answer]):
@@ -52,13 +55,13 @@ class Lane(Generic[Ran, Answer]):
             if self._steps == steps_before and (self._waiting or self._ran):
                 self._add_worker()
         if self._watching:
-            asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._watch, self._steps)
+            asyncio.get_running_loop().call_later(_STALL_SECONDS, self._watch, self._steps)
 
     def _work(self) -> None:
         while True:
             with self._lock:
                 self._steps += 1
-                if self._waiting and len(self._ran) < _MOST_FINISHED_TOGETHER:
+                if self._waiting and len(self._ran) < _MAX_BATCH:
                     next_job, ran = self._waiting.popleft(), []
                 elif self._ran:
                     next_job, ran, self._ran = None, self._ran, []

@@ -1,4 +1,4 @@
-"""The MCP edge: async, handing each call to a worker thread of its backend."""
+"""The async MCP server. It hands each call to a worker thread of that tool's backend."""
 
 import asyncio
 import threading
@@ -31,13 +31,13 @@ if TYPE_CHECKING:
 
 Context = ServerRequestContext[Any, Any]
 
-_OPENINGS = ("initialize", "server/discover")
+_HANDSHAKE_METHODS = ("initialize", "server/discover")
 # Each backend has its own workers, so a slow warehouse cannot starve search. The rest share the last pool.
 _WORKERS = {"trino": 64, "s3": 16, "api": 16, "memory": 8, "knowledge": 8, "store": 16}
 # These mostly answer from what is cached.
 _SHORT_TOOLS = ("fetch", "list_connections")
 
-_late_keys: ContextVar[dict[str, Any]] = ContextVar("late_keys")
+_attached: ContextVar[dict[str, Any]] = ContextVar("attached")
 
 
 class McpEdge:
@@ -71,7 +71,7 @@ class McpEdge:
         self.server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancel)
         if not settings.observability.otlp_endpoint:
             self.server.middleware.clear()
-        self.server.middleware.append(_with_late_keys)
+        self.server.middleware.append(_attach_structured_result)
         if settings.auth.active:
             self.server.middleware.append(self._instruct_by_persona)
 
@@ -90,7 +90,7 @@ class McpEdge:
     async def _instruct_by_persona(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """An agent must not be told to use tools that its persona lacks."""
         result = await call_next(ctx)
-        if ctx.method in _OPENINGS and isinstance(result, dict) and (caller := await self._caller(ctx)):
+        if ctx.method in _HANDSHAKE_METHODS and isinstance(result, dict) and (caller := await self._caller(ctx)):
             return result | {"instructions": instructions_for(caller)}
         return result
 
@@ -134,13 +134,13 @@ class McpEdge:
         except TacitError as error:
             reply = error_reply(error, self._settings.server.max_result_chars)
         except asyncio.CancelledError:
-            _cancel_aside(cancellation)
+            _cancel_in_background(cancellation)
             raise
         finally:
             self._running[key].remove(cancellation)
             if not self._running[key]:
                 del self._running[key]
-        _late_keys.get()["structuredContent"] = reply.structured
+        _attached.get()["structuredContent"] = reply.structured
         return types.CallToolResult(
             content=[types.TextContent(text=text) for text in reply.texts], is_error=reply.is_error
         )
@@ -152,34 +152,37 @@ class McpEdge:
         pool = self._pools.get(tool.kind if tool else "store", self._pools["store"])
         return asyncio.get_running_loop().run_in_executor(pool, lambda: self._answer([run()])[0])
 
-    def _answer(self, passages: Sequence["CallState"]) -> list[Reply]:
-        return self._pipeline().answer(passages)
+    def _answer(self, states: Sequence["CallState"]) -> list[Reply]:
+        return self._pipeline().answer(states)
 
     async def _cancel(self, context: Context, params: types.CancelledNotificationParams) -> None:
         """Over stateless HTTP the SDK cannot tie this notice to its call. The user and the request id can."""
         running = self._running.get(_request_key(context, params.request_id), [])
         # Two clients of one user may be using the same id, and then neither is stopped.
         if len(running) == 1:
-            _cancel_aside(running[0])
+            _cancel_in_background(running[0])
 
     def _identity(self, context: Context) -> Identity:
         identity: Identity = self._stdio_identity() if context.request is None else context.request.scope["identity"]
         return identity
 
 
-async def _with_late_keys(ctx: Context, call_next: CallNext) -> HandlerResult:
-    """The SDK copies a handler's result twice to check it. A large structured result goes in afterwards."""
-    late: dict[str, Any] = {}
-    _late_keys.set(late)
+async def _attach_structured_result(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """Adds the structured result after the SDK has checked the rest, since that check copies it twice.
+
+    For 1,000 rows the copies take about 4 ms, which would put `benchmarks.query_peers` over a tenth behind.
+    """
+    attached: dict[str, Any] = {}
+    _attached.set(attached)
     result = await call_next(ctx)
-    return result | late if isinstance(result, dict) else result
+    return result | attached if isinstance(result, dict) else result
 
 
 def _request_key(context: Context, request_id: object) -> tuple[str, object]:
     return "" if context.request is None else context.request.scope["identity"].user_id, request_id
 
 
-def _cancel_aside(cancellation: Cancellation) -> None:
+def _cancel_in_background(cancellation: Cancellation) -> None:
     # Cancelling calls the engine, which must not hold up the event loop.
     threading.Thread(target=cancellation.cancel, name="tacit-cancel").start()
 

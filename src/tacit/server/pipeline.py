@@ -129,10 +129,10 @@ class Pipeline:
 
     def answer(self, states: Sequence[CallState]) -> list[Reply]:
         """Commits the audit rows of calls that have run, and only then gives their replies."""
-        failure = self._audited(self._audit.record, [state.event for state in states if not state.recorded])
-        self._audited(self._audit.complete, [state.event for state in states if state.recorded])
+        failure = self._try_audit(self._audit.record, [state.event for state in states if not state.recorded])
+        self._try_audit(self._audit.complete, [state.event for state in states if state.recorded])
         return [
-            error_reply(_unaudited(failure, state), self._budget)
+            error_reply(_audit_failure(failure, state), self._budget)
             if failure and not state.recorded
             else self._deliver(state)
             for state in states
@@ -206,11 +206,11 @@ class Pipeline:
         elif matches(workflow.query_tools, name):
             if self._sessions.gate_is_open(user_id):
                 self._sessions.open_gate(user_id)
-            elif ways_in := self._discovery_tools(state.call.caller):
+            elif discovery := self._discovery_tools(state.call.caller):
                 raise SearchRequired(
                     "SEARCH_REQUIRED: search before your first query, to learn the rules that govern this data.",
-                    hint=f"Call {ways_in[0]}, best with the user's question, then send the query again.",
-                    retry=_search_for(state) if "search" in ways_in else None,
+                    hint=f"Call {discovery[0]}, best with the user's question, then send the query again.",
+                    retry=_search_for(state) if "search" in discovery else None,
                 )
 
     def _validate(self, state: CallState) -> None:
@@ -259,7 +259,7 @@ class Pipeline:
             event.session_id = ""
             event.authorized = not isinstance(error, Unauthorized)
 
-    def _audited(self, write: Callable[..., None], events: Sequence[AuditEvent]) -> Exception | None:
+    def _try_audit(self, write: Callable[..., None], events: Sequence[AuditEvent]) -> Exception | None:
         try:
             if events:
                 write(*events)
@@ -318,7 +318,7 @@ def _search_for(state: CallState) -> ToolCall:
     return ToolCall("search", {"intent": intent or "tables and business rules"})
 
 
-def _unaudited(error: Exception, state: CallState) -> Unavailable:
+def _audit_failure(error: Exception, state: CallState) -> Unavailable:
     cause = error if isinstance(error, TacitError) else Unavailable("See the server's log.")
     changed = state.event.success and not state.known_tool.read_only
     caution = " The change itself may have been stored; check before you repeat it." if changed else ""

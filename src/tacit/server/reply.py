@@ -12,6 +12,7 @@ _ERROR_TEXT_CHARS = 4_000
 _SHORTEST_CUT = 100
 _NOTE_CHARS = 400
 _FEW_ITEMS = 10
+_NEARLY_FULL = 0.8
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,10 @@ def _fit(result: Result, notes: dict[str, Any], room: int) -> tuple[dict[str, An
     if fits(result.data):
         return result.data | notes, text
     if pageable := result.pageable:
-        # Items are mostly alike in size, so proportion finds the count in a try or two.
-        count = pageable.count
-        for _ in range(3):
-            count = int(count * room / size * 0.99)
-            if count >= _FEW_ITEMS and fits(data := pageable.first(count)) and size > room * 0.8:
-                return data | notes, text
-            if not _FEW_ITEMS <= count < pageable.count or size <= room:
-                break
+        # Whole items are best, unless a huge one would leave the page short.
+        data = pageable.first(count := _largest(pageable.count, lambda n: fits(pageable.first(n))))
+        if count >= _FEW_ITEMS and fits(data) and size > room * _NEARLY_FULL:
+            return data | notes, text
     for data in _shorter_forms(result, room, fits):
         if fits(data):
             return data | notes, text
@@ -88,8 +85,9 @@ def _shorter_forms(result: Result, room: int, fits: Callable[[dict[str, Any]], b
 def _shortened(data: dict[str, Any], chars: int, items: int | None = None) -> dict[str, Any]:
     cuts: list[str] = []
     short: dict[str, Any] = _shorten(data, chars, items, "", cuts)
+    more = " and more" if len(cuts) > 3 else ""
     note = (
-        f"Cut to fit the result limit: {'; '.join(cuts[:3])[:_NOTE_CHARS]}{' and more' * (len(cuts) > 3)}. "
+        f"Cut to fit the result limit: {'; '.join(cuts[:3])[:_NOTE_CHARS]}{more}. "
         "Ask for less, or for a part (in SQL, substr), to get the rest."
     )
     return short | {"truncation_note": note} if cuts else short

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -64,19 +65,19 @@ def decimals_of(value: Fraction) -> int:
     return next((places for places in range(39) if 10**places % value.denominator == 0), ENDLESS)
 
 
+@dataclass
 class Arithmetic:
     """`type_of` gives the type name of a stored column. No decimal quotient has a scale below `least_scale`."""
 
-    def __init__(self, tracer: Tracer, type_of: Callable[[Origin], str], least_scale: int = 0) -> None:
-        self._least_scale = least_scale
-        self._tracer = tracer
-        self._type_of = type_of
-        self._known: dict[int, Number | None] = {}
+    tracer: Tracer
+    type_of: Callable[[Origin], str]
+    least_scale: int = 0
+    _known: dict[int, Number | None] = field(default_factory=dict, init=False)
 
     def number(self, node: exp.Expr) -> Number | None:
         """None for what is not a number, or can't be told."""
         if id(node) not in self._known:
-            self._tracer.spend()
+            self.tracer.spend()
             self._known[id(node)] = None
             self._known[id(node)] = self._infer(node)
         return self._known[id(node)]
@@ -85,9 +86,9 @@ class Arithmetic:
         if isinstance(node, exp.Literal):
             return None if node.is_string else _literal(node.name)
         if isinstance(node, exp.Column):
-            origins = self._tracer.origins(node)
+            origins = self.tracer.origins(node)
             return _widest(
-                [self.number(o.expression) if o.expression else number_of_type(self._type_of(o)) for o in origins]
+                [self.number(o.expression) if o.expression else number_of_type(self.type_of(o)) for o in origins]
             )
         if isinstance(node, _COUNTS):
             return INTEGER
@@ -122,7 +123,7 @@ class Arithmetic:
         if isinstance(node, exp.Mul):
             return Number(widest.kind, left.scale + right.scale, min(ENDLESS, left.decimals + right.decimals))
         if widest.kind == "decimal":
-            widest = widest._replace(scale=max(widest.scale, self._least_scale))
+            widest = widest._replace(scale=max(widest.scale, self.least_scale))
         if (quotient := constant_of(node)) is not None:
             return widest._replace(decimals=decimals_of(quotient))
         divisor = constant_of(node.expression)

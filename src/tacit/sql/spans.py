@@ -4,6 +4,7 @@ Writing the tree out again would not do: it turns `DECIMAL '1.50'` into a cast t
 """
 
 from bisect import bisect_left
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -25,10 +26,10 @@ class Edit(NamedTuple):
     text: str
 
 
+@dataclass
 class Spans:
-    def __init__(self, sql: str) -> None:
-        self._sql = sql
-        self._parsed_chars = 0
+    _sql: str
+    _parsed_chars: int = field(default=0, init=False)
 
     def of(self, node: exp.Expr) -> tuple[int, int] | None:
         """The stretch of text that parses to exactly this node; None if it can't be told."""
