@@ -8,7 +8,6 @@ import typer
 from tacit import __version__
 from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
 from tacit.clock import now, rfc3339
-from tacit.errors import ConfigError
 
 _FINGERPRINT = "backup fingerprint"
 
@@ -38,14 +37,12 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Discard what the store holds now.")] = False,
 ) -> None:
     """Load a backup into an empty store, SQLite or Postgres. Stop its servers first."""
-    from tacit.migrations.runner import HEAD
+    from tacit.migrations.backups import current_backup
     from tacit.store.backup import read_header, restore_backup
 
     header = read_header(file)
-    if header["schema"] != HEAD:
-        raise ConfigError(f"{file} was written by a newer Tacit ({header['tacit']}).", hint="Upgrade Tacit.")
-    with open_app(home, config, data) as app:
-        rows = restore_backup(app.core.store, file, replace=replace)
+    with open_app(home, config, data) as app, current_backup(file, app.core.settings.home) as current:
+        rows = restore_backup(app.core.store, current, replace=replace)
     with open_app(home, config, data) as app:
         app.index.rebuild()
         other_key = header["key_fingerprint"] != app.core.vault.derive(_FINGERPRINT)

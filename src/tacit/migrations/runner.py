@@ -29,7 +29,7 @@ def migrate(store: Store) -> None:
     with store.write() as db:
         store.lock("migrations")
         if not _is_current(store):
-            _upgrade(db)
+            upgrade(db, "head")
 
 
 def _is_current(store: Store) -> bool:
@@ -42,10 +42,10 @@ def _is_current(store: Store) -> bool:
     return version == HEAD
 
 
-def _upgrade(db: sa.Connection) -> None:
+def upgrade(db: sa.Connection, version: str) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, version)

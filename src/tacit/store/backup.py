@@ -19,7 +19,7 @@ import sqlalchemy as sa
 
 from tacit.errors import Conflict, InvalidArguments
 from tacit.store.engine import Store
-from tacit.store.schema import UtcDateTime, all_tables
+from tacit.store.schema import Json, UtcDateTime, all_tables
 from tacit.store.tables.system import generations, jobs, system_values
 
 _FORMAT = "tacit-backup/1"
@@ -61,7 +61,7 @@ def read_header(path: Path) -> dict[str, Any]:
 
 
 def restore_backup(store: Store, path: Path, *, replace: bool) -> int:
-    """All or nothing. Returns the number of rows."""
+    """Loads a backup of the current schema, all or nothing. Returns the number of rows."""
     tables = all_tables()
     with store.write() as db, _lines(path) as lines:
         held = [t.name for t in tables.sorted_tables if t not in _MACHINERY and db.execute(t.select().limit(1)).first()]
@@ -78,6 +78,26 @@ def restore_backup(store: Store, path: Path, *, replace: bool) -> int:
             _advance_sequences(db, tables)
         db.execute(jobs.update().values(leased_by=None, leased_until=None))
     return count
+
+
+def load_older_backup(store: Store, path: Path) -> None:
+    """Loads a backup into a new store that has been migrated to the backup's own schema and no further."""
+    current, tables = all_tables().tables, sa.MetaData()
+
+    @sa.event.listens_for(tables, "column_reflect")
+    def type_column(_inspector: object, table: sa.Table, column: dict[str, Any]) -> None:
+        # The database can't tell JSON from text. A column that a later migration removed is judged by its values.
+        if table.name in current and column["name"] in current[table.name].c:
+            column["type"] = current[table.name].c[column["name"]].type
+        elif isinstance(column["type"], sa.DateTime):
+            column["type"] = UtcDateTime()
+
+    with store.write() as db, _lines(path) as lines:
+        tables.reflect(db)
+        for table in _MACHINERY:
+            db.execute(table.delete())
+        next(lines)
+        _load(db, tables, lines)
 
 
 def _rows(db: sa.Connection, table: sa.Table) -> Iterator[sa.Row[Any]]:
@@ -145,4 +165,6 @@ def _decode(column: sa.Column[Any], value: Any) -> Any:
         return datetime.fromisoformat(value)
     if value is not None and isinstance(column.type, sa.LargeBinary):
         return base64.b64decode(value)
+    if isinstance(value, dict | list) and not isinstance(column.type, Json):
+        return json.dumps(value)
     return value
