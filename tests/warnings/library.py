@@ -5,6 +5,8 @@ from datetime import date
 
 from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition, parse_definitions
 from tacit.catalog.model.types import Column, ColumnValues, Deprecation, Label, Location, Table, ValueRange
+from tacit.catalog.model.units import with_units
+from tacit.catalog.read.derivation import with_tagged_deprecation
 from tacit.checks.context import CheckContext, trace
 from tacit.checks.run import run_checks
 from tacit.sql.statement import parse
@@ -182,7 +184,8 @@ DEFINITIONS = [
 
 def verdict_on(sql, *, engine="trino", question=""):
     statement = parse(sql)
-    by_name = {each.short_name: each for each in TABLES}
+    as_read = [with_tagged_deprecation(with_units(each)) for each in TABLES]
+    by_name = {each.short_name: each for each in as_read}
     tables = {ref.parts: by_name[ref.parts[-1]] for ref in statement.tables if ref.parts[-1] in by_name}
     return run_checks(
         CheckContext(
@@ -192,7 +195,7 @@ def verdict_on(sql, *, engine="trino", question=""):
             today=TODAY,
             connection_reference="mcp:connection:(trino,warehouse)",
             least_scale={"trino": 0, "trino 477": 6, "embedded": None}[engine],
-            related={each.urn: each for each in TABLES},
+            related={each.urn: each for each in as_read},
             definitions=DEFINITIONS,
             question=question,
         )

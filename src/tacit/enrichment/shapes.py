@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import Any
 
 from tacit.catalog.model.types import Column, Label, Table
-from tacit.checks.deprecated_table import deprecation_of
 from tacit.clock import rfc3339
 from tacit.text.output import MAX_TEXT_CHARS, clean, without_empty
 
@@ -117,7 +116,7 @@ def description(table: Table) -> str:
 
 
 def deprecation(table: Table) -> dict[str, Any] | None:
-    found = deprecation_of(table)
+    found = table.deprecation
     if found is None:
         return None
     return {"deprecated": True} | without_empty(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Column, Table
-from tacit.catalog.model.units import unit_claimed_by, units_of
+from tacit.catalog.model.units import units_to_show
 from tacit.enrichment import shapes
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.pieces import Piece, Rank
@@ -56,11 +56,11 @@ def unit_pieces(focus: Focus, definitions: Sequence[StoredDefinition]) -> Iterat
     """Units that a name does not give away: of every column in use, and of any other in a minor unit."""
     pieces = []
     for table in focus.tables:
-        units, named = units_of(table, definitions), {column.name for column in focus.named_columns(table)}
+        units, named = units_to_show(table, definitions), {column.name for column in focus.named_columns(table)}
         for column in sorted(table.columns, key=lambda column: column.name not in named) if units else ():
             stated = units.get(column.name.lower())
             in_use = focus.every_column or column.name in named
-            if stated and (in_use or stated.unit.is_minor) and stated.unit != unit_claimed_by(column.name):
+            if stated and (in_use or stated.unit.is_minor):
                 served = [stated.evidence] if stated.evidence != table.urn else []
                 pieces.append(
                     Piece("units", stated.unit.name, Rank.ESSENTIAL, focus.label(table, column), served=served)

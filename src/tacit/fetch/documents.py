@@ -7,12 +7,13 @@ from typing import Any
 from tacit.audit.event import AuditEvent
 from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Column, Entity, Table
+from tacit.catalog.model.units import ColumnUnit, units_to_show
 from tacit.clock import rfc3339
 from tacit.index.documents import Source
 from tacit.pages.model import Page, PageLabel, PageLink
 from tacit.query.connection import Connection
 from tacit.references import mcp_reference
-from tacit.text.output import without_empty
+from tacit.text.output import clean_whole, without_empty
 
 _MAX_COLUMNS = 200
 _MAX_ENTITY_TABLES = 50
@@ -77,13 +78,14 @@ def _reference(link: PageLink) -> dict[str, Any]:
 
 def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Found:
     location, deprecation = table.location, table.deprecation
+    units = units_to_show(table, definitions)
     left_out = len(table.columns) - _MAX_COLUMNS
     content = without_empty(
         name=table.name,
-        description=table.description,
+        description=clean_whole(table.description),
         deprecation=deprecation
-        and without_empty(deprecated=True, note=deprecation.note, replacement=deprecation.replacement),
-        columns=[_column(column) for column in table.columns[:_MAX_COLUMNS]],
+        and without_empty(deprecated=True, note=clean_whole(deprecation.note), replacement=deprecation.replacement),
+        columns=[_column(column, units.get(column.name.lower())) for column in table.columns[:_MAX_COLUMNS]],
         columns_left_out=left_out > 0 and f"{left_out} more; trino_describe_table lists them all.",
         primary_key=list(table.primary_key),
         row_count=table.row_count,
@@ -91,7 +93,7 @@ def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Fou
         glossary_terms=[term.name for term in table.terms],
         domain=table.domain and table.domain.name,
         owners=[owner.email or owner.name or owner.urn for owner in table.owners],
-        incidents=[incident.title for incident in table.incidents],
+        incidents=[clean_whole(incident.title) for incident in table.incidents],
         storage=table.storage and without_empty(bucket=table.storage.bucket, prefix=table.storage.prefix),
     )
     document = without_empty(
@@ -108,12 +110,13 @@ def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Fou
     return Found(document, (*table.knowledge, *(definition.reference for definition in definitions)))
 
 
-def _column(column: Column) -> dict[str, Any]:
+def _column(column: Column, unit: ColumnUnit | None) -> dict[str, Any]:
     values = column.values
     return without_empty(
         name=column.name,
         type=column.type,
-        description=column.description,
+        description=clean_whole(column.description),
+        unit=unit and unit.unit.name,
         tags=[tag.name for tag in column.tags],
         values=values and values.complete and list(values.values),
         sample_values=values and not values.complete and list(values.values),

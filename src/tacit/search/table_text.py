@@ -8,6 +8,7 @@ from tacit.catalog.model.keys import looks_like_key, type_family
 from tacit.catalog.model.types import Column, Join, Table
 from tacit.references import TableName, quote_identifier
 from tacit.search.hits import clip
+from tacit.text.output import clean, clean_whole
 from tacit.text.words import all_words, words
 
 _BRIEF = {"description": 300, "columns": 30, "values": 6, "notes": 160}
@@ -43,7 +44,7 @@ def heading(table: Table, longest: int = _BRIEF["description"]) -> str:
         lines.append(_description(table.description.strip(), longest, bool(table.knowledge)))
     if table.storage:
         lines.append(f"Stored at s3://{table.storage.bucket}/{table.storage.prefix}")
-    return "\n".join(lines)
+    return clean_whole("\n".join(lines))
 
 
 def describe(table: Table, asked: Collection[str], units: Mapping[str, str], *, full: bool) -> str:
@@ -146,7 +147,7 @@ def _chosen_notes(table: Table, columns: list[Column], asked: Collection[str], r
 
 @lru_cache(maxsize=16_384)
 def _note(description: str) -> str:
-    return clip(" ".join(description.split()), _NOTE_CHARACTERS)
+    return clip(clean(" ".join(description.split())), _NOTE_CHARACTERS)
 
 
 @lru_cache(maxsize=16_384)

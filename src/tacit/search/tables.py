@@ -1,12 +1,14 @@
 """The catalog's part of a brief."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
+from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Join, Table
+from tacit.catalog.model.units import units_to_show
 from tacit.definitions.registry import Definitions
 from tacit.index.documents import Source
 from tacit.query.connections import Connections
@@ -85,9 +87,11 @@ class Tables:
 
     def _hits(self, inquiry: SearchContext, chosen: _Chosen) -> list[Hit]:
         joins = self._catalog.joins(inquiry.caller, list(chosen)) if len(chosen) > 1 else []
-        units = self._units(inquiry.caller, [urn for table, _ in chosen.values() for urn in table.urns])
+        definitions = self._definitions.on_tables(
+            inquiry.caller, [urn for table, _ in chosen.values() for urn in table.urns]
+        )
         default = self._connections.default("trino")
-        hits = [_hit(table, pick, inquiry, joins, units) for table, pick in chosen.values()]
+        hits = [_hit(table, pick, inquiry, joins, definitions) for table, pick in chosen.values()]
         for hit, (table, _) in zip(hits, chosen.values(), strict=True):
             if table.live and table.location and not (default and default.name == table.location.connection):
                 hit.keys["connection"] = table.location.connection
@@ -115,26 +119,16 @@ class Tables:
                 chosen.setdefault(table.urn, (table, pick))
         return chosen
 
-    def _units(self, caller: Caller, urns: Sequence[str]) -> dict[tuple[str, str], tuple[str, str]]:
-        """The unit, and the reference that declares it, by table and column."""
-        return {
-            (each.definition.urn, each.definition.column.lower()): (each.definition.unit, each.reference)
-            for each in self._definitions.on_tables(caller, urns)
-            if each.definition.kind == "unit"
-        }
-
 
 def _hit(
     table: Table,
     pick: TablePick,
     inquiry: SearchContext,
     joins: Sequence[Join],
-    units: Mapping[tuple[str, str], tuple[str, str]],
+    definitions: Sequence[StoredDefinition],
 ) -> Hit:
-    declared = {column: unit for (urn, column), unit in units.items() if urn in table.urns}
-    own_units = {
-        key.removeprefix("unit.").lower(): unit for key, unit in table.properties.items() if key.startswith("unit.")
-    } | {column: unit for column, (unit, _) in declared.items()}
+    units = units_to_show(table, definitions)
+    own_units = {column: each.unit.name for column, each in units.items()}
     by_other: dict[str, list[str]] = {}
     for join in joins:
         if join.left_urn == table.urn:
@@ -150,5 +144,5 @@ def _hit(
         describe(table, asked, own_units, full=False),
         describe(table, asked, own_units, full=True) if in_full else "",
         joins=[(other, line) for other, lines in by_other.items() for line in lines[:_MAX_JOINS_OF_A_PAIR]],
-        served=[*table.knowledge, *(reference for _, reference in declared.values())],
+        served=[*table.knowledge, *(each.evidence for each in units.values() if each.evidence != table.urn)],
     )

@@ -24,8 +24,13 @@ _INJECTION = re.compile(
 @lru_cache(maxsize=2048)
 def clean(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     """Without control characters or phrases that address the model, and cut to `limit` plus an ellipsis."""
-    text = _INJECTION.sub("[REMOVED]", _CONTROL.sub("", text[: 2 * limit + 200]))
+    text = clean_whole(text[: 2 * limit + 200])
     return text if len(text) <= limit else text[:limit] + "..."
+
+
+def clean_whole(text: str) -> str:
+    """As `clean`, for a text that is not to be cut."""
+    return _INJECTION.sub("[REMOVED]", _CONTROL.sub("", text))
 
 
 def first_sentence(text: str) -> str:

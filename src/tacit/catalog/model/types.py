@@ -140,6 +140,8 @@ class Column(Field):
     unique: bool | None = None
     """Whether no value repeats; None where that is not known."""
     inherited_from: Inheritance | None = None
+    unit: str = ""
+    """As the catalog states it. `units_of` adds the units that pages and facts declare."""
 
     @property
     def is_pii(self) -> bool:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 from tacit.catalog.model.definitions import StoredDefinition
-from tacit.catalog.model.types import Table
+from tacit.catalog.model.types import Column, Table
 from tacit.text.sentences import clauses
 from tacit.text.terms import term_words as term_words
 from tacit.text.words import identifier_words
@@ -99,28 +100,44 @@ def unit_claimed_by(name: str) -> Unit | None:
     return min(named, key=lambda unit: unit.size, default=None)
 
 
+@lru_cache(maxsize=512)
 def unit_named(text: str) -> Unit:
     """A declared unit. One that is not known here is shown as written, and never checked."""
     return _unit_in(text) or Unit(text.strip())
 
 
-def units_of(table: Table, definitions: Iterable[StoredDefinition] = ()) -> dict[str, ColumnUnit]:
-    """By lower-case column name. A definition beats a property, a property beats prose, and prose beats a name."""
+def with_units(table: Table) -> Table:
+    """Sets each column's `unit`. A property beats prose, and prose beats a name."""
     properties = {key.lower(): value for key, value in table.properties.items()}
     properties |= {key.lower(): values[0] for key, values in table.structured_properties.items() if values}
-    units = {}
-    for column in table.columns:
-        name = column.name.lower()
-        if not _NUMERIC.search(column.type):
-            continue
-        if declared := column.properties.get("unit") or properties.get(f"unit.{name}"):
-            units[name] = ColumnUnit(unit_named(declared), table.urn)
-        elif unit := _unit_described(column.name, column.description, table.description, properties.get("unit", "")):
-            units[name] = ColumnUnit(unit, table.urn)
+
+    def with_unit(column: Column) -> Column:
+        unit = None
+        if _NUMERIC.search(column.type):
+            if declared := column.properties.get("unit") or properties.get(f"unit.{column.name.lower()}"):
+                unit = unit_named(declared)
+            else:
+                unit = _unit_described(column.name, column.description, table.description, properties.get("unit", ""))
+        name = unit.name if unit else ""
+        return column if column.unit == name else replace(column, unit=name)
+
+    return replace(table, columns=tuple(map(with_unit, table.columns)))
+
+
+def units_of(table: Table, definitions: Iterable[StoredDefinition] = ()) -> dict[str, ColumnUnit]:
+    """By lower-case column name. A definition beats the catalog."""
+    units = {each.name.lower(): ColumnUnit(unit_named(each.unit), table.urn) for each in table.columns if each.unit}
     for stored in definitions:
         if stored.definition.kind == "unit" and stored.definition.urn in table.urns:
             units[stored.definition.column.lower()] = ColumnUnit(unit_named(stored.definition.unit), stored.reference)
     return units
+
+
+def units_to_show(table: Table, definitions: Iterable[StoredDefinition] = ()) -> dict[str, ColumnUnit]:
+    """Those that the column's own name does not give away."""
+    units = units_of(table, definitions)
+    names = {column.name.lower(): column.name for column in table.columns} if units else {}
+    return {key: each for key, each in units.items() if each.unit != unit_claimed_by(names.get(key, key))}
 
 
 @lru_cache(maxsize=8192)

@@ -1,5 +1,6 @@
-"""Reads a table's replacement and its sources from its notes, where no source states them as data."""
+"""Reads a table's deprecation, replacement and sources from its notes and tags, where no source states them as data."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,7 @@ from tacit.store.tables.catalog import entries
 Candidates = list[tuple[prose.Mention, str]]
 
 _KNOWN = sa.select(entries.c.urn).where(entries.c.urn.in_(KEYS))
+_DEPRECATED_TAG = re.compile(r"(?:.*[:=.] ?|is[_ -])?deprecated", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,13 @@ def read_prose(db: sa.Connection, places: UrnLocator, tables: Sequence[Table]) -
     wanted = {urn for r in readings for _, urn in r.replacements + r.stated_sources + r.named_sources}
     known = {row.urn for row in select_by(db, _KNOWN, wanted)}
     return [_apply(reading, table, known, places) for reading, table in zip(readings, tables, strict=True)]
+
+
+def with_tagged_deprecation(table: Table) -> Table:
+    """Teams that don't use the catalog's own field may say it with a tag, which a promotion can take off again."""
+    if table.deprecation is None and any(_DEPRECATED_TAG.fullmatch(tag.name) for tag in table.tags):
+        return replace(table, deprecation=Deprecation())
+    return table
 
 
 def _read(table: Table, places: UrnLocator) -> _Reading:

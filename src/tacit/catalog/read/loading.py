@@ -22,6 +22,7 @@ from tacit.catalog.model.types import (
     SavedQuery,
     Table,
 )
+from tacit.catalog.model.units import with_units
 from tacit.catalog.model.urns import default_name, kind_of, storage_of
 from tacit.catalog.read.derivation import read_prose
 from tacit.references import DatasetUrn, TableName, parse_dataset_urn
@@ -94,7 +95,7 @@ def load_tables(
     labels = LabelLoader(facets | load_facets(db, {urn for facet in facets.values() for urn in facet.assertions}))
     tables: dict[str, Variants] = defaultdict(tuple)
     for table in read_prose(db, places, [t for part in parts.values() for t in _compose(part, places, labels)]):
-        tables[table.urn] += (table,)
+        tables[table.urn] += (with_units(table),)
     return {urn: tables[owner[urn]] for urn in urns if urn in owner}
 
 

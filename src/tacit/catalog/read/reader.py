@@ -8,9 +8,10 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.overlay import Overlay, apply_overlay
 from tacit.catalog.model.sensitivity import Sensitivity, has_private_name, without_values
 from tacit.catalog.model.types import Label, Table
+from tacit.catalog.model.units import with_units
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.cache import Snapshot
-from tacit.catalog.read.derivation import read_prose
+from tacit.catalog.read.derivation import read_prose, with_tagged_deprecation
 from tacit.catalog.read.inheritance import Inheritor
 from tacit.catalog.read.loading import LabelLoader, Variants
 from tacit.catalog.read.redaction import linked_urns, named_urns, redact
@@ -42,7 +43,8 @@ class CatalogReader:
         self, caller: Caller, snapshot: Snapshot, stored: Mapping[str, Variants], connection: str | None = None
     ) -> dict[str, Table]:
         places = snapshot.places
-        own = self._placed(caller, snapshot, self._visibility.choose(caller, places, stored, connection))
+        chosen = self._visibility.choose(caller, places, stored, connection)
+        own = self._placed(caller, snapshot, chosen)
 
         def any_upstreams(urns: Collection[str]) -> dict[str, Table]:
             return self._placed(caller, snapshot, {urn: forms[0] for urn, forms in snapshot.tables(urns).items()})
@@ -55,6 +57,8 @@ class CatalogReader:
         private = {urn: self._sensitivity.private_columns(table) for urn, table in tables.items()}
         if self._visibility.restricts(caller, places):
             tables = self._redacted(caller, snapshot, self._inheritor.inherit(own, places, open_upstreams))
+        # Stored tables have their units already. A promoted or inherited note may state more.
+        tables = {urn: with_tagged_deprecation(t if t is chosen[urn] else with_units(t)) for urn, t in tables.items()}
         return {urn: without_values(table, private[urn]) if private[urn] else table for urn, table in tables.items()}
 
     def private_columns(self, snapshot: Snapshot, urn: str) -> set[str]:
