@@ -46,6 +46,9 @@ TABLES = [
         Column("copies", "integer"),
         Column("scan_ms", "bigint"),
         Column("fx_rate", "double"),
+        Column("desk_time", "integer", properties={"unit": "5 minutes"}),
+        Column("is_lost", "boolean"),
+        Column("van_km", "double"),
     ),
     table(
         "members",
@@ -70,6 +73,7 @@ TABLES = [
         Column("book_id", "bigint"),
         Column("copy_no", "integer"),
         Column("is_first", "boolean"),
+        Column("is_large_print", "boolean"),
         Column("pages", "integer"),
         primary_key=("book_id", "copy_no"),
     ),
@@ -178,6 +182,9 @@ DEFINITIONS = [
     ),
     defined("stock", "measure", "books", "SUM(price)", "price"),
     defined("stock", "measure", "books", "SUM(price * markup)", "price", "markup"),
+    defined("lost fees", "measure", "loans", "SUM(CASE WHEN is_lost THEN fine ELSE 0 END)", "is_lost", "fine"),
+    defined("junior", "segment", "members", "plan = 'child'", "plan"),
+    defined("wage month", "period", "loans", "date_trunc('month', due_on + INTERVAL '10' DAY)", "due_on"),
     defined("budget year", "period", "loans", "year(lent_at - INTERVAL '3' MONTH)", "lent_at"),
 ]
 

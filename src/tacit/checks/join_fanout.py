@@ -1,14 +1,22 @@
-"""A column is summed or averaged after a join that repeats its rows."""
+"""A column is summed or averaged, or a table's rows are counted, after a join that repeats its rows."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 
 from sqlglot import exp
 
 from tacit.catalog.model.keys import looks_like_key
 from tacit.catalog.model.types import Table
-from tacit.checks.context import CheckContext, Issue
+from tacit.checks.context import CheckContext, Issue, KnownColumn
 from tacit.sql.columns import Relation, branches, conjuncts, group_keys, joins_of, row_filters, unwrap, value_operands
+from tacit.sql.literals import constant_text, is_temporal
+from tacit.text.terms import term_words
+
+_COUNTING = frozenset(term_words("n num number count cnt total of"))
+_PREPOSITIONS = frozenset({"with", "without", "by", "per", "in", "for"})
+# A flag so named picks one row for each key. Any other, such as `is_food`, is a category.
+_ONE_PER_KEY = frozenset(term_words("first last latest newest current primary main default preferred"))
 
 Keys = dict[tuple[Relation, Relation], set[str]]
 """For each joined pair, in both orders: the columns of the second that the join equates."""
@@ -35,6 +43,48 @@ def join_fanout(reading: CheckContext) -> Iterator[Issue]:
                 f"that it joins to; aggregate before the join."
             )
             yield Issue(message, columns[0].table.urn if columns else many.urn)
+    yield from _repeated_counts(reading)
+
+
+def _repeated_counts(reading: CheckContext) -> Iterator[Issue]:
+    """`count(*) AS orders` says whose rows it means to count."""
+    for name, count in reading.tracer.outputs():
+        count = reading.tracer.computed(count)
+        select, counted = reading.tracer.select_of(count), _counted_noun(name)
+        if not isinstance(count, exp.Count) or isinstance(count.this, exp.Distinct) or select is None:
+            continue
+        named = [path for path in _paths_to_tables(reading, select) if _noun(_table_at(reading, path)) == counted]
+        many = _repeated_by(reading, named[0], count) if len(named) == 1 else None
+        if many:
+            one = _table_at(reading, named[0])
+            message = (
+                f"{name} counts each row of {one.short_name} once for every row of {many.short_name} "
+                f"that it joins to; count its distinct keys."
+            )
+            yield Issue(message, one.urn)
+
+
+def _counted_noun(name: str) -> str:
+    """`order` of `n_food_orders`, `order_count` and `orders_with_food`."""
+    words = takewhile(lambda word: word not in _PREPOSITIONS, term_words(name))
+    return next((word for word in reversed(list(words)) if word not in _COUNTING), "")
+
+
+def _noun(table: Table) -> str:
+    return "".join(term_words(table.short_name)[-1:]) or table.short_name
+
+
+def _table_at(reading: CheckContext, path: tuple[Relation, ...]) -> Table:
+    return reading.tables[path[-1].table or ()]
+
+
+def _paths_to_tables(reading: CheckContext, select: exp.Select) -> list[tuple[Relation, ...]]:
+    waiting: list[tuple[Relation, ...]] = [(source,) for source in reading.tracer.sources(select)]
+    for path in waiting:
+        reading.tracer.spend()
+        inner = (source for each in branches(path[-1].query) for source in reading.tracer.sources(each))
+        waiting += [(*path, source) for source in inner if source not in path]
+    return [path for path in waiting if path[-1].table in reading.tables]
 
 
 def _is_shared_out(reading: CheckContext, value: exp.Expr) -> bool:
@@ -140,9 +190,9 @@ def _narrowed_sources(reading: CheckContext, select: exp.Select, aggregate: exp.
 
 
 def _narrowing_columns(reading: CheckContext, part: exp.Expr) -> list[exp.Column]:
-    """`IS NULL`, a flag, a position, the latest date, or a join on something other than equal columns."""
+    """`IS NULL`, a flag for one row, a position, the latest date, or a join on something other than equal columns."""
     if isinstance(part, exp.Column):
-        return [part]
+        return [] if _is_category(reading, part, "true") else [part]
     columns = [node for node in part.walk(prune=lambda node: isinstance(node, exp.Select)) if type(node) is exp.Column]
     sides = [unwrap(part.this), unwrap(part.expression)] if isinstance(part, exp.EQ | exp.Is) else []
     bare = [side for side in sides if isinstance(side, exp.Column)]
@@ -150,15 +200,30 @@ def _narrowing_columns(reading: CheckContext, part: exp.Expr) -> list[exp.Column
         return []
     if len(set(map(reading.tracer.source_of, columns))) > 1:
         return bare or columns
-    # A category such as `state = 'open'` still leaves many rows.
-    is_category = any(side.is_string for side in sides) and not any(_completes_key(reading, each) for each in bare)
-    return [] if is_category else bare
+    constants = [text for side in sides if (text := constant_text(side)) is not None]
+    return [] if bare and constants and _is_category(reading, bare[0], constants[0]) else bare
 
 
-def _completes_key(reading: CheckContext, column: exp.Column) -> bool:
+def _is_category(reading: CheckContext, column: exp.Column, value: str) -> bool:
+    """Whether `column = value` may leave many rows for a key, as `state = 'open'` and `is_food` do."""
     known = reading.column(column)
     if known is None:
+        return value.lower() not in ("true", "1")
+    words = term_words(known.name)
+    if not _ONE_PER_KEY.isdisjoint(words) or _marks_current_rows(reading, known):
         return False
+    if known.column.type.lower() == "boolean" or words[:1] in (("is",), term_words("has")):
+        return known.name not in map(str.lower, known.table.primary_key)
+    is_position = value in ("0", "1") and not looks_like_key(known.column)
+    return not (is_position or is_temporal(known.column.type) or _completes_key(known))
+
+
+def _marks_current_rows(reading: CheckContext, known: KnownColumn) -> bool:
+    rules = (stored.definition for stored in reading.definitions if stored.definition.urn in known.table.urns)
+    return any(known.name in rule.markers for rule in rules)
+
+
+def _completes_key(known: KnownColumn) -> bool:
     key = map(str.lower, known.table.primary_key)
     return known.column.unique or known.name in key or _has_unknown_key(known.table)
 

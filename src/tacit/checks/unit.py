@@ -1,34 +1,79 @@
-"""A value in a minor unit is returned unscaled under a name that claims a larger one."""
+"""A value is returned in another unit than its name, or the question, claims."""
 
 from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from tacit.catalog.model.units import ColumnUnit, Unit, unit_claimed_by
+from tacit.catalog.model.units import ColumnUnit, Unit, sizes_in, unit_claimed_by
 from tacit.checks.context import CheckContext, Issue, KnownColumn
 from tacit.references import quote_identifier
 from tacit.sql.arithmetic import constant_of, rounded_to
-from tacit.sql.columns import branches, unwrap, value_operands
+from tacit.sql.columns import Output, branches, unwrap, value_operands
 from tacit.sql.spans import Edit
 from tacit.text.words import identifier_words
 
-Measured = tuple[KnownColumn, ColumnUnit]
+
+class _Measured(NamedTuple):
+    """A column's value times a constant."""
+
+    known: KnownColumn
+    stated: ColumnUnit
+    factor: Fraction = Fraction(1)
+
+    @property
+    def size(self) -> Fraction:
+        return self.stated.unit.size / self.factor
 
 
 def unit(reading: CheckContext) -> Iterator[Issue]:
-    for name, expression in reading.tracer.outputs():
-        claimed = unit_claimed_by(name)
-        measured = _unscaled(reading, expression) if claimed else None
-        if not claimed or not measured:
-            continue
-        known, (stored, evidence) = measured
+    asked = unit_claimed_by(reading.question)
+    has_steps = any(each.unit.is_multiple for units in reading.units.values() for each in units.values())
+    outputs = reading.tracer.outputs(unnamed=bool(asked or has_steps))
+    measured = [
+        (output, value)
+        for output in outputs
+        if (asked or has_steps or unit_claimed_by(output.name)) and (value := _measured(reading, output.expression))
+    ]
+    # The stored figure may stand beside the one that answers the question.
+    answered = {value.known.label for _, value in measured if asked and _is_near(value.size, asked.size)}
+    for output, value in measured:
+        stored, named = value.stated.unit, unit_claimed_by(output.name)
         # A column that is selected under its own name claims nothing new.
-        if stored.family == claimed.family and stored.size < claimed.size and name != known.name:
-            if _names_a_selection(reading, name, claimed):
-                continue
-            factor = int(claimed.size / stored.size)
-            message = f"{name} is in {stored.name}, not {claimed.name}: divide {known.label} by {factor}."
-            yield Issue(message, evidence, _divided(reading, name, expression, factor))
+        if named and (output.name == value.known.name or _names_a_selection(reading, output.name, named)):
+            continue
+        if value.known.label in answered and not named:
+            continue
+        claimed = named or asked
+        subject = output.name or reading.show(output.expression)
+        if claimed and claimed.family == stored.family:
+            if not _is_near(value.size, claimed.size) and (value.factor == 1 or stored.is_multiple):
+                yield _mismatch(reading, output, subject, value, claimed)
+        elif stored.is_multiple and output.expression.find(exp.AggFunc) and not _is_in_named_unit(value):
+            message = f"{value.known.label} is in {stored.name}, and {subject} does not convert that."
+            yield Issue(message, value.stated.evidence)
+
+
+def _is_in_named_unit(value: _Measured) -> bool:
+    return any(_is_near(value.size, size) for size in sizes_in(value.stated.unit.family))
+
+
+def _is_near(size: Fraction, other: Fraction) -> bool:
+    """A conversion may be written with a rounded factor."""
+    return abs(size / other - 1) < Fraction(1, 100)
+
+
+def _mismatch(reading: CheckContext, output: Output, subject: str, value: _Measured, claimed: Unit) -> Issue:
+    stored, label = value.stated.unit, value.known.label
+    ratio = claimed.size / stored.size
+    verb, operator, by = ("divide", "/", ratio) if ratio > 1 else ("multiply", "*", 1 / ratio)
+    number = str(by) if by.denominator == 1 else f"{float(by):.10g}"
+    if value.factor != 1:
+        message = f"{subject} is not in {claimed.name}: {label} is in {stored.name}, so {verb} it by {number} in all."
+        return Issue(message, value.stated.evidence)
+    message = f"{subject} is in {stored.name}, not {claimed.name}: {verb} {label} by {number}."
+    return Issue(message, value.stated.evidence, _converted(reading, *output, f"{operator} {number}e0"))
 
 
 def _names_a_selection(reading: CheckContext, name: str, claimed: Unit) -> bool:
@@ -39,32 +84,40 @@ def _names_a_selection(reading: CheckContext, name: str, claimed: Unit) -> bool:
     return code in identifier_words(name)[:-1] and any(each.name.lower() == code for each in literals)
 
 
-def _unscaled(reading: CheckContext, node: exp.Expr) -> Measured | None:
-    """The column whose unit the expression still has, if no constant has changed it."""
+def _measured(reading: CheckContext, node: exp.Expr) -> _Measured | None:
+    """The column whose unit the expression has, apart from constant factors."""
     reading.tracer.spend()
     if isinstance(node, exp.Column):
-        found: list[Measured | None] = []
+        found: list[_Measured | None] = []
         for origin in reading.tracer.origins(node):
             known = reading.known(origin)
             stated = reading.unit_of(known) if known else None
-            computed = _unscaled(reading, origin.expression) if origin.expression else None
-            found.append((known, stated) if known and stated else computed)
+            computed = _measured(reading, origin.expression) if origin.expression else None
+            found.append(_Measured(known, stated) if known and stated else computed)
     elif isinstance(node, exp.Mul | exp.Div):
-        if _keeps_unit(reading, node.expression):
-            return _unscaled(reading, node.this)
-        swapped = isinstance(node, exp.Mul) and _keeps_unit(reading, node.this)
-        return _unscaled(reading, node.expression) if swapped else None
+        orders = [(node.this, node.expression), (node.expression, node.this)][: 1 + isinstance(node, exp.Mul)]
+        for operand, other in orders:
+            if factor := _factor(reading, other):
+                value = _measured(reading, operand)
+                return value and value._replace(
+                    factor=value.factor * factor ** (-1 if isinstance(node, exp.Div) else 1)
+                )
+        return None
     else:
         operands = value_operands(node) or ()
-        found = [_unscaled(reading, each) for each in operands if constant_of(each) != 0 and each != exp.Null()]
-    units = {measured[1].unit.size if measured else None for measured in found}
-    return found[0] if len(units) == 1 else None
+        found = [_measured(reading, each) for each in operands if constant_of(each) != 0 and each != exp.Null()]
+    sizes = {value.size if value else None for value in found}
+    return found[0] if len(sizes) == 1 else None
+
+
+def _factor(reading: CheckContext, operand: exp.Expr) -> Fraction | None:
+    if (constant := constant_of(operand)) is not None:
+        return abs(constant)
+    return Fraction(1) if _keeps_unit(reading, operand) else None
 
 
 def _keeps_unit(reading: CheckContext, factor: exp.Expr) -> bool:
-    """One, a count or a whole quantity does. A rate may have the conversion built in."""
-    if (constant := constant_of(factor)) is not None:
-        return constant == 1
+    """A count or a whole quantity does. A rate may have the conversion built in."""
     node = unwrap(factor)
     while isinstance(node, exp.Cast | exp.Nullif | exp.Filter | exp.Sum | exp.Paren):
         node = node.this
@@ -74,16 +127,16 @@ def _keeps_unit(reading: CheckContext, factor: exp.Expr) -> bool:
     return bool(known and number and number.kind == "integer" and not reading.unit_of(known))
 
 
-def _divided(reading: CheckContext, name: str, expression: exp.Expr, factor: int) -> list[Edit] | None:
+def _converted(reading: CheckContext, name: str, expression: exp.Expr, step: str) -> list[Edit] | None:
     select = expression.parent_select
     # Other clauses, and outer queries, may compare the value in its present unit.
     if not any(select is branch for branch in branches(reading.tracer.tree)) or (
         select and select.args.get("distinct")
     ):
         return None
-    alias = "" if isinstance(expression.parent, exp.Alias) else f" AS {quote_identifier(name)}"
+    alias = "" if isinstance(expression.parent, exp.Alias) or not name else f" AS {quote_identifier(name)}"
     # The decimals asked for are those of the larger unit.
     while isinstance(expression, exp.Round | exp.Cast) and (rounded_to(expression) or 0) >= 2:
         expression = expression.this
     before, after = ("(", ")") if isinstance(expression, exp.Add | exp.Sub) else ("", "")
-    return reading.spans.wrap(expression, before, f"{after} / {factor}e0{alias}")
+    return reading.spans.wrap(expression, before, f"{after} {step}{alias}")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from sqlglot import exp
+
 from tacit.access.caller import Caller
 from tacit.checks.context import CheckContext, trace
 from tacit.checks.run import Checked, run_checks
@@ -39,7 +41,9 @@ class Inspector:
     _knowledge: ContextKnowledge
     _scales: QuotientScales
 
-    def inspect(self, caller: Caller, prepared: PreparedStatement, notes: Notes, *, check: bool) -> Inspection:
+    def inspect(
+        self, caller: Caller, prepared: PreparedStatement, notes: Notes, *, check: bool, question: str = ""
+    ) -> Inspection:
         statement, connection, today = prepared.statement, prepared.connection, now().date()
         written = _full_names(prepared, notes)
         names = [name for name in dict.fromkeys(written.values()) if not _is_built_in(name)]
@@ -60,6 +64,8 @@ class Inspector:
         checked = Checked()
         if check:
             sources = [urn for table in distinct for urn in table.derived_from]
+            wording = " ".join([*(node.alias for node in tracer.nodes(exp.Alias)), question])
+            elsewhere = self._knowledge.measures_named(caller, wording, focus.urns, notes) if distinct else []
             reading = CheckContext(
                 statement=statement,
                 tables=tables,
@@ -68,7 +74,8 @@ class Inspector:
                 connection_reference=connection.reference,
                 least_scale=self._scales.least_scale(connection),
                 related=self._catalog.tables(caller, sources) if sources else {},
-                definitions=definitions_to_check(focus, known),
+                definitions=[*definitions_to_check(focus, known), *elsewhere],
+                question=question,
             )
             checked = run_checks(reading)
             if not followed:

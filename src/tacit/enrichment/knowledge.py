@@ -72,6 +72,14 @@ class ContextKnowledge:
                 known.facts = [*named, *self._facts.on_entities(caller, references, limit=_FACTS_RANKED)]
         return known
 
+    def measures_named(self, caller: Caller, text: str, besides: Sequence[str], notes: Notes) -> list[StoredDefinition]:
+        """Those that the text names and that are defined on other tables than these."""
+        with notes.gathering("the definitions"):
+            named = (each for each in self._definitions.named_in(caller, text) if each.definition.kind == "measure")
+            if others := [each for each in named if each.definition.urn not in besides]:
+                return self._deliverable(caller, others)
+        return []
+
     def _deliverable(self, caller: Caller, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
         """Those whose page or fact the caller may be given."""
         references = {stored.reference for stored in definitions}

@@ -124,8 +124,8 @@ class Tracer:
         """The columns by which outer queries read a named expression; none if it is a result of the statement."""
         return self._uses.get(id(unwrap(expression)), [])
 
-    def outputs(self, query: exp.Expr | None = None) -> list[Output]:
-        """The named results of the statement, with `*` opened where it covers a subquery."""
+    def outputs(self, query: exp.Expr | None = None, *, unnamed: bool = False) -> list[Output]:
+        """The named results of the statement, and perhaps the others, with `*` opened where it covers a subquery."""
         selects = branches(query or self.tree)
         names = [_result_name(projection) for projection in selects[0].expressions] if selects else []
         found = []
@@ -133,11 +133,11 @@ class Tracer:
             for name, projection in zip(names, select.expressions, strict=False):
                 self.spend()
                 if not is_star(projection):
-                    found += [Output(name, projection.unalias())] if name else []
+                    found += [Output(name, projection.unalias())] if name or unnamed else []
                     continue
                 for source in self.starred(select, projection):
                     if source.query is not None and not source.renamed:
-                        found += self.outputs(source.query)
+                        found += self.outputs(source.query, unnamed=unnamed)
         return found
 
     @cached_property

@@ -19,6 +19,8 @@ class Unit(NamedTuple):
     family: str = ""
     size: Fraction = Fraction(1)
     """In the family's base unit."""
+    is_multiple: bool = False
+    """Whether it is a step such as "5 minutes", in which nobody reports."""
 
     @property
     def is_minor(self) -> bool:
@@ -61,6 +63,12 @@ _UNITS = {
     ),
     **_family("rate", ("basis points", Fraction(1, 100), "basis points|bps"), ("percent", 1, "percent|percentage|pct")),
     **_family("mass", ("grams", Fraction(1, 1000), "grams"), ("kilograms", 1, "kilograms|kilos|kg")),
+    **_family(
+        "length",
+        ("metres", 1, "metres"),
+        ("kilometres", 1000, "kilometres|kilometers|km"),
+        ("miles", Fraction("1609.344"), "miles"),
+    ),
 }
 # Too short or too ambiguous for prose, but plain as the last word of a name.
 _SUFFIXES = {"s": _UNITS["seconds"], "h": _UNITS["hours"], "bp": _UNITS["bps"], "pounds": _UNITS["gbp"]}
@@ -68,7 +76,7 @@ _SUFFIXES["minor"] = _UNITS["minor units"]
 _SYMBOLS = str.maketrans({"$": " usd ", "€": " eur ", "£": " gbp ", "%": " pct "})
 # Words of a name that only look like a unit: `last_24_hours`, `after_hours`, `90th_pct`, `p90_pct`.
 _NO_UNIT = re.compile(
-    r"(?<!\bp )\b\d+ (?:sec|min|ms|h)\w*|\b(?:after|off|out of|peak) hours|(?:\bp \d+|\d th) pct|\bper\b.*"
+    r"(?<!\bp )\b\d+ (?:sec|min|ms|h|k|mile|metre|gram)\w*|\b(?:after|off|out of|peak) hours|(?:\bp \d+|\d th) pct|\bper\b.*"
 )
 _MEASURES = {
     "money": re.compile(
@@ -78,6 +86,7 @@ _MEASURES = {
     "time": re.compile(r"\b(?:duration|latency|elapsed|delay|wait)\b"),
     "rate": re.compile(r"\b(?:rate|spread|margin|yield|fee)\b"),
     "mass": re.compile(r"\b(?:weight|mass)\b"),
+    "length": re.compile(r"\b(?:distance|length)\b"),
 }
 _UNITLESS = frozenset({"id", "key", "count", "qty", "quantity", "items", "units", "number", "no", "year"})
 _MENTION = re.compile(rf"\b({'|'.join(sorted(_UNITS, key=len, reverse=True))})\b")
@@ -86,6 +95,7 @@ _DISOWNED = re.compile(
     r"\b(?:not|never|from|nearest|than|instead of|per|for|to|get|into|dollars and|formerly|was|were|every|\d+)"
     r"(?: (?:in|the|us|whole|stored|integer))* $"
 )
+_MULTIPLE = re.compile(r"(\d{1,12}(?:\.\d{1,12})?)[ -]+(\D.*)")
 _NUMERIC = re.compile(r"int|long|decimal|numeric|double|real|float|number|^$", re.IGNORECASE)
 
 
@@ -103,7 +113,15 @@ def unit_claimed_by(name: str) -> Unit | None:
 @lru_cache(maxsize=512)
 def unit_named(text: str) -> Unit:
     """A declared unit. One that is not known here is shown as written, and never checked."""
+    if (multiple := _MULTIPLE.fullmatch(text.strip().removeprefix("units of "))) and (count := Fraction(multiple[1])):
+        step = _unit_in(multiple[2]) or _unit_in(f"{multiple[2]}s") or Unit(multiple[2], multiple[2])
+        return Unit(f"units of {multiple[0]}", step.family, count * step.size, is_multiple=count != 1)
     return _unit_in(text) or Unit(text.strip())
+
+
+def sizes_in(family: str) -> set[Fraction]:
+    """Those of the family's units that have a name."""
+    return {Fraction(1), *(unit.size for unit in _UNITS.values() if unit.family == family)}
 
 
 def with_units(table: Table) -> Table:
