@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
 from tacit.catalog.access import Access
 from tacit.catalog.ingest.indexer import Indexer
+from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.mentions import file_readings
 from tacit.catalog.model.naming import UrnScheme, rule_for
 from tacit.catalog.model.progress import IngestProgress
@@ -17,7 +18,7 @@ from tacit.catalog.model.sensitivity import without_values
 from tacit.catalog.model.types import Direction, Entity, IndexingStatus, Join, Lineage, Resolution, Table, TablePage
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.entities import Entities
-from tacit.catalog.read.joins import joins_of
+from tacit.catalog.read.joins import joins_of, with_rules
 from tacit.catalog.read.lineage import walk
 from tacit.catalog.read.lookup import TableLookup
 from tacit.catalog.read.reader import CatalogReader
@@ -72,6 +73,8 @@ class Catalog:
     _indexer: Indexer
     _progress: IngestProgress
     _unknown: UnknownTables
+    join_rules: list[Callable[[Caller, Collection[str]], list[SqlDefinition]]] = field(default_factory=list)
+    """Give the `joins` rules that touch some tables. Definitions are a higher layer, and add themselves here."""
 
     def tables(self, caller: Caller, urns: Iterable[str], *, connection: str | None = None) -> dict[str, Table]:
         """By each URN as it was given, in any spelling. Unknown and barred ones are left out."""
@@ -166,7 +169,10 @@ class Catalog:
         """Every known join that touches one of these tables, the surest first."""
         with self._store.read():
             snapshot = self.access.snapshots.current()
-            joins = joins_of(snapshot, set(map(canonical_urn, urns)))
+            wanted = set(map(canonical_urn, urns))
+            joins = joins_of(snapshot, wanted)
+            if rules := [rule for source in self.join_rules for rule in source(caller, wanted)]:
+                joins = with_rules(snapshot, joins, rules)
             hidden = self.access.visibility.hidden(
                 caller, snapshot, (urn for j in joins for urn in (j.left_urn, j.right_urn))
             )

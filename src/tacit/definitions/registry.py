@@ -40,6 +40,7 @@ class _Row(NamedTuple):
 class _Snapshot:
     by_reference: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
     by_table: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
+    joining: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
     by_first_word: dict[str, list[tuple[tuple[str, ...], _Row]]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -102,6 +103,12 @@ class Definitions:
         by_table = self._snapshot.get().by_table
         return self._shown(caller, [row for urn in dict.fromkeys(urns) for row in by_table.get(urn, ())])
 
+    def join_rules(self, caller: Caller, urns: Collection[str]) -> list[SqlDefinition]:
+        """Those that start or end at one of these tables."""
+        joining = self._snapshot.get().joining
+        rows = dict.fromkeys(row for urn in urns for row in joining.get(urn, ()))
+        return [stored.definition for stored in self._shown(caller, list(rows))]
+
     def named_in(self, caller: Caller, text: str) -> list[StoredDefinition]:
         """Those whose term, or a synonym of it, occurs in a question or a statement."""
         by_first_word, words = self._snapshot.get().by_first_word, term_words(text[:_MAX_TEXT_CHARS])
@@ -139,6 +146,8 @@ def _load(db: sa.Connection) -> _Snapshot:
         row = _Row(each.reference, each.private_to, each.table_dropped, definition)
         snapshot.by_reference[row.reference].append(row)
         snapshot.by_table[definition.urn].append(row)
+        for urn in (definition.urn, definition.target_urn) if definition.kind == "joins" else ():
+            snapshot.joining[urn].append(row)
         for term in map(term_words, (definition.term, *definition.synonyms)):
             if term and definition.is_term:
                 snapshot.by_first_word[term[0]].append((term, row))
@@ -159,5 +168,6 @@ def _missing(row: _Row, table: Table | None) -> tuple[str, ...]:
 
 def build_definitions(core: Core, query: QueryServices, catalog: CatalogServices) -> Definitions:
     definitions = Definitions(core.store, catalog.catalog, Validator(query, catalog.catalog))
+    catalog.catalog.join_rules.append(definitions.join_rules)
     core.jobs.subscribe("table.dropped", "definitions", lambda job: definitions.note_dropped(job.key))
     return definitions

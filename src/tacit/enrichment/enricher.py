@@ -30,7 +30,7 @@ from tacit.enrichment.subject import (
     Subject,
     TableSubject,
 )
-from tacit.enrichment.table_context import column_pieces, stand_in_pieces, table_pieces, unit_pieces, value_pieces
+from tacit.enrichment.table_context import table_rule_pieces, column_pieces, stand_in_pieces, table_pieces, unit_pieces, value_pieces
 from tacit.index.documents import Source
 from tacit.references import CONNECTION_PREFIX, DATASET_PREFIX
 
@@ -142,6 +142,7 @@ class Enricher:
             case OperationSubject():
                 context.focus = Focus((), wording=subject.wording)
                 known = self._knowledge.about(caller, context.focus, subject.references, notes)
+        context.pieces += table_rule_pieces(context.focus, known.definitions)
         context.pieces += memory_pieces(known.facts, context.focus, self._settings)
         context.pieces += rule_pieces(context.focus, known.rules, known.definitions, self._settings.rules_budget_bytes)
 

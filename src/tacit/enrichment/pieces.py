@@ -20,7 +20,7 @@ _BLOCKS = (
     ("storage_context",),
     ("proven_queries",),
     ("memory_context", "memory_context_omitted", "memory_context_note"),
-    ("knowledge_pages", "definitions"),
+    ("rules", "knowledge_pages", "definitions"),
     ("context_note",),
 )
 _KEY_OVERHEAD = 8

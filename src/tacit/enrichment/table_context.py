@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from tacit.catalog.model.definitions import StoredDefinition
+from tacit.catalog.model.definitions import StoredDefinition, rules_among
 from tacit.catalog.model.types import Column, Table
 from tacit.catalog.model.units import units_to_show
 from tacit.enrichment import shapes
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.pieces import Piece, Rank
+from tacit.text.output import clean
 
 _MAX_UNITS = 30
 _SENT_BEFORE = "Context for these tables was sent earlier in this session and has not changed."
@@ -66,6 +67,17 @@ def unit_pieces(focus: Focus, definitions: Sequence[StoredDefinition]) -> Iterat
                     Piece("units", stated.unit.name, Rank.ESSENTIAL, focus.label(table, column), served=served)
                 )
     return iter(pieces[:_MAX_UNITS])
+
+
+def table_rule_pieces(focus: Focus, definitions: Sequence[StoredDefinition]) -> Iterator[Piece]:
+    """Each table's rules. One on a single column's values goes only with a statement that uses the column."""
+    for table in focus.tables:
+        named = {column.name.lower() for column in focus.named_columns(table)}
+        for stored in rules_among(definitions, table.urns):
+            rule = stored.definition
+            if rule.kind not in ("missing", "codes") or focus.every_column or rule.column.lower() in named:
+                line, identity = f"{table.short_name}: {clean(rule.summary)}", f"rule:{table.urn}:{rule.instruction}"
+                yield Piece("rules", line, Rank.TABLE, listed=True, identity=identity, served=[stored.reference])
 
 
 def stand_in_pieces(focus: Focus, mode: str, *, warned: bool) -> Iterator[Piece]:

@@ -1,7 +1,7 @@
 """A table in as few characters as a query can be written from."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 from tacit.catalog.model.keys import looks_like_key, type_family
@@ -15,6 +15,8 @@ _BRIEF = {"description": 300, "columns": 30, "values": 6, "notes": 160}
 _FULL = {"description": 1200, "columns": 80, "values": 24, "notes": 900}
 _NOTE_CHARACTERS = 320
 _VALUE_CHARACTERS = 60
+_RULE_CHARACTERS = 500
+_MAX_RULES = 10
 # Notes that change how a value must be read, whatever was asked.
 _CAVEAT = re.compile(
     r"\b(cents?|pence|minor units?|micros|thousands|millions|basis points|percent\w*|(milli)?seconds|minutes|epoch"
@@ -47,10 +49,15 @@ def heading(table: Table, longest: int = _BRIEF["description"]) -> str:
     return clean_whole("\n".join(lines))
 
 
-def describe(table: Table, asked: Collection[str], units: Mapping[str, str], *, full: bool) -> str:
+def describe(
+    table: Table, asked: Collection[str], units: Mapping[str, str], rules: Sequence[str] = (), *, full: bool
+) -> str:
     """`asked` are the question's words: the columns, notes and values that have them are the last to be cut."""
     limits = _FULL if full else _BRIEF
     lines = [heading(table, limits["description"])]
+    lines += [f"Rule: {clean(rule, _RULE_CHARACTERS)}" for rule in rules[:_MAX_RULES]]
+    if len(rules) > _MAX_RULES:
+        lines.append(f"{len(rules) - _MAX_RULES} more rules (fetch the table for them)")
     columns = _chosen_columns(table, asked, limits["columns"])
     notes = _chosen_notes(table, columns, asked, limits["notes"], full)
     parts = [

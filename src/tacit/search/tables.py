@@ -6,7 +6,7 @@ from functools import partial
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.model.definitions import StoredDefinition
+from tacit.catalog.model.definitions import StoredDefinition, rules_among
 from tacit.catalog.model.types import Join, Table
 from tacit.catalog.model.units import units_to_show
 from tacit.definitions.registry import Definitions
@@ -129,6 +129,8 @@ def _hit(
 ) -> Hit:
     units = units_to_show(table, definitions)
     own_units = {column: each.unit.name for column, each in units.items()}
+    rules = rules_among(definitions, table.urns)
+    summaries = [each.definition.summary for each in rules]
     by_other: dict[str, list[str]] = {}
     for join in joins:
         if join.left_urn == table.urn:
@@ -141,8 +143,8 @@ def _hit(
         table.urn,
         pick.score,
         pick.need,
-        describe(table, asked, own_units, full=False),
-        describe(table, asked, own_units, full=True) if in_full else "",
+        describe(table, asked, own_units, summaries, full=False),
+        describe(table, asked, own_units, summaries, full=True) if in_full else "",
         joins=[(other, line) for other, lines in by_other.items() for line in lines[:_MAX_JOINS_OF_A_PAIR]],
-        served=[*table.knowledge, *(each.evidence for each in units.values() if each.evidence != table.urn)],
+        served=[*table.knowledge, *(each.evidence for each in units.values() if each.evidence != table.urn), *(each.reference for each in rules)],
     )

@@ -1,7 +1,7 @@
 """Executable definitions: a business term as SQL on a table, the unit of a column, or a rule for reading a table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, Literal
@@ -195,6 +195,13 @@ class StoredDefinition:
         if self.missing:
             return shown | {"broken": f"It needs {', '.join(self.missing)}, which no longer exists."}
         return shown if definition.validated else shown | {"validated": False}
+
+
+def rules_among(definitions: Iterable[StoredDefinition], urns: Collection[str]) -> list[StoredDefinition]:
+    """The working rules on a table that has these URNs, each stated once, those on which rows count first."""
+    rules = (each for each in definitions if each.definition.is_rule and each.definition.urn in urns)
+    distinct = {each.definition.instruction: each for each in rules if not each.missing}
+    return sorted(distinct.values(), key=lambda each: RULE_KINDS.index(each.definition.kind))
 
 
 def shown_value(value: str) -> str:

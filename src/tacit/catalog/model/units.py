@@ -76,7 +76,8 @@ _SUFFIXES["minor"] = _UNITS["minor units"]
 _SYMBOLS = str.maketrans({"$": " usd ", "€": " eur ", "£": " gbp ", "%": " pct "})
 # Words of a name that only look like a unit: `last_24_hours`, `after_hours`, `90th_pct`, `p90_pct`.
 _NO_UNIT = re.compile(
-    r"(?<!\bp )\b\d+ (?:sec|min|ms|h|k|mile|metre|gram)\w*|\b(?:after|off|out of|peak) hours|(?:\bp \d+|\d th) pct|\bper\b.*"
+    r"(?<!\bp )\b\d+ (?:sec|min|ms|h|k|mile|metre|gram)\w*"
+    r"|\b(?:after|off|out of|peak) hours|(?:\bp \d+|\d th) pct|\bper\b.*"
 )
 _MEASURES = {
     "money": re.compile(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.keys import Key, Ownership, can_join, keys_of, scope_of
 from tacit.catalog.model.types import Join, JoinSource, Table
 from tacit.catalog.read.cache import Snapshot
@@ -52,6 +53,21 @@ def joins_of(snapshot: Snapshot, urns: Collection[str]) -> list[Join]:
         {join for joins in known.values() for join in joins},
         key=lambda join: (_SURETY[join.source], join.left, join.right, join.left_columns),
     )
+
+
+def with_rules(snapshot: Snapshot, joins: list[Join], rules: Iterable[SqlDefinition]) -> list[Join]:
+    """The joins that rules state come first, in place of any that match the same column to the same table."""
+    edges = [_Edge(rule.urn, (rule.column,), rule.target_urn, (rule.target_column,), "declared") for rule in rules]
+    tables = _first_forms(snapshot, {urn for edge in edges for urn in (edge.left, edge.right)})
+    known = (_join(edge, tables) for edge in edges if edge.left in tables and edge.right in tables)
+    stated = list(dict.fromkeys(filter(None, known)))
+    settled = {(join.left_urn, join.left_columns, join.right_urn) for join in stated}
+    return stated + [
+        join
+        for join in joins
+        if (join.left_urn, join.left_columns, join.right_urn) not in settled
+        and (join.right_urn, join.right_columns, join.left_urn) not in settled
+    ]
 
 
 def _read(db: sa.Connection, snapshot: Snapshot, urns: list[str]) -> dict[str, list[Join]]:
