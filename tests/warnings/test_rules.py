@@ -82,7 +82,8 @@ def rows(server, sql):
         ("SELECT sum(crates) FROM stock", [[110]]),
         ("SELECT sum(c.price) FROM contracts c", [[320]]),
         (
-            "SELECT county, sum(crates) FROM growers LEFT JOIN orders o ON o.grower_no = grower_id GROUP BY 1 ORDER BY 1",
+            "SELECT county, sum(crates) FROM growers LEFT JOIN orders o ON o.grower_no = grower_id "
+            "GROUP BY 1 ORDER BY 1",
             [["Devon", 10], ["Kent", 25]],
         ),
     ],

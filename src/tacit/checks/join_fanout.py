@@ -48,7 +48,7 @@ def join_fanout(reading: CheckContext) -> Iterator[Issue]:
 
 def _repeated_counts(reading: CheckContext) -> Iterator[Issue]:
     """`count(*) AS orders` says whose rows it means to count."""
-    for name, count in reading.tracer.outputs():
+    for name, count in reading.tracer.outputs() if reading.tracer.nodes(exp.Count) else ():
         count = reading.tracer.computed(count)
         select, counted = reading.tracer.select_of(count), _counted_noun(name)
         if not isinstance(count, exp.Count) or isinstance(count.this, exp.Distinct) or select is None:

@@ -106,7 +106,8 @@ def _takes_calendar_period(result: _Result, formula: exp.Expr) -> bool:
 def _selects_behind(reading: CheckContext, expression: exp.Expr) -> list[exp.Select]:
     """Its own query, and every query that feeds it, filters it or reads from it."""
     tracer = reading.tracer
-    selects = [*branches(tracer.tree), *filter(None, [tracer.select_of(expression)])]
+    own, outermost = tracer.select_of(expression), branches(tracer.tree)
+    selects = [own] if own and any(own is each for each in outermost) else [*outermost, *filter(None, [own])]
     found: dict[int, exp.Select] = {}
     for select in selects:
         tracer.spend()

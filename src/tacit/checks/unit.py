@@ -29,7 +29,8 @@ class _Measured(NamedTuple):
 
 def unit(reading: CheckContext) -> Iterator[Issue]:
     asked = unit_claimed_by(reading.question)
-    has_steps = any(each.unit.is_multiple for units in reading.units.values() for each in units.values())
+    steps = (name for units in reading.units.values() for name, each in units.items() if each.unit.is_multiple)
+    has_steps = not reading.statement.identifiers.isdisjoint(steps)
     outputs = reading.tracer.outputs(unnamed=bool(asked or has_steps))
     measured = [
         (output, value)
@@ -84,28 +85,31 @@ def _names_a_selection(reading: CheckContext, name: str, claimed: Unit) -> bool:
     return code in identifier_words(name)[:-1] and any(each.name.lower() == code for each in literals)
 
 
-def _measured(reading: CheckContext, node: exp.Expr) -> _Measured | None:
+def _measured(reading: CheckContext, node: exp.Expr, within: tuple[int, ...] = ()) -> _Measured | None:
     """The column whose unit the expression has, apart from constant factors."""
     reading.tracer.spend()
+    if id(node) in within:  # A recursive CTE.
+        return None
+    within = (*within, id(node))
     if isinstance(node, exp.Column):
         found: list[_Measured | None] = []
         for origin in reading.tracer.origins(node):
             known = reading.known(origin)
             stated = reading.unit_of(known) if known else None
-            computed = _measured(reading, origin.expression) if origin.expression else None
+            computed = _measured(reading, origin.expression, within) if origin.expression else None
             found.append(_Measured(known, stated) if known and stated else computed)
     elif isinstance(node, exp.Mul | exp.Div):
         orders = [(node.this, node.expression), (node.expression, node.this)][: 1 + isinstance(node, exp.Mul)]
         for operand, other in orders:
             if factor := _factor(reading, other):
-                value = _measured(reading, operand)
+                value = _measured(reading, operand, within)
                 return value and value._replace(
                     factor=value.factor * factor ** (-1 if isinstance(node, exp.Div) else 1)
                 )
         return None
     else:
         operands = value_operands(node) or ()
-        found = [_measured(reading, each) for each in operands if constant_of(each) != 0 and each != exp.Null()]
+        found = [_measured(reading, each, within) for each in operands if constant_of(each) != 0 and each != exp.Null()]
     sizes = {value.size if value else None for value in found}
     return found[0] if len(sizes) == 1 else None
 

@@ -30,7 +30,14 @@ from tacit.enrichment.subject import (
     Subject,
     TableSubject,
 )
-from tacit.enrichment.table_context import table_rule_pieces, column_pieces, stand_in_pieces, table_pieces, unit_pieces, value_pieces
+from tacit.enrichment.table_context import (
+    column_pieces,
+    stand_in_pieces,
+    table_pieces,
+    table_rule_pieces,
+    unit_pieces,
+    value_pieces,
+)
 from tacit.index.documents import Source
 from tacit.references import CONNECTION_PREFIX, DATASET_PREFIX
 
