@@ -146,5 +146,9 @@ def _hit(
         describe(table, asked, own_units, summaries, full=False),
         describe(table, asked, own_units, summaries, full=True) if in_full else "",
         joins=[(other, line) for other, lines in by_other.items() for line in lines[:_MAX_JOINS_OF_A_PAIR]],
-        served=[*table.knowledge, *(each.evidence for each in units.values() if each.evidence != table.urn), *(each.reference for each in rules)],
+        served=[
+            *table.knowledge,
+            *(each.evidence for each in units.values() if each.evidence != table.urn),
+            *(each.reference for each in rules),
+        ],
     )
