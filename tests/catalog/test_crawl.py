@@ -1,8 +1,10 @@
 import uuid
+from dataclasses import replace
 
 import pytest
 
 from tacit.catalog.ingest.jobs import WATCH
+from tacit.connectors.trino import TrinoEngine
 from tacit.store.tables.catalog import live
 from tests.catalog.metadata import (
     conditions,
@@ -112,13 +114,25 @@ def test_a_tag_upstream_or_on_the_whole_table_also_keeps_values_back(serve, fold
 
 
 def test_a_table_larger_than_the_limit_is_marked_incomplete(serve, folder):
-    server = serve({"catalog": {"values": {"max_rows": 20}}}, data=folder)
+    server = serve({"catalog": {"values": {"max_rows": 40}}}, data=folder)
 
     sacks = table_of(server, "sacks")
 
     assert not sacks.column("grain").values.complete
     assert not sacks.column("milled_on").range.complete
-    assert (sacks.is_unique(["sack_id"]), sacks.is_unique(["grower_id"])) == (None, False)
+    assert sacks.is_unique(["sack_id"]) is None
+
+
+@pytest.mark.parametrize("max_rows", [None, 5000])
+def test_a_file_in_date_order_is_read_whole_or_sampled_across_its_length(serve, tmp_path, max_rows):
+    rows = [(f"{2001 + n // 10_000}-06-01", "rye" if n < 100_001 else "oats") for n in range(110_000)]
+    write_table(tmp_path / "mill", "stock.sacks", "milled_on grain", rows)
+    server = serve({"catalog": {"values": {"max_rows": max_rows}}}, data=tmp_path / "mill")
+
+    grain, milled_on = map(table_of(server, "sacks").column, ("grain", "milled_on"))
+
+    assert (grain.values.values, grain.values.complete) == (("oats", "rye"), max_rows is None)
+    assert (milled_on.range.low, milled_on.range.high) == ("2001-06-01", "2011-06-01")
 
 
 def test_patterns_and_the_sampling_switch_remove_what_they_no_longer_cover(serve, folder):
@@ -202,3 +216,29 @@ def test_where_queries_run_as_the_caller_nothing_is_sampled_and_names_follow_the
     assert table_of(server, kilns, "colleague") is None
     assert urn(kilns) in server.app.catalog.catalog.access.barred(server.caller("colleague"))
     assert table_of(server, kilns, "analyst") is not None
+
+
+def test_views_and_materialized_views_are_not_sampled(serve, trino, warehouse, monkeypatch):
+    # No connector here has materialized views, so Trino's own answer to that one question is added to.
+    trino.rows(f"CREATE TABLE memory.{warehouse}.summed AS SELECT 'gas' AS fuel")
+    trino.rows(f"CREATE VIEW memory.{warehouse}.viewed AS SELECT 'gas' AS fuel")
+    real = "SELECT name, catalog_name, schema_name FROM system.metadata.materialized_views"
+    listed = f"({real} UNION ALL VALUES ('summed', 'memory', '{warehouse}'))"
+    execute = TrinoEngine.execute
+    monkeypatch.setattr(
+        TrinoEngine,
+        "execute",
+        lambda engine, request: execute(
+            engine, replace(request, sql=request.sql.replace("system.metadata.materialized_views", listed))
+        ),
+    )
+    server = serve(on_trino(trino, f"memory.{warehouse}"))
+    server.settle()
+    for table in ("summed", "viewed"):
+        name = {"connection": "works", "catalog": "memory", "schema": warehouse, "table": table}
+        server.app.core.jobs.enqueue("catalog.table", table, name)
+    server.settle()
+
+    tables = [table_of(server, f"memory.{warehouse}.{name}") for name in ("kilns", "summed", "viewed")]
+    trino.rows(f"DROP VIEW memory.{warehouse}.viewed")
+    assert [table.column("fuel").values is not None for table in tables] == [True, False, False]

@@ -21,7 +21,11 @@ class CrawlSection(Section):
 class ValueSection(Section):
     enabled: bool = Field(True, description="Gather column values, date ranges and key uniqueness.")
     max_values: int = Field(25, ge=1, le=1000, description="Values are kept for columns with at most this many.")
-    max_rows: int = Field(100_000, ge=1, description="The most rows that are read from one table.")
+    max_rows: int | None = Field(
+        None,
+        ge=1,
+        description="The most rows that are read from one table. Unset, 100,000, or 5,000,000 in a `--data` folder.",
+    )
     max_age: Duration = Field(timedelta(hours=24), description="Values older than this are gathered again.")
     timeout: Duration = Field(timedelta(seconds=20), gt=timedelta(0), description="The limit on each sampling query.")
     budget: Duration = Field(

@@ -53,9 +53,10 @@ class TrinoEngine:
             return []
         columns = self._columns(catalog, f"table_schema = {literal(schema)}", None)
         comments = self._comments(catalog, schema)
+        views = {name for name, kind in kinds if kind == "VIEW"} | self._materialized_views(catalog, schema)
         return [
-            TableInfo(TableName(catalog, schema, name), tuple(columns[name]), comments.get(name), kind == "VIEW")
-            for name, kind in sorted(kinds)
+            TableInfo(TableName(catalog, schema, name), tuple(columns[name]), comments.get(name), name in views)
+            for name, _ in sorted(kinds)
         ]
 
     def table(self, name: TableName, *, user: str | None = None) -> TableInfo | None:
@@ -66,7 +67,11 @@ class TrinoEngine:
             if error.name in ("CATALOG_NOT_FOUND", "SCHEMA_NOT_FOUND"):
                 return None
             raise
-        return TableInfo(name, tuple(columns)) if columns else None
+        if not columns:
+            return None
+        views = f"SELECT 1 FROM {quote_identifier(name.catalog)}.information_schema.tables WHERE {condition}"
+        is_view = self._rows(f"{views} AND table_type = 'VIEW'", user) or self._materialized_views(*name)
+        return TableInfo(name, tuple(columns), is_view=bool(is_view))
 
     def statistics(self, name: TableName) -> TableStatistics:
         row_count, columns = None, {}
@@ -90,6 +95,20 @@ class TrinoEngine:
         for table, _, name, type_, nullable, comment in sorted(rows, key=lambda row: row[:2]):
             columns[table].append(ColumnInfo(name, type_, nullable != "NO", comment or None))
         return columns
+
+    def _materialized_views(self, catalog: str, schema: str, table: str = "") -> set[str]:
+        """`information_schema` lists them as tables, but reading a stale one runs its query."""
+        try:
+            rows = self._rows(
+                "SELECT name FROM system.metadata.materialized_views "
+                f"WHERE catalog_name = {literal(catalog)} AND schema_name = {literal(schema)}"
+                + (f" AND name = {literal(table)}" if table else "")
+            )
+        except QueryError as error:
+            if error.name == "PERMISSION_DENIED":
+                return set()
+            raise
+        return {name for (name,) in rows}
 
     def _comments(self, catalog: str, schema: str) -> dict[str, str]:
         try:

@@ -46,6 +46,7 @@ def semantic_context(table: Table) -> dict[str, Any]:
             for each in table.incidents[:5]
         ],
         data_contract=_contract(table),
+        observed=clean(table.observed),
         ambiguous_entries=list(table.candidates[:5]),
     )
 
@@ -55,6 +56,7 @@ def additional_table(table: Table) -> dict[str, Any]:
         deprecation=deprecation(table),
         tags=tag_names(table.tags),
         owners=owners(table),
+        observed=clean(table.observed),
         active_incidents=len(table.incidents),
         data_contract=_contract(table),
     )

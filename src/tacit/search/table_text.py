@@ -68,6 +68,8 @@ def describe(
         parts.append(f"and {rest} more (trino_describe_table lists them)")
     if parts:
         lines.append(f"Columns: {'; '.join(parts)}")
+    if table.observations:
+        lines.append(f"Observed, unreviewed: {table.observed}")
     seen = [each.observed_at for column in columns for each in (column.values, column.range) if each]
     if oldest := min(filter(None, seen), default=None):
         lines.append(f"Values as of {oldest:%Y-%m-%d %H:%M}Z")

@@ -149,9 +149,10 @@ class Indexer:
         for row in select_by(db, _PROFILES, private):
             profile = PROFILE.decode(row.profile)
             kept = {name: column for name, column in profile.columns.items() if name not in private[row.urn]}
-            if kept != profile.columns:
+            observations = tuple(each for each in profile.observations if not each.rests_on(private[row.urn]))
+            if (rest := replace(profile, columns=kept, observations=observations)) != profile:
                 ours = live.update().where(live.c.urn == row.urn, live.c.connection == row.connection)
-                db.execute(ours.values(profile=PROFILE.encode(replace(profile, columns=kept))))
+                db.execute(ours.values(profile=PROFILE.encode(rest)))
 
     def _announce(
         self, registered: Registration, urns: set[str], tables: Mapping[str, Table], lost: Mapping[str, set[str]]

@@ -109,7 +109,9 @@ class CatalogJobs:
             with self._reading_folder:
                 engine = self._engine(name)
                 self._crawler.crawl(name, rule, engine, stopping)
-                self._profiler.run(name, rule, engine, stopping, seconds=sampling_seconds, only_queried=False)
+                self._profiler.run(
+                    name, rule, engine, stopping, seconds=sampling_seconds, only_queried=False, is_local=True
+                )
 
     def _crawl(self, job: Job) -> None:
         if rule := self._rules().get(job.key):
@@ -129,7 +131,15 @@ class CatalogJobs:
         if rule := self._rules().get(connection):
             seconds, only_queried = self._settings.values.budget.total_seconds(), job.payload.get("queried", False)
             engine = self._engine(connection)
-            self._profiler.run(connection, rule, engine, job.stopping, seconds=seconds, only_queried=only_queried)
+            self._profiler.run(
+                connection,
+                rule,
+                engine,
+                job.stopping,
+                seconds=seconds,
+                only_queried=only_queried,
+                is_local=connection == self._folder,
+            )
 
 
 def mark_queried(db: sa.Connection, jobs: Jobs, connection: str, urns: Collection[str]) -> None:

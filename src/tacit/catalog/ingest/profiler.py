@@ -60,6 +60,7 @@ class Profiler:
         *,
         seconds: float,
         only_queried: bool,
+        is_local: bool = False,
     ) -> None:
         """Tables that have been queried go first, then the default schema, then the longest unseen."""
         if not self.samples(rule):
@@ -75,7 +76,7 @@ class Profiler:
             .order_by(~live.c.queried, ~is_default, ~unseen, live.c.profiled_at, live.c.urn)
             .limit(_TABLES_PER_WRITE)
         )
-        sampler = Sampler(engine, self._settings, stopping)
+        sampler = Sampler(engine, self._settings, stopping, is_local)
         while time.monotonic() < deadline:
             with self._store.read() as db:
                 rows = db.execute(due).all()

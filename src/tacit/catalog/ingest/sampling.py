@@ -1,25 +1,32 @@
-"""Learns one table's values, date ranges and keys: from statistics, then from a bounded number of rows."""
+"""Learns one table's values, date ranges, keys and shape: from statistics, then from a bounded number of rows."""
 
+import logging
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from tacit.cancellation import Cancellation
 from tacit.catalog.ingest.aspects import clean
+from tacit.catalog.ingest.observations import ShapeObserver
 from tacit.catalog.model.facets import ColumnProfile, Profile
 from tacit.catalog.model.keys import looks_like_key, type_family, words_of
 from tacit.catalog.model.sensitivity import has_private_name
-from tacit.catalog.model.types import Column, ColumnValues, Table, ValueRange
+from tacit.catalog.model.types import Column, ColumnValues, Observation, Table, ValueRange
 from tacit.clock import now
 from tacit.config.catalog import ValueSection
 from tacit.connectors.engine import ColumnStatistics, Engine, QueryError, QueryRequest, TableStatistics
 from tacit.references import TableName, quote_identifier
 
+log = logging.getLogger(__name__)
+
 MAX_COLUMNS = 100
 MAX_VALUE_CHARS = 80
 
+_MAX_ROWS = 100_000
+_MAX_LOCAL_ROWS = 5_000_000
+_MAX_GROUPED_ROWS = 1_000_000
 # Each exact distinct count is a stage of its own in Trino.
 _MAX_EXACT_COUNTS = 12
 # A table that can't be read whole gives incomplete answers however much of it is read.
@@ -42,30 +49,63 @@ class _Seen:
     values: list[str] | None = None
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """The rows of a table that are read: at most `limit`, and one more to show that there are others."""
+
+    engine: Engine
+    name: TableName
+    columns: Sequence[Column]
+    limit: int
+    seconds: float
+    stopping: Cancellation
+    percent: float | None = None
+    """How many of them to pick, all along the table. Otherwise its first rows are read."""
+
+    def measure(self, aggregates: Mapping[Any, str]) -> dict[Any, Any]:
+        picked = f" TABLESAMPLE BERNOULLI ({self.percent:.6f})" if self.percent else ""
+        return self._ask(aggregates, f"SELECT {self._listed} FROM {self.name.sql}{picked} LIMIT {self.limit + 1}")
+
+    def measure_groups(self, key: Sequence[str], inner: Sequence[str], outer: Mapping[Any, str]) -> dict[Any, Any]:
+        """Over the first rows, since picking some would break up the groups."""
+        first = f"SELECT {self._listed} FROM {self.name.sql} LIMIT {min(self.limit, _MAX_GROUPED_ROWS) + 1}"
+        grouped_by = ", ".join(map(quote_identifier, key))
+        return self._ask(outer, f"SELECT {', '.join(inner)} FROM ({first}) AS head GROUP BY {grouped_by}")
+
+    @property
+    def _listed(self) -> str:
+        return ", ".join(quote_identifier(column.name) for column in self.columns)
+
+    def _ask(self, aggregates: Mapping[Any, str], source: str) -> dict[Any, Any]:
+        sql = f"SELECT {', '.join(aggregates.values())} FROM ({source}) AS sampled"
+        answers = self.engine.execute(QueryRequest(sql, 1, self.seconds, cancellation=self.stopping)).rows[0]
+        return dict(zip(aggregates, answers, strict=True))
+
+
+@dataclass(frozen=True)
 class Sampler:
-    def __init__(self, engine: Engine, settings: ValueSection, stopping: Cancellation) -> None:
-        self._engine = engine
-        self._settings = settings
-        self._stopping = stopping
+    _engine: Engine
+    _settings: ValueSection
+    _stopping: Cancellation
+    _is_local: bool
 
     def profile(self, name: TableName, table: Table, private: Collection[str]) -> Profile:
-        """A view is not read: its first rows may cost a scan of everything beneath it."""
+        """A view is not read, even a materialized one: its first rows may cost a scan of everything beneath it."""
         statistics, observed_at = self._statistics(name), now()
+        plain = [c for c in table.columns if not c.nested and c.name.lower() not in private]
         usable = ("integer", "number", "text", "uuid", "time")
-        columns = [c for c in table.columns if not c.nested and c.name.lower() not in private]
-        columns = sorted((c for c in columns if type_family(c.type) in usable), key=lambda c: not _is_key(c, table))
+        columns = sorted((c for c in plain if type_family(c.type) in usable), key=lambda c: not _is_key(c, table))
         columns = [
             c for c in columns if _is_key(c, table) or not (has_private_name(c) or type_family(c.type) == "number")
         ]
         seen = [_Seen(column, place < _MAX_EXACT_COUNTS) for place, column in enumerate(columns[:MAX_COLUMNS])]
-        limit = self._settings.max_rows
-        if statistics.row_count is not None and statistics.row_count > limit:
-            limit = min(limit, _ROWS_OF_A_LARGE_TABLE)
-        rows = None
+        rows = self._rows(name, columns[:MAX_COLUMNS], statistics.row_count)
+        count, observations = None, tuple[Observation, ...]()
         if seen and "View" not in table.sub_types:
-            rows = self._measure(name, seen, limit)
-            self._list_values(name, [s for s in seen if self._has_few(s, table, statistics)], limit)
-        whole = rows is not None and rows <= limit
+            count = _measure(rows, seen)
+            self._list_values(rows, [s for s in seen if self._has_few(s, table, statistics)])
+            observations = _observe(table, replace(rows, columns=_shaping(plain)), count, seen)
+        whole = count is not None and count <= rows.limit and rows.percent is None
         profiles = {
             s.column.name.lower(): _profile(
                 s, statistics.columns.get(s.column.name, _NO_STATISTICS), whole, observed_at
@@ -73,20 +113,23 @@ class Sampler:
             for s in seen
         }
         useful = {column: profile for column, profile in profiles.items() if profile != ColumnProfile()}
-        return Profile(rows if whole else statistics.row_count, useful)
+        return Profile(count if whole else statistics.row_count, useful, observations)
+
+    def _rows(self, name: TableName, columns: Sequence[Column], in_all: int | None) -> _Rows:
+        limit = self._settings.max_rows or (_MAX_LOCAL_ROWS if self._is_local else _MAX_ROWS)
+        rows = _Rows(self._engine, name, columns, limit, self._settings.timeout.total_seconds(), self._stopping)
+        if in_all is None or in_all <= limit:
+            return rows
+        if self._is_local:
+            # Files are often in date order, so their first rows would show only the first days.
+            return replace(rows, limit=in_all, percent=100 * min(limit, _MAX_GROUPED_ROWS) / in_all)
+        return replace(rows, limit=min(limit, _ROWS_OF_A_LARGE_TABLE))
 
     def _statistics(self, name: TableName) -> TableStatistics:
         try:
             return self._engine.statistics(name)
         except QueryError:
             return TableStatistics()
-
-    def _measure(self, name: TableName, seen: Sequence[_Seen], limit: int) -> int:
-        measures = [(one, field, sql) for one in seen for field, sql in _measures(one).items()]
-        rows, *answers = self._ask(name, ["count(*)", *(sql for _, _, sql in measures)], seen, limit)
-        for (one, field, _), answer in zip(measures, answers, strict=True):
-            setattr(one, field, answer)
-        return int(rows)
 
     def _has_few(self, seen: _Seen, table: Table, statistics: TableStatistics) -> bool:
         column, family = seen.column, type_family(seen.column.type)
@@ -101,20 +144,38 @@ class Sampler:
             return not _is_key(column, table) and seen.distinct <= 12 and seen.filled >= 5 * seen.distinct
         return family == "text" and (seen.longest or 0) <= MAX_VALUE_CHARS
 
-    def _list_values(self, name: TableName, few: Sequence[_Seen], limit: int) -> None:
+    def _list_values(self, rows: _Rows, few: Sequence[_Seen]) -> None:
         if not few:
             return
         lists = [f"array_agg(DISTINCT CAST({quote_identifier(one.column.name)} AS varchar))" for one in few]
-        for one, found in zip(few, self._ask(name, lists, few, limit), strict=True):
+        for one, found in zip(few, rows.measure(dict(enumerate(lists))).values(), strict=True):
             values = [value for value in found or () if value is not None]
             if 0 < len(values) <= self._settings.max_values and all(clean(value) == value.strip() for value in values):
                 one.values = sorted(values, key=int if type_family(one.column.type) == "integer" else None)
 
-    def _ask(self, name: TableName, aggregates: Sequence[str], seen: Sequence[_Seen], limit: int) -> list[Any]:
-        columns = ", ".join(quote_identifier(one.column.name) for one in seen)
-        sql = f"SELECT {', '.join(aggregates)} FROM (SELECT {columns} FROM {name.sql} LIMIT {limit + 1}) AS sampled"
-        seconds = self._settings.timeout.total_seconds()
-        return self._engine.execute(QueryRequest(sql, 1, seconds, cancellation=self._stopping)).rows[0]
+
+def _measure(rows: _Rows, seen: Sequence[_Seen]) -> int:
+    wanted = {(place, field): sql for place, one in enumerate(seen) for field, sql in _measures(one).items()}
+    answers = rows.measure({None: "count(*)", **wanted})
+    for place, field in wanted:
+        setattr(seen[place], field, answers[place, field])
+    return int(answers[None])
+
+
+def _shaping(columns: Sequence[Column]) -> list[Column]:
+    """Of a column with a private name only dates are read, since a date of birth often has a placeholder."""
+    plain = [c for c in columns if type_family(c.type) not in ("other", "") or c.type.lower() == "boolean"]
+    return [c for c in plain if type_family(c.type) == "time" or not has_private_name(c)][:MAX_COLUMNS]
+
+
+def _observe(table: Table, rows: _Rows, count: int, seen: Sequence[_Seen]) -> tuple[Observation, ...]:
+    distinct = {one.column.name: one.distinct for one in seen}
+    try:
+        return ShapeObserver(table, rows.columns, count, distinct, rows.measure, rows.measure_groups).observations()
+    except QueryError as error:
+        # The values and ranges are worth keeping without them.
+        log.info("The shape of %s was not observed: %s", rows.name, error.name)
+        return ()
 
 
 def _is_key(column: Column, table: Table) -> bool:

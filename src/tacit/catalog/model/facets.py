@@ -8,7 +8,16 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from tacit.catalog.model.types import ColumnLineage, ColumnValues, Deprecation, Field, ForeignKey, Link, ValueRange
+from tacit.catalog.model.types import (
+    ColumnLineage,
+    ColumnValues,
+    Deprecation,
+    Field,
+    ForeignKey,
+    Link,
+    Observation,
+    ValueRange,
+)
 from tacit.store.schema import storable
 
 T = TypeVar("T")
@@ -32,6 +41,7 @@ class Profile:
     row_count: int | None = None
     columns: dict[str, ColumnProfile] = field(default_factory=dict)
     """By column name in lower case."""
+    observations: tuple[Observation, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,7 +66,7 @@ def merge_profiles(profiles: Iterable[Profile | None]) -> Profile | None:
             range=max((c.range for c in known if c.range), key=lambda span: span.complete, default=None),
             unique=next((c.unique for c in known if c.unique is not None), None),
         )
-    return Profile(next((p.row_count for p in given if p.row_count is not None), None), columns)
+    return Profile(next((p.row_count for p in given if p.row_count is not None), None), columns, given[0].observations)
 
 
 def union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:

@@ -41,9 +41,10 @@ def has_private_name(column: Column) -> bool:
 
 
 def without_values(table: Table, names: set[str] | None = None) -> Table:
-    """Drops the values and ranges of these columns, or of all."""
+    """Drops the values, ranges and observations of these columns, or of all."""
     return replace(
         table,
+        observations=() if names is None else tuple(each for each in table.observations if not each.rests_on(names)),
         columns=tuple(
             replace(c, values=None, range=None)
             if (c.values or c.range) and (names is None or c.name.lower() in names)

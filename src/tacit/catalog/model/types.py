@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Direction = Literal["upstream", "downstream", "both"]
 MatchMethod = Literal["alias", "column_lineage", "name_exact", "name_transformed"]
@@ -13,6 +13,7 @@ JoinSource = Literal["declared", "observed", "inferred"]
 Cardinality = Literal["one_to_one", "many_to_one", "one_to_many", "many_to_many", "unknown"]
 
 MAX_LINEAGE_DEPTH = 5
+_MAX_OBSERVATIONS_SHOWN = 4
 PERSONAL_TAGS = ("pii", "personal")
 SENSITIVE_TAGS = ("sensitive", "confidential", "restricted", "secret")
 
@@ -104,6 +105,23 @@ class ValueRange:
     complete: bool
     observed_at: datetime | None
     source: Literal["scan", "sample", "statistics", "profile"]
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """What a table's rows suggest about how to read it. Nobody has reviewed it."""
+
+    kind: Literal["snapshot", "versions", "change_feed", "soft_delete", "placeholder"]
+    column: str
+    key: tuple[str, ...]
+    """The columns whose values have several rows each."""
+    text: str
+    """A clause that gives the evidence."""
+    rule: Mapping[str, Any]
+    """What would follow from it: an entry of `definitions`, less its `table`."""
+
+    def rests_on(self, names: Collection[str]) -> bool:
+        return any(name.lower() in names for name in (self.column, *self.key))
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +250,7 @@ class Table:
     derived_from: tuple[str, ...] = ()
     """URNs of the tables it is made from: its upstreams, or else those its description names so."""
     row_count: int | None = None
+    observations: tuple[Observation, ...] = ()
     last_modified: datetime | None = None
     sources: tuple[str, ...] = ()
     """Who describes it: `crawl`, `file`, `dbt:<project>`, `datahub:<connection>`."""
@@ -250,6 +269,11 @@ class Table:
         if self.location:
             return self.location.table
         return self.name.rstrip("/").rpartition("/" if self.storage else ".")[2]
+
+    @property
+    def observed(self) -> str:
+        """Its first few observations, on one line."""
+        return "; ".join(each.text for each in self.observations[:_MAX_OBSERVATIONS_SHOWN])
 
     def column(self, name: str) -> Column | None:
         """The column of that name or field path, in any letter case."""

@@ -247,9 +247,10 @@ def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Ta
         connections=(row.connection,),
         description=table.description or crawled.description,
         columns=_columns(fields or facet.fields, profile, labels),
-        sub_types=table.sub_types or crawled.sub_types,
+        sub_types=union((table.sub_types, crawled.sub_types)),
         properties={**crawled.properties, **table.properties},
         row_count=profile.row_count if profile else None,
+        observations=profile.observations if profile else (),
         sources=("crawl", *table.sources),
     )
 
