@@ -4,12 +4,10 @@ python -m benchmarks.catalog_import [SMALL LARGE]
 """
 
 import json
-import os
 import random
-import subprocess
 import sys
 
-from benchmarks.support import STORES, deployment, seconds
+from benchmarks.support import STORES, deployment, measured_command
 from tests.catalog.metadata import described, field, made_from, mcp, schema, tags
 
 SIZES = tuple(map(int, sys.argv[1:3])) or (2_000, 20_000)
@@ -34,17 +32,6 @@ def generated(count):
     yield from (made_from(names[n], names[n - 1]) for n in range(count) if n % 5)
 
 
-def run_import(home, path):
-    """Seconds on the clock, seconds of CPU, and peak megabytes."""
-    command = [sys.executable, "-m", "tacit", "import", "catalog", path, "--config", home.config_file]
-    process, ended = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), []
-    clock = seconds(lambda: ended.extend(os.wait4(process.pid, 0)))
-    _, status, usage = ended
-    if status:
-        sys.exit(f"The import of {path} failed.")
-    return clock, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def main():
     for store in STORES:
         first_runs = []
@@ -53,7 +40,7 @@ def main():
                 path = home.folder / "metadata.json"
                 with path.open("w") as file:
                     file.writelines(json.dumps(item) + "\n" for item in generated(count))
-                runs = {label: run_import(home, path) for label in ("first", "again")}
+                runs = {label: measured_command(home, "import", "catalog", path) for label in ("first", "again")}
             first_runs.append(runs["first"])
             for label, (clock, cpu, megabytes) in runs.items():
                 print(f"{store}, {count:,} tables, {label}: {clock:.1f} s, {cpu:.1f} s of CPU, {megabytes:.0f} MB")

@@ -1,6 +1,7 @@
 """What benchmarks share: the services, and a fresh deployment on either store."""
 
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -42,3 +43,14 @@ def seconds(work):
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def measured_command(home, *words):
+    """Runs `tacit` on a deployment. Gives seconds on the clock, seconds of CPU, and peak megabytes."""
+    command = [sys.executable, "-m", "tacit", *words, "--config", home.config_file]
+    process, ended = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), []
+    clock = seconds(lambda: ended.extend(os.wait4(process.pid, 0)))
+    _, status, usage = ended
+    if status:
+        sys.exit(f"tacit {' '.join(map(str, words))} failed.")
+    return clock, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024

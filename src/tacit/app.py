@@ -88,8 +88,8 @@ def build_app(settings: Settings) -> App:
     pages = build_pages(core, index, query, catalog, claims, definitions, placements)
     review = build_review(core, catalog, datahub, claims, memory, pages, placements)
     search = build_search(core, index, query, catalog, definitions, memory, pages)
-    fetcher = build_fetcher(core, query, catalog, definitions, memory, pages, review)
-    enricher = build_enricher(core, index, query, catalog, definitions, memory, pages)
+    fetcher = build_fetcher(core, query, catalog, definitions, history.history, memory, pages, review)
+    enricher = build_enricher(core, index, query, catalog, definitions, history.history, memory, pages)
 
     sessions = Sessions(settings.sessions, core.store)
     core.jobs.every("sessions.cleanup", settings.sessions.cleanup_interval, sessions.delete_lapsed)

@@ -51,4 +51,6 @@ def reads(server, table, user="admin"):
 def examples(server, question, user="admin"):
     caller = server.caller(user)
     found = server.app.index.find(caller, question, "past_queries")
-    return [each.sql for match in found if (each := server.app.history.history.example(caller, match.document))]
+    return [
+        each.sql for match in found if (each := server.app.history.history.example(caller, match.document.reference))
+    ]

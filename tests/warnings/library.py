@@ -9,6 +9,8 @@ from tacit.catalog.model.units import with_units
 from tacit.catalog.read.derivation import with_tagged_deprecation
 from tacit.checks.context import CheckContext, trace
 from tacit.checks.run import run_checks
+from tacit.history.habits import Habit
+from tacit.history.traits import Trait
 from tacit.sql.statement import parse
 
 TODAY = date(2024, 9, 20)
@@ -121,6 +123,7 @@ TABLES = [
         Column("sponsor", "varchar"),
     ),
     table("rooms", Column("room_id", "bigint", unique=True), Column("door_no", "bigint"), Column("floor", "integer")),
+    table("sales", Column("till", "varchar"), Column("door", "bigint"), Column("paid", "integer")),
     table("stocktakes", Column("taken_on", "date"), Column("section", "varchar"), Column("volumes", "integer")),
     table(
         "requests",
@@ -189,6 +192,19 @@ DEFINITIONS = [
 ]
 
 
+def habit(name, kind, column, *detail, strong=True, **more):
+    return Habit(Trait(kind, column, detail), 41, 44, strong, urn=urn(name), table=f"lib.main.{name}", **more)
+
+
+HABITS = [
+    habit("sales", "excludes", "till", "'demo'"),
+    habit("sales", "scales", "paid", "1/100"),
+    habit("sales", "joins", "door", urn("rooms"), "door_no", joined_table="lib.main.rooms"),
+    habit("sales", "is_null", "paid", strong=False),
+    habit("events", "excludes", "kind", "'rehearsal'"),
+]
+
+
 def verdict_on(sql, *, engine="trino", question=""):
     statement = parse(sql)
     as_read = [with_tagged_deprecation(with_units(each)) for each in TABLES]
@@ -204,6 +220,7 @@ def verdict_on(sql, *, engine="trino", question=""):
             least_scale={"trino": 0, "trino 477": 6, "embedded": None}[engine],
             related={each.urn: each for each in as_read},
             definitions=DEFINITIONS,
+            habits=[each for each in HABITS if each.urn in {read.urn for read in tables.values()}],
             question=question,
         )
     )

@@ -11,6 +11,7 @@ from sqlglot import exp
 from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Column, Table
 from tacit.catalog.model.units import ColumnUnit, units_of
+from tacit.history.habits import Habit
 from tacit.sql.arithmetic import Arithmetic
 from tacit.sql.columns import NameParts, Origin, Relation, Tracer
 from tacit.sql.spans import Edit, Spans
@@ -65,6 +66,7 @@ class CheckContext:
     related: Mapping[str, Table] = field(default_factory=dict)
     """The sources of those tables, by URN."""
     definitions: Sequence[StoredDefinition] = ()
+    habits: Sequence[Habit] = ()
     question: str = ""
     """The conversation's last question. A term or a unit that it names counts as a result's name does."""
 

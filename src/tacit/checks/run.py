@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from tacit.checks.beyond_coverage import beyond_coverage
+from tacit.checks.broken_habit import broken_habit
 from tacit.checks.broken_rule import broken_rule
 from tacit.checks.context import CheckContext, Issue
 from tacit.checks.day_boundary import day_boundary
@@ -31,6 +32,7 @@ CHECKS: tuple[Check, ...] = (
     definition_mismatch,
     unit,
     join_fanout,
+    broken_habit,
     day_boundary,
     precision_loss,
 )

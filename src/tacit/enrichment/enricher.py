@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from tacit.catalog.services import CatalogServices
     from tacit.core import Core
     from tacit.definitions.registry import Definitions
+    from tacit.history.history import History
     from tacit.index.index import Index
     from tacit.memory.services import MemoryServices
     from tacit.pages.services import PageServices
@@ -241,6 +242,7 @@ def build_enricher(
     query: QueryServices,
     catalog: CatalogServices,
     definitions: Definitions,
+    history: History,
     memory: MemoryServices,
     pages: PageServices,
 ) -> Enricher:
@@ -251,6 +253,6 @@ def build_enricher(
     scales = QuotientScales(core.store, query.connections)
     if settings.warnings and core.settings.catalog.crawl.enabled:
         core.jobs.every("enrichment.quotients", core.settings.catalog.crawl.interval, scales.learn)
-    inspector = Inspector(catalog.catalog, knowledge, scales)
+    inspector = Inspector(catalog.catalog, knowledge, scales, history)
     freshness = Freshness(catalog.catalog, core.settings.catalog.crawl.interval)
     return Enricher(settings, core.store, index, catalog.catalog, knowledge, inspector, freshness, deliveries)

@@ -21,6 +21,7 @@ from tacit.sql.statement import Effect, Statement
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
+    from tacit.history.history import History
     from tacit.query.prepared import PreparedStatement
 
 MAX_TABLES = 50
@@ -40,6 +41,7 @@ class Inspector:
     _catalog: Catalog
     _knowledge: ContextKnowledge
     _scales: QuotientScales
+    _history: History
 
     def inspect(
         self, caller: Caller, prepared: PreparedStatement, notes: Notes, *, check: bool, question: str = ""
@@ -76,6 +78,7 @@ class Inspector:
                 related=self._catalog.tables(caller, sources) if sources else {},
                 definitions=[*definitions_to_check(focus, known), *elsewhere],
                 question=question,
+                habits=self._history.habits(caller, distinct) if caller.sees_pages else (),
             )
             checked = run_checks(reading)
             if not followed:

@@ -9,6 +9,8 @@ from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Column, Entity, Table
 from tacit.catalog.model.units import ColumnUnit, units_to_show
 from tacit.clock import rfc3339
+from tacit.history.habits import Habit
+from tacit.history.history import QueryExample
 from tacit.index.documents import Source
 from tacit.pages.model import Page, PageLabel, PageLink
 from tacit.query.connection import Connection
@@ -76,7 +78,7 @@ def _reference(link: PageLink) -> dict[str, Any]:
     return shown
 
 
-def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Found:
+def table_document(table: Table, definitions: Sequence[StoredDefinition], habits: Sequence[Habit]) -> Found:
     location, deprecation = table.location, table.deprecation
     units = units_to_show(table, definitions)
     left_out = len(table.columns) - _MAX_COLUMNS
@@ -89,6 +91,8 @@ def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Fou
         columns_left_out=left_out > 0 and f"{left_out} more; trino_describe_table lists them all.",
         primary_key=list(table.primary_key),
         row_count=table.row_count,
+        observed=table.observed,
+        unreviewed_habits=[habit.summary for habit in habits if not habit.is_settled_by(definitions)],
         tags=[tag.name for tag in table.tags],
         glossary_terms=[term.name for term in table.terms],
         domain=table.domain and table.domain.name,
@@ -108,6 +112,11 @@ def table_document(table: Table, definitions: Sequence[StoredDefinition]) -> Fou
         and without_empty(urn=table.urn, query_table=table.name, connection=location.connection),
     )
     return Found(document, (*table.knowledge, *(definition.reference for definition in definitions)))
+
+
+def example_document(example: QueryExample) -> Found:
+    document = {"reference": example.reference, "source": Source.PAST_QUERIES.value, "title": example.title}
+    return Found(document | {"content": example.sql, "entity_urns": list(example.urns)})
 
 
 def _column(column: Column, unit: ColumnUnit | None) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from tacit.definitions.registry import Definitions
 from tacit.errors import InvalidArguments, ToolCall
 from tacit.fetch.documents import Found, signpost
 from tacit.fetch.lookup import Missing, ReferenceLookup
+from tacit.history.history import History
 from tacit.memory.services import MemoryServices
 from tacit.pages.model import PageLabel
 from tacit.pages.services import PageServices
@@ -180,9 +181,12 @@ def build_fetcher(
     query: QueryServices,
     catalog: CatalogServices,
     definitions: Definitions,
+    history: History,
     memory: MemoryServices,
     pages: PageServices,
     review: ReviewServices,
 ) -> Fetcher:
-    lookup = ReferenceLookup(core.audit, query, catalog.catalog, definitions, memory.facts, pages, review.provenance)
+    lookup = ReferenceLookup(
+        core.audit, query, catalog.catalog, definitions, history, memory.facts, pages, review.provenance
+    )
     return Fetcher(core.store, core.settings.fetch, lookup)

@@ -11,6 +11,7 @@ from tacit.catalog.model.types import Table
 from tacit.definitions.registry import Definitions
 from tacit.fetch import documents as documents
 from tacit.fetch.documents import Found, signpost
+from tacit.history.history import History
 from tacit.memory.facts import Facts
 from tacit.pages.model import Page
 from tacit.pages.services import PageServices
@@ -30,6 +31,7 @@ _KINDS = {
     **dict.fromkeys(("glossaryterm", "term", "definition"), "term"),
     **dict.fromkeys(("endpoint", "operation"), "operation"),
     "call": "call",
+    "pastquery": "past_query",
     "connection": "connection",
 }
 
@@ -50,6 +52,7 @@ class ReferenceLookup:
         query: QueryServices,
         catalog: Catalog,
         definitions: Definitions,
+        history: History,
         facts: Facts,
         pages: PageServices,
         provenance: Provenance,
@@ -58,6 +61,7 @@ class ReferenceLookup:
         self._query = query
         self._catalog = catalog
         self._definitions = definitions
+        self._history = history
         self._facts = facts
         self._pages = pages
         self._provenance = provenance
@@ -70,6 +74,7 @@ class ReferenceLookup:
             "connection": self._connection,
             "operation": self._operation,
             "call": self._call,
+            "past_query": self._past_query,
         }
 
     def pages(self, caller: Caller, keys: Sequence[str], *, asked_for: bool) -> dict[str, Found]:
@@ -142,7 +147,9 @@ class ReferenceLookup:
         table = self._catalog.resolve(caller, name).table
         if table is None:
             return None
-        found = documents.table_document(table, self._definitions.on_tables(caller, table.urns))
+        found = documents.table_document(
+            table, self._definitions.on_tables(caller, table.urns), self._history.habits(caller, [table])
+        )
         return self._with_citing_pages(caller, found, table.urns)
 
     def _term(self, caller: Caller, name: str) -> Found | None:
@@ -184,6 +191,10 @@ class ReferenceLookup:
     def _call(self, caller: Caller, name: str) -> Found | None:
         event = self._audit.get(caller, name)
         return documents.call_document(event) if event else None
+
+    def _past_query(self, caller: Caller, name: str) -> Found | None:
+        example = self._history.example(caller, name)
+        return documents.example_document(example) if example else None
 
     def _with_citing_pages(self, caller: Caller, found: Found, references: Sequence[str]) -> Found:
         citing = [page.label for page in self._pages.pages.citing(caller, references, limit=_CITING_PAGES)]

@@ -76,7 +76,6 @@ class ExampleIndexer:
                     text=_in_words(reading, masked_text(self._catalog, reading)),
                     entity_urns=reading.urns,
                     connection=row.connection,
-                    payload={"sql": row.statement},
                 )
 
 

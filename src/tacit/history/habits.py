@@ -1,14 +1,16 @@
 """Finds what most independent queries on a table have in common."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from tacit.catalog.model.definitions import Kind, StoredDefinition
 from tacit.catalog.model.facets import digest_of
 from tacit.history.traits import Trait, TraitKind
 from tacit.references import quote_identifier
+from tacit.sql.fragments import columns_in
 
 MIN_USERS = 3
 """What comes from the audit log is used only where this many users share it."""
@@ -18,7 +20,11 @@ _STRONG_COUNT = 3
 _MAX_CANDIDATES = 40
 _MAX_HABITS = 12
 _FILTERS = (TraitKind.EXCLUDES, TraitKind.ONLY, TraitKind.IS_NULL, TraitKind.CONDITION)
-_HABITUAL = (*_FILTERS, TraitKind.SCALES, TraitKind.NULLS_OUT, TraitKind.JOINS, TraitKind.LATEST, TraitKind.LAST_DATE)
+_HABITUAL = (*_FILTERS, TraitKind.SCALES, TraitKind.NULLS_OUT, TraitKind.JOINS, TraitKind.LATEST, TraitKind.ONE_DATE)
+_SETTLED_BY: dict[str, tuple[Kind, ...]] = {
+    TraitKind.SCALES: ("unit",),
+    TraitKind.JOINS: ("joins",),
+}
 # Keeping certain rows is often just what a question asked for; leaving some out seldom is.
 _SELECTIONS = (TraitKind.ONLY, TraitKind.CONDITION)
 
@@ -57,6 +63,10 @@ class Habit:
         return self.trait.column
 
     @property
+    def is_prevalent(self) -> bool:
+        return self.followed >= _STRONG_SHARE * self.of
+
+    @property
     def condition(self) -> str:
         """For a filter, the rows that it keeps."""
         kind, name, detail = self.trait.kind, quote_identifier(self.column), self.trait.detail
@@ -73,7 +83,7 @@ class Habit:
         """The same as an entry of `definitions`. A scaling has none, since it does not say which unit is meant."""
         kind, column, detail = self.trait
         forms: dict[str, dict[str, Any]] = {
-            TraitKind.LAST_DATE: {"snapshot": column},
+            TraitKind.ONE_DATE: {"snapshot": column},
             TraitKind.LATEST: {"latest": {"key": list(detail), "by": column}},
         }
         if kind == TraitKind.NULLS_OUT:
@@ -102,11 +112,20 @@ class Habit:
             return f"{queries} that join {table}.{column} to {other} use {other}.{detail[1]}."
         if kind == TraitKind.LATEST:
             return f"{queries} on {table} take only the latest row of each {', '.join(detail)}, by {column}."
-        if kind == TraitKind.LAST_DATE:
+        if kind == TraitKind.ONE_DATE:
             return f"{queries} on {table} read one {column} at a time."
         if kind == TraitKind.EXCLUDES:
             return f"{queries} on {table} leave out the rows where {column} = {detail[0]}."
         return f"{queries} on {table} keep only the rows where {self.condition}."
+
+    def is_settled_by(self, definitions: Iterable[StoredDefinition]) -> bool:
+        """Whether a reviewed rule or unit already speaks of this, whether or not it agrees."""
+        kinds = _SETTLED_BY.get(self.trait.kind, ("always", "missing", "latest", "snapshot"))
+        return any(
+            self.column in (rule.column.lower(), *rule.markers, *(columns_in(rule.sql) if rule.sql else ()))
+            for stored in definitions
+            if (rule := stored.definition).urn == self.urn and rule.kind in kinds and not stored.missing
+        )
 
     def to_stored(self) -> list[Any]:
         return [self.trait, self.followed, self.of, self.is_strong, self.keeps_null]
@@ -146,28 +165,37 @@ def habits_among(reads: Collection[TableRead]) -> list[Habit]:
 
 
 def breaks(traits: frozenset[Trait], trait: Trait) -> bool:
-    return _could_have(traits, trait) and not _has(traits, trait)
+    """A query that uses the column of an exclusion in another way is taken to be about the rows left out."""
+    is_about = trait.kind in (TraitKind.EXCLUDES, TraitKind.IS_NULL) and Trait(TraitKind.USES, trait.column) in traits
+    return _could_have(traits, trait) and not (is_about or _has(traits, trait))
 
 
 def _habit(trait: Trait, alike: dict[frozenset[Trait], list[TableRead]]) -> Iterator[Habit]:
-    could = {traits: reads for traits, reads in alike.items() if _could_have(traits, trait)}
-    stating = usable([read for traits, reads in could.items() if trait in traits for read in reads])
-    # Private calls that follow the habit are left out with those that don't, so as not to tilt its share.
-    counted = (lambda read: True) if any(not read.is_imported for read in stating) else (lambda read: read.is_imported)
-    following = [read for traits, reads in could.items() if _has(traits, trait) for read in filter(counted, reads)]
-    followed, of = (
-        independent(following),
-        independent(read for reads in could.values() for read in filter(counted, reads)),
+    stating = usable(
+        [read for traits, reads in alike.items() if trait in traits and _could_have(traits, trait) for read in reads]
     )
-    if independent(stating) < 2 or 2 * followed <= of:
+    # Private calls that follow the habit are left out with those that don't, so as not to tilt its share.
+    with_calls = any(not read.is_imported for read in stating)
+
+    def those(test: Callable[[frozenset[Trait]], bool]) -> list[TableRead]:
+        chosen = (reads for traits, reads in alike.items() if _could_have(traits, trait) and test(traits))
+        return [read for reads in chosen for read in reads if read.is_imported or with_calls]
+
+    following = those(lambda traits: _has(traits, trait))
+    followed, broken = independent(following), independent(those(lambda traits: breaks(traits, trait)))
+    # Queries about the column say nothing either way, but where they are the rule there is no habit.
+    if independent(stating) < 2 or followed <= broken or 3 * followed < independent(those(lambda _: True)):
         return
     if trait.kind in _SELECTIONS:
         is_enough = len({read.query_id for read in following}) >= _STRONG_COUNT
     else:
-        is_enough = followed >= _STRONG_COUNT or (followed == of and len({read.author for read in following}) > 1)
-    habit = Habit(trait, followed, of, is_enough and followed >= _STRONG_SHARE * of)
-    keeps_null = Trait(TraitKind.KEEPS_NULL, trait.column)
-    yield replace(habit, keeps_null=any(keeps_null in read.traits for read in stating))
+        is_enough = followed >= _STRONG_COUNT or (not broken and len({read.author for read in following}) > 1)
+    if trait.kind == TraitKind.ONE_DATE:
+        # Asking about one day is common on any table. Asking for the last one that there is, is not.
+        is_enough &= independent(those(lambda traits: Trait(TraitKind.LAST_DATE, trait.column) in traits)) > 1
+    keeps_null = any(Trait(TraitKind.KEEPS_NULL, trait.column) in read.traits for read in stating)
+    habit = Habit(trait, followed, followed + broken, False, keeps_null)
+    yield replace(habit, is_strong=is_enough and habit.is_prevalent)
 
 
 def _could_have(traits: frozenset[Trait], trait: Trait) -> bool:
@@ -182,8 +210,8 @@ def _has(traits: frozenset[Trait], trait: Trait) -> bool:
     """Outright, or by something that implies it."""
     if trait in traits:
         return True
-    if trait.kind == TraitKind.LAST_DATE:
-        return Trait(TraitKind.ONE_DATE, trait.column) in traits
+    if trait.kind == TraitKind.ONE_DATE:
+        return Trait(TraitKind.BY_DATE, trait.column) in traits
     kept = [set(own.detail) for own in traits if own[:2] == (TraitKind.ONLY, trait.column)]
     if trait.kind == TraitKind.ONLY:
         return any(values <= set(trait.detail) for values in kept)

@@ -14,13 +14,13 @@ from tacit.history.joins import joined_columns
 from tacit.history.reading import TableResolver
 from tacit.history.records import GENERATION
 from tacit.history.traits import TraitKind, traits_of
-from tacit.index.documents import Document
+from tacit.references import mcp_reference
 from tacit.sql.parser import TooComplex
 from tacit.store.cache import Cached
 from tacit.store.engine import Store
-from tacit.store.tables.history import summaries
+from tacit.store.tables.history import queries, summaries
 
-_WITHOUT_VALUES = (TraitKind.IS_NULL, TraitKind.SCALES, TraitKind.JOINS, TraitKind.LATEST, TraitKind.LAST_DATE)
+_WITHOUT_VALUES = (TraitKind.IS_NULL, TraitKind.SCALES, TraitKind.JOINS, TraitKind.LATEST, TraitKind.ONE_DATE)
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,12 @@ class QueryExample:
     reference: str
     sql: str
     urns: tuple[str, ...]
+    title: str = "A past query, unreviewed"
 
 
 class History:
     def __init__(self, store: Store, catalog: Catalog) -> None:
+        self._store = store
         self._catalog = catalog
         self._summaries = Cached(store, GENERATION, _load)
 
@@ -74,10 +76,18 @@ class History:
         tables = self._catalog.tables(caller, urns)
         return self.habits(caller, (tables[urn] for urn in urns if urn in tables))
 
-    def example(self, caller: Caller, document: Document) -> QueryExample | None:
-        """A document of `Source.PAST_QUERIES` as it may be shown. None if it is barred, or breaks a strong habit."""
-        reading = read_example(TableResolver(self._catalog, document.connection), document.payload["sql"])
-        tables = self._catalog.tables(caller, reading.urns, connection=document.connection) if reading else {}
+    def example(self, caller: Caller, reference: str) -> QueryExample | None:
+        """By its id, or the reference of its document in `Source.PAST_QUERIES`.
+
+        None if the caller is barred from any of its tables, or if it breaks a strong habit.
+        """
+        shown = queries.select().where(queries.c.id == reference.rpartition(":")[2], queries.c.statement.is_not(None))
+        with self._store.read() as db:
+            row = db.execute(shown).first()
+        if row is None or (row.connection and not caller.allows_connection(row.connection)):
+            return None
+        reading = read_example(TableResolver(self._catalog, row.connection), row.statement)
+        tables = self._catalog.tables(caller, reading.urns, connection=row.connection) if reading else {}
         if reading is None or len(tables) < len(reading.urns):
             return None
         try:
@@ -88,7 +98,9 @@ class History:
             habit.is_strong and breaks(traits[habit.urn], habit.trait) for habit in self.habits(caller, tables.values())
         ):
             return None
-        return QueryExample(document.reference, masked_text(self._catalog, reading, caller), tuple(reading.urns))
+        return QueryExample(
+            mcp_reference("past_query", row.id), masked_text(self._catalog, reading, caller), tuple(reading.urns)
+        )
 
     def _shown(self, caller: Caller, table: Table, habit: Habit) -> Habit | None:
         kind, column, detail = habit.trait
@@ -97,12 +109,17 @@ class History:
             return None
         if kind not in _WITHOUT_VALUES and column in self._catalog.private_columns(caller, table):
             return None
+        habit = replace(habit, urn=table.urn, table=table.name)
         if kind != TraitKind.JOINS:
-            return replace(habit, urn=table.urn, table=table.name)
+            # Fewer queries are needed where the table's rows point to the same rule.
+            rule = str(habit.rule).lower()
+            if any(str({"table": table.name, **each.rule}).lower() == rule for each in table.observations):
+                return replace(habit, is_strong=habit.is_prevalent)
+            return habit if habit.is_strong or kind != TraitKind.ONE_DATE else None
         other = self._catalog.table(caller, detail[0])
         if other is None or other.column(detail[1]) is None:
             return None
-        return replace(habit, urn=table.urn, table=table.name, joined_table=other.name)
+        return replace(habit, joined_table=other.name)
 
 
 def _load(db: sa.Connection) -> dict[str, tuple[TableUse, list[Habit]]]:

@@ -13,7 +13,7 @@ from tacit.history.joins import ColumnPair
 from tacit.history.reading import QueryReading, SourceColumn
 from tacit.references import quote_identifier
 from tacit.sql.arithmetic import constant_of
-from tacit.sql.columns import Tracer, conjuncts, joins_of, row_filters, unwrap, value_operands
+from tacit.sql.columns import Tracer, conjuncts, group_keys, joins_of, row_filters, unwrap, value_operands
 
 _MAX_VALUES = 12
 _MAX_CONDITION_CHARS = 200
@@ -25,7 +25,8 @@ class TraitKind(StrEnum):
     """These values are stored."""
 
     PEEK = "peek"
-    """It only looks at the table: no filter, join or total."""
+    """It only looks at the table: it lists whole rows, or has no filter, join or total."""
+    USES = "uses"
     EXCLUDES = "excludes"
     """It leaves out the rows with one value."""
     KEEPS_NULL = "keeps_null"
@@ -44,9 +45,12 @@ class TraitKind(StrEnum):
     """The detail is the other table's URN and column."""
     LATEST = "latest"
     """It takes each key's row with the greatest value of the column. The detail is the key."""
-    LAST_DATE = "last_date"
     ONE_DATE = "one_date"
-    """It fixes the column to one date, or groups by it."""
+    """It fixes the column to one date."""
+    LAST_DATE = "last_date"
+    """That date is the column's greatest."""
+    BY_DATE = "by_date"
+    """It groups by the date."""
 
 
 class Trait(NamedTuple):
@@ -64,7 +68,9 @@ def traits_of(reading: QueryReading, joined: list[ColumnPair]) -> dict[str, froz
     for source, kind, detail in (*_filters(reading), *_measures(reading), *_latest_rows(reading), *_joins(joined)):
         found[source.table.urn].add(Trait(kind, source.name, detail))
     tracer = reading.tracer
-    if not tracer.nodes(exp.Where, exp.Join, exp.Count, exp.CountIf, exp.Window, exp.Group, *_TOTALS):
+    looks_up = all(trait.kind in (TraitKind.USES, TraitKind.ONLY) for traits in found.values() for trait in traits)
+    lists_rows = looks_up and tracer.tree.is_star and len(tracer.nodes(exp.Select)) == 1
+    if lists_rows or not tracer.nodes(exp.Where, exp.Join, exp.Count, exp.CountIf, exp.Window, exp.Group, *_TOTALS):
         return {urn: frozenset({Trait(TraitKind.PEEK)}) for urn in reading.urns}
     return {urn: frozenset(found[urn]) for urn in reading.urns}
 
@@ -101,8 +107,10 @@ def _measures(reading: QueryReading) -> _Found:
         parent = column.parent
         if isinstance(parent, exp.Nullif) and (value := _constant(parent.expression)):
             yield source, TraitKind.NULLS_OUT, (value,)
-        if isinstance(parent, exp.Group) and type_family(source.column.type) == "time":
-            yield source, TraitKind.ONE_DATE, ()
+        yield source, TraitKind.USES, ()
+        is_grouped = any(key is column for key in group_keys(column.parent_select or exp.Select()))
+        if is_grouped and type_family(source.column.type) == "time":
+            yield source, TraitKind.BY_DATE, ()
         for factor in scalings(reading.tracer, column):
             yield source, TraitKind.TOTALS, ()
             if factor != 1:
@@ -211,7 +219,7 @@ def _latest_rows(reading: QueryReading) -> _Found:
         if order and ranks_by_recency and any(map(_is_first, [window, *tracer.uses(window)])):
             yield from _latest(reading, order.expressions[0].this, window.args.get("partition_by") or [])
     for pick in tracer.nodes(exp.ArgMax):
-        yield from _latest(reading, pick.expression, _group_keys(tracer.select_of(pick)))
+        yield from _latest(reading, pick.expression, group_keys(pick.parent_select or exp.Select()))
     for greatest in tracer.nodes(exp.Max):
         select, by = tracer.select_of(greatest), reading.column(greatest.this)
         if not (select and by):
@@ -222,9 +230,10 @@ def _latest_rows(reading: QueryReading) -> _Found:
         ]
         if not any(side and (side.table.urn, side.name) == (by.table.urn, by.name) for side in sides):
             continue
-        if keys := _group_keys(select) or _correlated_keys(reading, select):
+        if keys := group_keys(select) or _correlated_keys(reading, select):
             yield from _latest(reading, greatest.this, keys)
         else:
+            yield by, TraitKind.ONE_DATE, ()
             yield by, TraitKind.LAST_DATE, ()
 
 
@@ -237,14 +246,6 @@ def _latest(reading: QueryReading, by: exp.Expr, keys: list[exp.Expr]) -> _Found
 
 def _is_first(rank: exp.Expr) -> bool:
     return isinstance(rank.parent, exp.EQ | exp.LTE) and constant_of(rank.parent.expression) == 1
-
-
-def _group_keys(select: exp.Select | None) -> list[exp.Expr]:
-    group = select.args.get("group") if select else None
-    if not (select and group):
-        return []
-    numbered = {str(place): item.unalias() for place, item in enumerate(select.expressions, 1)}
-    return [numbered.get(key.name, key) if isinstance(key, exp.Literal) else key for key in group.expressions]
 
 
 def _correlated_keys(reading: QueryReading, select: exp.Select) -> list[exp.Expr]:
