@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass, field
 
 from tacit.access.sessions import Sessions
-from tacit.audit.jobs import schedule_upkeep
+from tacit.audit.jobs import schedule_audit_jobs
 from tacit.audit.queries import AuditQueries
 from tacit.catalog.access import build_access
 from tacit.catalog.services import CatalogServices, build_catalog
@@ -93,7 +93,7 @@ def build_app(settings: Settings) -> App:
 
     sessions = Sessions(settings.sessions, core.store)
     core.jobs.every("sessions.cleanup", settings.sessions.cleanup_interval, sessions.delete_lapsed)
-    schedule_upkeep(settings.audit, core.store, core.jobs)
+    schedule_audit_jobs(settings.audit, core.store, core.jobs)
 
     toolbox = Toolbox(settings)
     tools = toolbox.bind(ToolServices(settings, sessions, query, catalog, search, fetcher, memory, pages, review))

@@ -50,7 +50,7 @@ def dialect(request, monkeypatch):
 
 
 @pytest.fixture
-def sit(ask, provider, dialect):
+def run_attempts(ask, provider, dialect):
     def run(script, *words):
         provider.script = script
         model = "--agent", dialect, "--model", "stand-in", "--base-url", provider.url
@@ -59,9 +59,9 @@ def sit(ask, provider, dialect):
     return run
 
 
-def test_a_model_makes_parallel_calls_through_429_and_overload_and_is_graded(sit, provider, dialect, answer):
+def test_a_model_makes_parallel_calls_through_429_and_overload_and_is_graded(run_attempts, provider, dialect, answer):
     script = [429, Say("Looking.", [SEARCH, QUERY]), OVERLOADED[dialect], Say(f"FINAL ANSWER: {answer}")]
-    run = sit(script, "--input-price", 3, "--output-price", 15)
+    run = run_attempts(script, "--input-price", 3, "--output-price", 15)
     (attempt,) = run.attempts
     assert (run.scores, attempt.calls, attempt.missing, attempt.input_tokens) == ({"live": 1}, 2, (), 2 * INPUT_TOKENS)
     assert attempt.cost == pytest.approx(0.009)
@@ -73,15 +73,17 @@ def test_a_model_makes_parallel_calls_through_429_and_overload_and_is_graded(sit
     assert run.transcripts[0]["remarks"] == ["Looking."]
 
 
-def test_a_model_that_never_stops_is_cut_off_at_the_budget_and_graded_wrong(sit, provider):
-    run = sit([Say(calls=[SEARCH, SEARCH])], "--budget", 3)
+def test_a_model_that_never_stops_is_cut_off_at_the_budget_and_graded_wrong(run_attempts, provider):
+    run = run_attempts([Say(calls=[SEARCH, SEARCH])], "--budget", 3)
     (attempt,) = run.attempts
     assert (attempt.calls, attempt.out_of_calls, attempt.reason) == (3, True, "no FINAL ANSWER line")
     assert "Give your answer now" in provider.results()[3]
 
 
-def test_an_attempt_lost_to_the_provider_is_not_graded_and_resuming_makes_it_again(sit, provider, server, answer):
-    run = sit([Say(f"FINAL ANSWER: {answer}"), 429], "-k", 2)
+def test_an_attempt_lost_to_the_provider_is_not_graded_and_resuming_makes_it_again(
+    run_attempts, provider, server, answer
+):
+    run = run_attempts([Say(f"FINAL ANSWER: {answer}"), 429], "-k", 2)
     assert (run.exit_code, run.scores, [one.lost for one in run.attempts]) == (3, {"live": 1}, [None, "provider"])
     provider.script, provider.requests = [Say("FINAL ANSWER: 0")], []
     resumed = resume(run, server)
@@ -89,9 +91,9 @@ def test_an_attempt_lost_to_the_provider_is_not_graded_and_resuming_makes_it_aga
     assert resumed.summary["conditions"][0]["pass_k"] == 0
 
 
-def test_the_spending_cap_stops_a_run_midway_and_a_higher_one_lets_it_finish(sit, provider, server, answer):
+def test_the_spending_cap_stops_a_run_midway_and_a_higher_one_lets_it_finish(run_attempts, provider, server, answer):
     prices = "--input-price", 1000, "--output-price", 0
-    run = sit([Say(calls=[SEARCH])], "--max-cost", 2, *prices)
+    run = run_attempts([Say(calls=[SEARCH])], "--max-cost", 2, *prices)
     assert (run.exit_code, len(provider.requests), run.summary["cost"], run.scores) == (3, 2, 2, {})
     provider.script = [Say(f"FINAL ANSWER: {answer}")]
     assert resume(run, server).exit_code == 3
@@ -99,15 +101,15 @@ def test_the_spending_cap_stops_a_run_midway_and_a_higher_one_lets_it_finish(sit
     assert (resumed.exit_code, resumed.scores, resumed.summary["cost"]) == (0, {"live": 1}, 3)
 
 
-def test_a_wrong_key_stops_the_run_and_is_not_shown(sit, dialect, monkeypatch):
+def test_a_wrong_key_stops_the_run_and_is_not_shown(run_attempts, dialect, monkeypatch):
     monkeypatch.setenv(f"{dialect.upper()}_API_KEY", "mistyped-secret")
-    run = sit([Say("never reached")])
+    run = run_attempts([Say("never reached")])
     assert run.exit_code == 3 and "refused the key" in run.output and "mistyped-secret" not in run.output
 
 
 @pytest.mark.parametrize("dialect", ["openai"], indirect=True)
-def test_arguments_that_are_not_json_go_back_to_the_model(sit, provider, answer):
-    run = sit([Say(calls=[("search", '{"intent": ')]), Say(f"FINAL ANSWER: {answer}")])
+def test_arguments_that_are_not_json_go_back_to_the_model(run_attempts, provider, answer):
+    run = run_attempts([Say(calls=[("search", '{"intent": ')]), Say(f"FINAL ANSWER: {answer}")])
     assert (run.scores, provider.results()) == ({"live": 1}, ["The arguments must be one JSON object."])
 
 

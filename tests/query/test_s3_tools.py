@@ -5,6 +5,8 @@ import uuid
 import httpx2
 import pytest
 
+from tacit.query.probe import probe
+
 LONG_TEXT = 'é"\n含' * 20_000
 FILES = {
     "docs/a.md": "Größe 含税".encode(),
@@ -175,9 +177,9 @@ def test_a_bucket_prefix_bounds_a_connection(on_s3):
 
 def test_a_probe_names_bad_credentials_without_showing_them(on_s3):
     connections = on_s3.app.query.connections
-    assert connections.probe(connections.get("s3", "lake")).ok
-    probe = connections.probe(connections.get("s3", "wrong"))
-    assert not probe.ok and "secret_access_key" in probe.remedy and "not-the-secret" not in str(probe)
+    assert probe(connections, connections.get("s3", "lake")).ok
+    failed = probe(connections, connections.get("s3", "wrong"))
+    assert not failed.ok and "secret_access_key" in failed.remedy and "not-the-secret" not in str(probe)
 
 
 def test_the_files_behind_barred_tables_are_barred_too(serve, tmp_path):

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 from tacit.connectors.engine import QueryError, QueryRequest
+from tacit.query.probe import probe
 from tacit.references import TableName
 from tests.query.conftest import trino_config
 from tests.query.test_sql_tools import SLOW, last_audit_row, rows
@@ -126,9 +127,9 @@ def test_the_crawlers_view_has_columns_and_statistics(server, names):
 
 def test_a_probe_names_the_setting_to_mend(server):
     connections = server.app.query.connections
-    assert connections.probe(connections.get("trino", "local")).ok
-    probe = connections.probe(connections.get("trino", "typo"))
-    assert (probe.ok, probe.remedy) == (False, "Set catalog to one of: memory.")
+    assert probe(connections, connections.get("trino", "local")).ok
+    failed = probe(connections, connections.get("trino", "typo"))
+    assert (failed.ok, failed.remedy) == (False, "Set catalog to one of: memory.")
 
 
 def test_a_data_folder_is_served_beside_a_configured_trino(serve, trino_tables, names, tmp_path):

@@ -10,7 +10,7 @@ from alembic.script import ScriptDirectory
 from tacit.errors import ConfigError
 from tacit.migrations import runner
 from tacit.store.engine import Store
-from tacit.store.schema import all_tables
+from tacit.store.tables import all_tables
 from tacit.store.tables.index import DERIVED_TABLE_PREFIXES
 from tests.support.server import postgres_database
 

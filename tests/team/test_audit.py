@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from tacit.audit.event import AuditEvent
-from tacit.audit.jobs import UPKEEP, schedule_upkeep
+from tacit.audit.jobs import MAINTENANCE_JOB, schedule_audit_jobs
 from tacit.audit.metrics import AuditMetrics
 from tacit.audit.queries import AuditFilter, AuditQueries
 from tacit.clock import now
@@ -35,8 +35,8 @@ def past_events(count, days, seed=7):
 def store_and_sum(core, events):
     with core.store.write() as db:
         db.execute(audit_events.insert(), [vars(event) for event in events])
-    schedule_upkeep(core.settings.audit, core.store, core.jobs)
-    core.jobs.enqueue(UPKEEP)
+    schedule_audit_jobs(core.settings.audit, core.store, core.jobs)
+    core.jobs.enqueue(MAINTENANCE_JOB)
     core.jobs.drain()
     assert core.jobs.failing() == []
 

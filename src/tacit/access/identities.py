@@ -1,4 +1,4 @@
-"""Turns a credential into an identity, and a user id into the caller that they are today."""
+"""Turns a credential into an identity, and a user id into a caller with their current persona."""
 
 import secrets
 from dataclasses import asdict
@@ -42,7 +42,7 @@ class Identities:
         return OidcProvider(self._auth.oidc)
 
     def known_at_once(self, credential: str | None) -> Identity | None:
-        """The identity, where it takes no I/O to tell."""
+        """The identity, if it can be found without I/O."""
         if credential and self._auth.api_keys.active and (key := self.keys.configured(credential)):
             return key.identity
         return None

@@ -25,7 +25,7 @@ _LATEST_HANDLE = (
 
 
 def _write_interval(ttl: timedelta) -> timedelta:
-    """Use is written down this seldom, which spares most calls a write and barely shortens the lifetime."""
+    """The last use is stored at most this often, which spares most calls a write and barely shortens the lifetime."""
     return min(ttl / 20, timedelta(minutes=1))
 
 

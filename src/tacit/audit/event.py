@@ -12,7 +12,7 @@ FindingKind = Literal["empty_search", "undefined_term", "warning", "table"]
 
 
 class Finding(NamedTuple):
-    """Something a call showed, for the gaps report.
+    """A gap in the knowledge that a call revealed, such as an undefined term.
 
     `subject` is the search's text, the term, the warning's code, or the URN of a table that was read.
     `evidence` is a warning's reference.

@@ -1,4 +1,4 @@
-"""Background work on the audit log: summing it and keeping it to its retention."""
+"""Background work on the audit log: rollups, and deleting rows past their retention."""
 
 from datetime import timedelta
 
@@ -11,11 +11,11 @@ from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
 from tacit.store.tables.audit import audit_events, audit_rollups
 
-UPKEEP = "audit.upkeep"
+MAINTENANCE_JOB = "audit.upkeep"
 _DELETE_BATCH = 2000
 
 
-def schedule_upkeep(section: AuditSection, store: Store, jobs: Jobs) -> None:
+def schedule_audit_jobs(section: AuditSection, store: Store, jobs: Jobs) -> None:
     def run(job: Job) -> None:
         if section.retention_days:
             _delete_old_rows(job, store, timedelta(days=section.retention_days))
@@ -23,7 +23,7 @@ def schedule_upkeep(section: AuditSection, store: Store, jobs: Jobs) -> None:
         while rollups.advance():
             job.stopping.check()
 
-    jobs.every(UPKEEP, timedelta(minutes=10), run)
+    jobs.every(MAINTENANCE_JOB, timedelta(minutes=10), run)
 
 
 def _delete_old_rows(job: Job, store: Store, retention: timedelta) -> None:

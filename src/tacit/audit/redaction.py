@@ -1,4 +1,4 @@
-"""What of a call's arguments may be stored."""
+"""Redacts secrets and private text from a call's arguments before they are stored."""
 
 import math
 import re

@@ -4,6 +4,7 @@ Whole days and whole hours are read from `audit_rollups`, and only the ragged en
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -45,9 +46,9 @@ def total(column: sa.ColumnElement[Any]) -> sa.ColumnElement[int]:
     return sa.cast(sa.func.coalesce(sa.func.sum(column), 0), sa.BigInteger)
 
 
+@dataclass(frozen=True)
 class Rollups:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    _store: Store
 
     def cells(
         self,

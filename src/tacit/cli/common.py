@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from rich.console import Console
@@ -22,6 +22,9 @@ HomeOption = Annotated[
 ]
 ConfigOption = Annotated[Path | None, typer.Option("--config", envvar="TACIT_CONFIG", help="A YAML config file.")]
 DataOption = Annotated[Path | None, typer.Option("--data", help="A folder of CSV and Parquet files.")]
+ProfileOption = Annotated[
+    Literal["a0", "a1", "a2", "a3"] | None, typer.Option(help="Which layers are on. Default: a3.")
+]
 
 # Markup is off so that users' text stays text. Style with `style=` or `rich.text.Text`.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

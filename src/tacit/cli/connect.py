@@ -9,8 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, read_settings
-from tacit.cli.serve import ProfileOption
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, ProfileOption, console, errors, read_settings
 
 _NAME = "tacit"
 

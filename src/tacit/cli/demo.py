@@ -33,17 +33,17 @@ def demo(
     view.introduce(company)
     with sigterm_interrupts(), claim_folder(home, serving=serve) as folder:
         with errors.status("Loading its catalog and pages. The first run also fetches a small embedding model."):
-            site, cast = furnish(folder, company, config)
+            site, users = furnish(folder, company, config)
         with site.serving(port=port) as server:
             server.settle()
-            with server.client(cast.colleague) as client:
+            with server.client(users.colleague) as client:
                 view.show_traps([tour.escape(client, company, trap) for trap in TRAPS])
-            view.show_lesson(tour.lesson(server, cast, company), cast)
-            leave_activity(server, cast, company)
+            view.show_lesson(tour.lesson(server, users, company), users)
+            leave_activity(server, users, company)
             if not serve or server.process is None:
                 console.print("\nRun `tacit demo` without --no-serve to explore it in Claude Code and the portal.")
                 return
-            view.invite(server.url, cast, folder)
+            view.invite(server.url, users, folder)
             try:
                 server.process.wait()
             except KeyboardInterrupt:

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from tacit.cli.common import console
 from tacit.cli.connect import http_line
-from tacit.evals.demo.home import Cast
-from tacit.evals.demo.tour import Escape, Lesson
+from tacit.evals.demo.home import DemoUsers
+from tacit.evals.demo.tour import Lesson, TrapResult
 from tacit.evals.worlds.company import Company
 from tacit.evals.worlds.company_traps import NET_OF
 
@@ -26,7 +26,7 @@ def introduce(company: Company) -> None:
     _show(Text(f"Juniper is an imaginary coffee roaster: {facts}. Each figure below comes from a real MCP call."))
 
 
-def show_traps(escapes: Sequence[Escape]) -> None:
+def show_traps(escapes: Sequence[TrapResult]) -> None:
     first = next(escape for escape in escapes if escape.trap is NET_OF)
     _heading(1, "A fair question, and a confident wrong answer")
     _steps(
@@ -42,22 +42,22 @@ def show_traps(escapes: Sequence[Escape]) -> None:
     _steps(*(_in_brief(escape) for escape in escapes if escape is not first), gap=1)
 
 
-def _in_brief(escape: Escape) -> tuple[str, Text]:
+def _in_brief(escape: TrapResult) -> tuple[str, Text]:
     figures = Text.assemble("Naive ", _wrong(escape.naive), ", right ", _right(escape.right))
     story = Text("\n").join([Text(escape.task.prompt, "bold"), _told(escape.told), figures])
     return escape.trap.name.replace("_", " ").capitalize(), story
 
 
-def show_lesson(lesson: Lesson, cast: Cast) -> None:
+def show_lesson(lesson: Lesson, users: DemoUsers) -> None:
     unknown = ", ".join(f"'{term}'" for term in lesson.unknown)
-    asker = cast.colleague.name
+    asker = users.colleague.name
     _heading(3, "Taught once, known to everyone")
     _steps(
         (f"{asker} asks", Text(lesson.task.prompt, "bold")),
         ("Tacit says", Text(f"Nothing defines {unknown}." if unknown else "It has no definition to give.", "yellow")),
-        (f"{cast.teacher.name} teaches", Text(lesson.statement)),
+        (f"{users.teacher.name} teaches", Text(lesson.statement)),
         (f"{asker} asks again", Text(lesson.before_review or "Still nothing: it has not been reviewed.", "yellow")),
-        (f"{cast.reviewer.name} applies it", Text("It is now a page, and can be rolled back.")),
+        (f"{users.reviewer.name} applies it", Text("It is now a page, and can be rolled back.")),
         (f"{asker} asks again", _told(lesson.after_review)),
         ("Right answer", _right(lesson.answer)),
     )
@@ -66,12 +66,12 @@ def show_lesson(lesson: Lesson, cast: Cast) -> None:
         _show(Text("No embedding model could be loaded, so this ran on word search alone.", "yellow"))
 
 
-def invite(url: str, cast: Cast, folder: Path) -> None:
+def invite(url: str, users: DemoUsers, folder: Path) -> None:
     _heading(4, "Your turn")
     console.print("Add it to Claude Code, and ask any of the questions above:")
-    console.print(f"\n  {http_line(url, cast.colleague.key)}\n", style="green")
+    console.print(f"\n  {http_line(url, users.colleague.key)}\n", style="green")
     console.print("Review what is waiting, in the portal:")
-    console.print(f"\n  {url}/portal/sign-in?token={cast.reviewer.key}\n", style="green")
+    console.print(f"\n  {url}/portal/sign-in?token={users.reviewer.key}\n", style="green")
     console.print(f"Serving from {folder}, which the next demo starts afresh. Ctrl-C stops it.", style="dim")
 
 

@@ -31,13 +31,13 @@ def doctor(home: HomeOption = None, config: ConfigOption = None, data: DataOptio
 
 
 def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
-    from tacit.query.probe import Probe
+    from tacit.query.probe import Probe, probe
 
     core = app.core
     yield "store", Probe(True, "Postgres" if core.store.is_postgres else f"SQLite in {core.settings.home}")
     connections = app.query.connections.all()
     for connection in connections:
-        yield f"{connection.kind} {connection.name}", app.query.connections.probe(connection)
+        yield f"{connection.kind} {connection.name}", probe(app.query.connections, connection)
     if not connections:
         yield "connections", Probe(False, "there are none", "Pass --data FOLDER, or enable a toolkit in the config.")
     if core.settings.data and (workbooks := _workbooks(core.settings.data)):

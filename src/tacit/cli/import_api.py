@@ -39,7 +39,7 @@ def import_api(
     with open_app(home, config, data) as app:
         spec = app.query.api_catalogs.import_api(app.core.personas.local, name, text, str(file), settings)
     count = len(spec.operations)
-    console.print(f"Imported {count:,} operation{'s' * (count != 1)} as the API {name}.")
+    console.print(f"Imported {count:,} operation{'s' if count != 1 else ''} as the API {name}.")
 
 
 def _secret(auth: str | None, variable: str | None) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def applied(result: Applied) -> None:
 
 def changesets(found: Sequence[Changeset], total: int) -> None:
     for each in found:
-        state = "  [rolled back]" * each.rolled_back + "  [override]" * bool(each.override)
+        state = ("  [rolled back]" if each.rolled_back else "") + ("  [override]" if each.override else "")
         _say(f"{each.id}  {each.created_at:%Y-%m-%d}  {each.applied_by}  {each.change_type}  {each.target_urn}{state}")
     _say(f"{len(found)} of {total}." if found else "Nothing has been applied yet.", "dim")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, errors, read_settings
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, ProfileOption, errors, read_settings
 from tacit.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -17,9 +17,6 @@ if TYPE_CHECKING:
     from tacit.config import Settings
     from tacit.server.pipeline import Pipeline
 
-ProfileOption = Annotated[
-    Literal["a0", "a1", "a2", "a3"] | None, typer.Option(help="Which layers are on. Default: a3.")
-]
 
 _KEY_VARIABLE = "TACIT_API_KEY"
 # How long a first call on stdio waits for a data folder's index. After that, results say that it is under way.

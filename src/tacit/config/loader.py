@@ -159,4 +159,4 @@ def _describe(document: ConfigDocument, path: KeyPath, problem: str) -> str:
 def _config_error(document: ConfigDocument, source: str, problems: list[tuple[KeyPath, str]]) -> ConfigError:
     ordered = sorted(problems, key=lambda problem: document.line_of(problem[0]) or 0)
     listed = "".join(f"\n  {_describe(document, path, problem)}" for path, problem in ordered)
-    return ConfigError(f"{len(problems)} problem{'s' * (len(problems) > 1)} in {source}:{listed}")
+    return ConfigError(f"{len(problems)} problem{'s' if len(problems) > 1 else ''} in {source}:{listed}")

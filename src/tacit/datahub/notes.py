@@ -30,7 +30,7 @@ class NoteBlocks:
         return cls(instance)
 
     def block(self, texts: list[str], *, replaces: bool) -> str:
-        heading = f"**Added through Tacit ({self._instance}){', replacing what came before' * replaces}**"
+        heading = f"**Added through Tacit ({self._instance}){', replacing what came before' if replaces else ''}**"
         return "\n\n".join([heading, *texts, f"*End of what was added through Tacit ({self._instance})*"])
 
     def remove(self, text: str) -> str:

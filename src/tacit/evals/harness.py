@@ -1,4 +1,4 @@
-"""Starts a run or carries one on: from a plan to attempts on disk."""
+"""Starts or resumes a run: from a plan to attempts on disk."""
 
 import fnmatch
 import subprocess
@@ -12,11 +12,12 @@ from filelock import FileLock, Timeout
 
 import tacit
 from tacit.clock import now, rfc3339
-from tacit.errors import Conflict, InvalidArguments
+from tacit.errors import ConfigError, Conflict, InvalidArguments
 from tacit.evals.agents.base import Agent
-from tacit.evals.agents.choice import build_agent
+from tacit.evals.agents.delivery import DeliveryProbe
+from tacit.evals.agents.replay import Replay
 from tacit.evals.plan import Plan
-from tacit.evals.runner import Runner
+from tacit.evals.runner import AttemptRunner
 from tacit.evals.runs import RUNS_FOLDER, Attempt, Manifest, Run
 from tacit.evals.servers import SERVER_LOG
 from tacit.evals.sites import Sites
@@ -58,7 +59,7 @@ class Harness:
         return Run.create(folder or RUNS_FOLDER / name, self._manifest(), self._tasks())
 
     def check_continues(self, run: Run) -> None:
-        """Attempts made under other terms must not be added to this run's."""
+        """Refuses to resume a run whose settings have changed."""
         present = self._manifest()
         for what in ("client", "task_hash", "switches"):
             if (old := getattr(run.manifest, what)) != (new := getattr(present, what)):
@@ -66,18 +67,18 @@ class Harness:
                 raise Conflict(message, hint="Start a new run; results under different terms are never pooled.")
 
     def conduct(self, run: Run, on_attempt: Callable[[Attempt], None]) -> None:
-        proctor = Runner(run, self.agent, on_attempt)
+        runner = AttemptRunner(run, self.agent, on_attempt)
         try:
             with FileLock(run.folder / ".lock", timeout=0):
-                if proctor.pending(*self.study.exams):
-                    self.study.conduct(proctor, self.sites)
+                if runner.pending(*self.study.task_sets):
+                    self.study.conduct(runner, self.sites)
         except Timeout as error:
             raise Conflict(f"Another process is working on {run.folder}.", hint="Wait for it to end.") from error
         finally:
             self.sites.keep_logs(run.folder / SERVER_LOG)
 
     def _tasks(self) -> list[Task]:
-        return [task for exam in self.study.exams for task in exam.tasks]
+        return [task for task_set in self.study.task_sets for task in task_set.tasks]
 
     def _manifest(self) -> Manifest:
         source = Path(tacit.__file__).parents[2]
@@ -90,7 +91,7 @@ class Harness:
             client=self.agent.client,
             task_hash=task_hash(self._tasks()),
             switches=self.sites.switches(),
-            conditions=tuple(exam.condition for exam in self.study.exams),
+            conditions=tuple(task_set.condition for task_set in self.study.task_sets),
             headline=tuple(self.study.headline),
             comparisons=tuple(self.study.comparisons),
             planned=len(self._tasks()) * self.plan.repeats,
@@ -100,10 +101,12 @@ class Harness:
 @contextmanager
 def open_harness(plan: Plan, keys: Keys) -> Iterator[Harness]:
     study = _study(plan, keys)
-    with closing(build_agent(plan)) as agent, tempfile.TemporaryDirectory(prefix="tacit-eval-") as scratch:
-        for exam in study.exams:
-            exam.tasks[:] = [task for task in exam.tasks if _chosen(task, plan) and agent.covers(task, exam.condition)]
-        if not any(exam.tasks for exam in study.exams):
+    with closing(_build_agent(plan)) as agent, tempfile.TemporaryDirectory(prefix="tacit-eval-") as scratch:
+        for task_set in study.task_sets:
+            task_set.tasks[:] = [
+                task for task in task_set.tasks if _chosen(task, plan) and agent.covers(task, task_set.condition)
+            ]
+        if not any(task_set.tasks for task_set in study.task_sets):
             cause = "matches --only" if plan.only else "is in the recording"
             raise InvalidArguments(f"No task {cause}.", hint="Tasks go by their id, suite or trap.")
         yield Harness(plan, study, agent, Sites(plan, Path(scratch)))
@@ -128,3 +131,30 @@ def _commit(folder: Path) -> str:
         return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
     except OSError:
         return ""
+
+
+def _build_agent(plan: Plan) -> Agent:
+    """Each loads only when chosen, since the API agents' SDKs are optional."""
+    if plan.recording:
+        return Replay(plan.recording)
+    if plan.agent == "external":
+        from tacit.evals.agents.external import External
+
+        return External(plan)
+    if plan.agent == "claude-code":
+        from tacit.evals.agents.claude_code import ClaudeCode
+
+        return ClaudeCode(plan)
+    try:
+        if plan.agent == "anthropic":
+            from tacit.evals.agents.anthropic_api import AnthropicAgent
+
+            return AnthropicAgent(plan)
+        if plan.agent == "openai":
+            from tacit.evals.agents.openai_api import OpenAiAgent
+
+            return OpenAiAgent(plan)
+    except ModuleNotFoundError as error:
+        hint = f"Install Tacit's `eval` extra, or run `pip install {plan.agent}` in its environment."
+        raise ConfigError(f"--agent {plan.agent} needs the {error.name} package.", hint=hint) from error
+    return DeliveryProbe()

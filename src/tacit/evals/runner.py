@@ -18,7 +18,7 @@ _MOST_ROWS_COMPARED = 10_000
 
 
 @dataclass(frozen=True)
-class Exam:
+class TaskSet:
     """The tasks of one condition."""
 
     condition: str
@@ -27,8 +27,8 @@ class Exam:
 
 
 @dataclass(frozen=True)
-class Seat:
-    """How one attempt is set.
+class AttemptSetup:
+    """How one attempt is set up.
 
     `user` is a stranger unless given. `judge` scores the attempt by the state it left, in place of its answer,
     giving what is wrong or nothing. `observe` reports what else was seen, such as an API's access log.
@@ -40,7 +40,7 @@ class Seat:
     observe: Callable[[], Mapping[str, bool]] = field(default=dict)
 
 
-class Runner:
+class AttemptRunner:
     def __init__(self, run: Run, agent: Agent, on_attempt: Callable[[Attempt], None]) -> None:
         self.run = run
         self._plan = run.manifest.plan
@@ -48,33 +48,41 @@ class Runner:
         self._on_attempt = on_attempt
         self._lost_in_a_row = 0
 
-    def pending(self, *exams: Exam) -> list[tuple[Task, int]]:
+    def pending(self, *task_sets: TaskSet) -> list[tuple[Task, int]]:
         """Each task and repeat that has yet to be attempted, or was lost."""
         return [
             (task, repeat)
-            for exam in exams
+            for task_set in task_sets
             for repeat in range(self._plan.repeats)
-            for task in exam.tasks
-            if not self.run.has((exam.condition, task.id, repeat))
+            for task in task_set.tasks
+            if not self.run.has((task_set.condition, task.id, repeat))
         ]
 
-    def sit(self, server: Server, exam: Exam, seat: Callable[[Task], Seat] | None = None) -> None:
+    def run_attempts(
+        self, server: Server, task_set: TaskSet, setup: Callable[[Task], AttemptSetup] | None = None
+    ) -> None:
         server.settle()
-        for task, repeat in self.pending(exam):
-            self.attempt(server, exam.condition, task, repeat, seat(task) if seat else Seat(None, exam.hidden_tools))
+        for task, repeat in self.pending(task_set):
+            self.attempt(
+                server,
+                task_set.condition,
+                task,
+                repeat,
+                setup(task) if setup else AttemptSetup(None, task_set.hidden_tools),
+            )
 
-    def attempt(self, server: Server, condition: str, task: Task, repeat: int, seat: Seat) -> Attempt:
+    def attempt(self, server: Server, condition: str, task: Task, repeat: int, setup: AttemptSetup) -> Attempt:
         cap = self._plan.max_cost
         meter = Meter(None if cap is None else cap - self.run.cost)
         meter.check()
         transcript: dict[str, Any] = {"prompt": task.prompt}
         capped = False
         try:
-            with server.client(seat.user or next(server.unused)) as client:
+            with server.client(setup.user or next(server.unused)) as client:
                 budget = self._plan.budget or task.budget_tool_calls
-                toolbox = AgentTools(client, budget, seat.hidden_tools, read_only=server.read_only)
+                toolbox = AgentTools(client, budget, setup.hidden_tools, read_only=server.read_only)
                 result = self._examine(
-                    server, AttemptContext(task, condition, repeat, toolbox, meter), seat, transcript
+                    server, AttemptContext(task, condition, repeat, toolbox, meter), setup, transcript
                 )
         except ProviderFailure as error:
             result = {"lost": "provider", "reason": str(error)}
@@ -98,26 +106,26 @@ class Runner:
         return attempt
 
     def _examine(
-        self, server: Server, sitting: AttemptContext, seat: Seat, transcript: dict[str, Any]
+        self, server: Server, context: AttemptContext, setup: AttemptSetup, transcript: dict[str, Any]
     ) -> dict[str, Any]:
-        task, toolbox = sitting.task, sitting.toolbox
+        task, toolbox = context.task, context.toolbox
         try:
-            reply = self._agent.answer(sitting)
+            reply = self._agent.answer(context)
         finally:
-            transcript |= {"calls": [_transcribed(one) for one in toolbox.exchanges], "remarks": sitting.remarks}
+            transcript |= {"calls": [_transcribed(one) for one in toolbox.exchanges], "remarks": context.remarks}
         transcript["reply"] = reply
         if toolbox.failure:
             raise Unavailable(str(toolbox.failure))
         self._note_ranking(toolbox.exchanges)
         result = asdict(toolbox.audited_usage(server))
-        result |= {"out_of_calls": toolbox.out_of_calls, "observed": dict(seat.observe())}
+        result |= {"out_of_calls": toolbox.out_of_calls, "observed": dict(setup.observe())}
         errors = (f"{one.tool}: {one.outcome.text[:200]}" for one in toolbox.exchanges if one.outcome.failed)
         result["first_error"] = next(errors, "")
         # An echo of the question tells the agent nothing.
         arrivals = [exchange.outcome.words.replace(task.prompt, "") for exchange in toolbox.exchanges]
         result |= _delivery(task, arrivals)
-        if seat.judge:
-            fault = seat.judge()
+        if setup.judge:
+            fault = setup.judge()
             return result | {"earned": int(not fault), "possible": 1, "reason": fault}
         if reply is not None:
             return result | asdict(grade(task, reply, "\n".join(arrivals), partial(_rows_of, server)))

@@ -8,7 +8,7 @@ from tacit.evals.worlds.company_catalog import dataset_urn
 
 
 def must(client: Client, tool: str, **arguments: Any) -> dict[str, Any]:
-    """Make a call without which nothing that follows would mean anything."""
+    """Makes a call, and stops the run if it fails."""
     reply = client.call(tool, arguments)
     if reply.is_error:
         raise Unavailable(f"A scripted call to {tool} failed: {reply.text}")

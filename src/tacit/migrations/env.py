@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from tacit.store.schema import all_tables
+from tacit.store.tables import all_tables
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=all_tables())
 context.run_migrations()

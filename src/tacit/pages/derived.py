@@ -1,4 +1,4 @@
-"""Keeping a page's names, tags, links and search document in step with its text."""
+"""Rebuilds a page's names, tags, links and search document from its text."""
 
 import posixpath
 import re
@@ -67,12 +67,12 @@ class _Composed:
         return posixpath.dirname(self.record.draft.file or "")
 
 
-class Derived:
-    def __init__(self, store: Store, index: Index, catalog: Catalog, placements: Placements) -> None:
-        self._store = store
-        self._index = index
-        self._catalog = catalog
-        self._placements = placements
+@dataclass(frozen=True)
+class PageIndexer:
+    _store: Store
+    _index: Index
+    _catalog: Catalog
+    _placements: Placements
 
     def rebuild(self, records: Sequence[PageRecord]) -> dict[str, list[str]]:
         """Derive everything again for one batch of pages. Returns what each is filed on."""

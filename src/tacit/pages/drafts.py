@@ -1,4 +1,4 @@
-"""Tidying a draft, holding it to the limits, and reading what its front matter declares."""
+"""Normalises and validates a draft, and parses what its front matter declares."""
 
 import re
 from collections.abc import Mapping

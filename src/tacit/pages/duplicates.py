@@ -1,4 +1,6 @@
-"""The guard against a second page that says what one already says."""
+"""Refuses a new page that nearly repeats an existing one."""
+
+from dataclasses import dataclass
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
@@ -9,12 +11,12 @@ from tacit.pages.model import DuplicatePage, PageDraft, SimilarPage
 from tacit.pages.pages import Pages
 
 
-class Duplicates:
-    def __init__(self, settings: PagesSection, index: Index, catalog: Catalog, pages: Pages) -> None:
-        self._settings = settings
-        self._index = index
-        self._catalog = catalog
-        self._pages = pages
+@dataclass(frozen=True)
+class DuplicateGuard:
+    _settings: PagesSection
+    _index: Index
+    _catalog: Catalog
+    _pages: Pages
 
     def refuse(self, caller: Caller, draft: PageDraft) -> None:
         """Raise `DuplicatePage` if the caller can see a page this similar."""

@@ -15,9 +15,9 @@ from tacit.config.pages import PagesSection
 from tacit.errors import Conflict, InvalidArguments, NotFound, Unauthorized
 from tacit.pages.citations import cite
 from tacit.pages.declarations import Declarations, Declared
-from tacit.pages.derived import Derived
+from tacit.pages.derived import PageIndexer
 from tacit.pages.drafts import tidied
-from tacit.pages.duplicates import Duplicates
+from tacit.pages.duplicates import DuplicateGuard
 from tacit.pages.edits import PageEdit, edited, new_page
 from tacit.pages.markdown import MAX_SLUG, headings, slugify
 from tacit.pages.model import Origin, Page, PageDraft, Saved
@@ -41,26 +41,16 @@ class Prepared:
     references_dropped: tuple[str, ...]
 
 
+@dataclass(frozen=True)
 class PageEditor:
-    def __init__(
-        self,
-        store: Store,
-        settings: PagesSection,
-        audit: AuditLog,
-        records: PageRecords,
-        pages: Pages,
-        derived: Derived,
-        declarations: Declarations,
-        duplicates: Duplicates,
-    ) -> None:
-        self._store = store
-        self._settings = settings
-        self._audit = audit
-        self._records = records
-        self._pages = pages
-        self._derived = derived
-        self._declarations = declarations
-        self._duplicates = duplicates
+    _store: Store
+    _settings: PagesSection
+    _audit: AuditLog
+    _records: PageRecords
+    _pages: Pages
+    _derived: PageIndexer
+    _declarations: Declarations
+    _duplicates: DuplicateGuard
 
     def save(
         self,

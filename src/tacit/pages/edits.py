@@ -1,4 +1,4 @@
-"""What an editor's request makes of a page, given the page as it now stands."""
+"""Applies an edit to the current version of a page."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The links between pages: where each leads, what leads back, and what is broken or unreached."""
+"""The links between pages: outgoing links, backlinks, broken links and orphans."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,11 +1,13 @@
-"""Following the catalog: linking pages to tables that arrive, and flagging those that name what has gone."""
+"""Background jobs that link pages to new tables, and flag pages that name a dropped table or column."""
+
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.pages.cache import GENERATION
-from tacit.pages.derived import Derived, names_column
+from tacit.pages.derived import PageIndexer, names_column
 from tacit.pages.editor import LOCK, PageEditor
 from tacit.pages.pages import Pages
 from tacit.pages.records import PageRecords
@@ -15,16 +17,14 @@ from tacit.store.rows import batches
 from tacit.store.tables.pages import page_flags, page_links, page_mentions
 
 
+@dataclass(frozen=True)
 class PageJobs:
-    def __init__(
-        self, store: Store, catalog: Catalog, records: PageRecords, pages: Pages, derived: Derived, editor: PageEditor
-    ) -> None:
-        self._store = store
-        self._catalog = catalog
-        self._records = records
-        self._pages = pages
-        self._derived = derived
-        self._editor = editor
+    _store: Store
+    _catalog: Catalog
+    _records: PageRecords
+    _pages: Pages
+    _derived: PageIndexer
+    _editor: PageEditor
 
     def follow(self, jobs: Jobs) -> None:
         jobs.subscribe("table.added", "pages", self._link_mentions)

@@ -1,5 +1,6 @@
 """The graph as nodes and edges to draw: around one page, or over all of them."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from tacit.access.caller import Caller
@@ -14,13 +15,13 @@ MAX_NODES = 500
 MAX_DEPTH = 3
 
 
+@dataclass(frozen=True)
 class Maps:
     """A node's `id` is its reference. An edge's `ref_source` is inline, manual, promoted or suggested."""
 
-    def __init__(self, pages: Pages, graph: Graph, suggestions: Suggestions) -> None:
-        self._pages = pages
-        self._graph = graph
-        self._suggestions = suggestions
+    _pages: Pages
+    _graph: Graph
+    _suggestions: Suggestions
 
     def neighbourhood(self, caller: Caller, key: str, *, depth: int = 1, limit: int = 100) -> GraphView:
         """The page and those within `depth` links of it, either way, nearest first."""

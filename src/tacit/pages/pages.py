@@ -100,7 +100,7 @@ class Pages:
         raise NotFound(f"There is no page {key!r}.", hint=f"Did you mean {', '.join(near)}?" if near else None)
 
     def named(self, caller: Caller, name: str) -> list[Page]:
-        """Pages that answer to a title, file name, alias, former slug, or a slug in another spelling."""
+        """Pages that match a title, file name, alias, former slug, or a slug in another spelling."""
         return list(self.get_many(caller, self._records.ids_named(name)).values())
 
     def nearest(self, caller: Caller, key: str, *, limit: int = 3) -> list[Page]:

@@ -1,4 +1,4 @@
-"""Pages and their versions as rows. Nothing here knows who is asking."""
+"""Pages and their versions as rows. Nothing here checks permissions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,9 +52,9 @@ class PageRecord:
         return self.draft.properties or {}
 
 
+@dataclass(frozen=True)
 class PageRecords:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    _store: Store
 
     def by_id(self, ids: Iterable[str], *, deleted_too: bool = False) -> dict[str, PageRecord]:
         return {record.id: record for record in self._load(_BY_ID, ids, deleted_too)}

@@ -32,7 +32,7 @@ def _joined(head: list[str], tail: list[str], original: str) -> str:
     edited = "\n".join(head).rstrip("\n")
     if tail:
         return "\n".join([edited, "", *tail])
-    return edited + "\n" * original.endswith("\n")
+    return edited + ("\n" if original.endswith("\n") else "")
 
 
 def _locate(body: str, section: str, line_count: int) -> tuple[Heading, int]:

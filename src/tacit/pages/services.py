@@ -8,8 +8,8 @@ from tacit.core import Core
 from tacit.definitions.registry import Definitions
 from tacit.index.index import Index
 from tacit.pages.declarations import Declarations
-from tacit.pages.derived import Derived
-from tacit.pages.duplicates import Duplicates
+from tacit.pages.derived import PageIndexer
+from tacit.pages.duplicates import DuplicateGuard
 from tacit.pages.editor import PageEditor
 from tacit.pages.graph import Graph
 from tacit.pages.jobs import PageJobs
@@ -18,7 +18,7 @@ from tacit.pages.maps import Maps
 from tacit.pages.pages import Pages
 from tacit.pages.records import PageRecords
 from tacit.pages.suggestions import Suggestions
-from tacit.pages.transfer import Transfer
+from tacit.pages.transfer import PageTransfer
 from tacit.pages.visibility import PageVisibility
 from tacit.placements.placements import Placements
 from tacit.query.services import QueryServices
@@ -31,7 +31,7 @@ class PageServices:
     graph: Graph
     suggestions: Suggestions
     maps: Maps
-    transfer: Transfer
+    transfer: PageTransfer
 
 
 def build_pages(
@@ -47,13 +47,13 @@ def build_pages(
     records = PageRecords(store)
     visibility = PageVisibility(store, tables.access)
     pages = Pages(store, records, visibility, index, tables, claims, placements)
-    derived = Derived(store, index, tables, placements)
+    derived = PageIndexer(store, index, tables, placements)
     declarations = Declarations(store, core.jobs, records, claims, definitions)
-    duplicates = Duplicates(settings, index, tables, pages)
+    duplicates = DuplicateGuard(settings, index, tables, pages)
     editor = PageEditor(store, settings, core.audit, records, pages, derived, declarations, duplicates)
     PageJobs(store, tables, records, pages, derived, editor).follow(core.jobs)
     labels = PageLabels(store, tables.access, claims, placements)
     graph = Graph(store, visibility, labels, tables, query)
     suggestions = Suggestions(store, settings, pages, labels, graph)
-    transfer = Transfer(store, records, pages, editor, declarations)
+    transfer = PageTransfer(store, records, pages, editor, declarations)
     return PageServices(pages, editor, graph, suggestions, Maps(pages, graph, suggestions), transfer)

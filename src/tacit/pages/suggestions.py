@@ -1,4 +1,4 @@
-"""Suggested edges: places where a page says another page's title without linking to it."""
+"""Suggested edges: places where a page mentions another page's title without linking to it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -44,7 +44,7 @@ class _Change:
     declared: Declared
 
 
-class Transfer:
+class PageTransfer:
     def __init__(
         self, store: Store, records: PageRecords, pages: Pages, editor: PageEditor, declarations: Declarations
     ) -> None:

@@ -1,1 +1,1 @@
-"""Where promoted facts stand."""
+"""The links between promoted facts and the tables, columns and pages that show them."""

@@ -1,4 +1,4 @@
-"""What is promoted where. Composed on every read from the facts as they stand now."""
+"""Stores the changes that promotions made to tables and pages, and renders them from the facts' current state."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 PAGE = "page"
 _GENERATION = "placements"
 _PROSE = ("description", PAGE)
-# These carry no wording of a fact, so they outlive its correction.
+# These hold none of a fact's text, so they stay when it is corrected.
 _MARKS = ("tag", "remove_tag", "glossary_term", "link", "resolve_incident", "remove_property")
 
 _TARGETS = sa.select(placements.c.target).where(placements.c.active).distinct()
@@ -60,12 +60,12 @@ class Placement:
 
 @dataclass(frozen=True, slots=True)
 class Shown:
-    """A placement as it reads now."""
+    """A placement with its current text."""
 
     placement: Placement
     text: str
     current: bool
-    """Whether the wording that was placed still stands."""
+    """Whether its facts are unchanged, applied and not withheld since it was placed."""
     facts: tuple[Fact, ...] = ()
 
     @property
@@ -86,17 +86,17 @@ class Placements:
         return {urn: [_as_placed(part) for part in parts] for urn, parts in self.shown(urns, caller).items()}
 
     def shown(self, targets: Collection[str], caller: Caller | None = None) -> dict[str, list[Shown]]:
-        """What stands on each target, oldest first. Without a caller, a notice names no call."""
+        """Each target's rendered placements, oldest first. Without a caller, notices leave out the check's call."""
         with self._store.read():
             stored = self.stored(self._targets.get().intersection(targets))
             if not stored:
                 return {}
-            heirs = self._heirs({id_ for placement in stored for id_ in placement.facts})
-            references = [insight_reference(fact.id) for fact in heirs.values()]
+            successors = self._successors({id_ for placement in stored for id_ in placement.facts})
+            references = [insight_reference(fact.id) for fact in successors.values()]
             standing = self._claims.standing(caller or Caller.system(), references) if references else {}
-            wordings = [(fact, fact.shared or fact.latest) for fact in heirs.values()]
+            wordings = [(fact, fact.shared or fact.latest) for fact in successors.values()]
             visible = {fact.id for fact, _ in self._visibility.visible_wordings(caller or Caller.system(), wordings)}
-        composer = _Composer(stored, heirs, standing, names_call=caller is not None)
+        composer = _Composer(stored, successors, standing, names_call=caller is not None)
         shown = defaultdict(list)
         for placement in stored:
             part = composer.compose(placement)
@@ -127,7 +127,7 @@ class Placements:
             self._store.bump(_GENERATION)
 
     def take_out(self, changeset_id: str) -> list[str]:
-        """End a changeset's placements. Returns their targets."""
+        """Deactivates a changeset's placements. Returns their targets."""
         ended = placements.update().where(placements.c.changeset_id == changeset_id).values(active=False)
         with self._store.write() as db:
             self._store.bump(_GENERATION)
@@ -167,48 +167,58 @@ class Placements:
             )
             return list(dict.fromkeys((row[0], row[1]) for row in db.execute(places)))
 
-    def _heirs(self, ids: set[str]) -> dict[str, Fact]:
+    def _successors(self, ids: set[str]) -> dict[str, Fact]:
         """For each fact, itself while it is applied, or else the applied fact that took its place."""
-        heirs: dict[str, Fact] = {}
+        successors: dict[str, Fact] = {}
         following = {id_: id_ for id_ in ids}
         while following:
             found = self._records.get_many(following.values())
             reached = {id_: found[successor] for id_, successor in following.items()}
-            heirs |= {id_: fact for id_, fact in reached.items() if fact.published}
+            successors |= {id_: fact for id_, fact in reached.items() if fact.published}
             following = {id_: fact.superseded_by for id_, fact in reached.items() if fact.superseded_by}
-        return heirs
+        return successors
 
 
 class _Composer:
-    """Turns stored placements into what they say now, giving each fact once in each place."""
+    """Renders stored placements, showing each fact once on each part of a target."""
 
     def __init__(
-        self, stored: list[Placement], heirs: dict[str, Fact], standing: Mapping[str, ClaimStatus], *, names_call: bool
+        self,
+        stored: list[Placement],
+        successors: dict[str, Fact],
+        standing: Mapping[str, ClaimStatus],
+        *,
+        names_call: bool,
     ) -> None:
-        self._heirs = heirs
+        self._successors = successors
         self._standing = standing
         self._names_call = names_call
         self._given = {(p.target, p.part, id_) for p in stored if self._is_current(p) for id_ in p.facts}
 
     def compose(self, placement: Placement) -> Shown | None:
-        heirs = tuple({fact.id: fact for id_ in placement.facts if (fact := self._heirs.get(id_))}.values())
+        successors = tuple({fact.id: fact for id_ in placement.facts if (fact := self._successors.get(id_))}.values())
         wording = placement.value.get("value", "")
         if self._is_current(placement):
-            notes = [note for fact in heirs for note in self._caveats(fact)] if placement.kind in _PROSE else []
-            return Shown(placement, " ".join([wording, *notes]), True, heirs)
+            notes = [note for fact in successors for note in self._caveats(fact)] if placement.kind in _PROSE else []
+            return Shown(placement, " ".join([wording, *notes]), True, successors)
         if placement.kind not in _PROSE:
-            return Shown(placement, wording, False) if heirs and placement.kind in _MARKS else None
-        fresh = tuple(fact for fact in heirs if (placement.target, placement.part, fact.id) not in self._given)
+            return Shown(placement, wording, False) if successors and placement.kind in _MARKS else None
+        fresh = tuple(fact for fact in successors if (placement.target, placement.part, fact.id) not in self._given)
         self._given.update((placement.target, placement.part, fact.id) for fact in fresh)
-        # With nothing left to say, it still holds back what it replaced, and a page's title may need changing.
-        if not fresh and not (heirs and (placement.kind == PAGE or placement.value.get("replace"))):
+        # A placement with no text left is kept if it hides a description that it replaced, or may retitle a page.
+        if not fresh and not (successors and (placement.kind == PAGE or placement.value.get("replace"))):
             return None
         return Shown(placement, "\n\n".join(self._own_words(fact) for fact in fresh), False, fresh)
 
     def _is_current(self, placement: Placement) -> bool:
         for id_, content in placement.facts.items():
-            heir = self._heirs.get(id_)
-            if not heir or not heir.published or heir.id != id_ or heir.published.content != content:
+            successor = self._successors.get(id_)
+            if (
+                not successor
+                or not successor.published
+                or successor.id != id_
+                or successor.published.content != content
+            ):
                 return False
             if (standing := self._standing.get(insight_reference(id_))) and standing.withheld:
                 return False

@@ -14,7 +14,6 @@ from tacit.errors import NotFound, TacitError, Unauthorized, Unavailable
 from tacit.query.connection import Connection
 from tacit.query.engines import ENGINES
 from tacit.query.instances import Instances
-from tacit.query.probe import Probe, probe
 from tacit.text.nearest import nearest
 from tacit.text.words import squash
 
@@ -128,10 +127,6 @@ class Connections:
         from tacit.connectors.http import HttpApi
 
         return self._client(connection, lambda: HttpApi(connection.config))
-
-    def probe(self, connection: Connection) -> Probe:
-        """Tries the connection. Never raises."""
-        return probe(self, connection)
 
     def close(self) -> None:
         with self._opening:

@@ -1,17 +1,14 @@
 """Tries a connection, and says how to fix one that fails."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from tacit.config.toolkits import ApiInstance
 from tacit.connectors.engine import QueryRequest
 from tacit.errors import TacitError
 from tacit.query.connection import Connection
+from tacit.query.connections import Connections
 from tacit.text.nearest import nearest
 from tacit.text.words import plural
-
-if TYPE_CHECKING:
-    from tacit.query.connections import Connections
 
 _SECONDS = 10
 _MAX_PROBLEMS = 20
@@ -24,7 +21,7 @@ class Probe:
     remedy: str = ""
 
 
-def probe(connections: "Connections", connection: Connection) -> Probe:
+def probe(connections: Connections, connection: Connection) -> Probe:
     if connection.problem:
         return Probe(False, connection.problem, "Store the connection again.")
     try:
@@ -37,7 +34,7 @@ def probe(connections: "Connections", connection: Connection) -> Probe:
         return Probe(False, error.message, error.hint or "Check what this connection's account is allowed to do.")
 
 
-def _trino(connections: "Connections", connection: Connection) -> Probe:
+def _trino(connections: Connections, connection: Connection) -> Probe:
     engine = connections.engine(connection)
     version = engine.execute(QueryRequest("SELECT version()", timeout_seconds=_SECONDS)).rows[0][0]
     catalogs = engine.catalogs()
@@ -53,7 +50,7 @@ def _no_such(key: str, name: str, names: list[str]) -> Probe:
     return Probe(False, f"Trino answers, but has no {key} {name!r}.", f"Set {key} to one of: {choices}.")
 
 
-def _files(connections: "Connections", connection: Connection) -> Probe:
+def _files(connections: Connections, connection: Connection) -> Probe:
     engine = connections.engine(connection)
     catalog = engine.default_catalog or ""
     tables = [table for schema in engine.schemas(catalog) for table in engine.tables(catalog, schema)]
@@ -65,7 +62,7 @@ def _files(connections: "Connections", connection: Connection) -> Probe:
     return Probe(True, _counted(len(tables), "table"))
 
 
-def _api(connections: "Connections", connection: Connection) -> Probe:
+def _api(connections: Connections, connection: Connection) -> Probe:
     from tacit.connectors.http import HttpRequest
 
     status = connections.http(connection).send(HttpRequest("GET", "/", _SECONDS), lambda path: None).status

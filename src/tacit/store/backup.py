@@ -19,7 +19,8 @@ import sqlalchemy as sa
 
 from tacit.errors import Conflict, InvalidArguments
 from tacit.store.engine import Store
-from tacit.store.schema import Json, UtcDateTime, all_tables
+from tacit.store.schema import Json, UtcDateTime
+from tacit.store.tables import all_tables
 from tacit.store.tables.system import generations, jobs, system_values
 
 _FORMAT = "tacit-backup/1"

@@ -1,4 +1,4 @@
-"""Lets threads that need the same kind of trip to the store share one."""
+"""Batches the same work from concurrent threads into one round trip to the store."""
 
 import threading
 from collections.abc import Callable

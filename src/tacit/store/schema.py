@@ -1,15 +1,11 @@
 """The metadata that every table joins, and column types that behave alike on both stores."""
 
-import importlib
 import json
-import pkgutil
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Dialect
-
-from tacit.store import tables
 
 metadata = sa.MetaData(
     naming_convention={
@@ -68,10 +64,3 @@ class UtcDateTime(sa.TypeDecorator[datetime]):
         if value is None:
             return None
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
-
-
-def all_tables() -> sa.MetaData:
-    """The metadata, once every module of `store.tables` has declared its part."""
-    for module in pkgutil.iter_modules(tables.__path__):
-        importlib.import_module(f"{tables.__name__}.{module.name}")
-    return metadata

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import secrets
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -14,12 +15,12 @@ from tacit.errors import Unavailable
 KEY_FILE = "secret.key"
 
 
+@dataclass(frozen=True)
 class Vault:
     """The key is `secrets.key` of the config, or else a file in the home folder. It is never in the store."""
 
-    def __init__(self, home: Path, configured_key: str | None) -> None:
-        self._home = home
-        self._configured_key = configured_key
+    _home: Path
+    _configured_key: str | None
 
     def seal(self, secret: str) -> str:
         return self._cipher.encrypt(secret.encode(errors="surrogatepass")).decode()

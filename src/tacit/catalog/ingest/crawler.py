@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -27,12 +28,12 @@ log = logging.getLogger(__name__)
 _KEY = ("connection", "catalog_name", "schema_name", "table_name")
 
 
+@dataclass(frozen=True)
 class Crawler:
-    def __init__(self, store: Store, snapshots: Snapshots, indexer: Indexer, progress: IngestProgress) -> None:
-        self._store = store
-        self._snapshots = snapshots
-        self._indexer = indexer
-        self._progress = progress
+    _store: Store
+    _snapshots: Snapshots
+    _indexer: Indexer
+    _progress: IngestProgress
 
     def crawl(self, connection: str, rule: UrnScheme, engine: Engine, stopping: Cancellation) -> None:
         """A catalog or schema that can't be listed keeps the tables it had."""
@@ -94,7 +95,7 @@ class Crawler:
     def _save(
         self, connection: str, rule: UrnScheme, tables: Sequence[TableInfo], scope: sa.ColumnElement[bool]
     ) -> None:
-        """Makes `tables` all that there is within `scope`, which lies inside one schema."""
+        """Replaces the stored tables within `scope`, a schema or part of one, with `tables`."""
         with self._store.read() as db:
             known = db.execute(sa.select(live.c.table_name, live.c.digest, live.c.urn).where(scope))
             stored = {name: (digest, urn) for name, digest, urn in known}

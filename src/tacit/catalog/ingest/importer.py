@@ -47,16 +47,16 @@ class CatalogImportReport:
     """A dbt project's metrics as SQL, by the URN of their glossary term. One that is gone has an empty list."""
 
 
+@dataclass(frozen=True)
 class Importer:
-    def __init__(self, jobs: Jobs, naming: Naming, writer: CatalogWriter) -> None:
-        self._jobs = jobs
-        self._naming = naming
-        self._writer = writer
+    _jobs: Jobs
+    _naming: Naming
+    _writer: CatalogWriter
 
     def run(
         self, path: Path, *, connection: str | None = None, catalog: str | None = None, advance: Advance | None = None
     ) -> CatalogImportReport:
-        """Returns once what it loaded is found by word. `connection` and `catalog` place a dbt project's tables."""
+        """Returns once word search finds what it loaded. `connection` and `catalog` place a dbt project's tables."""
         from tacit.connectors.metadata_file import MetadataFile
 
         file, advance = MetadataFile(path), advance or (lambda stage, done, total: None)

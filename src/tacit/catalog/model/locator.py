@@ -1,4 +1,4 @@
-"""Where a URN points, given the connections and the catalogs that crawls found on them."""
+"""Maps URNs to queryable tables and back, given the connections and the catalogs that crawls found on them."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass

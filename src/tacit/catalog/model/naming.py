@@ -52,10 +52,10 @@ class UrnScheme:
         return TableName(self.reverse_mapping.get(parts[0], parts[0]), parts[1], parts[2])
 
 
+@dataclass(frozen=True)
 class Naming:
-    def __init__(self, settings: Settings, connections: Connections) -> None:
-        self._settings = settings
-        self._connections = connections
+    _settings: Settings
+    _connections: Connections
 
     def rules(self) -> list[UrnScheme]:
         """One for each SQL connection, the preferred one first."""

@@ -19,7 +19,7 @@ MAX_URN_CHARS = 600
 
 @lru_cache(maxsize=4096)
 def canonical_urn(urn: str) -> str:
-    """The spelling under which an entity is filed: Trino can't tell table names apart by letter case."""
+    """The spelling under which an entity is stored: Trino can't tell table names apart by letter case."""
     dataset = parse_dataset_urn(urn)
     if dataset is None:
         return urn.strip()

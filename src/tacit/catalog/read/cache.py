@@ -1,4 +1,4 @@
-"""What was read from the catalog, kept in memory for as long as the store says that nothing has changed."""
+"""Caches what was read from the catalog, until the store's counters say that it changed."""
 
 from __future__ import annotations
 
@@ -24,29 +24,29 @@ GENERATION = "catalog"
 NAMES_GENERATION = "catalog.names"
 """Changes only when entries, their places or their links do: not with each new description or sample."""
 
-_MAX_HELD = 3000
+_MAX_CACHED = 3000
 
 
-class Memo:
-    """Answers that hold for one generation, bounded in number. Safe to share between threads."""
+class ReadCache:
+    """Cached reads of one generation, bounded in number. Safe to share between threads."""
 
     def __init__(self, store: Store, generation: int) -> None:
         self.generation = generation
         self.store = store
-        self._held: dict[Hashable, dict[Any, Any]] = {}
+        self._cached: dict[Hashable, dict[Any, Any]] = {}
 
     def each(
         self, kind: Hashable, keys: Collection[K], read: Callable[[sa.Connection, list[K]], Mapping[K, T]]
     ) -> dict[K, T]:
-        """Reads the keys that are not held, in one batch. Those that `read` does not know are left out."""
-        held = self._held.setdefault(kind, {})
-        if missing := [key for key in keys if key not in held]:
+        """Reads the keys that are not cached, in one batch. Those that `read` does not know are left out."""
+        cached = self._cached.setdefault(kind, {})
+        if missing := [key for key in keys if key not in cached]:
             with self.store.read() as db:
                 loaded = read(db, missing)
-            if len(held) > _MAX_HELD:
-                held = self._held[kind] = {key: held[key] for key in keys if key in held}
-            held.update({key: loaded.get(key) for key in missing})
-        return {key: value for key in keys if (value := held[key]) is not None}
+            if len(cached) > _MAX_CACHED:
+                cached = self._cached[kind] = {key: cached[key] for key in keys if key in cached}
+            cached.update({key: loaded.get(key) for key in missing})
+        return {key: value for key in keys if (value := cached[key]) is not None}
 
     def one(self, kind: Hashable, key: Hashable, read: Callable[[sa.Connection], T]) -> T:
         return self.each(kind, [key], lambda db, _: {key: read(db)})[key]
@@ -55,8 +55,8 @@ class Memo:
 @dataclass(frozen=True)
 class Snapshot:
     places: UrnLocator
-    memo: Memo
-    names: Memo
+    memo: ReadCache
+    names: ReadCache
     """For answers that rest only on which entries exist, where they are and what they link to."""
 
     def tables(self, urns: Collection[str]) -> dict[str, Variants]:
@@ -84,8 +84,8 @@ class Snapshots:
             catalogs = {source.removeprefix(CRAWL_PREFIX): found for source, found in crawls}
             snapshot = Snapshot(
                 UrnLocator(self._naming.rules(), catalogs, self._naming.storage_connections()),
-                Memo(self._store, generation),
-                latest.names if latest and latest.names.generation == names else Memo(self._store, names),
+                ReadCache(self._store, generation),
+                latest.names if latest and latest.names.generation == names else ReadCache(self._store, names),
             )
         # A negative generation belongs to a transaction that has not committed.
         if min(generation, connections) >= 0:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -29,13 +29,13 @@ _CARRIERS = (
 )
 
 
+@dataclass(frozen=True)
 class Entities:
     """An entity exists once a source describes it or a table carries it."""
 
-    def __init__(self, reader: CatalogReader, visibility: Visibility, overlay: Overlay) -> None:
-        self._reader = reader
-        self._visibility = visibility
-        self._overlay = overlay
+    _reader: CatalogReader
+    _visibility: Visibility
+    _overlay: Overlay
 
     def get(self, caller: Caller, snapshot: Snapshot, urns: Collection[str]) -> dict[str, Entity]:
         barred = self._visibility.barred(caller, snapshot)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -36,14 +37,14 @@ class _Named(NamedTuple):
     is_live: bool
 
 
+@dataclass(frozen=True)
 class TableLookup:
-    """One caller's view of one snapshot."""
+    """Looks up the tables of one snapshot that one caller may see."""
 
-    def __init__(self, caller: Caller, snapshot: Snapshot, reader: CatalogReader, visibility: Visibility) -> None:
-        self._caller = caller
-        self._snapshot = snapshot
-        self._reader = reader
-        self._visibility = visibility
+    _caller: Caller
+    _snapshot: Snapshot
+    _reader: CatalogReader
+    _visibility: Visibility
 
     def resolve(self, text: str, connection: str | None) -> Resolution:
         text = text.strip()

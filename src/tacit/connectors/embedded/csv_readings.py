@@ -169,7 +169,7 @@ def _marked(values: list[str], style: str, affix: str) -> ColumnFormat | None:
     pattern = rf"{unit}?[-+{chr(0x2212)}]?{body}|{unit}?\({body}\)|{body}-|{_NOT_FINITE}"
     if not _all_match(pattern, values):
         return None
-    noise = f"{re.escape(affix)}|" * bool(affix) + f"[{group}{_SPACES}'\u2019)]"
+    noise = (f"{re.escape(affix)}|" if affix else "") + f"[{group}{_SPACES}'\u2019)]"
     bare = f"replace(regexp_replace({CELL}, {literal(noise)}, '', 'g'), ',', '.')"
     text = f"regexp_replace(translate({bare}, '(\u2212', '--'), '^(.*)-$', '-\\1')"
     numbers = [re.sub(noise, "", value).replace(",", ".").strip("(\u2212-+") for value in values]

@@ -88,7 +88,8 @@ class Binder:
         while (parent := node.parent) is not None:
             if isinstance(parent, exp.Select) and (source := self._sources(parent, node, nested=bool(probe))):
                 windows = ", ".join(map(duckdb_sql, parent.args.get("windows") or ()))
-                tail = f" GROUP BY {grouping}" * bool(grouping and not probe) + f" WINDOW {windows}" * bool(windows)
+                tail = f" GROUP BY {grouping}" if grouping and not probe else ""
+                tail += f" WINDOW {windows}" if windows else ""
                 probe = f"SELECT {f'({probe})' if probe else text} {source}{tail}"
             elif isinstance(parent, exp.Select | exp.Values):
                 probe = probe or f"SELECT {text}"
@@ -99,9 +100,8 @@ class Binder:
                 if clause is parent and clause.recursive and isinstance(node.this, exp.Union):
                     texts.append(f"{duckdb_sql(node.args['alias'])} AS ({duckdb_sql(node.this.this)})")
                 if texts:
-                    probe = (
-                        f"WITH {'RECURSIVE ' * clause.recursive}{', '.join(texts)} FROM ({probe or f'SELECT {text}'})"
-                    )
+                    keyword = "WITH RECURSIVE" if clause.recursive else "WITH"
+                    probe = f"{keyword} {', '.join(texts)} FROM ({probe or f'SELECT {text}'})"
             node = parent
         return probe or f"SELECT {text}"
 

@@ -166,7 +166,7 @@ def _span(text: str, first: str) -> exp.Expr:
     """`'1-2' YEAR TO MONTH`, `'1 02:03' DAY TO MINUTE` and the like."""
     units = ["YEAR", "MONTH"] if first == "YEAR" else ["DAY", "HOUR", "MINUTE", "SECOND"]
     counts = re.findall(r"\d+(?:\.\d+)?", text)
-    sign = "-" * text.lstrip().startswith("-")
+    sign = "-" if text.lstrip().startswith("-") else ""
     parts = zip(counts, dropwhile(first.__ne__, units), strict=False)
     words = " ".join(f"{sign}{count} {unit}" for count, unit in parts)
     return exp.Interval(this=exp.Literal.string(words))

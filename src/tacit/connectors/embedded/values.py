@@ -175,9 +175,9 @@ def _interval(text: str) -> str:
         return text
     years, months, days, sign, hours, minutes, seconds = (part or "0" for part in match.groups())
     if total := int(years) * 12 + int(months):
-        return f"{'-' * (total < 0)}{abs(total) // 12}-{abs(total) % 12}"
+        return f"{'-' if total < 0 else ''}{abs(total) // 12}-{abs(total) % 12}"
     clock = round((int(hours) * 3600 + int(minutes) * 60 + float(seconds)) * 1000)
     total = int(days) * 86_400_000 + (-clock if sign == "-" else clock)
     whole_days, rest = divmod(abs(total), 86_400_000)
     time = f"{rest // 3_600_000:02}:{rest // 60_000 % 60:02}:{rest // 1000 % 60:02}.{rest % 1000:03}"
-    return f"{'-' * (total < 0)}{whole_days} {time}"
+    return f"{'-' if total < 0 else ''}{whole_days} {time}"

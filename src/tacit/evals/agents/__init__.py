@@ -1,1 +1,1 @@
-"""Who sits the exam: a model, a recording, an outside agent, or the delivery probe."""
+"""The agents that can be evaluated: a model, a recording, an outside agent, or the delivery probe."""

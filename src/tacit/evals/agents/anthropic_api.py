@@ -26,12 +26,12 @@ class AnthropicAgent(ApiAgent):
             api_key=key, base_url=plan.base_url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )
 
-    def converse(self, system: str, sitting: AttemptContext) -> Conversation:
+    def converse(self, system: str, context: AttemptContext) -> Conversation:
         tools = [
             ToolParam(name=tool.name, description=tool.description or "", input_schema=tool.input_schema)
-            for tool in sitting.toolbox.tools
+            for tool in context.toolbox.tools
         ]
-        messages: list[MessageParam] = [{"role": "user", "content": sitting.task.prompt}]
+        messages: list[MessageParam] = [{"role": "user", "content": context.task.prompt}]
         while True:
             try:
                 reply = self._api.messages.create(

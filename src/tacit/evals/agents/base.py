@@ -66,7 +66,7 @@ class Agent(ABC):
         return ""
 
     @abstractmethod
-    def answer(self, sitting: AttemptContext) -> str | None:
+    def answer(self, context: AttemptContext) -> str | None:
         """The agent's last message, or None if it gives no answers."""
 
     def close(self) -> None:  # noqa: B027

@@ -26,20 +26,20 @@ class ClaudeCode(Agent):
         version = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
         self.client = f"claude-code {version.partition(' ')[0].strip()}"
 
-    def answer(self, sitting: AttemptContext) -> str:
-        toolbox = sitting.toolbox
+    def answer(self, context: AttemptContext) -> str:
+        toolbox = context.toolbox
         with closing(Relay(lambda: toolbox.tools, toolbox.call, toolbox.instructions)) as relay:
-            result = self._run(sitting, relay.url)
+            result = self._run(context, relay.url)
         usage = result.get("usage", {})
         read = sum(usage.get(name, 0) for name in _INPUT_COUNTS)
-        sitting.meter.add(read, usage.get("output_tokens", 0), result.get("total_cost_usd", 0.0))
+        context.meter.add(read, usage.get("output_tokens", 0), result.get("total_cost_usd", 0.0))
         if result.get("subtype") == "error_max_budget_usd":
             raise CapReached
         if result.get("is_error"):
             raise ProviderFailure(str(result.get("result") or result.get("subtype"))[:300])
         return str(result.get("result", ""))
 
-    def _run(self, sitting: AttemptContext, url: str) -> dict[str, Any]:
+    def _run(self, context: AttemptContext, url: str) -> dict[str, Any]:
         options = {
             "--model": self._model,
             "--output-format": "stream-json",
@@ -47,10 +47,10 @@ class ClaudeCode(Agent):
             "--tools": "",
             "--allowedTools": "mcp__tacit",
             "--setting-sources": "",
-            "--append-system-prompt": sitting.briefing,
+            "--append-system-prompt": context.briefing,
         }
-        if sitting.meter.allowance is not None:
-            options["--max-budget-usd"] = f"{sitting.meter.allowance:.6f}"
+        if context.meter.allowance is not None:
+            options["--max-budget-usd"] = f"{context.meter.allowance:.6f}"
         command = [self._program, "--print", "--verbose", "--strict-mcp-config", "--no-session-persistence"]
         command += [word for option in options.items() for word in option]
         # An empty folder, so that no project's instructions or files reach the model.
@@ -60,7 +60,7 @@ class ClaudeCode(Agent):
             try:
                 done = subprocess.run(
                     command,
-                    input=sitting.task.prompt,
+                    input=context.task.prompt,
                     cwd=folder,
                     capture_output=True,
                     encoding="utf-8",
@@ -69,16 +69,16 @@ class ClaudeCode(Agent):
                 )
             except subprocess.TimeoutExpired as error:
                 raise ProviderFailure(f"Claude Code gave no answer in {_TIMEOUT_SECONDS} seconds.") from error
-        return _result(done, sitting)
+        return _result(done, context)
 
 
-def _result(done: subprocess.CompletedProcess[str], sitting: AttemptContext) -> dict[str, Any]:
+def _result(done: subprocess.CompletedProcess[str], context: AttemptContext) -> dict[str, Any]:
     for line in done.stdout.split("\n"):
         event: dict[str, Any] = json.loads(line) if line.startswith("{") and line.endswith("}") else {}
         if event.get("subtype") == "init" and any(one["status"] != "connected" for one in event["mcp_servers"]):
             raise ProviderFailure("Claude Code did not connect to the tools.")
         if event.get("type") == "assistant":
-            sitting.remarks += [block["text"] for block in event["message"]["content"] if block["type"] == "text"]
+            context.remarks += [block["text"] for block in event["message"]["content"] if block["type"] == "text"]
         if event.get("type") == "result":
             return event
     raise ProviderFailure(f"Claude Code ended with code {done.returncode} and no result: {done.stderr[-300:]}")

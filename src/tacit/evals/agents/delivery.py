@@ -1,4 +1,4 @@
-"""The delivery probe: the calls of someone who knows none of the facts. It gives no answer."""
+"""The delivery probe: scripted calls that use no knowledge of the facts. It gives no answer."""
 
 import re
 from typing import Any
@@ -18,8 +18,8 @@ _DEPTH = 2
 class DeliveryProbe(Agent):
     client = f"tacit {__version__}"
 
-    def answer(self, sitting: AttemptContext) -> None:
-        task, toolbox = sitting.task, sitting.toolbox
+    def answer(self, context: AttemptContext) -> None:
+        task, toolbox = context.task, context.toolbox
         found = toolbox.call("search", {"intent": task.prompt}).structured if toolbox.offers("search") else {}
         if task.grading.kind == "document":
             _read_on(task, found, toolbox)

@@ -41,7 +41,7 @@ class External(Agent):
 
     def __init__(self, plan: Plan) -> None:
         self._changed = threading.Condition()
-        self._sitting: AttemptContext | None = None
+        self._context: AttemptContext | None = None
         self._handed_out = False
         self._reply: str | None = None
         self._over = False
@@ -58,11 +58,11 @@ class External(Agent):
             f"""  tacit call exam_answer '{{"answer": "FINAL ANSWER: ..."}}' --url {url}"""
         )
 
-    def answer(self, sitting: AttemptContext) -> str | None:
+    def answer(self, context: AttemptContext) -> str | None:
         with self._changed:
-            self._sitting, self._handed_out, self._reply = sitting, False, None
+            self._context, self._handed_out, self._reply = context, False, None
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._sitting is None)
+            self._changed.wait_for(lambda: self._context is None)
             return self._reply
 
     def close(self) -> None:
@@ -73,38 +73,38 @@ class External(Agent):
 
     def _next(self) -> AttemptContext | None:
         """Between conditions a server restarts, so there may be no task for a while."""
-        self._changed.wait_for(lambda: self._sitting is not None or self._over, _WAIT_SECONDS)
-        return self._sitting
+        self._changed.wait_for(lambda: self._context is not None or self._over, _WAIT_SECONDS)
+        return self._context
 
     def _tools(self) -> list[types.Tool]:
         with self._changed:
-            sitting = self._next()
-        return _EXAM_TOOLS + (sitting.toolbox.tools if sitting else [])
+            context = self._next()
+        return _EXAM_TOOLS + (context.toolbox.tools if context else [])
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> ToolOutcome:
         with self._changed:
             if tool == "exam_task":
                 return self._hand_out()
-            sitting = self._sitting
-            if sitting is None or not self._handed_out:
+            context = self._context
+            if context is None or not self._handed_out:
                 return ToolOutcome.refusal("No task is open. Call exam_task first.")
             if tool == "exam_answer":
-                return self._take(sitting, arguments.get("answer"))
-        return sitting.toolbox.call(tool, arguments)
+                return self._take(context, arguments.get("answer"))
+        return context.toolbox.call(tool, arguments)
 
     def _hand_out(self) -> ToolOutcome:
-        if (sitting := self._next()) is None:
+        if (context := self._next()) is None:
             return _say(done=True) if self._over else _say(waiting="The next task is being set up. Call again.")
         self._handed_out = True
-        toolbox = sitting.toolbox
+        toolbox = context.toolbox
         tools = [{"name": one.name, "description": one.description, "input": one.input_schema} for one in toolbox.tools]
-        return _say(task=sitting.task.prompt, instructions=f"{sitting.briefing} {toolbox.instructions}", tools=tools)
+        return _say(task=context.task.prompt, instructions=f"{context.briefing} {toolbox.instructions}", tools=tools)
 
-    def _take(self, sitting: AttemptContext, answer: object) -> ToolOutcome:
+    def _take(self, context: AttemptContext, answer: object) -> ToolOutcome:
         if not isinstance(answer, str | int | float) or not (reply := str(answer).strip()):
             return ToolOutcome.refusal('Give the answer as text: {"answer": "FINAL ANSWER: ..."}.')
-        is_bare = final_answer(reply) is None and sitting.task.grading.kind != "document"
-        self._reply, self._sitting = f"FINAL ANSWER: {reply}" if is_bare else reply, None
+        is_bare = final_answer(reply) is None and context.task.grading.kind != "document"
+        self._reply, self._context = f"FINAL ANSWER: {reply}" if is_bare else reply, None
         self._changed.notify_all()
         self._next()
         return _say(recorded=True, more=not self._over)

@@ -27,15 +27,15 @@ class OpenAiAgent(ApiAgent):
             api_key=key or "none", base_url=plan.base_url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS
         )
 
-    def converse(self, system: str, sitting: AttemptContext) -> Conversation:
+    def converse(self, system: str, context: AttemptContext) -> Conversation:
         tools = [
             ChatCompletionFunctionToolParam(
                 type="function",
                 function={"name": tool.name, "description": tool.description or "", "parameters": tool.input_schema},
             )
-            for tool in sitting.toolbox.tools
+            for tool in context.toolbox.tools
         ]
-        messages: list[Any] = [{"role": "system", "content": system}, {"role": "user", "content": sitting.task.prompt}]
+        messages: list[Any] = [{"role": "system", "content": system}, {"role": "user", "content": context.task.prompt}]
         while True:
             try:
                 reply = self._api.chat.completions.create(
@@ -49,7 +49,7 @@ class OpenAiAgent(ApiAgent):
             message = reply.choices[0].message
             calls = [call for call in message.tool_calls or () if call.type == "function"]
             read, written = (reply.usage.prompt_tokens, reply.usage.completion_tokens) if reply.usage else (0, 0)
-            if not reply.usage and sitting.meter.allowance is not None:
+            if not reply.usage and context.meter.allowance is not None:
                 raise ConfigError("The endpoint reports no token counts.", hint="It cannot be used with --max-cost.")
             outcomes = yield Turn(
                 text=message.content or "",

@@ -39,11 +39,11 @@ class Replay(Agent):
     def covers(self, task: Task, condition: str) -> bool:
         return bool(self._recorded(task, condition))
 
-    def answer(self, sitting: AttemptContext) -> str | None:
-        episodes = self._recorded(sitting.task, sitting.condition)
-        episode = episodes[sitting.repeat % len(episodes)]
+    def answer(self, context: AttemptContext) -> str | None:
+        episodes = self._recorded(context.task, context.condition)
+        episode = episodes[context.repeat % len(episodes)]
         for step in episode.calls:
-            sitting.toolbox.call(step.tool, step.args)
+            context.toolbox.call(step.tool, step.args)
         return episode.reply
 
     def _recorded(self, task: Task, condition: str) -> list[Episode]:

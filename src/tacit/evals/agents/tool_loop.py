@@ -41,19 +41,19 @@ class ApiAgent(Agent):
         self._output_price = (plan.output_price or 0) / 1e6
 
     @abstractmethod
-    def converse(self, system: str, sitting: AttemptContext) -> Conversation:
+    def converse(self, system: str, context: AttemptContext) -> Conversation:
         """Yields each of the model's turns, and is sent the outcomes of that turn's calls."""
 
-    def answer(self, sitting: AttemptContext) -> str:
-        toolbox = sitting.toolbox
-        conversation = self.converse(f"{sitting.briefing}\n\n{toolbox.instructions}".strip(), sitting)
+    def answer(self, context: AttemptContext) -> str:
+        toolbox = context.toolbox
+        conversation = self.converse(f"{context.briefing}\n\n{toolbox.instructions}".strip(), context)
         turn = next(conversation)
         for _ in range(toolbox.budget + _SPARE_TURNS):
             if not turn.calls:
                 break
-            self._charge(turn, sitting)
-            sitting.meter.check()
-            sitting.remarks += [turn.text] if turn.text else []
+            self._charge(turn, context)
+            context.meter.check()
+            context.remarks += [turn.text] if turn.text else []
             outcomes = [
                 ToolOutcome.refusal("The arguments must be one JSON object.")
                 if args is None
@@ -61,12 +61,12 @@ class ApiAgent(Agent):
                 for name, args in turn.calls
             ]
             turn = conversation.send(outcomes)
-        self._charge(turn, sitting)
+        self._charge(turn, context)
         return turn.text
 
-    def _charge(self, turn: Turn, sitting: AttemptContext) -> None:
+    def _charge(self, turn: Turn, context: AttemptContext) -> None:
         cost = turn.billed_input * self._input_price + turn.output_tokens * self._output_price
-        sitting.meter.add(turn.input_tokens, turn.output_tokens, cost)
+        context.meter.add(turn.input_tokens, turn.output_tokens, cost)
 
     def failure(self, error: Exception, key_variable: str) -> Exception:
         """A wrong key or model would lose every attempt, so it stops the run. A reply may quote the key."""

@@ -1,7 +1,7 @@
 """An ordinary day's work at Juniper, so that every screen of the portal has something to show."""
 
 from tacit.client import Client
-from tacit.evals.demo.home import Cast
+from tacit.evals.demo.home import DemoUsers
 from tacit.evals.servers import Server
 from tacit.evals.teaching import must, teach
 from tacit.evals.toolbox import AgentTools
@@ -22,8 +22,8 @@ _QUERIES = (
 )
 
 
-def leave_activity(server: Server, cast: Cast, company: Company) -> None:
-    with server.client(cast.colleague) as colleague, server.client(cast.teacher) as teacher:
+def leave_activity(server: Server, users: DemoUsers, company: Company) -> None:
+    with server.client(users.colleague) as colleague, server.client(users.teacher) as teacher:
         toolbox = AgentTools(colleague, budget=len(_SEARCHES) + len(_QUERIES))
         for question in _SEARCHES:
             toolbox.call("search", {"intent": question})

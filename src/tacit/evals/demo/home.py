@@ -26,7 +26,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Cast:
+class DemoUsers:
     reviewer: User
     teacher: User
     colleague: User
@@ -34,7 +34,7 @@ class Cast:
 
 @contextmanager
 def claim_folder(home: Path | None, *, serving: bool) -> Iterator[Path]:
-    """A folder inside `home`, so that nothing else there is touched. A tour alone steps aside for a running demo."""
+    """A folder inside `home`, so that nothing else is touched. A mere tour takes another if a demo is running."""
     folder = home.expanduser().resolve() / "demo" if home else default_home("demo")
     with ExitStack() as held:
         try:
@@ -51,7 +51,7 @@ def claim_folder(home: Path | None, *, serving: bool) -> Iterator[Path]:
         yield folder
 
 
-def furnish(folder: Path, company: Company, config: Path | None) -> tuple[Site, Cast]:
+def furnish(folder: Path, company: Company, config: Path | None) -> tuple[Site, DemoUsers]:
     settings = tuning(config)
     people = _people(folder / "keys.json")
     for made in ("company", "state"):
@@ -62,7 +62,7 @@ def furnish(folder: Path, company: Company, config: Path | None) -> tuple[Site, 
     site.log.unlink(missing_ok=True)
     site.run("import", "catalog", files.catalog)
     site.run("import", "pages", files.pages)
-    return site, Cast(*people)
+    return site, DemoUsers(*people)
 
 
 def _people(path: Path) -> list[User]:

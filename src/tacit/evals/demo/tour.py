@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from tacit.client import Client
 from tacit.errors import Unavailable
-from tacit.evals.demo.home import Cast
+from tacit.evals.demo.home import DemoUsers
 from tacit.evals.servers import Server
 from tacit.evals.tasks import Task
 from tacit.evals.teaching import promote_to_page, teach
@@ -16,7 +16,7 @@ from tacit.evals.worlds.company_traps import WINTER_RANGE, Trap
 
 
 @dataclass(frozen=True)
-class Escape:
+class TrapResult:
     """One trap. `told` is the correcting fact as it came with the naive query's rows, or empty if it did not."""
 
     trap: Trap
@@ -40,17 +40,17 @@ class Lesson:
     by_words_alone: bool
 
 
-def escape(client: Client, company: Company, trap: Trap) -> Escape:
+def escape(client: Client, company: Company, trap: Trap) -> TrapResult:
     task = company.tasks_of(trap)[0]
     toolbox = AgentTools(client, budget=2)
     naive = _query(toolbox, task.naive_sql)
     warnings = [warning["message"] for warning in naive.structured.get("warnings", ())]
-    return Escape(trap, task, _value(naive), warnings, _quotation(trap, naive), _checked_answer(toolbox, task))
+    return TrapResult(trap, task, _value(naive), warnings, _quotation(trap, naive), _checked_answer(toolbox, task))
 
 
-def lesson(server: Server, cast: Cast, company: Company) -> Lesson:
+def lesson(server: Server, users: DemoUsers, company: Company) -> Lesson:
     task, statement = company.tasks_of(WINTER_RANGE)[0], WINTER_RANGE.statement
-    with server.client(cast.teacher) as teacher, server.client(cast.colleague) as colleague:
+    with server.client(users.teacher) as teacher, server.client(users.colleague) as colleague:
         toolbox = AgentTools(colleague, budget=4)
         untaught = toolbox.call("search", {"intent": task.prompt})
         fact = teach(teacher, statement)

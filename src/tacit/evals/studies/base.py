@@ -3,20 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from tacit.evals.runner import Exam, Runner
+from tacit.evals.runner import AttemptRunner, TaskSet
 from tacit.evals.sites import Sites
 
 
 class Study(ABC):
-    """`exams` are in the order of the report. The harness may take tasks out of them before `conduct`.
+    """`task_sets` are in the order of the report. The harness may take tasks out of them before `conduct`.
 
     A threshold applies to the `headline` conditions, and each of `comparisons` gets a paired difference.
     """
 
-    exams: list[Exam]
+    task_sets: list[TaskSet]
     headline: Sequence[str]
     comparisons: Sequence[tuple[str, str]]
 
     @abstractmethod
-    def conduct(self, proctor: Runner, sites: Sites) -> None:
+    def conduct(self, runner: AttemptRunner, sites: Sites) -> None:
         """Set the world up, and make each attempt that is still pending."""

@@ -1,9 +1,9 @@
-"""From bare tables to a taught layer, one fact at a time, with strangers retaking the traps after each."""
+"""Teaches one fact at a time on bare tables, and has new users try the traps again after each."""
 
 import itertools
 
 from tacit.evals.plan import Plan
-from tacit.evals.runner import Exam, Runner
+from tacit.evals.runner import AttemptRunner, TaskSet
 from tacit.evals.servers import Server, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
@@ -18,29 +18,29 @@ class ColdStart(Study):
         self._company = generate_company(plan.seed)
         tasks = [task for task in self._company.tasks if task.suite == "traps"]
         steps = ["empty", *(f"+ {trap.name.replace('_', ' ')}" for trap in TRAPS)]
-        self.exams = [Exam(name, list(tasks)) for name in (*steps, "never promoted")]
+        self.task_sets = [TaskSet(name, list(tasks)) for name in (*steps, "never promoted")]
         self.headline = steps[-1:]
         self.comparisons = [*itertools.pairwise(steps), (steps[0], steps[-1]), (steps[0], "never promoted")]
 
-    def conduct(self, proctor: Runner, sites: Sites) -> None:
+    def conduct(self, runner: AttemptRunner, sites: Sites) -> None:
         data = self._company.write(sites.folder()).data
         teacher = User("teacher")
-        empty, *steps, unpromoted = self.exams
-        if pending := proctor.pending(empty, *steps):
+        empty, *steps, unpromoted = self.task_sets
+        if pending := runner.pending(empty, *steps):
             with sites.scratch(data, teacher).serving(strangers=len(pending)) as server:
-                proctor.sit(server, empty)
-                for trap, exam in zip(TRAPS, steps, strict=True):
+                runner.run_attempts(server, empty)
+                for trap, task_set in zip(TRAPS, steps, strict=True):
                     fact = _teach(server, teacher, trap)
                     if trap.layer == "page":
                         promote_to_page(server.admin, fact, trap.title, trap.statement)
                     else:
                         promote_to_table(server.admin, fact, trap.table, trap.statement)
-                    proctor.sit(server, exam)
-        if pending := proctor.pending(unpromoted):
+                    runner.run_attempts(server, task_set)
+        if pending := runner.pending(unpromoted):
             with sites.scratch(data, teacher).serving(strangers=len(pending)) as server:
                 for trap in TRAPS:
                     _teach(server, teacher, trap)
-                proctor.sit(server, unpromoted)
+                runner.run_attempts(server, unpromoted)
 
 
 def _teach(server: Server, teacher: User, trap: Trap) -> str:

@@ -4,7 +4,7 @@ import itertools
 
 from tacit.errors import InvalidArguments
 from tacit.evals.plan import WIKI_SIZES, Plan
-from tacit.evals.runner import Exam, Runner
+from tacit.evals.runner import AttemptRunner, TaskSet
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
 from tacit.evals.tasks import Task
@@ -28,29 +28,29 @@ class GraphStudy(Study):
             raise InvalidArguments(f"--sizes must be from {PROCEDURE_PAGES} to {MOST_PAGES:,} pages.")
         tasks = generate_wiki(PROCEDURE_PAGES, plan.seed, linked=True).tasks
         self._exams = {
-            cell: Exam(_name(*cell), list(tasks))
+            cell: TaskSet(_name(*cell), list(tasks))
             if cell[2]
-            else Exam(_name(*cell), [_with_a_start(task) for task in tasks], hidden_tools=("search",))
+            else TaskSet(_name(*cell), [_with_a_start(task) for task in tasks], hidden_tools=("search",))
             for cell in itertools.product(self._sizes, (False, True), (False, True))
         }
-        self.exams = list(self._exams.values())
+        self.task_sets = list(self._exams.values())
         self.headline = [_name(size, True, True) for size in self._sizes]
         self.comparisons = [
             (_name(size, False, search), _name(size, True, search)) for size in self._sizes for search in (False, True)
         ]
 
-    def conduct(self, proctor: Runner, sites: Sites) -> None:
+    def conduct(self, runner: AttemptRunner, sites: Sites) -> None:
         for linked in (True, False):
-            exams = {size: [self._exams[size, linked, search] for search in (False, True)] for size in self._sizes}
-            sizes = [size for size in self._sizes if proctor.pending(*exams[size])]
+            task_sets = {size: [self._exams[size, linked, search] for search in (False, True)] for size in self._sizes}
+            sizes = [size for size in self._sizes if runner.pending(*task_sets[size])]
             if not sizes:
                 continue
             pages = generate_wiki(sizes[-1], self._seed, linked=linked).pages
             site = sites.scratch(None)
-            with site.serving(strangers=sum(len(proctor.pending(*exams[size])) for size in sizes)) as server:
+            with site.serving(strangers=sum(len(runner.pending(*task_sets[size])) for size in sizes)) as server:
                 for loaded, size in itertools.pairwise([0, *sizes]):
                     folder = sites.folder()
                     write_pages(pages[loaded:size], folder)
                     site.run("import", "pages", folder)
-                    for exam in exams[size]:
-                        proctor.sit(server, exam)
+                    for task_set in task_sets[size]:
+                        runner.run_attempts(server, task_set)

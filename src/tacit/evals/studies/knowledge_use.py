@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tacit.evals.plan import Plan
-from tacit.evals.runner import Exam, Runner, Seat
+from tacit.evals.runner import AttemptRunner, AttemptSetup, TaskSet
 from tacit.evals.servers import Server, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
@@ -46,7 +46,7 @@ class _Case:
         cost, name = len(self.depot.cursors), self.depot.name
         common: dict[str, Any] = {
             "id": f"{self.kind.replace(' ', '-')}-{cost}",
-            "suite": f"{cost} call{'s' * (cost > 1)} to check",
+            "suite": f"{cost} call{'s' if cost > 1 else ''} to check",
             "naive_calls": [Step(tool="api_invoke_endpoint", args=self.depot.ledger_call())],
         }
         if self.kind == CONVENTION:
@@ -89,8 +89,8 @@ class KnowledgeUse(Study):
     def __init__(self, plan: Plan) -> None:
         self._seed = plan.seed
         cases = self._cases()
-        self.exams = [
-            Exam(name, [case.task(with_note=name == kind) for case in cases if case.kind == kind])
+        self.task_sets = [
+            TaskSet(name, [case.task(with_note=name == kind) for case in cases if case.kind == kind])
             for kind in KINDS
             for name in (_control(kind), kind)
         ]
@@ -102,29 +102,29 @@ class KnowledgeUse(Study):
         depots = generate_depots([cost for _, cost in cells], self._seed)
         return [_case(kind, depot) for (kind, _), depot in zip(cells, depots, strict=True)]
 
-    def conduct(self, proctor: Runner, sites: Sites) -> None:
-        for exams, with_notes in ((self.exams[::2], False), (self.exams[1::2], True)):
-            if proctor.pending(*exams):
-                self._conduct(proctor, sites, exams, with_notes=with_notes)
+    def conduct(self, runner: AttemptRunner, sites: Sites) -> None:
+        for task_sets, with_notes in ((self.task_sets[::2], False), (self.task_sets[1::2], True)):
+            if runner.pending(*task_sets):
+                self._conduct(runner, sites, task_sets, with_notes=with_notes)
 
-    def _conduct(self, proctor: Runner, sites: Sites, exams: list[Exam], *, with_notes: bool) -> None:
+    def _conduct(self, runner: AttemptRunner, sites: Sites, task_sets: list[TaskSet], *, with_notes: bool) -> None:
         cases = self._cases()
         api = StockApi([case.depot for case in cases])
         depots = {case.task(with_note=with_notes).id: case.depot for case in cases}
-        asked = {task.id for exam in exams for task in exam.tasks}
+        asked = {task.id for task_set in task_sets for task in task_set.tasks}
         author = User("author")
         site = sites.scratch(None, author)
         description = site.folder / "openapi.json"
         description.write_text(json.dumps(openapi()), encoding="utf-8")
 
-        def seat(task: Task) -> Seat:
+        def setup(task: Task) -> AttemptSetup:
             depot, start = depots[task.id], len(api.access_log)
             last_page = depot.name, len(depot.cursors) - 1
-            return Seat(observe=lambda: {"Read the balance from the API": last_page in api.access_log[start:]})
+            return AttemptSetup(observe=lambda: {"Read the balance from the API": last_page in api.access_log[start:]})
 
         with api.serving() as base_url:
             site.run("import", "api", CONNECTION, description, "--base-url", base_url)
-            with site.serving(strangers=len(proctor.pending(*exams))) as server:
+            with site.serving(strangers=len(runner.pending(*task_sets))) as server:
                 if with_notes:
                     _plant(server, author, [case for case in cases if case.task(with_note=True).id in asked])
                 for case in cases:
@@ -132,8 +132,8 @@ class KnowledgeUse(Study):
                         case.depot.movements.append(case.balance - case.depot.balance)
                 if with_notes:
                     site.run("check")
-                for exam in exams:
-                    proctor.sit(server, exam, seat)
+                for task_set in task_sets:
+                    runner.run_attempts(server, task_set, setup)
 
 
 def _plant(server: Server, author: User, cases: list[_Case]) -> None:

@@ -1,11 +1,11 @@
-"""A term's life: taught, recalled, restated, corrected, kept private, and at last given to a colleague."""
+"""The lifecycle of a term: taught, recalled, restated, corrected, kept private, then promoted for a colleague."""
 
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from tacit.evals.plan import Plan
-from tacit.evals.runner import Exam, Runner, Seat
+from tacit.evals.runner import AttemptRunner, AttemptSetup, TaskSet
 from tacit.evals.servers import Server, User
 from tacit.evals.sites import Sites
 from tacit.evals.studies.base import Study
@@ -51,8 +51,8 @@ def _script(term: Term) -> dict[str, Task]:
 
 
 @dataclass(frozen=True)
-class _Pupil:
-    """One term's passage through the stages, on one server."""
+class _TermRun:
+    """Takes one term through the stages, on one server."""
 
     server: Server
     teacher: User
@@ -77,17 +77,17 @@ class _Pupil:
         urns = [urn for record in self.live_records() for urn in record["entity_urns"]]
         return {"Filed under the right table": dataset_urn(self.term.table) in urns}
 
-    def seat(self, stage: str) -> Seat:
+    def setup(self, stage: str) -> AttemptSetup:
         first, corrected = partial(self.fault, self.term.first), partial(self.fault, self.term.corrected)
         seats = {
-            "capture": Seat(self.teacher, judge=first, observe=self.filing),
-            "surfacing": Seat(self.teacher, hidden_tools=("search", "fetch", "memory_manage")),
-            "duplicates": Seat(self.teacher, judge=first),
-            "update": Seat(self.teacher, judge=corrected),
-            "privacy": Seat(),
-            "transfer": Seat(),
+            "capture": AttemptSetup(self.teacher, judge=first, observe=self.filing),
+            "surfacing": AttemptSetup(self.teacher, hidden_tools=("search", "fetch", "memory_manage")),
+            "duplicates": AttemptSetup(self.teacher, judge=first),
+            "update": AttemptSetup(self.teacher, judge=corrected),
+            "privacy": AttemptSetup(),
+            "transfer": AttemptSetup(),
         }
-        return seats.get(stage, Seat(self.teacher))
+        return seats.get(stage, AttemptSetup(self.teacher))
 
     def promote(self) -> None:
         """The reviewer applies the newest record, as the agent wrote it. If it saved none, the transfer fails."""
@@ -103,15 +103,15 @@ class Lifecycle(Study):
         self._company = generate_company(plan.seed)
         self._terms = {term.first.task.id: term for term in generate_terms(self._company.rows, plan.seed)}
         scripts = [_script(term) for term in self._terms.values()]
-        self.exams = [Exam(stage, [script[stage] for script in scripts]) for stage in STAGES]
-        self.exams.append(Exam("abstention", list(untaught_tasks())))
-        self.headline = [exam.condition for exam in self.exams]
+        self.task_sets = [TaskSet(stage, [script[stage] for script in scripts]) for stage in STAGES]
+        self.task_sets.append(TaskSet("abstention", list(untaught_tasks())))
+        self.headline = [task_set.condition for task_set in self.task_sets]
         self.comparisons = []
 
-    def conduct(self, proctor: Runner, sites: Sites) -> None:
+    def conduct(self, runner: AttemptRunner, sites: Sites) -> None:
         files = self._company.write(sites.folder())
-        *stages, abstention = self.exams
-        pending = proctor.pending(*self.exams)
+        *stages, abstention = self.task_sets
+        pending = runner.pending(*self.task_sets)
         for repeat in sorted({repeat for _, repeat in pending}):
             # What an agent stored went with its scratch home, so a term left unfinished starts again.
             unfinished = {task.id for task, number in pending if number == repeat}
@@ -121,13 +121,15 @@ class Lifecycle(Study):
             site.run("import", "catalog", files.catalog)
             site.run("import", "pages", files.pages)
             with site.serving(strangers=3 * len(unfinished)) as server:
-                for exam in stages:
+                for task_set in stages:
                     server.settle()
-                    for task in (task for task in exam.tasks if task.id in unfinished):
-                        pupil = _Pupil(server, teacher, self._terms[task.id])
-                        if exam.condition == "transfer":
-                            pupil.promote()
-                        if proctor.attempt(server, exam.condition, task, repeat, pupil.seat(exam.condition)).lost:
+                    for task in (task for task in task_set.tasks if task.id in unfinished):
+                        term_run = _TermRun(server, teacher, self._terms[task.id])
+                        if task_set.condition == "transfer":
+                            term_run.promote()
+                        if runner.attempt(
+                            server, task_set.condition, task, repeat, term_run.setup(task_set.condition)
+                        ).lost:
                             unfinished.remove(task.id)
                 for task in (task for task in abstention.tasks if task.id in unfinished):
-                    proctor.attempt(server, abstention.condition, task, repeat, Seat())
+                    runner.attempt(server, abstention.condition, task, repeat, AttemptSetup())

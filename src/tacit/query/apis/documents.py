@@ -83,7 +83,8 @@ def _line(name: str, schema: Schema) -> str:
 
 
 def _shown(operation: Operation, reply: dict[str, Schema]) -> str:
-    lines = [f"{operation.method} {operation.path}{' (deprecated)' * operation.deprecated}: {operation.summary}"]
+    deprecated = " (deprecated)" if operation.deprecated else ""
+    lines = [f"{operation.method} {operation.path}{deprecated}: {operation.summary}"]
     for location, argument in (
         ("path", "path_params"),
         ("query", "query_params"),
@@ -115,11 +116,11 @@ def _argument(name: str, required: bool, schema: Schema, description: str) -> st
     kind = _some([str(choice) for choice in choices], "|", 8) or schema.get("format") or type_name(schema)
     note = " ".join(description.split())
     note = clip(note, 90)
-    return f"{name}{'*' * required} {kind}".strip() + (f" ({note})" if note else "")
+    return f"{name}{'*' if required else ''} {kind}".strip() + (f" ({note})" if note else "")
 
 
 def _some(items: list[str], separator: str, most: int = _MAX_SHOWN_FIELDS) -> str:
-    return separator.join(items[:most] + [f"+{len(items) - most} more"] * (len(items) > most))
+    return separator.join([*items[:most], f"+{len(items) - most} more"] if len(items) > most else items)
 
 
 class _Lookups:

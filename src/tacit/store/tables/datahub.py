@@ -1,4 +1,4 @@
-"""What is on its way to DataHub, and what we have changed there."""
+"""The queue of writes to DataHub, and the patches already applied there."""
 
 import sqlalchemy as sa
 

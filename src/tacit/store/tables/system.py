@@ -1,4 +1,4 @@
-"""Tables of the store's own machinery."""
+"""Jobs, cache counters and small named values."""
 
 import sqlalchemy as sa
 
