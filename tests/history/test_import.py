@@ -12,9 +12,13 @@ ONE = "SELECT channel, count(*)\nFROM ferry.sales.tickets WHERE channel <> 'a;b'
 TWO = "SELECT sum(fare) AS café FROM tickets"
 
 
-def event(sql, state="FINISHED"):
+def event(sql, state="FINISHED", **more):
     context = {"user": "ines", "catalog": "ferry", "schema": "sales"}
-    return {"metadata": {"query": sql, "queryState": state}, "context": context, "createTime": "2031-05-01T10:00:00Z"}
+    return {
+        "metadata": {"query": sql, "queryState": state, **more},
+        "context": context,
+        "createTime": "2031-05-01T10:00:00Z",
+    }
 
 
 def manifest(*nodes):
@@ -33,7 +37,9 @@ FILES = {
     "list.json": json.dumps([{"query": ONE}, {"sql": TWO}], indent=1),
     "log.csv": f'user,query\na,"{ONE}"\n\nb,{TWO}\n',
     "titled.csv": f'Exported queries\n\nQUERY_TEXT;User Name\n"{ONE}";a\n{TWO};b\n',
-    "events.log": lines(event(ONE, "QUEUED"), event(ONE), {"eventPayload": event(TWO)})
+    "events.log": lines(
+        event(ONE, "QUEUED"), event(ONE, preparedQuery=None), {"eventPayload": event("EXECUTE s", preparedQuery=TWO)}
+    )
     + "2031-05-01 INFO "
     + lines(event("SELECT max(fare) FROM tickets", "FAILED")),
     "manifest.json": manifest(

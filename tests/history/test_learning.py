@@ -78,6 +78,7 @@ NOT_STRONG = {
     "half of the queries": [*varied("channel <> 'drill'"), *varied("1 = 1")],
     "a parameter": [(sql, "ines") for value in ("web", "pier") for sql in varied(f"channel = '{value}'")],
     "two that ask for the same rows": varied("channel = 'web'")[:2],
+    "the rows that one author always asks for": [(sql, "ines") for sql in varied("channel = 'web'")],
     "a period": varied("sailed_on >= DATE '2031-05-02'", "sailings"),
     "one side of an OR": varied("channel <> 'drill' OR fare > 5"),
     "an anti-join": varied("s.sailing_id IS NULL", "tickets LEFT JOIN sailings s ON true"),
@@ -106,6 +107,11 @@ def test_an_example_has_full_names_and_no_comment_and_breaks_no_habit(server):
     import_log(server, [*careful, "SELECT sum(fare) AS takings FROM tickets"])
     shown = examples(server, "tickets takings")
     assert len(shown) == 3 and f"SELECT count(*) FROM {NAME} WHERE channel <> 'drill'" in shown
+
+
+def test_an_example_does_not_name_its_author(server):
+    import_log(server, [("SELECT fare FROM tickets WHERE channel = 'Ines'", "ines")])
+    assert examples(server, "tickets") == [f"SELECT fare FROM {NAME} WHERE channel = ?"]
 
 
 def test_nothing_tells_of_a_barred_table(server):

@@ -24,7 +24,7 @@ SUFFIXES = (".sql", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".log")
 
 _FORMATS = "Give .sql files, JSON Lines or CSV with a `query` field, Trino's event log, or dbt's manifest.json."
 _FIELDS = {
-    "sql": ("query", "sql", "querytext", "sqltext", "statement"),
+    "sql": ("preparedquery", "query", "sql", "querytext", "sqltext", "statement"),
     "user": ("user", "username", "author"),
     "time": ("time", "timestamp", "createtime", "created", "starttime"),
     "catalog": ("catalog",),
@@ -197,7 +197,7 @@ def _entry(place: str, item: object) -> LoggedQuery:
         item = (context if isinstance(context, dict) else {}) | metadata | {"time": item.get("createTime")}
         # A query is also logged when it is created, before anyone knows whether it will succeed.
         item["queryState"] = "FINISHED" if item.get("queryState", "FINISHED") == "FINISHED" else "FAILED"
-    given = {squash(name): value for name, value in item.items() if isinstance(value, str | int | float)}
+    given = {squash(name): value for name, value in item.items() if value and isinstance(value, str | int | float)}
     sql, user, time, catalog, schema, state = (
         next((str(given[name]).strip() for name in names if name in given), "") for names in _FIELDS.values()
     )

@@ -19,6 +19,7 @@ _STRONG_SHARE = Fraction(2, 3)
 _STRONG_COUNT = 3
 _MAX_CANDIDATES = 40
 _MAX_HABITS = 12
+_UNKNOWN_AUTHOR = digest_of("")
 _FILTERS = (TraitKind.EXCLUDES, TraitKind.ONLY, TraitKind.IS_NULL, TraitKind.CONDITION)
 _HABITUAL = (*_FILTERS, TraitKind.SCALES, TraitKind.NULLS_OUT, TraitKind.JOINS, TraitKind.LATEST, TraitKind.ONE_DATE)
 _SETTLED_BY: dict[str, tuple[Kind, ...]] = {
@@ -186,10 +187,12 @@ def _habit(trait: Trait, alike: dict[frozenset[Trait], list[TableRead]]) -> Iter
     # Queries about the column say nothing either way, but where they are the rule there is no habit.
     if independent(stating) < 2 or followed <= broken or 3 * followed < independent(those(lambda _: True)):
         return
+    authors = {read.author for read in following}
     if trait.kind in _SELECTIONS:
-        is_enough = len({read.query_id for read in following}) >= _STRONG_COUNT
+        is_personal = len(authors) == 1 and _UNKNOWN_AUTHOR not in authors
+        is_enough = len({read.query_id for read in following}) >= _STRONG_COUNT and not is_personal
     else:
-        is_enough = followed >= _STRONG_COUNT or (not broken and len({read.author for read in following}) > 1)
+        is_enough = followed >= _STRONG_COUNT or (not broken and len(authors) > 1)
     if trait.kind == TraitKind.ONE_DATE:
         # Asking about one day is common on any table. Asking for the last one that there is, is not.
         is_enough &= independent(those(lambda traits: Trait(TraitKind.LAST_DATE, trait.column) in traits)) > 1

@@ -60,14 +60,14 @@ class History:
 
     def habits(self, caller: Caller, tables: Iterable[Table]) -> list[Habit]:
         """Of tables that the catalog has given this caller: for each, the best supported first."""
-        known = self._summaries.get()
-        return [
-            shown
-            for table in tables
-            if table.urn in known
-            for habit in known[table.urn][1]
-            if (shown := self._shown(caller, table, habit))
-        ]
+        known, found = self._summaries.get(), []
+        for table in tables:
+            habits = known[table.urn][1] if table.urn in known else []
+            with_values = [habit for habit in habits if habit.trait.kind not in _WITHOUT_VALUES]
+            private = self._catalog.private_columns(caller, table) if with_values else ()
+            habits = [habit for habit in habits if habit.column not in private or habit not in with_values]
+            found += [shown for habit in habits if (shown := self._shown(caller, table, habit))]
+        return found
 
     def all_habits(self, caller: Caller) -> list[Habit]:
         """Of every table that the caller may see, the most read table first."""
@@ -106,8 +106,6 @@ class History:
         kind, column, detail = habit.trait
         needed = (column, *detail) if kind == TraitKind.LATEST else (column,)
         if not all(map(table.column, needed)):
-            return None
-        if kind not in _WITHOUT_VALUES and column in self._catalog.private_columns(caller, table):
             return None
         habit = replace(habit, urn=table.urn, table=table.name)
         if kind != TraitKind.JOINS:

@@ -1,5 +1,6 @@
 """Imports files of past queries."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from tacit.history.files import LoggedQuery, query_files, read_queries, split_st
 from tacit.history.reading import QueryReading, TableResolver, is_catalogued
 from tacit.history.records import HistoryRecords, Run
 from tacit.sql.parser import TooComplex
+from tacit.sql.quoting import literal
 from tacit.sql.statement import MAX_SQL_CHARS, Effect, Statement, parse
 from tacit.sql.tokens import tokenize
 from tacit.store.rows import batches
@@ -139,6 +141,8 @@ class _RunReader:
         self._count(outcome, query)
 
     def _read(self, query: LoggedQuery, sql: str, spelling: str) -> tuple[Outcome, Run | None]:
+        if query.user:
+            sql = re.sub(re.escape(literal(query.user)), "?", sql, flags=re.IGNORECASE)
         try:
             statement = _query_in(sql, _dialect(self.origin.dialect or query.dialect))
             if statement is None:
