@@ -8,7 +8,7 @@ import pytest
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.keys import words_of
 from tacit.catalog.model.overlay import OverlayChange
-from tacit.catalog.read.entities import fold
+from tacit.catalog.read.entities import stored_name
 from tacit.datahub.patch import AppliedPatch, DesiredValue, PatchStep
 from tacit.pages.markdown import slugify
 from tacit.review.changes import Change
@@ -97,7 +97,7 @@ TEXT_FORMS = [
 def test_a_text_keeps_its_stored_forms(forms):
     text = forms[0]
     index_words, key_words = " ".join(all_words(text)), " ".join(map(singular, words_of(text)))
-    made = (term_key(text), fingerprint(text), slugify(text), index_words, name_key(text), fold(text), key_words)
+    made = (term_key(text), fingerprint(text), slugify(text), index_words, name_key(text), stored_name(text), key_words)
     assert made == forms[1:]
 
 

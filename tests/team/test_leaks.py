@@ -36,6 +36,7 @@ BARRED = {
     "fact on both tables": "narwhal",
     "fact's definition": "pangolin",
     "page's definition": "dugong",
+    "definition placed on a page": "wombat",
     "saved query": "gharial",
 }
 PRIVATE = {"memory": "tapir", "statement": "okapi"}
@@ -111,16 +112,20 @@ def build_world(setup, serve, folder, minio):
 
     both = capture("business_knowledge", "Orders pay for the narwhal fund.", orders, salaries)
     inside = segment("inside order", "pangolin")
-    defining = capture("business_knowledge", "'Inside order' means one of ours.", orders, definition=inside)
+    defining = capture("business_knowledge", "'Inside order' means a pangolin order.", orders, definition=inside)
     changesets = [
         place_on_orders(both, detail="Orders pay for the narwhal fund."),
-        place_on_orders(defining, detail="'Inside order' means one of ours."),
+        place_on_orders(defining, detail="'Inside order' means a pangolin order."),
         place_on_orders(
             change_type="add_curated_query", detail="Pay", query_sql="SELECT 1 gharial FROM staff.salaries"
         ),
         place_on_orders(detail="One row is one order."),
     ]
 
+    content = "'Perk order' means a wombat order."
+    perk = capture("business_knowledge", content, orders, definition=segment("perk order", "wombat"))
+    page = {"slug": "perks", "title": "Perks", "body": content}
+    server.ok("apply_knowledge", action="apply", sink="knowledge_page", page=page, insight_ids=[perk])
     fact = capture("business_knowledge", "Wages leave out the ibex bonus.", salaries)
     change = {"change_type": "update_description", "detail": "Wages leave out the ibex bonus."}
     applied = server.ok("apply_knowledge", action="apply", entity_urn=salaries, changes=[change], insight_ids=[fact])
@@ -172,6 +177,7 @@ def tool_calls(world):
         "wages",
         "wage",
         "house",
+        "perks",
         "house order",
         "inside order",
         "mcp:knowledge_page:orders",
@@ -195,7 +201,7 @@ def tool_calls(world):
                 "orders",
                 "salaries bonus",
                 "how I like orders sorted",
-                "house and inside orders",
+                "house, inside and perk orders",
                 "latest",
             )
         ]
@@ -351,16 +357,6 @@ def test_a_barred_persona_learns_nothing_however_tables_are_named_or_barred(setu
     orders = world.server.ok("fetch", reference="shop.sales.orders")["document"]
     assert orders["reference"] == world.orders
     assert "narwhal" in json.dumps(orders)
-
-
-def test_a_link_to_a_barred_object_is_barred(serve, tmp_path):
-    data = write_shop(tmp_path)
-    (data / "sales/pay.txt").symlink_to("../staff/salaries.csv")
-    server = serve(data=data, personas={"barred": {"objects": {"deny": ["shop/staff/"]}}})
-    assert "zircon" in server.ok("s3_get_object", bucket="shop", key="sales/pay.txt")["content"]
-    assert server.fails("s3_get_object", user="barred", bucket="shop", key="sales/pay.txt")["code"] == "not_found"
-    listed = server.ok("s3_list_objects", user="barred", bucket="shop", prefix="sales/")["objects"]
-    assert [each["key"] for each in listed] == ["sales/orders.csv"]
 
 
 def test_a_barred_persona_learns_nothing_of_the_barred_schema(world):

@@ -55,6 +55,7 @@ def can_join(one: Column, other: Column) -> bool:
 
 @lru_cache(maxsize=8192)
 def words_of(identifier: str) -> tuple[str, ...]:
+    """Stored key names are made of these, so they can't change. Elsewhere, use `identifier_words`."""
     return tuple(word.lower() for word in _WORD.findall(identifier))
 
 

@@ -61,7 +61,7 @@ class Entities:
         return found
 
     def named(self, caller: Caller, snapshot: Snapshot, kind: str, name: str) -> list[Entity]:
-        folded = fold(name)
+        folded = stored_name(name)
         matching = (
             sa.select(entries.c.urn)
             .join(words, words.c.entry_id == entries.c.id)
@@ -108,14 +108,14 @@ def text_of(entity: Entity) -> str:
     return "\n".join([entity.description, *entity.properties.values()])
 
 
-def fold(name: str) -> str:
-    """`Key Account`, `key_account` and `KeyAccount` are one name."""
+def stored_name(name: str) -> str:
+    """`Key Account`, `key_account` and `KeyAccount` are one name. The store keeps this form, so it can't change."""
     return "".join(filter(str.isalnum, name.lower()))
 
 
 def names_of(urn: str, *names: str) -> set[str]:
     identifier = default_name(urn)
-    return {fold(name) for name in (*names, identifier, identifier.rpartition(".")[2])} - {""}
+    return {stored_name(name) for name in (*names, identifier, identifier.rpartition(".")[2])} - {""}
 
 
 def _entity(urn: str, facet: Facet, labels: LabelLoader, carriers: list[str], barred: Collection[str]) -> Entity:

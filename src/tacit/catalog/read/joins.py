@@ -47,7 +47,7 @@ class _Edge(NamedTuple):
 
 
 def joins_of(snapshot: Snapshot, urns: Collection[str]) -> list[Join]:
-    """For every caller alike: the caller's bars are applied afterwards."""
+    """Ignores permissions: the caller filters out barred tables."""
     known = snapshot.memo.each("joins", urns, lambda db, missing: _read(db, snapshot, missing))
     return sorted(
         {join for joins in known.values() for join in joins},
@@ -125,7 +125,7 @@ def _owners(snapshot: Snapshot, catalog: str, names: Collection[str]) -> dict[st
 
 
 def _chosen(owners: list[_Owner], schema: str | None, above: Ownership = Ownership.HELD) -> list[_Owner]:
-    """The likeliest owners in a schema; failing those, the catalog's one certain owner. A wide tie is no answer."""
+    """The likeliest owners in a schema; failing those, the catalog's one certain owner. None if many tie."""
     near = [owner for owner in owners if owner.schema == schema and owner.ownership > above]
     certain = [owner for owner in near or owners if owner.ownership == Ownership.CERTAIN]
     if near and certain:
