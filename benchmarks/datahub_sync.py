@@ -36,8 +36,8 @@ class GeneratedHub(StandIn):
         super().__init__()
         self._tables = tables
 
-    def listed(self, types, rules):
-        return [table_urn(number) for number in range(self._tables)] if "DATASET" in types else []
+    def listed(self, types, groups):
+        return [table_urn(number) for number in range(self._tables)] if "dataPlatform:trino" in str(groups) else []
 
     def aspects_of(self, urn, lag=0):
         number = int(urn.split(",")[1].rpartition(".t")[2])

@@ -15,6 +15,7 @@ from tests.support.server import merged
 from tests.support.services import wait_until
 
 STAMP = models.AuditStampClass(1_700_000_000_000, "urn:li:corpuser:datahub")
+REQUIRED = ("auditStamp", "actor")
 
 
 def schema(fields, **more):
@@ -71,10 +72,13 @@ class World:
         return urn
 
     def aspects(self, urn):
-        """What DataHub holds, leaving out what it makes by itself."""
+        """What DataHub holds, leaving out what it makes by itself and aspects that say nothing."""
         found = self.graph.get_entity_raw(urn)["aspects"]
         own = ("browsePathsV2", "browsePaths", "dataPlatformInstance", "incidentsSummary")
-        return {name: aspect["value"] for name, aspect in found.items() if not name.endswith("Key") and name not in own}
+        values = {
+            name: aspect["value"] for name, aspect in found.items() if not name.endswith("Key") and name not in own
+        }
+        return {name: value for name, value in values.items() if any(v for k, v in value.items() if k not in REQUIRED)}
 
     def sync(self):
         if self.hub is None:

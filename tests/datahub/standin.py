@@ -29,6 +29,7 @@ class StandIn:
     - `lag` is for how many seconds a read still shows what a write replaced.
     - `largest_page` clamps a search, and `index_is_empty` is a search index that is being rebuilt.
     - `unknown_types` maps the entity types that this server lacks to the kind of error that they get.
+    - `unreadable` holds URNs that the token's user may not read. That user is an editor, who may delete nothing.
     - `checks_versions` off is a server that ignores conditional writes.
     """
 
@@ -38,6 +39,7 @@ class StandIn:
         self.largest_page = 1000
         self.index_is_empty = False
         self.unknown_types = {}
+        self.unreadable = set()
         self.checks_versions = True
         self.writes = []
         self.requests = []
@@ -80,9 +82,9 @@ class StandIn:
                 found[name] = (shown[-1], str(len(shown)))
         return found
 
-    def listed(self, types, rules):
-        """The URNs that the search index has for these types and filters."""
-        return [urn for urn in sorted(self._history) if _matches(urn, self.aspects_of(urn), types, rules)]
+    def listed(self, types, groups):
+        """The URNs that the search index has for these types, that pass all the rules of any group."""
+        return [urn for urn in sorted(self._history) if _matches(urn, self.aspects_of(urn), types, groups)]
 
     def answer(self, method, path, query, body):
         with self._lock:
@@ -97,11 +99,12 @@ class StandIn:
                     return self._entity(unquote(urn))
                 case "POST", ["openapi", "v3", "entity", _, "batchGet"]:
                     return self._batch(body, with_versions=query.get("systemMetadata") == ["true"])
-                case "DELETE", ["openapi", "v3", "entity", _, urn, *names]:
-                    for name in names or self.aspects_of(unquote(urn)):
-                        self.store(unquote(urn), name, None)
-                        self.writes.append((unquote(urn), name))
-                    return {}
+                case "POST", ["openapi", "v3", "entity", "scroll"]:
+                    return self._scroll_openapi(
+                        body["entities"], int(query["count"][0]), query.get("scrollId", [""])[0]
+                    )
+                case "DELETE", _:
+                    raise Refusal(403, "The user is unauthorized to DELETE entities.")
         raise Refusal(404, f"No route for {method} {path}")
 
     def _scroll(self, query, variables):
@@ -111,18 +114,30 @@ class StandIn:
         if fault := fault or self.unknown_types.get(variables["types"][0]):
             error = {"message": "An unknown error occurred.", "extensions": {"type": fault}}
             return {"errors": [error], "data": {"scrollAcrossEntities": None}}
-        if cursor:
-            urns, start = self._cursors[cursor]
-        else:
-            rules = [rule for group in variables.get("orFilters") or () for rule in group["and"]]
-            urns, start = [] if self.index_is_empty else self.listed(variables["types"], rules), 0
-        end = start + (min(variables["batchSize"], self.largest_page) if variables["query"] else 0)
+        urns, following, total = self._page(
+            variables["types"], variables.get("orFilters"), variables["batchSize"], cursor
+        )
+        if urns and variables["types"][0] in ("INCIDENT", "DATA_CONTRACT"):
+            error = {"message": "'entity' was declared as a non null type.", "extensions": {"classification": "Null"}}
+            return {"errors": [error], "data": {"scrollAcrossEntities": None}}
+        results = [{"entity": {"urn": urn}} for urn in urns]
+        return {"data": {"scrollAcrossEntities": {"nextScrollId": following, "total": total, "searchResults": results}}}
+
+    def _scroll_openapi(self, kinds, size, cursor):
+        types = list(map(entity_type_to_graphql, kinds))
+        if types[0] in self.unknown_types:
+            raise Refusal(400, f"Failed to find entity with name {kinds[0]} in EntityRegistry")
+        urns, following, _ = self._page(types, None, size, cursor)
+        return {"entities": [{"urn": urn} for urn in urns]} | ({"scrollId": following} if following else {})
+
+    def _page(self, types, groups, size, cursor):
+        urns, start = (
+            self._cursors[cursor] if cursor else ([] if self.index_is_empty else self.listed(types, groups), 0)
+        )
+        end = start + min(size, self.largest_page)
         following = f"cursor-{time.monotonic_ns()}" if start < end < len(urns) else None
         self._cursors[following] = (urns, end)
-        results = [{"entity": {"urn": urn}} for urn in urns[start:end]]
-        return {
-            "data": {"scrollAcrossEntities": {"nextScrollId": following, "total": len(urns), "searchResults": results}}
-        }
+        return urns[start:end], following, len(urns)
 
     def _entity(self, urn):
         """A well-formed URN of nothing is answered with its key, as if it existed."""
@@ -130,6 +145,8 @@ class StandIn:
         return {"urn": urn, "aspects": {name: {"name": name, "value": value} for name, value in aspects.items()}}
 
     def _batch(self, requests, with_versions):
+        if any(request["urn"] in self.unreadable for request in requests):
+            raise Refusal(403, "The user is unauthorized to READ entities.")
         entities = []
         for request in requests:
             aspects = self.aspects_of(request["urn"], self.lag)
@@ -177,7 +194,7 @@ def _key_aspect(urn):
     return {_key_class(urn).ASPECT_NAME: {}}
 
 
-def _matches(urn, aspects, types, rules):
+def _matches(urn, aspects, types, groups):
     values = {name: value for name, (value, _) in aspects.items()}
     if not values or values.get("status", {}).get("removed") or entity_type_to_graphql(urn.split(":")[2]) not in types:
         return False
@@ -186,7 +203,16 @@ def _matches(urn, aspects, types, rules):
         "source": values.get("queryProperties", {}).get("source"),
         "removed": "false",
     }
-    return all((fields[rule["field"]] in rule["values"]) != rule.get("negated", False) for rule in rules)
+    for assigned in values.get("structuredProperties", {}).get("properties", ()):
+        fields[assigned["propertyUrn"].replace("urn:li:structuredProperty:", "structuredProperties.")] = True
+
+    def passes(rule):
+        found = (
+            rule["field"] in fields if rule.get("condition") == "EXISTS" else fields[rule["field"]] in rule["values"]
+        )
+        return found != rule.get("negated", False)
+
+    return not groups or any(all(map(passes, group["and"])) for group in groups)
 
 
 class _Handler(BaseHTTPRequestHandler):

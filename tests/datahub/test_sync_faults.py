@@ -1,9 +1,13 @@
 import json
+from contextlib import closing
 from itertools import count
 
 import pytest
+import requests
 from datahub.metadata import schema_classes as models
 
+from tacit.config.toolkits import DataHubInstance
+from tacit.connectors.datahub import DataHubClient
 from tacit.errors import Conflict, Unavailable
 from tests.support.services import wait_until
 
@@ -86,7 +90,7 @@ def test_errors_name_the_cause_and_never_the_token(faulty):
 def test_a_kind_that_the_server_lacks_is_named_and_stops_nothing(faulty):
     world = faulty()
     urns = many_tables(world)
-    world.hub.fault = lambda method, path, body: 400 if "INCIDENT" in json.dumps(body) else None
+    world.hub.fault = lambda method, path, body: 400 if "incident" in json.dumps(body).lower() else None
     assert "Left out every incident" in world.server.cli("sync").output
     assert known(world, urns) == set(urns)
 
@@ -137,3 +141,29 @@ def test_a_second_sync_takes_over_from_one_under_way_and_nothing_is_lost(faulty)
         world.server.app.datahub.sync.run(on_progress=start_another)
     assert [done.read["dataset"] for done in passes] == [8]
     assert known(world, urns) == set(urns)
+
+
+def test_an_entity_that_the_token_may_not_read_is_named_and_stops_nothing(faulty):
+    world = faulty()
+    urns = many_tables(world)
+    world.hub.unreadable = {urns[2], urns[7]}
+    assert "Left out 2 dataset that the token may not read" in world.server.cli("sync").output
+    assert known(world, urns) == set(urns) - world.hub.unreadable
+    world.hub.unreadable = set(urns)
+    assert "may read none" in failed_sync(world)
+    assert len(known(world, urns)) == 6
+
+
+def test_every_request_goes_to_the_address_that_the_sdk_makes_of_a_cloud_url(monkeypatch):
+    sent = []
+
+    def record(_, request, **__):
+        sent.append(request.url)
+        raise requests.ConnectionError
+
+    monkeypatch.setattr("requests.adapters.HTTPAdapter.send", record)
+    with closing(DataHubClient(DataHubInstance(url="https://127.0.0.1/firm.acryl.io/api/gms"))) as client:
+        for request in (lambda: client.scroll("tag", [], 1, None), lambda: client.aspects("tag", ["urn:li:tag:a"], [])):
+            with pytest.raises(Unavailable):
+                request()
+    assert [url.startswith("https://127.0.0.1/firm.acryl.io/gms/") for url in sent] == [True, True]

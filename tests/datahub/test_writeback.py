@@ -95,6 +95,20 @@ def test_saved_queries_properties_and_incidents_are_written(world):
     assert world.aspects(incident)["incidentInfo"]["status"]["state"] == "RESOLVED"
 
 
+def test_a_rollback_resolves_an_incident_and_soft_deletes_a_query_without_the_right_to_delete(world):
+    urn = world.table("withdrawn")
+    changes = ("add_curated_query", "", "Tickets sold", "SELECT 1"), ("raise_incident", "Late", "March is missing.")
+    applied = world.apply(urn, *changes)
+    (query,), (incident,) = world.server.ok("datahub_get_queries", urn=urn)["queries"], world.entity(urn)["incidents"]
+
+    assert world.roll_back(applied)["datahub"] == {"state": "landed"}
+    left = world.aspects(query["urn"]) | world.aspects(incident["urn"])
+    assert (left["status"], left["incidentInfo"]["status"]["state"]) == ({"removed": True}, "RESOLVED")
+    assert not any(text in json.dumps(left) for text in ("SELECT", "Tickets sold", "March"))
+    world.sync()
+    assert "incidents" not in world.entity(urn) and not world.server.ok("datahub_get_queries", urn=urn)["queries"]
+
+
 def test_the_ingested_description_stays_visible_and_follows_ingestion(world):
     urn = world.table("ingested")
     applied = world.apply(urn, ("update_description", "", "Sundays are free."))

@@ -32,3 +32,5 @@ def sync(
     console.print(f"Read {read}. {done.changed:,} changed, {done.removed:,} removed.")
     for kind, reason in done.skipped.items():
         errors.print(f"Left out every {kind}. {reason}", style="yellow")
+    for kind, count in done.unreadable.items():
+        errors.print(f"Left out {count:,} {kind} that the token may not read.", style="yellow")

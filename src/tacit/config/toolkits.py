@@ -188,10 +188,6 @@ class DataHubInstance(Instance):
     max_lineage_depth: int = Field(5, ge=1, description="The deepest lineage that a call may ask for.")
     read_only: bool = inert(True)
 
-    @property
-    def gms_url(self) -> str:
-        return self.url.rstrip("/").removesuffix("/api/graphql")
-
 
 class ApiInstance(OAuthClient, Instance):
     base_url: HttpUrl = Field(description="Every request goes to this address or below it.")

@@ -5,11 +5,12 @@ Aspects stay raw JSON from end to end: the SDK's classes would drop the fields t
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import urlencode
 
 import requests
+from datahub.cli.cli_utils import fixup_gms_url
 from datahub.configuration.common import GraphError, OperationalError
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.ingestion.graph.client import DataHubGraph, entity_type_to_graphql
@@ -22,8 +23,10 @@ from tacit.connectors.datahub_model import (
     Aspect,
     DataHubDown,
     DataHubRefused,
+    Forbidden,
     ScrollPage,
     SearchFailed,
+    SearchFilter,
     WriteConflict,
 )
 
@@ -35,7 +38,14 @@ _SCROLL = """query scrollUrns(
     searchFlags: {skipHighlighting: true, skipAggregates: true, skipCache: true}
   }) { nextScrollId total searchResults { entity { urn } } }
 }"""
+# GraphQL's search can't map these types' URNs to entities, and so fails as soon as it finds one.
+_NOT_IN_GRAPHQL = ("incident", "dataContract")
 _JSON = {"Content-Type": "application/json", "Accept": "application/json"}
+
+
+def gms_url(config: DataHubInstance) -> str:
+    """The SDK corrects the addresses of DataHub Cloud, and every request must go where its own do."""
+    return fixup_gms_url(config.url.rstrip("/").removesuffix("/api/graphql"))
 
 
 class DataHubClient:
@@ -44,29 +54,34 @@ class DataHubClient:
     def __init__(self, config: DataHubInstance) -> None:
         self._token = config.token.get_secret_value() if config.token else ""
         self._timeout = config.timeout.total_seconds()
+        self._url = gms_url(config)
         self._graph = DataHubGraph(
             DatahubClientConfig(
-                server=config.gms_url,
+                server=self._url,
                 token=self._token or None,
                 timeout_sec=self._timeout,
                 retry_max_times=0,
                 retry_status_codes=[],
             )
         )
-        self._url = config.gms_url
 
     def close(self) -> None:
         self._graph.close()
 
-    def scroll(
-        self, entity_type: str, filters: Mapping[str, Sequence[str]], size: int, cursor: str | None
-    ) -> ScrollPage:
+    def scroll(self, entity_type: str, any_of: Sequence[SearchFilter], size: int, cursor: str | None) -> ScrollPage:
         """A page of the search index, which leaves out soft-deleted entities and may lag behind."""
-        rules = [{"field": name, "condition": "EQUAL", "values": list(values)} for name, values in filters.items()]
+        if entity_type in _NOT_IN_GRAPHQL:
+            # A server too old for that route may be one whose GraphQL does have the type.
+            with suppress(DataHubRefused):
+                return self._scroll_openapi(entity_type, size, cursor)
+        rules = [
+            {"field": rule.field, "condition": "EQUAL" if rule.values else "EXISTS", "values": list(rule.values)}
+            for rule in any_of
+        ]
         variables = {
             "types": [entity_type_to_graphql(entity_type)],
             "query": "*",
-            "orFilters": [{"and": rules}] if rules else None,
+            "orFilters": [{"and": [rule]} for rule in rules] or None,
             "batchSize": size,
             "scrollId": cursor,
         }
@@ -74,6 +89,25 @@ class DataHubClient:
             found = self._graph.execute_graphql(_SCROLL, variables)["scrollAcrossEntities"]
             urns = [result["entity"]["urn"] for result in found["searchResults"] if result["entity"]]
             return ScrollPage(urns, found["nextScrollId"], found.get("total") or 0)
+
+    def _scroll_openapi(self, entity_type: str, size: int, cursor: str | None) -> ScrollPage:
+        query = urlencode({"count": size, "skipCache": "true"} | ({"scrollId": cursor} if cursor else {}))
+        with self._translated():
+            found = self._send(f"/openapi/v3/entity/scroll?{query}", {"entities": [entity_type]}).json()
+            urns = [entity["urn"] for entity in found.get("entities") or ()]
+            return ScrollPage(urns, found.get("scrollId"), found.get("totalCount") or 0)
+
+    def readable_aspects(
+        self, entity_type: str, urns: Sequence[str], names: Sequence[str]
+    ) -> dict[str, dict[str, Aspect]]:
+        """As `aspects`, less the entities that the token may not read. DataHub refuses a whole batch for one."""
+        try:
+            return self.aspects(entity_type, urns, names)
+        except Forbidden:
+            halves = (urns[: len(urns) // 2], urns[len(urns) // 2 :]) if len(urns) > 1 else ()
+            return {
+                urn: found for half in halves for urn, found in self.readable_aspects(entity_type, half, names).items()
+            }
 
     def aspects(
         self, entity_type: str, urns: Sequence[str], names: Sequence[str], *, versions: bool = False
@@ -83,7 +117,7 @@ class DataHubClient:
         found: dict[str, dict[str, Aspect]] = {urn: {} for urn in urns}
         path = f"/openapi/v3/entity/{entity_type}/batchGet" + ("?systemMetadata=true" if versions else "")
         with self._translated():
-            for entity in self._send("POST", path, request).json() if urns else ():
+            for entity in self._send(path, request).json() if urns else ():
                 given = {name: entity[name] for name in names if entity.get(name) is not None}
                 found[entity["urn"]] = {
                     name: Aspect(dict(reply["value"]), (reply.get("systemMetadata") or {}).get("version"))
@@ -106,19 +140,11 @@ class DataHubClient:
         # The SDK's own emit_mcp would escape a URN that is not ASCII twice, and so write to another entity.
         with self._translated():
             body = {"proposal": pre_json_transform(proposal.to_obj()), "async": "false"}
-            self._send("POST", "/aspects?action=ingestProposal", body)
+            self._send("/aspects?action=ingestProposal", body)
 
-    def delete(self, entity_type: str, urn: str, aspect: str | None = None) -> None:
-        """Deletes one aspect, or the whole entity."""
-        with self._translated():
-            self._send(
-                "DELETE", f"/openapi/v3/entity/{entity_type}/{quote(urn, safe='')}" + f"/{aspect}" * bool(aspect)
-            )
-
-    def _send(self, method: str, path: str, body: object = None) -> requests.Response:
-        data = None if body is None else json.dumps(body)
-        response = self._graph.session.request(
-            method, self._url + path, data=data, headers=_JSON, allow_redirects=False
+    def _send(self, path: str, body: object) -> requests.Response:
+        response = self._graph.session.post(
+            self._url + path, data=json.dumps(body), headers=_JSON, allow_redirects=False
         )
         if not 200 <= response.status_code < 300:
             raise requests.HTTPError(response=response)
@@ -150,7 +176,8 @@ class DataHubClient:
         status, detail = response.status_code, self._safe(_message(response))
         if status in (401, 403):
             hint = "Set a live token whose user may read and edit these entities."
-            return DataHubDown(f"DataHub did not accept the token (HTTP {status}).", hint=hint)
+            failure = Forbidden if status == 403 else DataHubDown
+            return failure(f"DataHub did not accept the token (HTTP {status}).", hint=hint)
         if status in (409, 412) or "Expected version" in response.text:
             return WriteConflict("The aspect was changed in DataHub meanwhile.")
         if status in (408, 429) or status >= 500:

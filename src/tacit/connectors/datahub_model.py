@@ -22,12 +22,24 @@ class ScrollPage:
     total: int
 
 
+@dataclass(frozen=True, slots=True)
+class SearchFilter:
+    """The field has one of these values; with none, any value."""
+
+    field: str
+    values: tuple[str, ...] = ()
+
+
 class DataHubDown(Unavailable):
     """The request may succeed later. `retry_after` is set where it is worth trying again at once."""
 
     def __init__(self, message: str, *, hint: str | None = None, retry_after: float | None = None) -> None:
         super().__init__(message, hint=hint)
         self.retry_after = retry_after
+
+
+class Forbidden(DataHubDown):
+    """The token is live, but its user lacks a privilege."""
 
 
 class SearchFailed(DataHubDown):

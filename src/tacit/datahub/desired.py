@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from tacit.catalog.model.overlay import OverlayChange
@@ -30,18 +31,17 @@ Place = tuple[str, str]
 Resolver = Callable[[str, str], str]
 
 
+@dataclass
 class DesiredState:
-    """`aspects` are the entity's own, as DataHub has them now."""
+    """`aspects` are the entity's own, as DataHub has them now, and `siblings` those of each of its siblings."""
 
-    def __init__(
-        self, urn: str, aspects: Mapping[str, Json], resolve: Resolver, notes: NoteBlocks, stamp: Json
-    ) -> None:
-        self._urn = urn
-        self._aspects = aspects
-        self._resolve = resolve
-        self._notes = notes
-        self._stamp = stamp
-        self._wishes: dict[Place, dict[tuple[Step, ...], DesiredValue]] = defaultdict(dict)
+    urn: str
+    aspects: Mapping[str, Json]
+    siblings: Sequence[Mapping[str, Json]]
+    resolve: Resolver
+    notes: NoteBlocks
+    stamp: Json
+    _wishes: dict[Place, dict[tuple[Step, ...], DesiredValue]] = field(default_factory=lambda: defaultdict(dict))
 
     def of(self, placed: Sequence[OverlayChange]) -> dict[Place, list[DesiredValue]]:
         descriptions: dict[str | None, list[OverlayChange]] = defaultdict(list)
@@ -58,32 +58,34 @@ class DesiredState:
         return {place: list(wishes.values()) for place, wishes in self._wishes.items()}
 
     def _wish(self, aspect: str, path: tuple[Step, ...], value: Any, *, on: str = "", **more: Any) -> None:
-        self._wishes[on or self._urn, aspect][path] = DesiredValue(path=path, value=value, **more)
+        self._wishes[on or self.urn, aspect][path] = DesiredValue(path=path, value=value, **more)
 
     def _describe(self, changes: list[OverlayChange], column: str | None) -> None:
         first = max((index for index, change in enumerate(changes) if change.replace), default=0)
         texts = list(dict.fromkeys(change.value for change in changes[first:] if change.value))
         if not texts:
             return
-        aspect, key = DESCRIPTIONS[kind_of(self._urn)]
+        aspect, key = DESCRIPTIONS[kind_of(self.urn)]
         path: tuple[Step, ...] = (key,)
         if column:
             aspect, path = EDITED_SCHEMA, (_FIELDS, ("fieldPath", column), "description")
         replaces = changes[first].replace
-        lead = "" if replaces else ingested_description(self._aspects, column)
-        self._wish(aspect, path, self._notes.block(texts, replaces=replaces), is_note=True, lead=lead)
+        # Our edited text would hide these.
+        hidden = [ingested_description(self.aspects, column), *(_shown_description(s, column) for s in self.siblings)]
+        lead = "" if replaces else self.notes.remove(next(filter(None, hidden), ""))
+        self._wish(aspect, path, self.notes.block(texts, replaces=replaces), is_note=True, lead=lead)
 
     def _label(self, change: OverlayChange, column: str | None) -> None:
         is_term = change.kind == "glossary_term"
         aspect, items, key = ("glossaryTerms", "terms", "urn") if is_term else ("globalTags", "tags", "tag")
-        urn = self._resolve("glossaryTerm" if is_term else "tag", change.value)
+        urn = self.resolve("glossaryTerm" if is_term else "tag", change.value)
         path: tuple[Step, ...] = (items, (key, urn))
         if column:
             aspect, path = EDITED_SCHEMA, (_FIELDS, ("fieldPath", column), aspect, *path)
         self._wish(aspect, path, None if change.kind == "remove_tag" else {key: urn})
 
     def _other(self, change: OverlayChange) -> None:
-        kind, stamp = kind_of(self._urn), self._stamp
+        kind, stamp = kind_of(self.urn), self.stamp
         match change.kind:
             case "link":
                 link = {"url": change.value, "description": change.name}
@@ -101,7 +103,7 @@ class DesiredState:
                     aspect, ("customProperties", change.name), change.value if change.kind == "property" else None
                 )
             case "structured_property" | "remove_structured_property":
-                urn = self._resolve("structuredProperty", change.name)
+                urn = self.resolve("structuredProperty", change.name)
                 assigned = {"propertyUrn": urn, "values": [self._typed(urn, change.value)]}
                 value = assigned if change.kind == "structured_property" else None
                 self._wish("structuredProperties", ("properties", ("propertyUrn", urn)), value)
@@ -114,9 +116,9 @@ class DesiredState:
                 query |= {"description": change.detail} if change.detail else {}
                 urn = entity_urn("query", change.id)
                 self._wish("queryProperties", (), query, on=urn, extras={"created": stamp, "lastModified": stamp})
-                self._wish("querySubjects", (), {"subjects": [{"entity": self._urn}]}, on=urn)
+                self._wish("querySubjects", (), {"subjects": [{"entity": self.urn}]}, on=urn)
             case "incident":
-                incident = {"title": change.name or change.value, "description": change.value, "entities": [self._urn]}
+                incident = {"title": change.name or change.value, "description": change.value, "entities": [self.urn]}
                 extras = {"type": "OPERATIONAL", "created": stamp, "status": {"state": "ACTIVE", "lastUpdated": stamp}}
                 self._wish("incidentInfo", (), incident, on=entity_urn("incident", change.id), extras=extras)
             case "resolve_incident":
@@ -125,7 +127,7 @@ class DesiredState:
 
     def _typed(self, urn: str, text: str) -> Json:
         """DataHub checks a value against the type that the property is defined with."""
-        if self._aspects.get(urn, {}).get("valueType", "").endswith("number"):
+        if self.aspects.get(urn, {}).get("valueType", "").endswith("number"):
             try:
                 return {"double": float(text)}
             except ValueError:
@@ -135,11 +137,20 @@ class DesiredState:
     def _field_path(self, column: str) -> str:
         """DataHub lays an edited note over its field only if the paths are the same to the letter."""
         fields = [
-            *self._aspects.get("schemaMetadata", {}).get("fields", ()),
-            *self._aspects.get(EDITED_SCHEMA, {}).get(_FIELDS, ()),
+            *self.aspects.get("schemaMetadata", {}).get("fields", ()),
+            *self.aspects.get(EDITED_SCHEMA, {}).get(_FIELDS, ()),
         ]
-        paths: list[str] = [field["fieldPath"] for field in fields]
+        paths: list[str] = [each["fieldPath"] for each in fields]
         return next((path for path in paths if column.lower() in (path.lower(), column_name(path).lower())), column)
+
+
+def _shown_description(aspects: Mapping[str, Json], column: str | None) -> str:
+    if column is None:
+        edited = aspects.get(DESCRIPTIONS["dataset"][0], {})
+    else:
+        fields = aspects.get(EDITED_SCHEMA, {}).get(_FIELDS, ())
+        edited = next((each for each in fields if each["fieldPath"] == column), {})
+    return edited.get("description") or ingested_description(aspects, column)
 
 
 def ingested_description(aspects: Mapping[str, Json], column: str | None) -> str:
@@ -147,4 +158,4 @@ def ingested_description(aspects: Mapping[str, Json], column: str | None) -> str
     if column is None:
         return aspects.get("datasetProperties", {}).get("description") or ""
     fields = aspects.get("schemaMetadata", {}).get("fields", ())
-    return next((field.get("description") or "" for field in fields if field["fieldPath"] == column), "")
+    return next((each.get("description") or "" for each in fields if each["fieldPath"] == column), "")

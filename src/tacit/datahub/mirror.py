@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tacit.cancellation import Cancellation
-from tacit.catalog.ingest.aspects import ASPECTS_BY_ENTITY, EntityAspects
+from tacit.catalog.ingest.aspects import ASPECTS_BY_ENTITY, EntityAspects, MalformedAspect, read_aspect
+from tacit.catalog.model.facets import Facet
+from tacit.catalog.model.siblings import siblings_of
+from tacit.catalog.model.urns import canonical_urn
 from tacit.datahub.desired import ingested_description
 from tacit.datahub.notes import NoteBlocks
 from tacit.datahub.patch import AppliedPatch, Json, take_off
 from tacit.datahub.patch_store import PatchStore, lags
 from tacit.datahub.server import patiently
+from tacit.references import parse_dataset_urn
 
 if TYPE_CHECKING:
     from tacit.catalog.ingest.writer import CatalogWriter
@@ -21,9 +25,29 @@ if TYPE_CHECKING:
 
 Entities = dict[str, dict[str, Json]]
 
+_SIBLING_ASPECTS = ("siblings", "subTypes", "upstreamLineage")
+
 
 def source_of(connection: str) -> str:
     return f"datahub:{connection}"
+
+
+def named_siblings(urn: str, aspects: Mapping[str, Json]) -> list[str]:
+    """As DataHub spells them."""
+    upstreams = aspects.get("upstreamLineage", {}).get("upstreams") or []
+    stated = {**aspects, "upstreamLineage": {"upstreams": upstreams}}
+    try:
+        facets = [read_aspect(name, stated.get(name, {})) or Facet() for name in _SIBLING_ASPECTS]
+    except MalformedAspect:
+        return []
+    siblings = siblings_of(canonical_urn(urn), facets)
+    spelled = [*(aspects.get("siblings", {}).get("siblings") or ()), *(each.get("dataset") for each in upstreams)]
+    return [sibling for sibling in spelled if canonical_urn(str(sibling)) in siblings]
+
+
+def platform_of(urn: str) -> str:
+    dataset = parse_dataset_urn(urn)
+    return dataset.platform.lower() if dataset else ""
 
 
 class Mirror:
@@ -35,9 +59,23 @@ class Mirror:
         self._profiles = profiles
 
     def read(self, client: DataHubClient, kind: str, urns: Sequence[str], stopping: Cancellation) -> Entities:
+        """Entities that the token may not read are left out."""
         names = [name for name in ASPECTS_BY_ENTITY[kind] if self._profiles or name != "datasetProfile"]
-        found = patiently(lambda: client.aspects(kind, urns, names), stopping)
+        found = patiently(lambda: client.readable_aspects(kind, urns, names), stopping)
         return {urn: {name: aspect.value for name, aspect in aspects.items()} for urn, aspects in found.items()}
+
+    def with_siblings(
+        self, client: DataHubClient, datasets: Entities, listed_platforms: Collection[str], stopping: Cancellation
+    ) -> Entities:
+        """Adds their siblings, and theirs, apart from those that a sync lists anyway."""
+        found, asked = dict(datasets), set(datasets)
+        while datasets:
+            named = {sibling for urn, aspects in datasets.items() for sibling in named_siblings(urn, aspects)}
+            wanted = sorted(urn for urn in named - asked if platform_of(urn) not in listed_platforms)
+            datasets = self.read(client, "dataset", wanted, stopping)
+            asked.update(wanted)
+            found |= datasets
+        return found
 
     def save(self, connection: str, entities: Entities, run: str | None) -> int:
         """Returns how many entities changed. The writer commits in small steps, so that calls are not held up."""

@@ -95,6 +95,28 @@ def lay_over(aspect: Json | None, wishes: Sequence[DesiredValue], stamp: Json) -
     return root.get(""), changes
 
 
+def emptied(name: str, aspect: Json) -> Json:
+    """An aspect that we made, saying nothing. Deleting it would take a privilege that DataHub's editors lack."""
+    blank: Json = {
+        key: [] if isinstance(value, list) else value for key, value in aspect.items() if _is_frame(key, value)
+    }
+    match name:
+        case "deprecation":
+            return {"deprecated": False, "note": "", "actor": aspect["actor"]}
+        case "incidentInfo":
+            # Only a resolved incident leaves its table's health: DataHub overlooks a deleted one.
+            kept = {"type": aspect["type"], "entities": aspect["entities"]}
+            return blank | kept | {"title": "Withdrawn", "status": aspect["status"] | {"state": "RESOLVED"}}
+        case "queryProperties":
+            return blank | {"source": aspect["source"], "statement": {"value": "", "language": "SQL"}}
+    return blank
+
+
+def _is_frame(key: str, value: Any) -> bool:
+    """DataHub requires an aspect's lists and stamps to be there."""
+    return isinstance(value, list) or key in _STAMPS
+
+
 def overridden(aspect: Json | None, footprint: AppliedPatch) -> list[DesiredValue]:
     """The wishes that we wrote, and that someone has undone in DataHub since."""
     root = {"": aspect}

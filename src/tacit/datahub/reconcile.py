@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tacit.cancellation import Cancellation
@@ -12,7 +13,7 @@ from tacit.catalog.model.urns import kind_of
 from tacit.connectors.datahub_model import Aspect, DataHubDown, DataHubRefused, WriteConflict
 from tacit.datahub.desired import ACTOR, DESCRIPTIONS, EDITED_SCHEMA, DesiredState, Place, Resolver
 from tacit.datahub.notes import NoteBlocks
-from tacit.datahub.patch import AppliedPatch, DesiredValue, Json, digest, lay_over, overridden, take_off
+from tacit.datahub.patch import AppliedPatch, DesiredValue, Json, digest, emptied, lay_over, overridden, take_off
 from tacit.datahub.patch_store import LAG_SECONDS, PatchStore, lags
 
 if TYPE_CHECKING:
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
 
 _PAUSES_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 # A well-formed URN of nothing still comes back with its key, so one of these must be there.
-_DATASET_SIGNS = ("datasetProperties", "schemaMetadata", EDITED_SCHEMA, "status", "globalTags", "ownership", "subTypes")
-_OWN_ENTITIES = ("query", "incident")
+_DATASET_SIGNS = (
+    *("datasetProperties", "schemaMetadata", EDITED_SCHEMA, "status"),
+    *("globalTags", "ownership", "subTypes", "siblings"),
+)
 
 
 class NotInDataHub(Exception):
@@ -59,13 +62,22 @@ class Reconciler:
     def _wishes(self, spellings: Sequence[str], placed: Sequence[OverlayChange]) -> dict[Place, list[DesiredValue]]:
         kind = kind_of(spellings[0])
         names = (DESCRIPTIONS[kind][0], *(_DATASET_SIGNS if kind == "dataset" else ()))
-        for urn, found in self._client.aspects(kind, spellings, names).items():
-            aspects = {name: aspect.value for name, aspect in found.items()}
-            if aspects and not aspects.get("status", {}).get("removed"):
-                return DesiredState(
-                    urn, aspects | self._definitions(placed), self._resolve, self._notes, self._stamp
-                ).of(placed)
-        raise NotInDataHub
+        # If none may be read, the second request raises.
+        found = self._client.readable_aspects(kind, spellings, names) or self._client.aspects(kind, spellings, names)
+        entities = {urn: {name: aspect.value for name, aspect in aspects.items()} for urn, aspects in found.items()}
+        present = [urn for urn, aspects in entities.items() if aspects and not aspects.get("status", {}).get("removed")]
+        if not present:
+            raise NotInDataHub
+        # DataHub shows siblings as one entity, in which the primary one's text wins.
+        shown, *others = sorted(present, key=lambda urn: entities[urn].get("siblings", {}).get("primary") is not True)
+        desired = partial(DesiredState, resolve=self._resolve, notes=self._notes, stamp=self._stamp)
+        siblings = [entities[urn] for urn in others]
+        wishes = desired(shown, entities[shown] | self._definitions(placed), siblings).of(placed)
+        # It shows the tags of them all.
+        removals = [change for change in placed if change.kind == "remove_tag"]
+        for urn in others:
+            wishes |= desired(urn, entities[urn], []).of(removals)
+        return wishes
 
     def _definitions(self, placed: Sequence[OverlayChange]) -> dict[str, Json]:
         """The definition of each structured property that is set, under its URN."""
@@ -111,8 +123,10 @@ class Reconciler:
             # There is no such incident to resolve.
             standing = []
         target, changes = lay_over(owners, standing, self._stamp)
+        if target is None and current is not None:
+            target = emptied(place[1], current)
         done = footprint.model_copy(update={"changes": changes, "granted": wishes})
-        if target != current:
+        if target is not None and target != current:
             # Saved first: if the reply is lost, either state can still be taken off.
             unsure = footprint.model_copy(update={"changes": [*footprint.changes, *changes], "granted": None})
             self._ledger.save(self._connection, subject, place, unsure)
@@ -126,13 +140,14 @@ class Reconciler:
             done.written_at = time.time()
         self._ledger.save(self._connection, subject, place, done)
 
-    def _send(self, place: Place, target: Json | None, read: Aspect | None) -> None:
+    def _send(self, place: Place, target: Json, read: Aspect | None) -> None:
         urn, name = place
         kind = kind_of(urn)
-        if target is not None:
-            self._client.write(kind, urn, name, target, over=read)
-        else:
-            self._client.delete(kind, urn, None if kind in _OWN_ENTITIES else name)
+        if name == "queryProperties" and read:
+            # A saved query that was withdrawn is soft-deleted, until it is written again.
+            status = self._client.aspects(kind, [urn], ["status"], versions=True)[urn].get("status")
+            self._client.write(kind, urn, "status", {"removed": not target["statement"]["value"]}, over=status)
+        self._client.write(kind, urn, name, target, over=read)
 
 
 def _is_granted(wishes: list[DesiredValue], footprint: AppliedPatch) -> bool:

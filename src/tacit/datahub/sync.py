@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -15,13 +15,22 @@ import sqlalchemy as sa
 
 from tacit.cancellation import Cancellation
 from tacit.catalog.ingest.aspects import ASPECTS_BY_ENTITY
-from tacit.catalog.model.urns import kind_of
-from tacit.connectors.datahub_model import DataHubDown, DataHubRefused, ScrollPage, SearchFailed
-from tacit.datahub.mirror import Mirror, source_of
+from tacit.catalog.model.siblings import DBT
+from tacit.catalog.model.urns import canonical_urn, default_name, kind_of, parse_field_urn
+from tacit.connectors.datahub_model import (
+    DataHubDown,
+    DataHubRefused,
+    Forbidden,
+    ScrollPage,
+    SearchFailed,
+    SearchFilter,
+)
+from tacit.datahub.mirror import Entities, Mirror, named_siblings, platform_of, source_of
 from tacit.datahub.server import Servers, client_for, patiently
 from tacit.errors import ConfigError, Conflict, TacitError
 from tacit.references import TableName, entity_urn
-from tacit.store.tables.catalog import records
+from tacit.store.rows import KEYS, select_by
+from tacit.store.tables.catalog import entries, records
 from tacit.text.output import without_empty
 
 if TYPE_CHECKING:
@@ -37,7 +46,14 @@ log = logging.getLogger(__name__)
 
 # What datasets refer to comes first, so that each dataset is indexed once, with its labels' names.
 _ABOUT_DATASETS = ("dataProduct", "query", "incident", "dataContract", "assertion")
-_KINDS = sorted(ASPECTS_BY_ENTITY, key=lambda kind: (kind in _ABOUT_DATASETS, kind == "dataset"))
+_LISTED_WHOLE = [kind for kind in ASPECTS_BY_ENTITY if kind != "schemaField"]
+# A table need not name its dbt model, so those are listed too. They and columns are kept if their table is known.
+_DBT_STEP = "dbt dataset"
+_STEPS = (
+    *sorted(_LISTED_WHOLE, key=lambda kind: (kind in _ABOUT_DATASETS, kind == "dataset")),
+    _DBT_STEP,
+    "schemaField",
+)
 # A pass that has saved no page for this long has lost its process.
 _SILENT_SECONDS = 120
 
@@ -59,6 +75,8 @@ class Pass:
     removed: int = 0
     # Kinds of entity that DataHub would not list, with its reason.
     skipped: dict[str, str] = field(default_factory=dict)
+    # How many entities of each kind the token may not read.
+    unreadable: dict[str, int] = field(default_factory=dict)
     resumed: bool = False
 
 
@@ -99,7 +117,7 @@ class Sync:
         state = self._claim(name, restart)
         try:
             with client_for(connection) as client:
-                while state.step < len(_KINDS):
+                while state.step < len(_STEPS):
                     self._read_page(client, name, state, stopping, on_progress)
                 self._confirm_missing(client, name, state, stopping)
             with self._store.write():
@@ -134,6 +152,7 @@ class Sync:
         try:
             with client_for(connection) as client:
                 found = self._mirror.read(client, "dataset", urns, job.stopping)
+                found = self._mirror.with_siblings(client, found, (), job.stopping)
         except TacitError as error:
             log.info("A table was not fetched from DataHub, and waits for the next sync: %s", error.message)
             return
@@ -145,41 +164,82 @@ class Sync:
         self, client: DataHubClient, name: str, state: Pass, stopping: Cancellation, on_progress: OnProgress | None
     ) -> None:
         stopping.check()
-        kind = _KINDS[state.step]
+        step = _STEPS[state.step]
         try:
-            page = self._scroll(client, kind, state, stopping)
-            entities = self._mirror.read(client, kind, page.urns, stopping)
-        except (DataHubRefused, SearchFailed) as refusal:
-            if kind == "dataset":
+            page = self._scroll(client, name, step, state, stopping)
+            entities = self._read(client, name, step, page.urns, state, stopping)
+        except (DataHubRefused, SearchFailed, Forbidden) as refusal:
+            if step == "dataset":
                 raise
             # An older server lacks some kinds, and may call that its own fault. A token may be barred from others.
-            log.warning("DataHub's %s entities are not synced: %s", kind, refusal.message)
-            state.skipped[kind] = refusal.message
+            log.warning("DataHub's %s entities are not synced: %s", step, refusal.message)
+            state.skipped[step] = refusal.message
             page, entities = ScrollPage([], None, 0), {}
         state.changed += self._mirror.save(name, entities, state.run)
         with self._holding(name, state):
-            state.read[kind] = state.read.get(kind, 0) + len(page.urns)
+            state.read[step] = state.read.get(step, 0) + len(entities.keys() & page.urns)
             # A short page is not the end; only the lack of a cursor is.
             state.cursor = page.cursor if page.cursor != state.cursor or page.urns else None
+            if step == "dataset" and state.cursor is None and step in state.unreadable and not state.read[step]:
+                raise Forbidden("The token may read none of DataHub's datasets.", hint="Give its user that privilege.")
             state.step += state.cursor is None
         if on_progress:
-            on_progress(kind, state.read[kind], max(page.total, state.read[kind]))
+            on_progress(step, state.read[step], max(page.total, state.read[step]))
 
-    def _scroll(self, client: DataHubClient, kind: str, state: Pass, stopping: Cancellation) -> ScrollPage:
-        platforms = [*self._naming.platforms(), *self._settings.extra_platforms]
-        filters = {
-            "dataset": {"platform.keyword": [entity_urn("dataPlatform", platform) for platform in platforms]},
-            # The others are mined from query logs, by the million.
-            "query": {"source": ["MANUAL"]},
+    def _read(
+        self, client: DataHubClient, name: str, step: str, urns: list[str], state: Pass, stopping: Cancellation
+    ) -> Entities:
+        if step == "schemaField":
+            tables = {urn: field[0] for urn in urns if (field := parse_field_urn(urn))}
+            known = self._known(tables.values())
+            urns = [urn for urn, table in tables.items() if table in known]
+        elif step == _DBT_STEP:
+            urns = self._not_yet_read(name, urns, state.run)
+        entities = self._mirror.read(client, _kind(step), urns, stopping)
+        if unreadable := len(set(urns) - entities.keys()):
+            state.unreadable[step] = state.unreadable.get(step, 0) + unreadable
+        if _kind(step) != "dataset":
+            return entities
+        if step == _DBT_STEP:
+            entities = self._of_our_tables(entities)
+        return self._mirror.with_siblings(client, entities, self._platforms(), stopping)
+
+    def _of_our_tables(self, models: Entities) -> Entities:
+        siblings = {urn: list(map(canonical_urn, named_siblings(urn, aspects))) for urn, aspects in models.items()}
+        known, platforms = self._known(urn for urns in siblings.values() for urn in urns), self._platforms()
+        return {
+            urn: aspects
+            for urn, aspects in models.items()
+            if any(sibling in known or platform_of(sibling) in platforms for sibling in siblings[urn])
         }
-        scroll = partial(client.scroll, kind, filters.get(kind, {}), self._settings.page_size)
+
+    def _platforms(self) -> list[str]:
+        return [*self._naming.platforms(), *self._settings.extra_platforms]
+
+    def _filters(self, name: str, step: str) -> list[SearchFilter] | None:
+        """An entity is listed if it passes any of them. None where there is nothing to list."""
+        if step == "schemaField":
+            # Every column may be an entity. Those that matter have a structured property.
+            properties = self._writer.urns(source_of(name), "structuredProperty")
+            return [SearchFilter(f"structuredProperties.{default_name(urn)}") for urn in properties] or None
+        if _kind(step) == "dataset":
+            platforms = [DBT] if step == _DBT_STEP else self._platforms()
+            return [SearchFilter("platform.keyword", tuple(entity_urn("dataPlatform", each) for each in platforms))]
+        # The other queries are mined from logs, by the million.
+        return [SearchFilter("source", ("MANUAL",))] if step == "query" else []
+
+    def _scroll(self, client: DataHubClient, name: str, step: str, state: Pass, stopping: Cancellation) -> ScrollPage:
+        filters = self._filters(name, step)
+        if filters is None:
+            return ScrollPage([], None, 0)
+        scroll = partial(client.scroll, _kind(step), filters, self._settings.page_size)
         try:
             return patiently(partial(scroll, state.cursor), stopping)
-        except (SearchFailed, DataHubRefused):
+        except (DataHubDown, DataHubRefused) as error:
             # DataHub keeps a cursor for minutes, and reports an expired one as a fault of its own.
-            if not (state.resumed and state.cursor):
+            if isinstance(error, Forbidden) or not (state.resumed and state.cursor):
                 raise
-        state.read[kind], state.cursor, state.resumed = 0, None, False
+        state.read[step], state.cursor, state.resumed = 0, None, False
         return patiently(partial(scroll, None), stopping)
 
     def _confirm_missing(self, client: DataHubClient, name: str, state: Pass, stopping: Cancellation) -> None:
@@ -204,6 +264,15 @@ class Sync:
             with self._store.read() as db:
                 urns = list(db.scalars(page.limit(self._settings.page_size)))
             yield urns
+
+    def _known(self, urns: Iterable[str]) -> set[str]:
+        with self._store.read() as db:
+            return {row.urn for row in select_by(db, sa.select(entries.c.urn).where(entries.c.urn.in_(KEYS)), urns)}
+
+    def _not_yet_read(self, name: str, urns: list[str], run: str) -> list[str]:
+        read = sa.select(records.c.source_urn).filter_by(source=source_of(name), run=run)
+        with self._store.read() as db:
+            return sorted(set(urns) - set(db.scalars(read.where(records.c.source_urn.in_(urns)))))
 
     def _count(self, name: str, urns: list[str]) -> int:
         kept = sa.select(sa.func.count()).where(records.c.source == source_of(name), records.c.source_urn.in_(urns))
@@ -247,6 +316,10 @@ class Sync:
             if (saved := self._saved(name)) and saved.holder == state.holder:
                 self._store.set_value(_key(name), asdict(saved) | {"holder": ""})
                 self._writer.fail(source_of(name), reason or "The sync was interrupted.")
+
+
+def _kind(step: str) -> str:
+    return "dataset" if step == _DBT_STEP else step
 
 
 def _key(connection: str) -> str:

@@ -9,7 +9,7 @@ from tacit.errors import ConfigError
 from tacit.store.engine import Store
 
 # Named here so that an up-to-date store opens without loading Alembic. A test holds it to the scripts.
-HEAD = "0006"
+HEAD = "0007"
 
 
 def schema_version(store: Store) -> str | None:

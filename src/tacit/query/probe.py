@@ -74,15 +74,17 @@ def _api(connections: Connections, connection: Connection) -> Probe:
 
 
 def _datahub(connection: Connection) -> Probe:
+    from tacit.connectors.datahub import gms_url
     from tacit.connectors.http import HttpApi, HttpRequest
 
     config = connection.config
+    url = gms_url(config)
     signed = {"auth_mode": "bearer", "credential": config.token} if config.token else {}
-    api = HttpApi(ApiInstance.model_validate({"base_url": config.gms_url, **signed}))
+    api = HttpApi(ApiInstance.model_validate({"base_url": url, **signed}))
     try:
         response = api.send(HttpRequest("GET", "/config", _SECONDS), lambda path: None)
     except TacitError:
-        return Probe(False, f"DataHub at {config.gms_url} can't be reached.", "Check that it is running, and url.")
+        return Probe(False, f"DataHub at {url} can't be reached.", "Check that it is running, and url.")
     finally:
         api.close()
     if response.status in (401, 403):
@@ -90,7 +92,7 @@ def _datahub(connection: Connection) -> Probe:
     if response.status != 200 or b"noCode" not in response.content:
         return Probe(
             False,
-            f"{config.gms_url} did not answer as DataHub's GMS does (HTTP {response.status}).",
+            f"{url} did not answer as DataHub's GMS does (HTTP {response.status}).",
             "Set url to the GMS (often port 8080), or to the web address followed by /api/gms.",
         )
     return Probe(True, "DataHub answers")

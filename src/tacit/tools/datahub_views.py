@@ -14,6 +14,7 @@ Json = dict[str, Any]
 
 MAX_ASSETS = 200
 _SUMMARY_CHARS = 200
+_VIEW_CHARS = 8000
 _TYPES = {
     "glossaryTerm": "GLOSSARY_TERM",
     "glossaryNode": "GLOSSARY_NODE",
@@ -41,6 +42,7 @@ def table(table: Table) -> Json:
         domain=table.domain and _label(table.domain),
         data_products=_labels(table.data_products),
         sub_types=list(table.sub_types),
+        view_definition=table.view_definition and clip(table.view_definition, _VIEW_CHARS),
         deprecation=_deprecation(table.deprecation),
         properties=dict(table.properties),
         structured_properties=[

@@ -202,13 +202,19 @@ def _lineage(aspect: Json) -> Facet:
 
 def _profile(aspect: Json) -> Facet:
     rows, observed_at = _count(aspect.get("rowCount")), _time(aspect.get("timestampMillis"))
-    whole = _object(aspect.get("partitionSpec")).get("type", "FULL_TABLE") == "FULL_TABLE"
+    spec = _object(aspect.get("partitionSpec"))
+    partition = _text(spec.get("partition"))
+    whole = not spec or spec.get("type") == "FULL_TABLE" or partition == "FULL_TABLE_SNAPSHOT"
+    # A sampled profile counts the whole table's rows, and the values of the sample alone.
+    is_sample = partition.startswith("SAMPLE")
     columns = {
-        column_name(_text(field.get("fieldPath"))).lower(): _column_profile(field, rows, whole, observed_at)
+        column_name(_text(field.get("fieldPath"))).lower(): _column_profile(
+            field, rows if whole else None, whole, observed_at
+        )
         for field in _objects(aspect.get("fieldProfiles"))
     }
     useful = {name: column for name, column in columns.items() if column != ColumnProfile()}
-    return Facet(profile=Profile(rows if whole else None, useful))
+    return Facet(profile=Profile(rows if whole or is_sample else None, useful))
 
 
 def _column_profile(field: Json, rows: int | None, whole: bool, observed_at: datetime | None) -> ColumnProfile:
@@ -222,7 +228,7 @@ def _column_profile(field: Json, rows: int | None, whole: bool, observed_at: dat
     filled = rows - (_count(field.get("nullCount")) or 0) if rows else None
     unique = None
     # Profilers often count distinct values approximately, so a near miss proves nothing.
-    if filled and distinct is not None and (distinct < 0.9 * filled or (whole and distinct == filled)):
+    if filled and distinct is not None and (distinct < 0.9 * filled or distinct == filled):
         unique = distinct == filled
     has_few = values and not is_dated and max(len(values), distinct or 0) <= _MAX_PROFILE_VALUES
     return ColumnProfile(
@@ -258,6 +264,28 @@ def _contract(aspect: Json) -> Facet:
     return Facet(table_urns=_datasets([aspect.get("entity")]), assertions=assertions)
 
 
+def _assertion(aspect: Json) -> Facet:
+    """Each type of assertion keeps its subject under a key of its own, such as `freshnessAssertion`."""
+    detail = next((_object(value) for key, value in aspect.items() if key.endswith("Assertion") and value), {})
+    columns = [name for _, name in _fields(detail.get("fields") or [detail.get("field")])]
+    kind = _text(detail.get("nativeType") or detail.get("type") or aspect.get("type"))
+    return Facet(
+        name=f"{kind} on {', '.join(columns)}" if columns else kind,
+        description=_text(aspect.get("description")),
+        table_urns=_datasets([detail.get("entity") or detail.get("dataset")]),
+    )
+
+
+def _documentation(aspect: Json) -> Facet:
+    texts = (_text(each.get("documentation")) for each in _objects(aspect.get("documentations")))
+    return Facet(description="\n\n".join(dict.fromkeys(filter(None, texts))))
+
+
+def _platform_instance(aspect: Json) -> Facet:
+    name = re.fullmatch(r"urn:li:dataPlatformInstance:\([^,]+,(.+)\)", _text(aspect.get("instance")))
+    return Facet(instance=name[1] if name else "")
+
+
 def _outcome(word: Any) -> Facet:
     """A run and a summary of runs have different words for the same outcomes."""
     return Facet(state=_OUTCOMES.get(_text(word), ""))
@@ -291,6 +319,12 @@ _READERS: dict[str, Callable[[Json], Facet]] = {
     "datasetDeprecation": _deprecation,
     "subTypes": lambda aspect: Facet(sub_types=tuple(map(_text, _list(aspect.get("typeNames"))))),
     "upstreamLineage": _lineage,
+    "siblings": lambda aspect: Facet(siblings=_datasets(_list(aspect.get("siblings")))),
+    "dataPlatformInstance": _platform_instance,
+    "viewProperties": lambda aspect: Facet(
+        statement=_text(aspect.get("formattedViewLogic") or aspect.get("viewLogic"))
+    ),
+    "documentation": _documentation,
     "institutionalMemory": _links,
     "structuredProperties": _structured_properties,
     "datasetProfile": _profile,
@@ -308,6 +342,7 @@ _READERS: dict[str, Callable[[Json], Facet]] = {
     "incidentInfo": _incident,
     "dataContractProperties": _contract,
     "dataContractStatus": lambda aspect: Facet(state=_text(aspect.get("state"))),
+    "assertionInfo": _assertion,
     "assertionRunEvent": lambda aspect: _outcome(_object(aspect.get("result")).get("type")),
     "assertionRunSummary": lambda aspect: _outcome(aspect.get("assertionStatus")),
     "propertyDefinition": _properties,
@@ -317,8 +352,10 @@ ASPECTS_BY_ENTITY: dict[str, tuple[str, ...]] = {
     "dataset": (
         *("status", "datasetProperties", "editableDatasetProperties", "schemaMetadata", "editableSchemaMetadata"),
         *("ownership", "globalTags", "glossaryTerms", "domains", "deprecation", "subTypes", "upstreamLineage"),
-        *("institutionalMemory", "structuredProperties", "datasetProfile"),
+        *("institutionalMemory", "structuredProperties", "datasetProfile", "siblings", "dataPlatformInstance"),
+        *("viewProperties", "documentation"),
     ),
+    "schemaField": ("status", "structuredProperties", "documentation", "globalTags", "glossaryTerms"),
     "glossaryTerm": ("status", "glossaryTermInfo", "ownership", "domains", "deprecation"),
     "glossaryNode": ("status", "glossaryNodeInfo"),
     "tag": ("status", "tagProperties"),
@@ -329,7 +366,7 @@ ASPECTS_BY_ENTITY: dict[str, tuple[str, ...]] = {
     "query": ("status", "queryProperties", "querySubjects"),
     "incident": ("incidentInfo",),
     "dataContract": ("status", "dataContractProperties", "dataContractStatus"),
-    "assertion": ("status", "assertionRunEvent", "assertionRunSummary"),
+    "assertion": ("status", "assertionInfo", "assertionRunEvent", "assertionRunSummary"),
     "structuredProperty": ("status", "propertyDefinition"),
 }
 """The entity types that the catalog keeps, and the aspects that a sync should read for each."""

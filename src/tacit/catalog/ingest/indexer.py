@@ -17,7 +17,7 @@ from tacit.catalog.model.keys import keys_of, scope_of
 from tacit.catalog.model.mentions import DOTTED_NAME
 from tacit.catalog.model.sensitivity import Sensitivity
 from tacit.catalog.model.types import Entity, SavedQuery, Table
-from tacit.catalog.model.urns import canonical_urn, default_name, entry_id, kind_of
+from tacit.catalog.model.urns import canonical_urn, default_name, entry_id, kind_of, parse_field_urn
 from tacit.catalog.read.cache import GENERATION, NAMES_GENERATION, Snapshot, Snapshots
 from tacit.catalog.read.entities import Entities, context_table, names_of, text_of
 from tacit.catalog.read.lineage import downstream_edges
@@ -92,11 +92,7 @@ class Indexer:
         registered = register_datasets(self._store, db, snapshot.places, urns)
         if moved := registered.changed:
             self._store.bump(NAMES_GENERATION)
-        # An alias and the table that borrows it change together.
-        related = [
-            known[urn] for urn in urns | moved for known in (registered.before, registered.after) if urn in known
-        ]
-        affected = urns | moved | {entry["alias_of"] for entry in related if entry["alias_of"]}
+        affected = urns | moved | registered.showing(urns | moved)
         tables, lost_columns = self._derive(db, snapshot, affected)
         level, seen = (
             {urn for urn in affected if urn in registered.before or _has_notes(tables.get(urn))},
@@ -209,6 +205,8 @@ class Indexer:
                 self._jobs.enqueue(RELABEL, urn)
             if kind == "dataProduct":
                 self.refresh({table for _, table in old_links.get(urn, ())} - set(subjects[urn]), announce=False)
+            if kind == "schemaField":
+                self.refresh({*subjects[urn], *(table for _, table in old_links.get(urn, ()))}, announce=False)
             if kind == "glossaryTerm":
                 self._jobs.publish("glossary.changed", urn, {"urn": urn, "name": name})
 
@@ -273,5 +271,7 @@ def _tables_named(entity: Entity, snapshot: Snapshot) -> list[str]:
 
 def _subjects(entity: Entity, declared: Iterable[str], snapshot: Snapshot) -> list[str]:
     """A saved query is about every table that it reads, whatever it declares."""
+    if field := parse_field_urn(entity.urn):
+        return [field[0]]
     read = snapshot.places.read_by(entity.statement, context_table(entity, snapshot)) if entity.statement else []
     return sorted({*declared, *read})

@@ -1,60 +1,74 @@
 """Keeps the list of entries in step with what the sources hold, and binds live tables to their metadata."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
+from tacit.catalog.model.facets import FACETS
 from tacit.catalog.model.locator import UrnLocator
+from tacit.catalog.model.siblings import DBT, are_namesakes, siblings_of
 from tacit.catalog.model.urns import entry_id, family, short_name
-from tacit.references import parse_dataset_urn
+from tacit.references import DatasetUrn, parse_dataset_urn
 from tacit.store.engine import Store
 from tacit.store.rows import KEYS, batches, select_by
-from tacit.store.tables.catalog import entries, live, records
+from tacit.store.tables.catalog import entries, live, records, siblings
 
 Entry = dict[str, Any]
+Pairs = set[tuple[str, str]]
 
+_FACETS = sa.select(records.c.urn, records.c.facets).where(records.c.urn.in_(KEYS), ~records.c.is_removed)
 _SOURCES = sa.select(records.c.urn, records.c.source).where(records.c.urn.in_(KEYS), ~records.c.is_removed)
 _LIVE = sa.select(live.c.urn, live.c.catalog_name, live.c.schema_name, live.c.table_name).where(live.c.urn.in_(KEYS))
 _FAMILIES = sa.select(entries).where(entries.c.family.in_(KEYS))
+_NAMING = sa.select(siblings).where(siblings.c.urn.in_(KEYS))
+_NAMED = sa.select(siblings).where(siblings.c.sibling.in_(KEYS))
 
 
 @dataclass(frozen=True)
 class Registration:
     before: dict[str, Entry]
     after: dict[str, Entry]
-    """Both cover the whole families of the URNs that were registered."""
+    """Both cover the whole families, and all the siblings, of the URNs that were registered."""
 
     @property
     def changed(self) -> set[str]:
         return {urn for urn in self.before.keys() | self.after.keys() if self.before.get(urn) != self.after.get(urn)}
 
+    def showing(self, urns: set[str]) -> set[str]:
+        """The tables that show, or showed, the metadata of these as their own."""
+        known = [*self.before.values(), *self.after.values()]
+        owners = {entry["alias_of"] for entry in known if entry["alias_of"] and entry["urn"] in urns}
+        return owners | {entry["urn"] for entry in known if not urns.isdisjoint(entry["borrows"] or ())}
+
 
 def register_datasets(store: Store, db: sa.Connection, places: UrnLocator, urns: Collection[str]) -> Registration:
-    datasets = {urn: dataset for urn in urns if (dataset := parse_dataset_urn(urn))}
-    before = {row.urn: row._asdict() for row in select_by(db, _FAMILIES, set(map(family, datasets.values())))}
+    before, pairs, related = _neighbourhood(db, {*urns, *_save_siblings(db, urns)})
     sources = defaultdict(list)
-    for urn, source in select_by(db, _SOURCES, datasets):
+    for urn, source in select_by(db, _SOURCES, related):
         sources[urn].append(source)
-    crawled = {urn: name for urn, *name in select_by(db, _LIVE, datasets)}
-    after = {urn: dict(entry) for urn, entry in before.items() if urn not in datasets}
-    for urn, dataset in datasets.items():
-        if urn in sources or urn in crawled:
+    crawled = {urn: name for urn, *name in select_by(db, _LIVE, related)}
+    # A sibling has an entry even if no source describes it: its name may be the only one that says where the table is.
+    paired = {urn for pair in pairs for urn in pair}
+    after: dict[str, Entry] = {}
+    families = defaultdict(list)
+    for urn in related:
+        if (urn in sources or urn in crawled or urn in paired) and (dataset := parse_dataset_urn(urn)):
             name = ".".join(crawled[urn]) if urn in crawled else places.name_of(urn).lower()
+            is_described = any(not source.startswith("dbt") for source in sources.get(urn, ()))
             after[urn] = new_entry(urn, "dataset", name) | {
                 "short_name": short_name(dataset),
                 "family": family(dataset),
                 "is_live": urn in crawled,
-                "is_described": any(not source.startswith("dbt") for source in sources.get(urn, ())),
+                "is_described": is_described or (urn in paired and urn not in crawled),
             }
-    families = defaultdict(list)
-    for entry in after.values():
-        entry |= {"alias_of": None, "candidates": None}
-        families[entry["family"]].append(entry)
+            families[after[urn]["family"]].append(after[urn])
     for members in families.values():
         _bind(members, places)
+    for group in _groups(pairs | {(urn, entry["alias_of"]) for urn, entry in after.items() if entry["alias_of"]}):
+        _bind_siblings([after[urn] for urn in group], places)
     registration = Registration(before, after)
     changed = registration.changed
     save_entries(store, db, [after[urn] for urn in changed if urn in after], changed - after.keys())
@@ -63,7 +77,8 @@ def register_datasets(store: Store, db: sa.Connection, places: UrnLocator, urns:
 
 def new_entry(urn: str, kind: str, name: str) -> Entry:
     blank = {"short_name": "", "family": "", "is_live": False, "is_described": True}
-    return {"urn": urn, "id": entry_id(urn), "kind": kind, "name": name, **blank, "alias_of": None, "candidates": None}
+    unbound = {"alias_of": None, "candidates": None, "borrows": None}
+    return {"urn": urn, "id": entry_id(urn), "kind": kind, "name": name, **blank, **unbound}
 
 
 def save_entries(store: Store, db: sa.Connection, saved: list[Entry], removed: Collection[str]) -> None:
@@ -73,6 +88,74 @@ def save_entries(store: Store, db: sa.Connection, saved: list[Entry], removed: C
         insert = store.upsert(entries)
         changes = {name: insert.excluded[name] for name in saved[0] if name not in ("urn", "id")}
         db.execute(insert.on_conflict_do_update(index_elements=["urn"], set_=changes), saved)
+
+
+def _save_siblings(db: sa.Connection, urns: Collection[str]) -> set[str]:
+    """Stores whom the records of these datasets name as siblings, and returns whom they named before."""
+    stated = {
+        (urn, sibling)
+        for urn, facets in select_by(db, _FACETS, urns)
+        for sibling in siblings_of(urn, FACETS.decode(facets).values())
+    }
+    stored = {(row.urn, row.sibling) for row in select_by(db, _NAMING, urns)}
+    for urn, sibling in stored - stated:
+        db.execute(siblings.delete().filter_by(urn=urn, sibling=sibling))
+    if added := stated - stored:
+        db.execute(siblings.insert(), [{"urn": urn, "sibling": sibling} for urn, sibling in added])
+    return {sibling for _, sibling in stored}
+
+
+def _neighbourhood(db: sa.Connection, urns: set[str]) -> tuple[dict[str, Entry], Pairs, set[str]]:
+    """The entries, sibling pairs and URNs that are reached from these through families and siblings."""
+    found: dict[str, Entry] = {}
+    pairs: Pairs = set()
+    reached: set[str] = set()
+    while urns:
+        families = {family(dataset) for urn in urns if (dataset := parse_dataset_urn(urn))}
+        found |= {row.urn: row._asdict() for row in select_by(db, _FAMILIES, families)}
+        new = (urns | found.keys()) - reached
+        pairs |= {(row.urn, row.sibling) for query in (_NAMING, _NAMED) for row in select_by(db, query, new)}
+        reached |= new
+        urns = {urn for pair in pairs for urn in pair} - reached
+    return found, pairs, reached
+
+
+def _groups(pairs: Pairs) -> Iterator[set[str]]:
+    """Siblings of siblings are one group: a dbt model and a Trino table may each name only the table beneath."""
+    neighbours = defaultdict(set)
+    for one, other in pairs:
+        neighbours[one].add(other)
+        neighbours[other].add(one)
+    while neighbours:
+        group, waiting = set(), [next(iter(neighbours))]
+        while waiting:
+            group.add(urn := waiting.pop())
+            waiting += neighbours.pop(urn, ())
+        yield group
+
+
+def _bind_siblings(members: list[Entry], places: UrnLocator) -> None:
+    """Those that a connection can query stay tables, and the rest become other names of one of them.
+
+    Where several can be queried, each also shows what is known of its namesakes in the group.
+    """
+    datasets = {m["urn"]: parse_dataset_urn(m["urn"]) or DatasetUrn("", "") for m in members}
+    platforms = {rule.platform for rule in places.rules}
+
+    def preference(member: Entry) -> tuple[bool, bool, bool, int, str]:
+        platform = datasets[member["urn"]].platform
+        return not member["is_live"], platform == DBT, platform not in platforms, len(member["urn"]), member["urn"]
+
+    members = sorted(members, key=preference)
+    tables = [m for m in members if m["is_live"] or places.table_name(datasets[m["urn"]])] or members[:1]
+    for member in members:
+        namesakes = [table for table in tables if are_namesakes(table["urn"], member["urn"])]
+        owner = member if member in tables else (namesakes or tables)[0]
+        if owner is not member:
+            member["alias_of"] = member["alias_of"] or owner["urn"]
+        for table in namesakes:
+            if table["urn"] not in (member["urn"], member["alias_of"]):
+                table["borrows"] = [*(table["borrows"] or ()), member["urn"]]
 
 
 def _bind(members: list[Entry], places: UrnLocator) -> None:

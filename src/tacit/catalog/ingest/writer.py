@@ -23,6 +23,8 @@ Amendment = Callable[[Facets], Facets]
 
 # SQLite does not queue the writers of other processes: without a gap, a running server would never get its turn.
 _PAUSE_SECONDS = 0.02
+# DataHub has these even of an entity that something merely mentioned.
+_AUTOMATIC = {"status", "dataPlatformInstance"}
 _OF_SOURCE = records.c.source == sa.bindparam("source_name")
 _DIGESTS = sa.select(records.c.source_urn, records.c.digest).where(_OF_SOURCE, records.c.source_urn.in_(KEYS))
 _STORED = sa.select(records.c.source_urn, records.c.facets).where(_OF_SOURCE, records.c.source_urn.in_(KEYS))
@@ -104,7 +106,7 @@ class CatalogWriter:
         kept = {
             urn: facets
             for urn, facets in entities.items()
-            if is_kept(urn) and facets.keys() - {"status"} and not _is_removed(facets)
+            if is_kept(urn) and facets.keys() - _AUTOMATIC and not _is_removed(facets)
         }
         rows = [_row(source, urn, facets, run, pending=False) for urn, facets in kept.items()]
         with self._store.write() as db:

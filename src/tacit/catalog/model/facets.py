@@ -73,12 +73,16 @@ class Facet:
     parent: str = ""
     table_urns: tuple[str, ...] = ()
     statement: str = ""
+    """A saved query's SQL, or a view's."""
     category: str = ""
     """A saved query's source, or an incident's type."""
     state: str = ""
     email: str = ""
     assertions: dict[str, str] = field(default_factory=dict)
     """A contract's assertions by URN, each with what it guards."""
+    siblings: tuple[str, ...] = ()
+    instance: str = ""
+    """The name of a dataset's platform instance."""
 
 
 Facets = dict[str, Facet]

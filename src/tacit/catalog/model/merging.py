@@ -50,6 +50,8 @@ def merge(sources: Sequence[Sequence[Facet]]) -> Facet:
         state=_first((facet.state for facet in facets), ""),
         email=_first((facet.email for facet in facets), ""),
         assertions=_first((facet.assertions for facet in facets), {}),
+        siblings=union(facet.siblings for facet in facets),
+        instance=_first((facet.instance for facet in facets), ""),
     )
 
 

@@ -230,6 +230,7 @@ class Table:
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     sub_types: tuple[str, ...] = ()
+    view_definition: str = ""
     owners: tuple[Owner, ...] = ()
     tags: tuple[Label, ...] = ()
     terms: tuple[Label, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -23,7 +24,8 @@ from tacit.catalog.model.types import (
     Table,
 )
 from tacit.catalog.model.units import with_units
-from tacit.catalog.model.urns import default_name, kind_of, storage_of
+from tacit.catalog.model.urns import canonical_urn, default_name, kind_of, storage_of
+from tacit.catalog.read.attached import failing, with_column_entities
 from tacit.catalog.read.derivation import read_prose
 from tacit.references import DatasetUrn, TableName, parse_dataset_urn
 from tacit.store.rows import KEYS, Row, select_by
@@ -32,8 +34,10 @@ from tacit.store.tables.catalog import entries, links, live, records
 Variants = tuple[Table, ...]
 """One table as each connection that has it sees it, the preferred connection first."""
 
-_ENTRIES = sa.select(entries.c.urn, entries.c.alias_of, entries.c.candidates).where(entries.c.urn.in_(KEYS))
-_BORROWED = sa.select(entries.c.urn, entries.c.alias_of).where(entries.c.alias_of.in_(KEYS))
+_ENTRIES = sa.select(entries.c.urn, entries.c.alias_of, entries.c.candidates, entries.c.borrows).where(
+    entries.c.urn.in_(KEYS)
+)
+_ALIASES = sa.select(entries.c.urn, entries.c.alias_of).where(entries.c.alias_of.in_(KEYS))
 _LIVE = sa.select(live).where(live.c.urn.in_(KEYS))
 _RECORDS = sa.select(records.c.urn, records.c.source, records.c.source_urn, records.c.facets).where(
     records.c.urn.in_(KEYS), ~records.c.is_removed
@@ -42,6 +46,8 @@ _ABOUT = sa.select(links.c.urn, links.c.target).where(links.c.target.in_(KEYS), 
 _NO_PROFILE = ColumnProfile()
 _NOTHING = Facet()
 _PROPERTY = "urn:li:structuredProperty:"
+# What dbt ingestion notes of its own run, which would lengthen every result on the table.
+_BOOKKEEPING = re.compile(r"(?:dbt|manifest)_\w+|catalog_(?:schema|version|type)|node_type|language")
 
 
 @dataclass
@@ -60,7 +66,8 @@ class _Described:
 class _Parts:
     urn: str
     candidates: tuple[str, ...]
-    borrowed: list[str] = field(default_factory=list)
+    borrowed: tuple[str, ...]
+    aliases: list[str] = field(default_factory=list)
     live: list[Row] = field(default_factory=list)
     about: list[str] = field(default_factory=list)
     described: _Described = field(default_factory=_Described)
@@ -68,7 +75,7 @@ class _Parts:
 
 def load_facets(db: sa.Connection, urns: Iterable[str]) -> dict[str, Facet]:
     """Terms, tags and other entities that are not tables."""
-    return {urn: _describe(rows, ()).facet for urn, rows in _records(db, urns).items()}
+    return {urn: _describe(urn, rows, ()).facet for urn, rows in _records(db, urns).items()}
 
 
 def load_tables(
@@ -77,21 +84,32 @@ def load_tables(
     """By canonical URN; an alias gives the table it stands for. `spelling` chooses among rival entities."""
     found = {row.urn: row for row in select_by(db, _ENTRIES, urns)}
     found |= {row.urn: row for row in select_by(db, _ENTRIES, {r.alias_of for r in found.values() if r.alias_of})}
-    parts = {urn: _Parts(urn, tuple(row.candidates or ())) for urn, row in found.items() if not row.alias_of}
+    parts = {
+        urn: _Parts(urn, tuple(row.candidates or ()), tuple(row.borrows or ()))
+        for urn, row in found.items()
+        if not row.alias_of
+    }
     owner = {urn: urn for urn in parts}
-    for row in select_by(db, _BORROWED, parts):
-        parts[row.alias_of].borrowed.append(row.urn)
+    for row in select_by(db, _ALIASES, parts):
+        parts[row.alias_of].aliases.append(row.urn)
         owner[row.urn] = row.alias_of
     for row in select_by(db, _LIVE, parts):
         parts[row.urn].live.append(row)
     for row in select_by(db, _ABOUT, owner):
         parts[owner[row.target]].about.append(row.urn)
-    stored = _records(db, owner)
+    stored = _records(db, {*owner, *(urn for part in parts.values() for urn in part.borrowed)})
     for urn, part in parts.items():
-        if rows := [row for key in (urn, *part.borrowed) for row in stored.get(key, ())]:
-            part.described = _describe(rows, [spelling] if spelling else places.spellings(urn))
+        if rows := [row for key in (urn, *part.aliases, *part.borrowed) for row in stored.get(key, ())]:
+            part.described = _describe(urn, rows, [spelling] if spelling else places.spellings(urn))
 
-    facets = load_facets(db, {urn for part in parts.values() for urn in _mentioned(part)})
+    attached = LabelLoader(load_facets(db, {urn for part in parts.values() for urn in part.about}))
+    pointed_to = {urn for part in parts.values() for urn in _pointed_to(part.described.facet)}
+    tables_of = {row.urn: row.alias_of for row in select_by(db, _ENTRIES, pointed_to) if row.alias_of}
+    for urn, part in parts.items():
+        facet = with_column_entities(part.described.facet, attached.of_kind("schemaField", part.about))
+        part.described.facet = _repointed(facet, urn, tables_of | dict.fromkeys(part.borrowed, urn))
+
+    facets = {**attached.facets, **load_facets(db, {urn for part in parts.values() for urn in _mentioned(part)})}
     labels = LabelLoader(facets | load_facets(db, {urn for facet in facets.values() for urn in facet.assertions}))
     tables: dict[str, Variants] = defaultdict(tuple)
     for table in read_prose(db, places, [t for part in parts.values() for t in _compose(part, places, labels)]):
@@ -136,21 +154,48 @@ def _records(db: sa.Connection, urns: Iterable[str]) -> dict[str, list[Row]]:
     return grouped
 
 
-def _describe(rows: list[Row], preferred: Collection[str]) -> _Described:
-    by_source = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (precedence(row.source), row.source_urn)):
-        by_source[row.source].append(row)
+def _describe(urn: str, rows: list[Row], preferred: Collection[str]) -> _Described:
+    """`rows` are the records of `urn`, and of its aliases and siblings."""
+    by_entity = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (precedence(row.source), row.urn != urn, row.source_urn)):
+        by_entity[row.source, row.urn].append(row)
     used, rivals = [], []
-    for twins in by_source.values():
-        chosen = twins if len(twins) == 1 else [row for row in twins if row.source_urn in preferred][:1]
+    for spellings in by_entity.values():
+        chosen = spellings if len(spellings) == 1 else [row for row in spellings if row.source_urn in preferred][:1]
         used += chosen
-        rivals += [row.source_urn for row in twins if row not in chosen]
+        rivals += [row.source_urn for row in spellings if row not in chosen]
+    own = [row for row in used if row.urn.partition(",")[0] == urn.partition(",")[0]]
+    decoded = [(row in own, FACETS.decode(row.facets).values()) for row in used]
     return _Described(
-        facet=merge([list(FACETS.decode(row.facets).values()) for row in used]),
-        sources=tuple(row.source for row in used),
+        facet=merge([list(facets if is_own else map(_from_another_platform, facets)) for is_own, facets in decoded]),
+        sources=tuple(dict.fromkeys(row.source for row in used)),
         spellings=tuple(row.source_urn for row in used),
-        source_urn=next((row.source_urn for row in used if not row.source.startswith("dbt")), None),
+        source_urn=next((row.source_urn for row in own if not row.source.startswith("dbt")), None),
         rivals=tuple(rivals),
+    )
+
+
+def _from_another_platform(facet: Facet) -> Facet:
+    """A sibling's type, such as dbt's `Model`, does not say whether the table is a view."""
+    properties = {key: value for key, value in facet.properties.items() if not _BOOKKEEPING.fullmatch(key)}
+    return replace(facet, sub_types=(), properties=properties)
+
+
+def _pointed_to(facet: Facet) -> tuple[str, ...]:
+    return (*facet.upstreams, *(key.target_urn for key in facet.foreign_keys))
+
+
+def _repointed(facet: Facet, urn: str, tables_of: Mapping[str, str]) -> Facet:
+    """Lineage and keys name tables, not their siblings. Lineage between siblings is none."""
+    if tables_of.keys().isdisjoint(_pointed_to(facet)):
+        return facet
+    steps = (replace(s, upstream_urn=tables_of.get(s.upstream_urn, s.upstream_urn)) for s in facet.column_lineage)
+    keys = (replace(key, target_urn=tables_of.get(key.target_urn, key.target_urn)) for key in facet.foreign_keys)
+    return replace(
+        facet,
+        upstreams=union([[tables_of.get(upstream, upstream) for upstream in facet.upstreams]]),
+        column_lineage=union([[step for step in steps if step.upstream_urn != urn]]),
+        foreign_keys=union([keys]),
     )
 
 
@@ -158,23 +203,30 @@ def _mentioned(part: _Parts) -> tuple[str, ...]:
     facet = part.described.facet
     on_columns = (field.tags + field.terms for field in facet.fields if field.tags or field.terms)
     others = [*filter(None, [facet.domain]), *(_PROPERTY + name for name in facet.structured_properties)]
-    return union((facet.tags, facet.terms, facet.owners, others, part.about, *on_columns))
+    return union((facet.tags, facet.terms, facet.owners, others, *on_columns))
 
 
 def _compose(part: _Parts, places: UrnLocator, labels: LabelLoader) -> Variants:
     described, facet = part.described, part.described.facet
     dataset = parse_dataset_urn(part.urn) or DatasetUrn("", part.urn)
+    contracts = [about for _, about in labels.of_kind("dataContract", part.about)]
+    contracted = {urn for contract in contracts for urn in contract.assertions}
     table = Table(
         urn=part.urn,
         name=dataset.name,
         platform=dataset.platform,
-        aliases=tuple(urn for urn in union((part.borrowed, described.spellings)) if urn != part.urn),
+        aliases=tuple(
+            urn
+            for urn in union((part.aliases, described.spellings))
+            if urn != part.urn and canonical_urn(urn) not in part.borrowed
+        ),
         source_urn=described.source_urn,
         storage=storage_of(dataset),
         description=facet.description,
         primary_key=facet.primary_key,
         foreign_keys=facet.foreign_keys,
         sub_types=facet.sub_types,
+        view_definition=facet.statement,
         owners=tuple(map(labels.owner, facet.owners)),
         tags=labels.all(facet.tags),
         terms=labels.all(facet.terms),
@@ -193,8 +245,9 @@ def _compose(part: _Parts, places: UrnLocator, labels: LabelLoader) -> Variants:
             Incident(urn, about.name, about.category, about.description, "ACTIVE", about.modified_at)
             for urn, about in labels.of_kind("incident", part.about)
             if about.state != "RESOLVED"
-        ),
-        contract=next((labels.contract(about) for _, about in labels.of_kind("dataContract", part.about)), None),
+        )
+        + failing(labels.of_kind("assertion", set(part.about) - contracted)),
+        contract=labels.contract(contracts[0]) if contracts else None,
         saved_queries=tuple(
             SavedQuery(urn, about.statement, about.name, about.description, about.category, about.table_urns)
             for urn, about in labels.of_kind("query", part.about)

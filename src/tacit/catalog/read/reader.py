@@ -14,7 +14,7 @@ from tacit.catalog.read.cache import Snapshot
 from tacit.catalog.read.derivation import read_prose, with_tagged_deprecation
 from tacit.catalog.read.inheritance import Inheritor
 from tacit.catalog.read.loading import LabelLoader, Variants
-from tacit.catalog.read.redaction import linked_urns, named_urns, redact
+from tacit.catalog.read.redaction import linked_urns, named_urns, redact, without_opaque_view
 from tacit.catalog.read.visibility import Visibility
 from tacit.store.rows import KEYS, select_by
 from tacit.store.tables.catalog import entries
@@ -43,7 +43,7 @@ class CatalogReader:
         self, caller: Caller, snapshot: Snapshot, stored: Mapping[str, Variants], connection: str | None = None
     ) -> dict[str, Table]:
         places = snapshot.places
-        chosen = self._visibility.choose(caller, places, stored, connection)
+        chosen = self._visibility.choose(caller, snapshot, stored, connection)
         own = self._placed(caller, snapshot, chosen)
 
         def any_upstreams(urns: Collection[str]) -> dict[str, Table]:
@@ -77,6 +77,7 @@ class CatalogReader:
 
     def _redacted(self, caller: Caller, snapshot: Snapshot, tables: dict[str, Table]) -> dict[str, Table]:
         places = snapshot.places
+        tables = {urn: without_opaque_view(table) for urn, table in tables.items()}
         related = {urn: linked_urns(table, places) for urn, table in tables.items()}
         named = {urn: named_urns(table, places) for urn, table in tables.items()}
         hidden = self._visibility.hidden(caller, snapshot, set().union(*related.values()))

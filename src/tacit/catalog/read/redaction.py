@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from tacit.catalog.model.locator import UrnLocator
 from tacit.catalog.model.mentions import DATASET_URN, DOTTED_NAME
 from tacit.catalog.model.types import Table
 from tacit.catalog.model.urns import canonical_urn
+from tacit.errors import InvalidArguments
+from tacit.sql.statement import parse
 
 RESTRICTED = "[restricted]"
 
@@ -20,7 +23,19 @@ def linked_urns(table: Table, places: UrnLocator) -> set[str]:
         urns.update(query.table_urns, places.read_by(query.statement, table))
     if table.deprecation and table.deprecation.replacement_urn:
         urns.add(table.deprecation.replacement_urn)
-    return urns
+    return urns | set(_view_sources(table, places))
+
+
+def without_opaque_view(table: Table) -> Table:
+    """Drops a view's definition unless the parser can tell which tables it reads."""
+    with suppress(InvalidArguments):
+        if not table.view_definition or parse(table.view_definition).fully_traced:
+            return table
+    return replace(table, view_definition="")
+
+
+def _view_sources(table: Table, places: UrnLocator) -> list[str]:
+    return places.read_by(table.view_definition, table) if table.view_definition else []
 
 
 def named_urns(table: Table, places: UrnLocator) -> set[str]:
@@ -50,6 +65,10 @@ def redact(table: Table, places: UrnLocator, hidden: Collection[str]) -> Table:
     table = replace(
         table,
         deprecation=deprecation,
+        # A sibling's SQL may name the same tables in another way, so its lineage counts too.
+        view_definition=""
+        if any(urn in hidden for urn in (*table.upstreams, *_view_sources(table, places)))
+        else table.view_definition,
         upstreams=_without(table.upstreams, hidden),
         derived_from=_without(table.derived_from, hidden),
         candidates=_without(table.candidates, hidden),

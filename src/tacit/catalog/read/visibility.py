@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -24,12 +25,21 @@ from tacit.store.tables.catalog import entries, links, live, records
 # How long the whole list of what a user may not query is kept, where the engine decides that.
 _LIST_SECONDS = 30
 _SYSTEM = Caller.system()
+_TABLE = sa.func.coalesce(entries.c.alias_of, entries.c.urn)
+_SCHEMAS = sa.select(live.c.connection, live.c.catalog_name, live.c.schema_name).distinct()
 _LOCATIONS = (
-    sa.select(entries.c.urn, live.c.connection, live.c.catalog_name, live.c.schema_name, live.c.table_name)
-    .join(live, live.c.urn == sa.func.coalesce(entries.c.alias_of, entries.c.urn))
+    sa.select(entries.c.urn, _TABLE, live.c.connection, live.c.catalog_name, live.c.schema_name, live.c.table_name)
+    .select_from(entries.outerjoin(live, live.c.urn == _TABLE))
     .where(entries.c.urn.in_(KEYS))
 )
 LABEL_RELATIONS = ("tag", "term", "domain")
+
+
+class _Whereabouts(NamedTuple):
+    """The table that a URN stands for, itself or a sibling, and where crawls found that table."""
+
+    table: str
+    crawled: list[Location]
 
 
 class Visibility:
@@ -43,9 +53,10 @@ class Visibility:
         return bool(_impersonating(caller, places)) or not all(map(caller.allows_connection, places.connections))
 
     def choose(
-        self, caller: Caller, places: UrnLocator, stored: Mapping[str, Variants], connection: str | None
+        self, caller: Caller, snapshot: Snapshot, stored: Mapping[str, Variants], connection: str | None
     ) -> dict[str, Table]:
         """Of each table, the form that this caller may see, on `connection` if it is there."""
+        places = snapshot.places
         restricted = self.restricts(caller, places)
         located = [table.location for variants in stored.values() for table in variants if table.location]
         allowed = self._allowed(caller, places, located) if restricted else set(located)
@@ -61,7 +72,9 @@ class Visibility:
                 chosen[urn] = (
                     table if table.connections == tuple(reachable) else replace(table, connections=tuple(reachable))
                 )
-            elif variants[0].location is None and (not restricted or self._allows_unlocated(caller, places, urn)):
+            elif variants[0].location is None and (
+                not restricted or self._allows_unlocated(caller, snapshot, variants[0].urn)
+            ):
                 chosen[urn] = _with_storage_connection(caller, places, variants[0])
         return chosen
 
@@ -70,7 +83,7 @@ class Visibility:
         if not self.restricts(caller, snapshot.places):
             return set()
         wanted = set(urns)
-        return self._hidden(caller, snapshot.places, wanted, snapshot.names.each("locations", wanted, _locations))
+        return self._hidden(caller, snapshot, wanted, snapshot.names.each("locations", wanted, _locations))
 
     def barred(self, caller: Caller, snapshot: Snapshot) -> frozenset[str]:
         """Every barred dataset in each of its spellings, and each entity that belongs to barred datasets."""
@@ -81,17 +94,17 @@ class Visibility:
         held: dict[object, frozenset[str]] = snapshot.names.one("barred", whose, lambda _: {})
         if (barred := held.get(state)) is None:
             with snapshot.names.store.read() as db:
-                barred = self._read_barred(db, caller, snapshot.places)
+                barred = self._read_barred(db, caller, snapshot)
             held.clear()
             held[state] = barred
         return barred
 
-    def _read_barred(self, db: sa.Connection, caller: Caller, places: UrnLocator) -> frozenset[str]:
+    def _read_barred(self, db: sa.Connection, caller: Caller, snapshot: Snapshot) -> frozenset[str]:
         subjects = sa.select(links.c.target).where(links.c.relation == "table")
         datasets = db.scalars(sa.select(entries.c.urn).where(entries.c.kind == "dataset").union(subjects)).all()
         barred: set[str] = set()
         for batch in batches(datasets, 5000):
-            barred |= self._hidden(caller, places, batch, _locations(db, batch))
+            barred |= self._hidden(caller, snapshot, batch, _locations(db, batch))
         on_barred, on_open = set[str](), set[str]()
         wanted = links.c.relation.in_((*LABEL_RELATIONS, "saved_query", "table"))
         for urn, relation, target in db.execute(sa.select(links).where(wanted)):
@@ -105,16 +118,18 @@ class Visibility:
         return frozenset(barred | {spelling for urn, spelling in spellings if urn in barred})
 
     def _hidden(
-        self, caller: Caller, places: UrnLocator, urns: Collection[str], crawled: Mapping[str, list[Location]]
+        self, caller: Caller, snapshot: Snapshot, urns: Collection[str], known: Mapping[str, _Whereabouts]
     ) -> set[str]:
-        located = {
-            urn: crawled.get(urn) or places.locate(dataset) for urn in urns if (dataset := parse_dataset_urn(urn))
-        }
-        allowed = self._allowed(caller, places, [at for locations in located.values() for at in locations])
+        places, located = snapshot.places, {}
+        for urn in urns:
+            table, crawled = known.get(urn) or (urn, [])
+            if dataset := parse_dataset_urn(table):
+                located[urn] = table, crawled or places.locate(dataset)
+        allowed = self._allowed(caller, places, [at for _, locations in located.values() for at in locations])
         return {
             urn
-            for urn, locations in located.items()
-            if (allowed.isdisjoint(locations) if locations else not self._allows_unlocated(caller, places, urn))
+            for urn, (table, locations) in located.items()
+            if (allowed.isdisjoint(locations) if locations else not self._allows_unlocated(caller, snapshot, table))
         }
 
     def _allowed(self, caller: Caller, places: UrnLocator, locations: Iterable[Location]) -> set[Location]:
@@ -129,18 +144,25 @@ class Visibility:
                 allowed |= {Location(connection, *name) for name in readable}
         return allowed
 
-    def _allows_unlocated(self, caller: Caller, places: UrnLocator, urn: str) -> bool:
+    def _allows_unlocated(self, caller: Caller, snapshot: Snapshot, urn: str) -> bool:
         """An S3 dataset, or a table that no connection's naming covers: it is judged by what its name says."""
-        dataset = parse_dataset_urn(urn) or DatasetUrn("", urn)
+        places, dataset = snapshot.places, parse_dataset_urn(urn) or DatasetUrn("", urn)
         if storage := storage_of(dataset):
             stores = places.storage_connections
             reachable = not stores or any(map(caller.allows_connection, stores))
             return reachable and _allows_path(caller, storage.bucket, storage.prefix)
         parts = [dataset.platform] * 2 + dataset.name.split(".")
         name = TableName(*parts[-3:])
+        if not caller.allows_table(*name):
+            return False
         # The same table in another environment or instance is as secret as the one that is connected.
         namesakes = [Location(c, *name) for c, catalogs in places.catalogs.items() if name.catalog in catalogs]
-        return caller.allows_table(*name) and (not namesakes or bool(self._allowed(caller, places, namesakes)))
+        if namesakes:
+            return bool(self._allowed(caller, places, namesakes))
+        # Hive's `sales.orders` may be that table of any catalog with the schema, though no source pairs them.
+        holders = snapshot.names.one("schemas", "", _schema_holders).get(name.schema, ())
+        possible = {Location(connection, catalog, name.schema, name.table) for connection, catalog in holders}
+        return self._allowed(caller, places, possible) == possible
 
 
 def _allows_path(caller: Caller, bucket: str, path: str) -> bool:
@@ -160,8 +182,18 @@ def _with_storage_connection(caller: Caller, places: UrnLocator, table: Table) -
     return replace(table, storage=replace(table.storage, connection=connection))
 
 
-def _locations(db: sa.Connection, urns: list[str]) -> dict[str, list[Location]]:
-    found = defaultdict(list)
-    for urn, *location in select_by(db, _LOCATIONS, urns):
-        found[urn].append(Location(*location))
+def _locations(db: sa.Connection, urns: list[str]) -> dict[str, _Whereabouts]:
+    found: dict[str, _Whereabouts] = {}
+    for urn, table, *location in select_by(db, _LOCATIONS, urns):
+        crawled = found.setdefault(urn, _Whereabouts(table, [])).crawled
+        if location[0] is not None:
+            crawled.append(Location(*location))
     return found
+
+
+def _schema_holders(db: sa.Connection) -> dict[str, list[tuple[str, str]]]:
+    """The connection and catalog of each crawled schema, by its name."""
+    holders = defaultdict(list)
+    for connection, catalog, schema in db.execute(_SCHEMAS):
+        holders[schema].append((connection, catalog))
+    return holders

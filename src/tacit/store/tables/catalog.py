@@ -70,10 +70,20 @@ entries = sa.Table(
     sa.Column("family", Text, nullable=False, index=True),
     sa.Column("is_live", sa.Boolean, nullable=False),
     sa.Column("is_described", sa.Boolean, nullable=False),
-    # The live table that shows this entry's metadata as its own.
+    # The table that this entry is another name of, and that shows its metadata as its own.
     sa.Column("alias_of", Text, index=True),
     sa.Column("candidates", Json),
+    # Siblings whose metadata it shows, though they are tables or aliases of their own.
+    sa.Column("borrows", Json),
     sa.Index(None, "kind", "name"),
+)
+
+# The records of `urn` say that `sibling` is the same table.
+siblings = sa.Table(
+    "catalog_siblings",
+    metadata,
+    sa.Column("urn", Text, primary_key=True),
+    sa.Column("sibling", Text, primary_key=True, index=True),
 )
 
 # One entity's mention of another: its upstream, tag, term, domain, owner, asset, subject or foreign key.
