@@ -1,6 +1,6 @@
 """What a SQL engine offers. It takes SQL in its own dialect, and reports values, types and errors as Trino does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -147,6 +147,14 @@ class Engine(Protocol):
         """Run one statement: a query, `SHOW`, `DESCRIBE`, `EXPLAIN` or, where the engine allows it, a write.
 
         On a timeout (`EXCEEDED_TIME_LIMIT`) or a cancellation (`USER_CANCELED`) the engine has stopped working on it.
+        """
+        ...
+
+    def stream(self, request: QueryRequest) -> Generator[QueryResult, None, None]:
+        """Run a query, and yield its whole result in batches, holding only one at a time.
+
+        There is at least one batch, perhaps empty, and each has the columns. `max_rows` and `max_bytes` do not apply.
+        Closing the generator stops the query.
         """
         ...
 

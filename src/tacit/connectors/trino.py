@@ -1,6 +1,7 @@
 """The engine that is a Trino cluster."""
 
 from collections import defaultdict
+from collections.abc import Generator
 from typing import Any
 
 from tacit.config.toolkits import TrinoInstance
@@ -31,6 +32,9 @@ class TrinoEngine:
 
     def execute(self, request: QueryRequest) -> QueryResult:
         return self._client.run(request)
+
+    def stream(self, request: QueryRequest) -> Generator[QueryResult, None, None]:
+        return self._client.stream(request)
 
     def catalogs(self, *, user: str | None = None) -> list[str]:
         return self._names("SHOW CATALOGS", user)

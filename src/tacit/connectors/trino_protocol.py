@@ -6,7 +6,7 @@ import math
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -45,19 +45,25 @@ class TrinoClient:
         self._headers = self._session_headers(port)
 
     def run(self, request: QueryRequest) -> QueryResult:
+        headers, deadline = self._headers_for(request), time.monotonic() + request.timeout_seconds
+        if request.enforce_read_only:
+            return self._run_read_only(request, headers, deadline)
+        return _Run(self, request, headers, deadline).result()
+
+    def stream(self, request: QueryRequest) -> Generator[QueryResult, None, None]:
+        return _Run(self, request, self._headers_for(request), time.monotonic() + request.timeout_seconds).batches()
+
+    def close(self) -> None:
+        self._cleanup.shutdown()
+        self.http.close()
+
+    def _headers_for(self, request: QueryRequest) -> dict[str, str]:
         headers = {**self._headers, constants.HEADER_USER: _header_value(request.user or self._config.user)}
         if request.trace_id:
             headers["X-Trino-Trace-Token"] = request.trace_id
             tags = [*self._config.client_tags, f"audit:{request.trace_id}"]
             headers[constants.HEADER_CLIENT_TAGS] = _header_value(",".join(tags))
-        deadline = time.monotonic() + request.timeout_seconds
-        if request.enforce_read_only:
-            return self._run_read_only(request, headers, deadline)
-        return _Run(self, request, headers, deadline).result()
-
-    def close(self) -> None:
-        self._cleanup.shutdown()
-        self.http.close()
+        return headers
 
     def _run_read_only(self, request: QueryRequest, headers: dict[str, str], deadline: float) -> QueryResult:
         """A gateway routes each statement anew, whatever its transaction. A cluster that does not know the
@@ -146,10 +152,26 @@ class _Run:
         self.transaction_id: str | None = None
 
     def result(self) -> QueryResult:
+        with self._abortable():
+            return self._collect()
+
+    def batches(self) -> Generator[QueryResult, None, None]:
+        with self._abortable():
+            page, columns = self._first_page(), list[ResultColumn]()
+            while True:
+                columns = columns or _result_columns(page.get("columns") or [])
+                if page.get("data") or not self._next_url:
+                    yield QueryResult(columns, page.get("data") or [])
+                if not self._next_url:
+                    return
+                page = self._page("GET", self._next_url)
+
+    @contextlib.contextmanager
+    def _abortable(self) -> Iterator[None]:
         cancellation = self._request.cancellation
         with cancellation.on_cancel(self._cancel) if cancellation else contextlib.nullcontext():
             try:
-                return self._collect()
+                yield
             except BaseException:
                 if self._next_url:
                     self._client.abort(self._next_url, self._headers)
@@ -164,7 +186,7 @@ class _Run:
         request = self._request
         rows: list[list[Any]] = []
         columns: list[dict[str, Any]] = []
-        page = self._page("POST", self._client.address + constants.URL_STATEMENT_PATH, request.sql.encode())
+        page = self._first_page()
         finished = False
         while True:
             columns = page.get("columns") or columns
@@ -183,7 +205,7 @@ class _Run:
         elif self._next_url:
             self._client.later(self._drain)
         return QueryResult(
-            [ResultColumn(column["name"], column["type"]) for column in columns],
+            _result_columns(columns),
             rows[: min(request.max_rows, len(rows) - too_large)],
             truncated,
             page.get("updateType"),
@@ -199,6 +221,9 @@ class _Run:
                 self._page("GET", self._next_url)
         if self._next_url:
             self._client.abort(self._next_url, self._headers)
+
+    def _first_page(self) -> dict[str, Any]:
+        return self._page("POST", self._client.address + constants.URL_STATEMENT_PATH, self._request.sql.encode())
 
     def _page(self, method: str, url: str, body: bytes | None = None) -> dict[str, Any]:
         response = self._exchange(method, url, body)
@@ -259,6 +284,10 @@ class _Run:
                 name="EXCEEDED_TIME_LIMIT",
             )
         return left
+
+
+def _result_columns(columns: list[dict[str, Any]]) -> list[ResultColumn]:
+    return [ResultColumn(column["name"], column["type"]) for column in columns]
 
 
 def _unreachable(address: str, error: OSError) -> TacitError:

@@ -3,11 +3,12 @@
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 import duckdb
 from sqlglot import exp
@@ -27,6 +28,7 @@ from tacit.sql.statement import Effect, Statement, parse
 from tacit.sql.tokens import Token, after_group, keyword_at, tokenize
 
 _MAX_PLANS = 256
+_BATCH_ROWS = 2000
 _MAX_PLAN_CHARS = 20_000
 _STATISTICS = [
     ResultColumn("column_name", "varchar"),
@@ -74,6 +76,15 @@ class EmbeddedEngine:
         result = self._utility(statement, names, deadline)
         return replace(result, rows=result.rows[: request.max_rows], truncated=len(result.rows) > request.max_rows)
 
+    def stream(self, request: QueryRequest) -> Generator[QueryResult, None, None]:
+        deadline = QueryDeadline(request.timeout_seconds, request.cancellation)
+        with self._planned(request.parsed(self.dialect), self._names(deadline), deadline) as (cursor, plan):
+            cursor.execute(plan.sql)
+            yield _encoded(plan, cursor.fetchmany(_BATCH_ROWS))
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                deadline.check()
+                yield _encoded(plan, rows)
+
     def catalogs(self, *, user: str | None = None) -> list[str]:
         return [self._folder.catalog]
 
@@ -112,14 +123,7 @@ class EmbeddedEngine:
     def _query(self, statement: Statement, names: Namespace, max_rows: int, deadline: QueryDeadline) -> QueryResult:
         with self._planned(statement, names, deadline) as (cursor, plan):
             rows = cursor.execute(f"{plan.sql} LIMIT {max_rows + 1}").fetchall()
-        kept = rows[:max_rows]
-        encoded = [
-            encode_column(type_, [row[index] for row in kept], zone)
-            for index, (type_, zone) in enumerate(zip(plan.types, plan.zones, strict=True))
-        ]
-        columns = [ResultColumn(name, type_) for name, (type_, _) in zip(plan.names, encoded, strict=True)]
-        values = [list(row) for row in zip(*(column for _, column in encoded), strict=True)]
-        return QueryResult(columns, values, truncated=len(rows) > max_rows)
+        return replace(_encoded(plan, rows[:max_rows]), truncated=len(rows) > max_rows)
 
     @contextmanager
     def _planned(
@@ -230,6 +234,15 @@ class EmbeddedEngine:
             for name, (distinct, filled), bounds in zip(plan.names, found[::2], found[1::2], strict=True)
         ]
         return QueryResult(_STATISTICS, [*rows, [None, None, None, None, float(total), None, None]])
+
+
+def _encoded(plan: TranslationPlan, rows: list[Any]) -> QueryResult:
+    encoded = [
+        encode_column(type_, [row[index] for row in rows], zone)
+        for index, (type_, zone) in enumerate(zip(plan.types, plan.zones, strict=True))
+    ]
+    columns = [ResultColumn(name, type_) for name, (type_, _) in zip(plan.names, encoded, strict=True)]
+    return QueryResult(columns, [list(row) for row in zip(*(column for _, column in encoded), strict=True)])
 
 
 def _has_range(type_: str) -> bool:
