@@ -12,6 +12,7 @@ from tacit.sql.statement import MAX_SQL_CHARS, Effect, parse
 
 WORDS = ["SHOW", "STATS", "FOR", "TABLES", "FROM", "EXPLAIN", "SELECT", "WITH", "DESC", "CREATE", "--", *"();.t'"]
 ROUTINE = "WITH FUNCTION f(x int) RETURNS int BEGIN IF x > 1 THEN RETURN 2; END IF; RETURN x; END SELECT f(1)"
+PYTHON = "WITH FUNCTION f() RETURNS int LANGUAGE PYTHON WITH (handler = 'g') AS $$\n# it's; /* a \"\n$$ "
 
 
 def tables(sql):
@@ -28,6 +29,8 @@ def tables(sql):
         "DESCRIBE t",
         "TABLE t",
         "VALUES 1",
+        "WITH session AS (SELECT 1) TABLE session",
+        "WITH session (a) AS (SELECT 1) TABLE session",
         "EXPLAIN (TYPE IO, FORMAT JSON) SELECT 1",
         "EXPLAIN ANALYZE VERBOSE SELECT 1",
     ],
@@ -54,7 +57,7 @@ def test_writes_are_known_however_they_open(sql, verb):
     assert (parse(sql).effect, parse(sql).verb) == (Effect.WRITE, verb)
 
 
-@pytest.mark.parametrize("sql", ["USE a.b", "SET SESSION x = 1", "EXECUTE IMMEDIATE 'DROP TABLE t'", "COMMIT"])
+@pytest.mark.parametrize("sql", ["USE a.b", "SET SESSION x = 1", "EXECUTE IMMEDIATE 'DROP TABLE t'", "COMMIT", "WITH SESSION a.b = 1 SELECT 1", "EXPLAIN ANALYZE with/**/session x = 1 SELECT 1"])
 def test_session_statements_are_set_apart(sql):
     assert parse(sql).effect is Effect.SESSION
 
@@ -85,6 +88,10 @@ def test_a_second_statement_is_refused_in_those_words(sql):
         ("WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT * FROM r", []),
         ("WITH RECURSIVE r AS (SELECT * FROM r UNION ALL SELECT * FROM r) SELECT * FROM r", ["r"]),
         ("SELECT extract(year FROM d) FROM t CROSS JOIN UNNEST(xs) AS u(x)", ["t"]),
+        ("SELECT trim(BOTH FROM a), a IS NOT DISTINCT FROM b FROM t ORDER BY a, b", ["t"]),
+        ("SELECT 1 FROM (a JOIN b ON ARRAY[x, y] = z), (VALUES x, y), c WINDOW v AS (), w AS ()", ["a", "b", "c"]),
+        ("DELETE FROM a WHERE x IN (WITH p AS (TABLE b), q AS (TABLE p) SELECT x FROM q)", ["a", "b"]),
+        ("CREATE TABLE IF NOT EXISTS a AS SELECT * FROM b", ["a", "b"]),
         ("SHOW COLUMNS IN a.b LIKE 'x%'", ["a.b"]),
         ("SHOW CREATE MATERIALIZED VIEW a.b.c", ["a.b.c"]),
     ],
@@ -100,6 +107,9 @@ def test_every_stored_table_is_found_and_no_cte(sql, expected):
         "SELECT * FROM read_csv('t.csv')",
         "SELECT * FROM a.b.c.d",
         "SELECT {# FROM t #} 1",
+        "SELECT * FROM a limit, b",
+        "SELECT 1.e5from a limit, b.c",
+        PYTHON + "SELECT f() FROM t",
         "SHOW GRANTS ON t",
         "SELECT FROM WHERE (",
     ],
@@ -112,6 +122,16 @@ def test_a_statement_that_does_not_parse_still_yields_tables_for_context():
     statement = parse("SELECT ??? FROM a.b JOIN c ON ???")
     assert statement.effect is Effect.UNKNOWN
     assert statement.table_names("x", "y") == [TableName("x", "a", "b"), TableName("x", "y", "c")]
+
+
+def test_nothing_hides_behind_a_functions_body():
+    statement = parse(PYTHON + "SELECT * FROM system.runtime.queries, TABLE(pg.system.query(query => 'x')) -- '")
+    assert {"system", "runtime"} <= statement.identifiers
+    assert statement.pass_through == ("pg.system.query",)
+    with pytest.raises(InvalidArguments, match="two statements"):
+        parse(PYTHON + "SELECT 1; DROP TABLE t -- '")
+    with pytest.raises(InvalidArguments, match="body of a function"):
+        parse("SELECT * FROM t MATCH_RECOGNIZE (PATTERN (a $$) DEFINE a AS true), system.runtime.queries -- $$")
 
 
 def test_pass_through_functions_are_seen_even_where_parsing_fails():

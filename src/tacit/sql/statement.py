@@ -13,7 +13,7 @@ from tacit.errors import InvalidArguments
 from tacit.references import TableName
 from tacit.sql.parser import TooComplex, nodes_of, parse_tree
 from tacit.sql.quoting import splice
-from tacit.sql.tables import TableRef, table_functions, tables_among, tables_in_tokens
+from tacit.sql.tables import TableRef, has_every_table, table_functions, tables_among, tables_in_tokens
 from tacit.sql.tokens import Token, after_group, dotted_name, keyword_at, tokenize
 
 MAX_SQL_CHARS = 200_000
@@ -131,6 +131,7 @@ def _parse(sql: str) -> Statement:
         raise InvalidArguments(f"The statement has more than {MAX_TOKENS:,} words and symbols.", hint=_SHORTEN)
     tokens = _only_statement([token for token in everything if token.kind != "comment"])
     _check_nesting(tokens)
+    _check_bodies(tokens)
     comments = [token for token in everything if token.kind == "comment" and token.end <= tokens[-1].start]
     text = splice(sql, [(t.start, t.end, " ") for t in everything if t.text == ";" and t.end <= tokens[0].start])
     text = text[: tokens[-1].end]
@@ -188,6 +189,14 @@ def _check_nesting(tokens: list[Token]) -> None:
                 )
 
 
+def _check_bodies(tokens: list[Token]) -> None:
+    # Anywhere else, a Trino that predates function bodies could read `$$` as two anchors of a row pattern.
+    if any(token.kind == "body" and keyword_at(tokens, index - 1) != "AS" for index, token in enumerate(tokens)):
+        raise InvalidArguments(
+            "In Trino, $$ encloses only the body of a function, after AS.", hint="Write text in single quotes."
+        )
+
+
 def _classify(sql: str, tokens: list[Token]) -> Statement:
     verb = keyword_at(tokens, 0)
     if verb == "EXPLAIN":
@@ -196,12 +205,16 @@ def _classify(sql: str, tokens: list[Token]) -> Statement:
         return _show(sql, tokens)
     if verb in _SESSION_VERBS or (verb == "SET" and keyword_at(tokens, 1) in ("SESSION", "TIME", "PATH", "ROLE")):
         return Statement(sql, Effect.SESSION, verb)
+    # A CTE may be called `session` too.
+    if (verb, keyword_at(tokens, 1)) == ("WITH", "SESSION") and keyword_at(tokens, 2) not in ("AS", "("):
+        return Statement(sql, Effect.SESSION, "WITH SESSION")
     tree = _tree(sql, tokens) if verb in _QUERY_VERBS or verb in _WRITE_VERBS else None
     nodes = nodes_of(tree) if tree else []
     if tree is None or any(isinstance(node, exp.Command) for node in nodes):
         effect = Effect.WRITE if verb in _WRITE_VERBS else Effect.UNKNOWN
         return Statement(sql, effect, verb, tuple(tables_in_tokens(tokens)))
     tables, understood = tables_among(nodes)
+    understood = understood and has_every_table(nodes, tokens)
     write = next((node for node in nodes if isinstance(node, _WRITE_NODES)), None)
     if verb in _WRITE_VERBS or write is not None:
         verb = verb if write is None or verb in _WRITE_VERBS else write.key.upper()
@@ -218,7 +231,8 @@ def _changes_tables_only(tree: exp.Expr) -> bool:
 def _tree(sql: str, tokens: list[Token]) -> exp.Expr | None:
     # Blanks in place of what comes before the tokens keep the tree's positions true.
     text = " " * tokens[0].start + sql[tokens[0].start : tokens[-1].end]
-    if "{#" in text and any(token.keyword == "{" for token in tokens):
+    # sqlglot would cut these where Trino does not.
+    if ("{#" in text and any(t.keyword == "{" for t in tokens)) or any(t.kind == "body" for t in tokens):
         return None
     try:
         return parse_tree(text, tokens)

@@ -1,5 +1,6 @@
 """Finds the tables that a statement names."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
@@ -7,6 +8,11 @@ from sqlglot import exp
 
 from tacit.references import TableName
 from tacit.sql.tokens import Token, dotted_name, keyword_at
+
+# These are reserved words, so none can be an alias.
+_ENDS_FROM = frozenset({"WHERE", "GROUP", "HAVING", "ORDER", "UNION", "INTERSECT", "EXCEPT", "SELECT", "VALUES"})
+_CALLS_WITH_FROM = frozenset({"EXTRACT", "SUBSTRING", "TRIM", "OVERLAY"})
+_VERBS_ON_TABLE = frozenset({"CREATE", "REPLACE", "DROP", "ALTER", "TRUNCATE"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +51,47 @@ def tables_among(nodes: list[exp.Expr]) -> tuple[list[TableRef], bool]:
             names = tuple(part.name.lower() for part in parts)
             found.append(TableRef(names, parts[0].meta["start"], parts[-1].meta["end"] + 1, bool(table.alias)))
     return sorted(found, key=lambda ref: ref.start), understood
+
+
+def has_every_table(nodes: list[exp.Expr], tokens: list[Token]) -> bool:
+    """Whether the parser saw a table wherever Trino reads one.
+
+    They differ on words that Trino does not reserve: to sqlglot, `FROM a limit, b` ends in a LIMIT clause.
+    """
+    parsed = {
+        part.meta.get("start") for node in nodes if isinstance(node, exp.Table) for part in node.iter_expressions()
+    }
+    for position in _relation_positions(tokens):
+        parts, after = dotted_name(tokens, position)
+        following = keyword_at(tokens, after), keyword_at(tokens, after + 1)
+        is_call_or_window = following[0] == "(" or following == ("AS", "(")
+        if parts and not is_call_or_window and tokens[position].start not in parsed:
+            return False
+    return True
+
+
+def _relation_positions(tokens: list[Token]) -> Iterator[int]:
+    """Where a table's name may start, going by reserved words and punctuation alone."""
+    outer: list[tuple[bool, str]] = []
+    in_from, call, is_next, previous = False, "", False, ""
+    for position, token in enumerate(tokens):
+        word, is_here, is_next = token.keyword, is_next, False
+        if word in ("(", "["):
+            outer.append((in_from, call))
+            in_from, call, is_next = is_here, previous, is_here
+        elif word in (")", "]") and outer:
+            in_from, call = outer.pop()
+        elif (word in _ENDS_FROM and previous != ".") or (word == "WITH" and is_here):
+            in_from = False
+        elif word == "FROM":
+            is_comparison = previous == "DISTINCT" and keyword_at(tokens, position - 2) in ("IS", "NOT")
+            if not is_comparison and call not in _CALLS_WITH_FROM:
+                in_from = is_next = True
+        elif word in ("JOIN", "TABLE", ","):
+            is_next = in_from if word == "," else previous not in _VERBS_ON_TABLE
+        elif is_here:
+            yield position
+        previous = word
 
 
 def cte_named_by(table: exp.Table, places: dict[int, dict[str, int]] | None = None) -> exp.CTE | None:

@@ -1,20 +1,22 @@
 """Cuts SQL text exactly where Trino does.
 
 The guard can't rest on sqlglot's tokenizer: it knows comment forms that Trino lacks, and gives up on some that it has.
+A `body` is an inline function's source code, between `$$` and `$$`.
 """
 
 import re
 from itertools import islice
 from typing import Literal, NamedTuple, cast
 
-TokenKind = Literal["comment", "string", "quoted", "word", "number", "unclosed", "symbol"]
+TokenKind = Literal["comment", "string", "body", "quoted", "word", "number", "unclosed", "symbol"]
 
 _TOKEN = re.compile(
     r"""(?P<comment>--[^\r\n]*|/\*.*?\*/)
     |(?P<string>'[^']*+(?:''[^']*+)*+')
+    |(?P<body>\$\$.*?\$\$)
     |(?P<quoted>"[^"]*+(?:""[^"]*+)*+")
     |(?P<word>[^\W\d]\w*)
-    |(?P<number>\d+)
+    |(?P<number>(?:\d(?:_?\d)*+(?:\.(?:\d(?:_?\d)*+)?)?|\.\d(?:_?\d)*+)(?:[eE][+-]?\d+)?)
     |(?P<unclosed>(?:/\*|['"]).*)
     |(?P<symbol>\S)""",
     re.VERBOSE | re.DOTALL,
