@@ -57,7 +57,17 @@ def test_writes_are_known_however_they_open(sql, verb):
     assert (parse(sql).effect, parse(sql).verb) == (Effect.WRITE, verb)
 
 
-@pytest.mark.parametrize("sql", ["USE a.b", "SET SESSION x = 1", "EXECUTE IMMEDIATE 'DROP TABLE t'", "COMMIT", "WITH SESSION a.b = 1 SELECT 1", "EXPLAIN ANALYZE with/**/session x = 1 SELECT 1"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "USE a.b",
+        "SET SESSION x = 1",
+        "EXECUTE IMMEDIATE 'DROP TABLE t'",
+        "COMMIT",
+        "WITH SESSION a.b = 1 SELECT 1",
+        "EXPLAIN ANALYZE with/**/session x = 1 SELECT 1",
+    ],
+)
 def test_session_statements_are_set_apart(sql):
     assert parse(sql).effect is Effect.SESSION
 

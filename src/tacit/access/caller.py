@@ -101,6 +101,10 @@ class Caller:
         """Whether any catalog, schema or table is barred."""
         return any(rule.deny or (rule.allow and "*" not in rule.allow) for rule in self._table_rules)
 
+    @cached_property
+    def has_masks(self) -> bool:
+        return self.rules.columns.active
+
     def allows_tool(self, name: str) -> bool:
         in_profile = matches(_PROFILE_TOOLS[self.profile], name)
         return in_profile and _listed(self.rules.tools, name) and _not_barred(self.offered, name)
@@ -160,12 +164,18 @@ def local_caller(settings: Settings) -> Caller:
         LOCAL_IDENTITY.user_id,
         LOCAL_IDENTITY.email,
         settings.admin.persona,
-        UNRESTRICTED,
+        with_common_masks(UNRESTRICTED, settings),
         settings.profile,
         is_admin=True,
         is_local=True,
         offered=Patterns(allow=settings.tools.allow, deny=settings.tools.deny),
     )
+
+
+def with_common_masks(persona: PersonaSection, settings: Settings) -> PersonaSection:
+    if not settings.masking.active:
+        return persona
+    return persona.model_copy(update={"columns": persona.columns.plus(settings.masking)})
 
 
 def _listed(rule: Patterns, name: str) -> bool:

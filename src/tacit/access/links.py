@@ -18,18 +18,21 @@ class LinkedTables:
         """The caller, also barred from each table that reads a barred table's file through a link."""
         if not caller.bound_to_tables:
             return caller
-        listing, last = self.folder.listing(), self._last
-        if last is None or last[0] is not listing:
-            last = self._last = listing, self._real_tables(listing)
-        barred = [name for name, real in last[1].items() if not all(caller.allows_table(*each) for each in real)]
+        barred = [name for name, real in self.targets().items() if not all(caller.allows_table(*each) for each in real)]
         if not barred:
             return caller
         rule = caller.rules.tables
         tables = rule.model_copy(update={"deny": [*rule.deny, *(glob.escape(str(name)) for name in barred)]})
         return replace(caller, rules=caller.rules.model_copy(update={"tables": tables}))
 
-    def _real_tables(self, listing: Listing) -> dict[TableName, set[TableName]]:
+    def targets(self) -> dict[TableName, set[TableName]]:
         """For each table with a link among its files, the tables that those files really belong to."""
+        listing, last = self.folder.listing(), self._last
+        if last is None or last[0] is not listing:
+            last = self._last = listing, self._real_tables(listing)
+        return last[1]
+
+    def _real_tables(self, listing: Listing) -> dict[TableName, set[TableName]]:
         sources = [source for tables in listing.values() for source in tables.values()]
         owners: dict[Path, set[TableName]] = {}
         for source in sources:

@@ -1,13 +1,17 @@
 """Personas from the config and from the store, and which one a caller gets."""
 
+from collections.abc import Collection
+from functools import reduce
+
 import sqlalchemy as sa
 
-from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, local_caller
+from tacit.access.caller import LOCAL_IDENTITY, Caller, Identity, local_caller, with_common_masks
 from tacit.access.links import LinkedTables
 from tacit.config import Settings
-from tacit.config.access import PersonaSection
+from tacit.config.access import ColumnRules, PersonaSection
 from tacit.connectors.embedded.folder import DataFolder
 from tacit.errors import Conflict, NotFound, Unauthorized
+from tacit.references import TableName
 from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.tables.access import personas
@@ -39,13 +43,22 @@ class Personas:
             identity.user_id,
             identity.email,
             name,
-            known[name],
+            with_common_masks(known[name], self._settings),
             self._settings.profile,
             is_admin=name == self._settings.admin.persona,
             offered=self.local.offered,
             claims=identity.claims,
         )
         return self._links.restrict(caller) if self._links else caller
+
+    def all_masks(self) -> ColumnRules:
+        """Rules that mask at least what is masked for any caller."""
+        rules = reduce(ColumnRules.plus, (each.columns for each in self.all().values()), self._settings.masking)
+        return ColumnRules(mask=rules.mask, mask_tags=rules.mask_tags, mask_sensitive=rules.mask_sensitive)
+
+    def linked_to(self, name: TableName) -> Collection[TableName]:
+        """The tables of the data folder whose files this one reads through links."""
+        return self._links.targets().get(name, ()) if self._links else ()
 
     def all(self) -> dict[str, PersonaSection]:
         return self._all.get()

@@ -214,7 +214,10 @@ class Catalog:
             # Where queries run as the caller, the engine may hide rows and values that others see.
             if snapshot.places.impersonating.intersection(table.connections) and not caller.is_local:
                 return {column.name.lower() for column in table.columns}
-            return self._reader.private_columns(snapshot, table.urn)
+            masked = (
+                self._reader.masked_columns(caller.rules.columns, snapshot, [table.urn]) if caller.has_masks else {}
+            )
+            return self._reader.private_columns(snapshot, table.urn).union(*masked.values())
 
     def canonical_urn(self, urn: str) -> str:
         return canonical_urn(urn)

@@ -9,17 +9,19 @@ from tacit.catalog.access import Access
 from tacit.catalog.catalog import Catalog, UnknownTables
 from tacit.catalog.ingest.crawler import Crawler
 from tacit.catalog.ingest.importer import Importer
-from tacit.catalog.ingest.indexer import RELABEL, Indexer
+from tacit.catalog.ingest.indexer import RELABEL, REMASK, Indexer
 from tacit.catalog.ingest.jobs import CatalogJobs
 from tacit.catalog.ingest.profiler import Profiler
 from tacit.catalog.ingest.usage import UsageRecorder
 from tacit.catalog.ingest.writer import CatalogWriter
+from tacit.catalog.masking import CatalogColumnPolicy
 from tacit.catalog.model.naming import Naming
 from tacit.catalog.model.overlay import Overlay
 from tacit.catalog.model.progress import IngestProgress
 from tacit.catalog.model.sensitivity import Sensitivity
 from tacit.catalog.read.entities import Entities
 from tacit.catalog.read.inheritance import Inheritor
+from tacit.catalog.read.masks import MaskFinder
 from tacit.catalog.read.reader import CatalogReader
 
 if TYPE_CHECKING:
@@ -57,19 +59,33 @@ def build_catalog(
     naming, snapshots, visibility = access.naming, access.snapshots, access.visibility
     progress = IngestProgress(store)
     sensitivity = Sensitivity(settings.catalog.values.sensitive_tags)
-    reader = CatalogReader(visibility, placements, Inheritor(lineage), sensitivity)
+    inheritor = Inheritor(lineage)
+    masks = MaskFinder(inheritor, sensitivity, core.personas.linked_to)
+    reader = CatalogReader(visibility, placements, inheritor, sensitivity, masks)
     entities = Entities(reader, visibility, placements)
     hops = lineage.max_hops if lineage.enabled else 0
     indexer = Indexer(store, jobs, index, snapshots, reader, entities, sensitivity, hops)
     crawler = Crawler(store, snapshots, indexer, progress)
     profiler = Profiler(store, settings.catalog.values, snapshots, reader, sensitivity, indexer)
-    upkeep = CatalogJobs(store, jobs, settings.catalog, query.connections, naming, crawler, profiler, progress)
+    upkeep = CatalogJobs(
+        store,
+        jobs,
+        settings.catalog,
+        query.connections,
+        naming,
+        crawler,
+        profiler,
+        progress,
+        lambda: indexer.follow_masks(core.personas.all_masks()),
+    )
     writer = CatalogWriter(store, indexer, progress)
 
     upkeep.register()
     jobs.handle(RELABEL, indexer.relabel)
+    jobs.handle(REMASK, indexer.remask)
     unknown = UnknownTables(jobs, progress)
     catalog = Catalog(access, settings, store, reader, entities, indexer, progress, unknown)
+    query.masker.policy = CatalogColumnPolicy(store, jobs, catalog, reader, profiler)
     return CatalogServices(
         catalog,
         writer,

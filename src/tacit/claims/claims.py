@@ -170,7 +170,7 @@ class Claims:
         state = (Verdict(row.verdict), row.refuted, withheld, row.checked_at, row.held_at)
         check = Check.parse(row.specification)
         # A connection that is gone is open to no one, and the operator must still learn why the check can't run.
-        if not (caller.is_local or self._runner.open_to(caller, check)):
+        if not ((caller.is_local and not caller.has_masks) or self._runner.open_to(caller, check)):
             return ClaimStatus(*state)
         return ClaimStatus(*state, check, row.observed, row.reason)
 

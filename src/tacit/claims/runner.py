@@ -37,20 +37,23 @@ class Runner:
             if check.sql:
                 prepared = self._query.sql.authorize(caller, check.sql, connection=check.connection)
                 readable = self._query.access.readable(caller, prepared.connection.name, prepared.tables)
-                return readable.issuperset(prepared.tables)
+                return readable.issuperset(prepared.tables) and not self._query.masker.may_mask(caller, prepared)
             self._query.apis.authorize(caller, self._api_call(check))
         except TacitError:
             return False
         return True
 
     def _query_rows(self, author: Caller, check: Check, sql: str) -> Outcome:
-        result = self._query.sql.run(
+        outcome = self._query.sql.run(
             author,
             sql,
             connection=check.connection,
             limit=self._settings.max_rows,
             timeout_seconds=int(self._settings.timeout.total_seconds()),
-        ).result
+        )
+        if outcome.masked:
+            return Outcome(Verdict.UNVERIFIED, reason=f"{next(iter(outcome.masked))} is masked for its author.")
+        result = outcome.result
         names = [column.name for column in result.columns]
         if len(set(names)) < len(names):
             names = [f"{name}_{position}" for position, name in enumerate(names)]

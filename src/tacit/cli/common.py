@@ -25,6 +25,9 @@ DataOption = Annotated[Path | None, typer.Option("--data", help="A folder of CSV
 ProfileOption = Annotated[
     Literal["a0", "a1", "a2", "a3"] | None, typer.Option(help="Which layers are on. Default: a3.")
 ]
+MaskOption = Annotated[
+    bool, typer.Option("--mask", help="Mask every column that is tagged or detected as personal or sensitive.")
+]
 
 # Markup is off so that users' text stays text. Style with `style=` or `rich.text.Text`.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -9,7 +9,17 @@ from typing import Annotated, Any
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, ProfileOption, console, errors, read_settings
+from tacit.cli.common import (
+    ConfigOption,
+    DataOption,
+    HomeOption,
+    MaskOption,
+    ProfileOption,
+    console,
+    errors,
+    read_settings,
+)
+from tacit.errors import InvalidArguments
 
 _NAME = "tacit"
 
@@ -34,6 +44,7 @@ def connect(
     config: ConfigOption = None,
     data: DataOption = None,
     profile: ProfileOption = None,
+    mask: MaskOption = False,
     url: Annotated[str | None, typer.Option(help="A running server. Without it, the client starts its own.")] = None,
     key: Annotated[str | None, typer.Option(help="Your API key, if the server has auth.")] = None,
     name: Annotated[str, typer.Option(help="What the client calls the server.")] = _NAME,
@@ -48,6 +59,8 @@ def connect(
         if settings.auth.active:
             url = settings.server.public_url or local_url(settings, *split_address(settings.server.address))
             key = key or ("<key>" if settings.auth.api_keys.active else None)
+    if url and mask:
+        raise InvalidArguments("--mask can't change a server that runs by itself.", hint="Give it to `tacit serve`.")
     if url:
         line = http_line(url, key, name)
         entry = {"type": "http", "url": _endpoint(url)} | (
@@ -57,6 +70,7 @@ def connect(
         # The home is spelt out, since a client may start the server with another environment.
         given = {"--config": config and config.resolve(), "--data": settings.data}
         command = stdio_command(_flags({"--home": settings.home, **given, "--profile": profile}))
+        command += ["--mask"] if mask else []
         line = shlex.join(["claude", "mcp", "add", name, "--", *command])
         entry = {"command": command[0], "args": command[1:]}
     console.print("Claude Code:\n", style="bold")

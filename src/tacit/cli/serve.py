@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, ProfileOption, errors, read_settings
+from tacit.cli.common import ConfigOption, DataOption, HomeOption, MaskOption, ProfileOption, errors, read_settings
 from tacit.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def serve(
     config: ConfigOption = None,
     data: DataOption = None,
     profile: ProfileOption = None,
+    mask: MaskOption = False,
     transport: Annotated[Literal["http", "stdio"] | None, typer.Option(help="Default: http.")] = None,
     host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1. Any other needs auth.")] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 8080; 0 picks a free one.")] = None,
@@ -39,7 +40,7 @@ def serve(
     from tacit.server.logs import configure_observability
 
     flags = {"profile": profile, "server.transport": transport, "server.address": address}
-    settings = read_settings(home, config, data, flags)
+    settings = read_settings(home, config, data, flags | {"masking.mask_sensitive": mask or None})
     if host is not None or port is not None:
         set_host, set_port = split_address(settings.server.address)
         address = f"{set_host if host is None else host}:{set_port if port is None else port}"

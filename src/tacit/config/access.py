@@ -1,8 +1,8 @@
 """The `auth` and `personas` sections."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from tacit.config.base import Section
 
@@ -87,6 +87,36 @@ def _dotted(shape: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+class ColumnRules(Section):
+    # A misspelt key would leave data in clear.
+    model_config = ConfigDict(extra="forbid")
+
+    mask: list[str] = Field([], description="Globs of columns to mask, from `column` to `catalog.schema.table.column`.")
+    mask_tags: list[str] = Field([], description="Mask columns that have or inherit one of these tags or terms.")
+    mask_sensitive: bool = Field(
+        False, description="Mask what is tagged as personal or sensitive, or detected as such."
+    )
+    unmask: list[str] = Field([], description="Globs of columns that stay in clear all the same.")
+    # YAML reads a bare `null` as nothing.
+    mask_with: Annotated[Literal["null", "hash"], BeforeValidator(lambda value: value or "null")] = Field(
+        "null", description="What stands in a masked column. A keyed hash still joins and counts."
+    )
+
+    @property
+    def active(self) -> bool:
+        return bool(self.mask or self.mask_tags or self.mask_sensitive)
+
+    def plus(self, other: "ColumnRules") -> "ColumnRules":
+        """What either masks. Where both mask, NULL wins over a hash."""
+        return ColumnRules(
+            mask=[*self.mask, *other.mask],
+            mask_tags=[*self.mask_tags, *other.mask_tags],
+            mask_sensitive=self.mask_sensitive or other.mask_sensitive,
+            unmask=[*self.unmask, *other.unmask],
+            mask_with="null" if any(each.active and each.mask_with == "null" for each in (self, other)) else "hash",
+        )
+
+
 class PersonaContext(Section):
     description_prefix: str = Field("", description="Put before the server's description.")
     description_override: str = Field("", description="Replaces the server's description.")
@@ -110,6 +140,7 @@ class PersonaSection(Section):
     tables: Annotated[Patterns, _dotted("catalog.schema.table")] = Field(
         default_factory=Patterns, description="Tables, as `catalog.schema.table`."
     )
+    columns: ColumnRules = Field(default_factory=ColumnRules, description="Columns whose values are masked.")
     objects: Patterns = Field(default_factory=Patterns, description="S3 buckets and prefixes, as `bucket/prefix`.")
     requests: Patterns = Field(default_factory=Patterns, description="API requests, as `METHOD /path`.")
     write_pages: bool | None = Field(None, description="May write pages directly. Defaults to whether it may review.")

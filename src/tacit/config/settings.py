@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tacit.config.access import AuthSection, PersonaSection, RoleMapping
+from tacit.config.access import AuthSection, ColumnRules, PersonaSection, RoleMapping
 from tacit.config.base import Section, inert
 from tacit.config.catalog import CatalogSection, QuerySection, SemanticSection, StorageSection
 from tacit.config.datahub import DataHubSyncSection
@@ -50,6 +50,9 @@ class Settings(Section):
     personas: dict[str, PersonaSection] = Field({}, description="What each kind of caller may do.")
     # Written as `personas.role_mapping`; the loader lifts it out.
     role_mapping: RoleMapping = Field(default_factory=RoleMapping)
+    masking: ColumnRules = Field(
+        default_factory=ColumnRules, description="Columns that are masked for every caller, also on a laptop."
+    )
     admin: AdminSection = Field(default_factory=AdminSection)
     portal: PortalSection = Field(default_factory=PortalSection)
     audit: AuditSection = Field(default_factory=AuditSection)

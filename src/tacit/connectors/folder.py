@@ -12,6 +12,7 @@ from pathlib import Path
 from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder
 from tacit.connectors.objects import Bucket, ObjectInfo, ObjectPage
 from tacit.errors import BackendError, NotFound
+from tacit.references import TableName
 
 # A dotfile, or a name that is not valid text.
 _UNLISTED = re.compile(r"^\.|[\ud800-\udfff]")
@@ -55,6 +56,9 @@ class FolderStore:
             self._shows(path) and allows(self._bucket, path.relative_to(self._root).as_posix())
         )
         return narrowed
+
+    def table_names(self) -> list[TableName]:
+        return [source.name for tables in self._data.listing().values() for source in tables.values()]
 
     def buckets(self) -> list[Bucket]:
         return [Bucket(self._bucket)] if self._bucket and self._root.is_dir() else []

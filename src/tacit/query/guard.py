@@ -11,6 +11,7 @@ from tacit.query.connection import Connection
 from tacit.query.prepared import PreparedStatement
 from tacit.references import TableName
 from tacit.sql.quoting import splice
+from tacit.sql.spans import Edit
 from tacit.sql.statement import Effect, Statement
 from tacit.sql.tables import TableRef
 
@@ -113,12 +114,19 @@ def _listed_scope(prepared: PreparedStatement) -> tuple[str | None, ...]:
     return prepared.statement.listing.complete(prepared.default_catalog, prepared.default_schema)
 
 
-def run_restricted(caller: Caller, prepared: PreparedStatement, request: QueryRequest) -> QueryResult:
-    """Runs a checked statement for a persona with barred tables, so that no listing shows those."""
+def run_restricted(
+    caller: Caller, prepared: PreparedStatement, request: QueryRequest, masks: list[Edit]
+) -> QueryResult:
+    """Runs a checked statement for a persona with barred tables, so that no listing shows those.
+
+    `masks` are the edits that mask columns. They name their tables in full already.
+    """
     statement, engine = prepared.statement, prepared.engine
     try:
         if statement.listing is None or statement.listing.is_definition:
-            edits = [(ref.start, ref.end, _source_for(caller, prepared, ref, request)) for ref in statement.tables]
+            replaced = {edit.end for edit in masks}
+            rest = [ref for ref in statement.tables if ref.end not in replaced]
+            edits = [*masks, *((ref.start, ref.end, _source_for(caller, prepared, ref, request)) for ref in rest)]
             return engine.execute(replace(request, sql=splice(statement.text, edits)))
         result = engine.execute(replace(request, max_rows=ALL_ROWS))
     except QueryError as error:

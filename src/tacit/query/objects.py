@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, cast
 
 from tacit.access.caller import Caller
 from tacit.connectors.objects import Bucket, ObjectInfo, ObjectStore
-from tacit.errors import InvalidArguments, TacitError, Unauthorized, Unavailable
+from tacit.errors import InvalidArguments, NotFound, TacitError, Unauthorized, Unavailable
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
 from tacit.query.guard import WriteRefused, may_list, may_name
+from tacit.query.masking import Masker
 from tacit.references import TableName
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def continuation_token(entry: ObjectInfo | str) -> str:
 @dataclass(frozen=True)
 class ObjectService:
     _connections: Connections
+    _masker: Masker
 
     def connection_for(self, caller: Caller, default: Connection, bucket: str) -> Connection:
         """For a call that names no connection: the data folder for its own bucket, and S3 for any other."""
@@ -90,13 +92,13 @@ class ObjectService:
     def read(
         self, caller: Caller, connection: Connection, bucket: str, key: str, *, offset: int, max_bytes: int
     ) -> tuple[ObjectInfo, bytes]:
-        store = self._store_for(caller, connection, bucket, key)
+        store = self._readable(caller, connection, bucket, key)
         return store.read(bucket, key, offset=offset, max_bytes=min(max_bytes, connection.config.max_get_size))
 
     def presign(self, caller: Caller, connection: Connection, bucket: str, key: str, method: str, seconds: int) -> str:
         if method == "PUT":
             return self._writable(caller, connection, bucket, key).presign(bucket, key, method, seconds)
-        store = self._store_for(caller, connection, bucket, key)
+        store = self._readable(caller, connection, bucket, key)
         if connection.is_embedded:
             raise Unavailable("The files of the data folder have no URLs.", hint="Read them with s3_get_object.")
         return cast("S3Store", store).presign(bucket, key, method, seconds)
@@ -126,7 +128,7 @@ class ObjectService:
         target: tuple[str, str],
         metadata: Mapping[str, str],
     ) -> ObjectInfo:
-        self._store_for(caller, connection, *source)
+        self._readable(caller, connection, *source)
         _check_headers(*metadata, *metadata.values())
         return self._writable(caller, connection, *target).copy(source, *target, metadata)
 
@@ -154,9 +156,36 @@ class ObjectService:
         rules = caller.rules.objects
         # Some stores tidy a key before they look it up, which would step over a rule on its prefix.
         is_untidy = "\\" in key or any(part in ("", ".", "..") for part in key.removesuffix("/").split("/"))
-        if is_untidy and (rules.allow or rules.deny or connection.config.bucket_prefix):
+        if is_untidy and (rules.allow or rules.deny or caller.has_masks or connection.config.bucket_prefix):
             raise _barred(bucket, key)
         return self._store(caller, connection)
+
+    def _readable(self, caller: Caller, connection: Connection, bucket: str, key: str) -> ObjectStore:
+        """The store, if the caller may have the object's content, in which no column can be masked."""
+        store = self._store_for(caller, connection, bucket, key)
+        if not caller.has_masks:
+            return store
+        if connection.is_embedded:
+            is_clear = self._is_clear_file(caller, cast("FolderStore", store), bucket, key)
+        else:
+            is_clear = self._masker.policy.allows_object(caller, bucket, key)
+        if not is_clear:
+            raise Unauthorized(
+                f"{f'{bucket}/{key}'[:200]!r} may hold columns that are masked for you.",
+                hint="Query its table instead.",
+            )
+        return store
+
+    def _is_clear_file(self, caller: Caller, folder: "FolderStore", bucket: str, key: str) -> bool:
+        folder.head(bucket, key)
+        connection = next(each.name for each in self._connections.all("trino") if each.is_embedded)
+        known = self._masker.policy.tables(caller, connection, folder.table_names())
+        clear = {name for name, table in known.items() if not table.has_masks}
+        try:
+            folder.within(lambda name: len(name) < 3 or name in clear).head(bucket, key)
+        except NotFound:
+            return False
+        return True
 
     def _writable(self, caller: Caller, connection: Connection, bucket: str, key: str) -> "S3Store":
         store = self._store_for(caller, connection, bucket, key)

@@ -12,6 +12,7 @@ from tacit.query.connection import Connection
 from tacit.query.connections import Connections, fixed_connections
 from tacit.query.directory import Directory
 from tacit.query.instances import Instances
+from tacit.query.masking import Masker
 from tacit.query.objects import ObjectService
 from tacit.query.statements import SqlService
 
@@ -20,6 +21,7 @@ from tacit.query.statements import SqlService
 class QueryServices:
     connections: Connections
     sql: SqlService
+    masker: Masker
     access: TableAccess
     objects: ObjectService
     apis: Gateway
@@ -44,11 +46,13 @@ def build_query(core: Core, index: Index) -> QueryServices:
     core.jobs.subscribe("connection.changed", "apis", lambda job: catalogs.reindex())
     if catalogs.load_configured([each for each in fixed if each.kind == "api"]):
         core.jobs.enqueue("apis.reindex")
+    masker = Masker(core.vault)
     return QueryServices(
         connections,
-        SqlService(connections),
+        SqlService(connections, masker),
+        masker,
         TableAccess(connections),
-        ObjectService(connections),
+        ObjectService(connections, masker),
         Gateway(connections, catalogs, index),
         catalogs,
         settings.enrichment.unwrap_json,

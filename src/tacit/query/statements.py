@@ -1,8 +1,8 @@
 """Runs a caller's SQL: `prepare` parses it and picks the connection, and `execute` guards and limits it."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 from tacit.access.caller import Caller
 from tacit.cancellation import Cancellation
@@ -11,7 +11,11 @@ from tacit.query import guard
 from tacit.query.access import engine_user
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
+from tacit.query.masking import Masker
 from tacit.query.prepared import PreparedStatement
+from tacit.sql.masking import Mask
+from tacit.sql.quoting import splice
+from tacit.sql.spans import Edit
 from tacit.sql.statement import Effect
 
 MAX_TIMEOUT_SECONDS = 300
@@ -26,11 +30,14 @@ class SqlOutcome:
     result: QueryResult
     limit: int
     duration_ms: int
+    # The masked columns that the statement may have used, by full name.
+    masked: Mapping[str, Mask]
 
 
 @dataclass(frozen=True)
 class SqlService:
     _connections: Connections
+    _masker: Masker
 
     def connection_for(self, caller: Caller, name: str | None, catalogs: set[str]) -> Connection:
         """The connection named. With none named it is the default, unless these catalogs are plainly another's."""
@@ -105,12 +112,15 @@ class SqlService:
             own_limit=statement.own_limit,
             statement=statement,
         )
+
+        def run(edits: list[Edit]) -> QueryResult:
+            if caller.bound_to_tables:
+                return guard.run_restricted(caller, prepared, request, edits)
+            return prepared.engine.execute(replace(request, sql=splice(statement.text, edits)) if edits else request)
+
         started = time.monotonic()
-        if caller.bound_to_tables:
-            result = guard.run_restricted(caller, prepared, request)
-        else:
-            result = prepared.engine.execute(request)
-        return SqlOutcome(prepared, result, request.max_rows, round(1000 * (time.monotonic() - started)))
+        result, masked = self._masker.run(caller, prepared, run)
+        return SqlOutcome(prepared, result, request.max_rows, round(1000 * (time.monotonic() - started)), masked)
 
     def _owner_of(self, caller: Caller, catalogs: set[str], default: Connection) -> Connection:
         """Chooses between a data folder and a Trino cluster that are served together."""

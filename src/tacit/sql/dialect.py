@@ -20,6 +20,8 @@ class Dialect:
     tokenize: Callable[[str], list[Token]]
     quote_identifier: Callable[[str], str]
     quote_text: Callable[[str], str]
+    # SQL for the SHA-256 of the text `{}`, in hexadecimal.
+    sha256_hex: str
     # Patterns of the engine's error messages, each with its remedy.
     error_hints: tuple[tuple[str, str], ...] = ()
 
@@ -52,6 +54,7 @@ TRINO = Dialect(
     tokenize=tokenize,
     quote_identifier=quote_identifier,
     quote_text=literal,
+    sha256_hex="lower(to_hex(sha256(to_utf8({}))))",
     error_hints=(
         (
             r"Cannot (apply operator|check if).*\b(date|timestamp)\b.*varchar",

@@ -185,17 +185,18 @@ class TrinoTools:
             known = self._catalog.named(call.caller, [info.name], connection=connection.name).get(info.name)
         columns = columns_of(info, known)[args.offset :]
         joins = joins_of(call.caller, self._catalog, known) if known and not args.offset else []
-        sample = []
+        sample, masked = [], {}
         if args.include_sample:
             sql = f"SELECT * FROM {finder.directory.dialect.quote_name(info.name)} LIMIT {_SAMPLE_ROWS}"
             outcome = self._query.sql.run(
                 call.caller, sql, connection=connection.name, cancellation=call.cancellation, trace_id=call.id
             )
             sample = [list(row.items())[args.offset :] for row in row_objects(outcome.result)[1]]
+            masked = dict(outcome.masked)
 
         def first(count: int) -> dict[str, Any]:
             data = info.name._asdict() | {"columns": columns[:count], "column_count": len(info.columns)}
-            extras = {"joins": joins, "sample": [dict(row[:count]) for row in sample]}
+            extras = {"joins": joins, "sample": [dict(row[:count]) for row in sample], "masked_columns": masked}
             data |= without_empty(extras)
             return data | _continuation(args.offset + count, len(info.columns))
 

@@ -63,6 +63,8 @@ def _column(live: ColumnInfo, gathered: Column | None) -> dict[str, Any]:
         shown["nullable"] = False
     if live.comment:
         shown["comment"] = live.comment
+    if gathered and gathered.masked:
+        shown["masked"] = True
     if gathered and (values := gathered.values):
         shown["values"] = {"items": list(values.values), "complete": values.complete, **_age(values.observed_at)}
     if gathered and (span := gathered.range):

@@ -28,9 +28,17 @@ def rows_result(outcome: SqlOutcome, unwrap_json: bool) -> tuple[Data, Pageable]
         data = {"columns": columns, "rows": rows[:count], "row_count": count}
         data["stats"] = stats | {"duration_ms": outcome.duration_ms}
         data |= {key: value for key, value in changed.items() if value is not None}
+        data |= masked_columns(outcome)
         return data | {"note": _rest(outcome, count)} if truncated else data
 
     return first(len(rows)), Pageable(len(rows), first)
+
+
+def masked_columns(outcome: SqlOutcome) -> Data:
+    if not outcome.masked:
+        return {}
+    note = "Values in these columns were replaced before the query ran, so filters and totals on them are not real."
+    return {"masked_columns": dict(outcome.masked), "masking_note": note}
 
 
 def _rest(outcome: SqlOutcome, shown: int) -> str:

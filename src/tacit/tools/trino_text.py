@@ -59,6 +59,8 @@ def table_as_markdown(data: Data) -> str:
 
 def _column_notes(column: Data) -> str:
     notes = ["not null" if column.get("nullable") is False else "", column.get("comment", "")]
+    if column.get("masked"):
+        notes.append("masked")
     if values := column.get("values"):
         notes.append(f"values {compact_json(values['items'])} {_coverage(values)}")
     if span := column.get("range"):

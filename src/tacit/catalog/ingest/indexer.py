@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.ingest.documents import GOVERNANCE_KINDS, entity_document, query_document, table_document
+from tacit.catalog.ingest.forgetting import forget_private_values
 from tacit.catalog.ingest.registry import Registration, new_entry, register_datasets, save_entries
-from tacit.catalog.model.facets import PROFILE
 from tacit.catalog.model.keys import keys_of, scope_of
 from tacit.catalog.model.mentions import DOTTED_NAME
 from tacit.catalog.model.sensitivity import Sensitivity
-from tacit.catalog.model.types import Entity, SavedQuery, Table
+from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Entity, SavedQuery, Table
 from tacit.catalog.model.urns import canonical_urn, default_name, entry_id, kind_of, parse_field_urn
 from tacit.catalog.read.cache import GENERATION, NAMES_GENERATION, Snapshot, Snapshots
 from tacit.catalog.read.entities import Entities, context_table, names_of, text_of
 from tacit.catalog.read.lineage import downstream_edges
+from tacit.catalog.read.masks import with_masks
 from tacit.catalog.read.reader import CatalogReader
 from tacit.catalog.read.redaction import urns_in
+from tacit.config.access import ColumnRules
 from tacit.index.documents import Source
 from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
@@ -33,12 +34,14 @@ if TYPE_CHECKING:
     from tacit.index.index import Index
 
 RELABEL = "catalog.relabel"
+REMASK = "catalog.remask"
 
 _MAX_WORD_CHARS = 200
 _SYSTEM = Caller.system()
 _NAMES = sa.select(entries.c.urn, entries.c.name).where(entries.c.urn.in_(KEYS))
-_PROFILES = sa.select(live.c.urn, live.c.connection, live.c.profile).where(
-    live.c.urn.in_(KEYS), live.c.profile.is_not(None)
+_MASKS = "catalog.masks"
+_WITH_VALUES = sa.select(entries.c.urn).where(
+    entries.c.id.in_(sa.select(words.c.entry_id).where(words.c.kind == "value"))
 )
 
 Rows = Mapping[Any, set[tuple[Any, ...]]]
@@ -87,6 +90,28 @@ class Indexer:
             job.stopping.check()
             self.refresh(batch, announce=False)
 
+    def follow_masks(self, rules: ColumnRules) -> None:
+        """Takes all that is masked for anyone. It is stored, so that a command with no config indexes alike."""
+        stored, wanted = self._store.value(_MASKS), rules.model_dump(exclude_defaults=True)
+        if stored == wanted:
+            return
+        with self._store.write() as db:
+            if stored is None:
+                # What an earlier version sampled was never screened for personal data.
+                self._store.lock(GENERATION)
+                db.execute(live.update().values(profiled_at=None))
+                self._store.bump(GENERATION)
+            self._store.set_value(_MASKS, wanted)
+            if db.scalar(_WITH_VALUES.limit(1)):
+                self._jobs.enqueue(REMASK)
+
+    def remask(self, job: Job) -> None:
+        with self._store.read() as db:
+            urns = db.scalars(_WITH_VALUES).all()
+        for batch in batches(urns):
+            job.stopping.check()
+            self.refresh(batch, announce=False)
+
     def _refresh_datasets(self, db: sa.Connection, urns: set[str], announce: bool) -> None:
         snapshot = self._snapshots.current()
         registered = register_datasets(self._store, db, snapshot.places, urns)
@@ -98,7 +123,7 @@ class Indexer:
             {urn for urn in affected if urn in registered.before or _has_notes(tables.get(urn))},
             set(affected),
         )
-        for _ in range(self._inherited_hops):
+        for _ in range(MAX_LINEAGE_DEPTH if self._masks().active else self._inherited_hops):
             level = {downstream for _, downstream in downstream_edges(db, level)} - seen
             seen |= level
             for batch in batches(level):
@@ -111,7 +136,7 @@ class Indexer:
     ) -> tuple[dict[str, Table], dict[str, set[str]]]:
         """The tables as they now are, and the columns that each has lost."""
         tables = {urn: t for urn, t in self._reader.tables(_SYSTEM, snapshot, urns).items() if t.urn == urn}
-        self._forget_private_values(db, tables)
+        forget_private_values(db, tables, self._sensitivity)
         ids = {urn: entry_id(urn) for urn in urns}
         old_words = self._replace(db, words, {ids[u]: _words(tables[u]) if u in tables else set() for u in urns})
         self._replace(db, keys, {ids[urn]: _keys(tables[urn]) if urn in tables else set() for urn in urns})
@@ -127,7 +152,7 @@ class Indexer:
         self._index.remove(Source.CATALOG, *(urn for urn in urns if urn not in tables))
         withdrawn = {urn for rows in old_links.values() for relation, urn in rows if relation == "saved_query"}
         self._index.remove(Source.QUERIES, *(withdrawn - promoted.keys()))
-        documents = [table_document(table) for table in tables.values()]
+        documents = [table_document(table) for table in self._searchable(snapshot, tables)]
         for query, table in promoted.values():
             documents.append(
                 query_document(query, sorted({table.urn, *snapshot.places.read_by(query.statement, table)}))
@@ -140,15 +165,15 @@ class Indexer:
         }
         return tables, lost
 
-    def _forget_private_values(self, db: sa.Connection, tables: Mapping[str, Table]) -> None:
-        private = {urn: names for urn, table in tables.items() if (names := self._sensitivity.private_columns(table))}
-        for row in select_by(db, _PROFILES, private):
-            profile = PROFILE.decode(row.profile)
-            kept = {name: column for name, column in profile.columns.items() if name not in private[row.urn]}
-            observations = tuple(each for each in profile.observations if not each.rests_on(private[row.urn]))
-            if (rest := replace(profile, columns=kept, observations=observations)) != profile:
-                ours = live.update().where(live.c.urn == row.urn, live.c.connection == row.connection)
-                db.execute(ours.values(profile=PROFILE.encode(rest)))
+    def _searchable(self, snapshot: Snapshot, tables: Mapping[str, Table]) -> Iterable[Table]:
+        """All callers search one index, so it holds no value that is masked for any of them."""
+        rules = self._masks()
+        with_values = [urn for urn, table in tables.items() if any(column.values for column in table.columns)]
+        masked = self._reader.masked_columns(rules, snapshot, with_values) if rules.active else {}
+        return with_masks(tables, masked).values()
+
+    def _masks(self) -> ColumnRules:
+        return ColumnRules.model_validate(self._store.value(_MASKS) or {})
 
     def _announce(
         self, registered: Registration, urns: set[str], tables: Mapping[str, Table], lost: Mapping[str, set[str]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -46,6 +46,7 @@ class CatalogJobs:
         crawler: Crawler,
         profiler: Profiler,
         progress: IngestProgress,
+        follow_masks: Callable[[], None],
     ) -> None:
         self._store = store
         self._jobs = jobs
@@ -55,6 +56,7 @@ class CatalogJobs:
         self._crawler = crawler
         self._profiler = profiler
         self._progress = progress
+        self._follow_masks = follow_masks
         self._reading_folder = threading.Lock()
 
     def register(self) -> None:
@@ -67,6 +69,7 @@ class CatalogJobs:
 
     def start(self) -> bool:
         """Reads a `--data` folder now and says whether there is one. Others are crawled in the background."""
+        self._follow_masks()
         self._read_folder(Cancellation(), _SAMPLING_SECONDS_AT_START)
         self._jobs.enqueue(WATCH)
         return self._folder is not None
@@ -76,6 +79,7 @@ class CatalogJobs:
         return next((each.name for each in self._connections.all("trino") if each.is_embedded), None)
 
     def _watch(self, job: Job) -> None:
+        self._follow_masks()
         rules = self._rules()
         for source in self._progress.all():
             if source.startswith(CRAWL_PREFIX) and source.removeprefix(CRAWL_PREFIX) not in rules:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -11,7 +12,8 @@ from tacit.access.caller import Caller
 from tacit.cancellation import Cancellation
 from tacit.catalog.ingest.indexer import Indexer
 from tacit.catalog.ingest.sampling import Sampler
-from tacit.catalog.model.facets import PROFILE
+from tacit.catalog.ingest.screening import Screener
+from tacit.catalog.model.facets import PROFILE, ColumnProfile, Profile
 from tacit.catalog.model.naming import UrnScheme
 from tacit.catalog.model.sensitivity import Sensitivity
 from tacit.catalog.read.cache import GENERATION, Snapshots
@@ -77,6 +79,7 @@ class Profiler:
             .limit(_TABLES_PER_WRITE)
         )
         sampler = Sampler(engine, self._settings, stopping, is_local)
+        screener = Screener(engine, self._settings.timeout.total_seconds(), stopping)
         while time.monotonic() < deadline:
             with self._store.read() as db:
                 rows = db.execute(due).all()
@@ -84,23 +87,28 @@ class Profiler:
                 return
             pause, found = min(deadline, time.monotonic() + _SECONDS_PER_WRITE), []
             for row in rows:
-                found.append((row, self._profile(sampler, connection, row)))
+                found.append((row, self._profile(sampler, screener, connection, row)))
                 stopping.check()
                 if time.monotonic() > pause:
                     break
             self._save(connection, found)
 
-    def _profile(self, sampler: Sampler, connection: str, row: Row) -> str | None:
+    def _profile(self, sampler: Sampler, screener: Screener, connection: str, row: Row) -> str | None:
         name = TableName(row.catalog_name, row.schema_name, row.table_name)
         table = self._reader.tables(Caller.system(), self._snapshots.current(), [row.urn], connection).get(row.urn)
         if table is None or not table.columns:
             return None
+        tagged, profile, personal = self._sensitivity.private_columns(table), Profile(), {}
         try:
-            return PROFILE.encode(sampler.profile(name, table, self._sensitivity.private_columns(table)))
+            personal = screener.personal_columns(name, table, tagged)
+            profile = sampler.profile(name, table, tagged | personal.keys())
         except QueryError as error:
             # The engine's message may quote a value, so only its name for the cause is logged.
             log.info("%s was not sampled: %s", name, error.name)
-            return None
+            if not personal:
+                return None
+        marks = {column: ColumnProfile(personal=kind) for column, kind in personal.items()}
+        return PROFILE.encode(replace(profile, columns=profile.columns | marks))
 
     def _save(self, connection: str, found: list[tuple[Row, str | None]]) -> None:
         with self._store.write() as db:
@@ -112,7 +120,9 @@ class Profiler:
             self._indexer.refresh((row.urn for row, _ in found), announce=False)
 
     def _forget(self, connection: str) -> None:
-        sampled = sa.and_(live.c.connection == connection, live.c.profiled_at.is_not(None))
+        sampled = sa.and_(
+            live.c.connection == connection, live.c.profiled_at.is_not(None) | live.c.profile.is_not(None)
+        )
         with self._store.read() as db:
             urns = db.scalars(sa.select(live.c.urn).where(sampled)).all()
         for batch in batches(urns):

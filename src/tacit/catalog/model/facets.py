@@ -34,6 +34,7 @@ class ColumnProfile:
     values: ColumnValues | None = None
     range: ValueRange | None = None
     unique: bool | None = None
+    personal: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,6 +67,7 @@ def merge_profiles(profiles: Iterable[Profile | None]) -> Profile | None:
             values=max((c.values for c in known if c.values), key=lambda values: values.complete, default=None),
             range=max((c.range for c in known if c.range), key=lambda span: span.complete, default=None),
             unique=next((c.unique for c in known if c.unique is not None), None),
+            personal=_first((c.personal for c in known), ""),
         )
     return Profile(next((p.row_count for p in given if p.row_count is not None), None), columns, given[0].observations)
 

@@ -160,6 +160,10 @@ class Column(Field):
     inherited_from: Inheritance | None = None
     unit: str = ""
     """As the catalog states it. `units_of` adds the units that pages and facts declare."""
+    personal: str = ""
+    """The kind of personal data that its name or the form of its values suggests, such as `phone numbers`."""
+    masked: bool = False
+    """Whether its values are masked for the caller who read it."""
 
     @property
     def is_pii(self) -> bool:
@@ -223,6 +227,8 @@ class Table:
     location: Location | None = None
     live: bool = False
     """Whether a crawl found it. Otherwise `location` is only where its name points."""
+    sampled: bool = False
+    """Whether sampling has been tried since it last changed."""
     connections: tuple[str, ...] = ()
     storage: Storage | None = None
     description: str = ""

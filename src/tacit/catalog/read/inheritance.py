@@ -1,12 +1,12 @@
 """Gives an undocumented column the notes of the upstream column that it comes from."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from tacit.catalog.model.locator import UrnLocator
-from tacit.catalog.model.types import Column, Inheritance, MatchMethod, Table
+from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Column, Inheritance, MatchMethod, Table
 from tacit.config.catalog import LineageAlias, LineageSection
 
 Source = tuple[Column, Inheritance]
@@ -23,16 +23,29 @@ class Inheritor:
     def inherit(self, tables: Mapping[str, Table], places: UrnLocator, read: TableReader) -> dict[str, Table]:
         """`read` gives upstream tables as they are before any inheritance of their own."""
         heirs = {urn: table for urn, table in tables.items() if self._may_inherit(table)}
+        hops = self._settings.max_hops
+        upstreams = _Upstreams(self._ancestors(heirs.values(), places, read, hops), _has_notes)
+        return {**tables, **{urn: self._table(table, places, upstreams) for urn, table in heirs.items()}}
+
+    def origins(self, table: Table, places: UrnLocator, read: TableReader) -> dict[str, list[Inheritance]]:
+        """The upstream columns that each column may come from, by its lower-case name.
+
+        Unlike notes, these are followed as far as lineage goes, and whatever the column has of its own.
+        """
+        upstreams = _Upstreams(self._ancestors([table], places, read, MAX_LINEAGE_DEPTH), lambda column: True)
+        sources = self._sources(table, places, upstreams, MAX_LINEAGE_DEPTH)
+        return {column.name.lower(): [origin for _, origin in found] for column, found in sources}
+
+    def _ancestors(self, tables: Iterable[Table], places: UrnLocator, read: TableReader, hops: int) -> dict[str, Table]:
         known: dict[str, Table] = {}
-        wanted = {urn for table in heirs.values() for urn in self._parents(table, places)}
-        for _ in range(self._settings.max_hops):
+        wanted = {urn for table in tables for urn in self._parents(table, places)}
+        for _ in range(hops):
             if not wanted:
                 break
             found = read(wanted)
             known |= found
             wanted = {urn for table in found.values() for urn in table.upstreams[:_MAX_UPSTREAMS]} - known.keys()
-        upstreams = _Upstreams(known)
-        return {**tables, **{urn: self._table(table, places, upstreams) for urn, table in heirs.items()}}
+        return known
 
     def _may_inherit(self, table: Table) -> bool:
         return self._settings.enabled and bool(table.columns) and bool(table.upstreams or self._alias(table))
@@ -48,21 +61,26 @@ class Inheritor:
         return None
 
     def _table(self, table: Table, places: UrnLocator, upstreams: "_Upstreams") -> Table:
+        sources = self._sources(table, places, upstreams, self._settings.max_hops)
+        columns = [self._column(column, found) if found else column for column, found in sources]
+        return replace(table, columns=tuple(columns)) if any(c.inherited_from for c in columns) else table
+
+    def _sources(
+        self, table: Table, places: UrnLocator, upstreams: "_Upstreams", hops: int
+    ) -> Iterator[tuple[Column, list[Source]]]:
         settings, alias = self._settings, self._alias(table)
         traced = {step.column.lower() for step in table.column_lineage} if settings.prefer_column_lineage else set()
-        levels = [self._parents(table, places)] if alias else upstreams.levels(table, settings.max_hops)
+        levels = [self._parents(table, places)] if alias else upstreams.levels(table, hops)
         renamed = {own.lower(): other.lower() for own, other in alias.column_mapping.items()} if alias else {}
-        columns = []
         for column in table.columns:
             name = column.name.lower()
             if alias:
                 sources = upstreams.by_name(levels, {renamed.get(name, name): "alias"})
             elif name in traced:
-                sources = upstreams.traced(table, name, settings.max_hops)
+                sources = upstreams.traced(table, name, hops)
             else:
                 sources = upstreams.by_name(levels, self._upstream_names(name))
-            columns.append(self._column(column, sources) if sources else column)
-        return replace(table, columns=tuple(columns)) if any(c.inherited_from for c in columns) else table
+            yield column, sources
 
     def _upstream_names(self, name: str) -> dict[str, MatchMethod]:
         names: dict[str, MatchMethod] = {name: "name_exact"}
@@ -85,13 +103,14 @@ class Inheritor:
         return {name: getattr(source, name) for name in fields if getattr(source, name) and not getattr(column, name)}
 
 
+def _has_notes(column: Column) -> bool:
+    return bool(column.description or column.tags or column.terms)
+
+
 class _Upstreams:
-    def __init__(self, tables: Mapping[str, Table]) -> None:
+    def __init__(self, tables: Mapping[str, Table], is_source: Callable[[Column], bool]) -> None:
         self._tables = tables
-        self._noted = {
-            urn: {c.name.lower(): c for c in table.columns if c.description or c.tags or c.terms}
-            for urn, table in tables.items()
-        }
+        self._noted = {urn: {c.name.lower(): c for c in table.columns if is_source(c)} for urn, table in tables.items()}
 
     def levels(self, table: Table, max_hops: int) -> list[list[str]]:
         levels, seen, level = [], {table.urn}, [table]

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from tacit.catalog.model.facets import FACET, FACETS, PROFILE, ColumnProfile, Facet, FieldNote, Profile
 from tacit.catalog.model.locator import UrnLocator
 from tacit.catalog.model.merging import merge, merge_profiles, precedence, union
+from tacit.catalog.model.sensitivity import screened
 from tacit.catalog.model.types import (
     AssertionResult,
     Column,
@@ -297,6 +298,7 @@ def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Ta
         name=str(TableName(row.catalog_name, row.schema_name, row.table_name)),
         location=Location(row.connection, row.catalog_name, row.schema_name, row.table_name),
         live=True,
+        sampled=row.profiled_at is not None,
         connections=(row.connection,),
         description=table.description or crawled.description,
         columns=_columns(fields or facet.fields, profile, labels),
@@ -316,7 +318,7 @@ def _columns(fields: Iterable[FieldNote], profile: Profile | None, labels: Label
         # A union type lists one path once for each of its members.
         if folded in columns and columns[folded].description:
             continue
-        seen = profiles.get(folded, _NO_PROFILE)
+        seen = screened(profiles.get(folded, _NO_PROFILE), note.name, note.type)
         columns[folded] = Column(
             name=note.name,
             type=note.type,
@@ -330,5 +332,6 @@ def _columns(fields: Iterable[FieldNote], profile: Profile | None, labels: Label
             values=seen.values,
             range=seen.range,
             unique=seen.unique,
+            personal=seen.personal,
         )
     return tuple(columns.values())

@@ -1,12 +1,13 @@
 """Gives a caller stored tables with promoted facts and inherited notes, less whatever is barred."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.overlay import Overlay, apply_overlay
-from tacit.catalog.model.sensitivity import Sensitivity, has_private_name, without_values
+from tacit.catalog.model.sensitivity import Sensitivity, without_values
 from tacit.catalog.model.types import Label, Table
 from tacit.catalog.model.units import with_units
 from tacit.catalog.model.urns import canonical_urn
@@ -14,22 +15,23 @@ from tacit.catalog.read.cache import Snapshot
 from tacit.catalog.read.derivation import read_prose, with_tagged_deprecation
 from tacit.catalog.read.inheritance import Inheritor
 from tacit.catalog.read.loading import LabelLoader, Variants
+from tacit.catalog.read.masks import MaskFinder, with_masks
 from tacit.catalog.read.redaction import linked_urns, named_urns, redact, without_opaque_view
 from tacit.catalog.read.visibility import Visibility
+from tacit.config.access import ColumnRules
 from tacit.store.rows import KEYS, select_by
 from tacit.store.tables.catalog import entries
 
 _EXISTING = sa.select(entries.c.urn).where(entries.c.urn.in_(KEYS))
 
 
+@dataclass(frozen=True)
 class CatalogReader:
-    def __init__(
-        self, visibility: Visibility, overlay: Overlay, inheritor: Inheritor, sensitivity: Sensitivity
-    ) -> None:
-        self._visibility = visibility
-        self._overlay = overlay
-        self._inheritor = inheritor
-        self._sensitivity = sensitivity
+    _visibility: Visibility
+    _overlay: Overlay
+    _inheritor: Inheritor
+    _sensitivity: Sensitivity
+    _masks: MaskFinder
 
     def tables(
         self, caller: Caller, snapshot: Snapshot, urns: Iterable[str], connection: str | None = None
@@ -59,14 +61,35 @@ class CatalogReader:
             tables = self._redacted(caller, snapshot, self._inheritor.inherit(own, places, open_upstreams))
         # Stored tables have their units already. A promoted or inherited note may state more.
         tables = {urn: with_tagged_deprecation(t if t is chosen[urn] else with_units(t)) for urn, t in tables.items()}
+        if caller.has_masks:
+            tables = with_masks(tables, self.masked_columns(caller.rules.columns, snapshot, tables))
         return {urn: without_values(table, private[urn]) if private[urn] else table for urn, table in tables.items()}
+
+    def masked_columns(self, rules: ColumnRules, snapshot: Snapshot, urns: Iterable[str]) -> dict[str, frozenset[str]]:
+        """Lower-case names, by canonical URN. Judged on all that is known, on any connection and whoever may see it."""
+
+        def placed(tables: dict[str, Table]) -> dict[str, Table]:
+            return self._placed(Caller.system(), snapshot, tables)
+
+        def read(wanted: Collection[str]) -> dict[str, Table]:
+            return placed({urn: forms[0] for urn, forms in snapshot.tables(wanted).items()})
+
+        def find(forms: Variants) -> frozenset[str]:
+            tables = (placed({form.urn: form})[form.urn] for form in forms)
+            return frozenset().union(*(self._masks.find(rules, snapshot.places, table, read) for table in tables))
+
+        return snapshot.memo.each(
+            ("masked", rules.model_dump_json()),
+            set(urns),
+            lambda _, missing: {urn: find(forms) for urn, forms in snapshot.tables(missing).items()},
+        )
 
     def private_columns(self, snapshot: Snapshot, urn: str) -> set[str]:
         """Judged on all that is known: a tag that is inherited from a barred table counts too."""
         table = self.tables(Caller.system(), snapshot, [urn]).get(urn)
         if table is None:
             return set()
-        return self._sensitivity.private_columns(table) | {c.name.lower() for c in table.columns if has_private_name(c)}
+        return self._sensitivity.private_columns(table) | {c.name.lower() for c in table.columns if c.personal}
 
     def hidden_among(self, caller: Caller, snapshot: Snapshot, guesses: Collection[str]) -> set[str]:
         """Of names found in prose, those that are real tables and barred."""
