@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
-from tacit.catalog.model.definitions import Kind, SqlDefinition, StoredDefinition
+from tacit.catalog.model.definitions import Kind, SqlDefinition, StoredDefinition, rules_among
 from tacit.checks.context import CheckContext, Issue
 from tacit.checks.rules import rows, values
 from tacit.checks.rules.breach import Breach, mend
@@ -22,7 +22,7 @@ _MAX_BREACHES = 20
 
 
 def broken_rule(context: CheckContext) -> Iterator[Issue]:
-    rules = [stored for stored in context.definitions if stored.definition.is_rule and not stored.missing]
+    rules = rules_among(context.definitions, {urn for table in context.tables.values() for urn in table.urns})
     for _, issue in breaches_of(context, rules):
         yield issue
 

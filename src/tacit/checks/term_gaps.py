@@ -196,6 +196,7 @@ def _excluded(test: exp.Expr) -> set[object]:
 
 def _draws_another_line(result: _Result, required: exp.Expr, tests: list[exp.Expr]) -> bool:
     """Whether the one test of the column is a looser threshold, or a stricter one that the question did not ask for."""
+    tests = [test for test in tests if not isinstance(test, exp.AggFunc)]
     if len(tests) != 1 or not (result.is_asked or _always_applies(tests[0])):
         return False
     number = result.reading.arithmetic.number(tests[0].this) if isinstance(tests[0], exp.Binary) else None

@@ -76,7 +76,8 @@ def table_rule_pieces(focus: Focus, definitions: Sequence[StoredDefinition]) -> 
         for stored in rules_among(definitions, table.urns):
             rule = stored.definition
             if rule.kind not in ("missing", "codes") or focus.every_column or rule.column.lower() in named:
-                line, identity = f"{table.short_name}: {clean(rule.summary)}", f"rule:{table.urn}:{rule.instruction}"
+                line = f"{table.short_name}: {clean(rule.summary_after(table.description))}"
+                identity = f"rule:{table.urn}:{rule.instruction}"
                 yield Piece("rules", line, Rank.TABLE, listed=True, identity=identity, served=[stored.reference])
 
 

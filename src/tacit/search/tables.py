@@ -130,7 +130,7 @@ def _hit(
     units = units_to_show(table, definitions)
     own_units = {column: each.unit.name for column, each in units.items()}
     rules = rules_among(definitions, table.urns)
-    summaries = [each.definition.summary for each in rules]
+    summaries = [each.definition.summary_after(table.description) for each in rules]
     by_other: dict[str, list[str]] = {}
     for join in joins:
         if join.left_urn == table.urn:

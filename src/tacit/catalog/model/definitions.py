@@ -119,6 +119,10 @@ class SqlDefinition:
         """One line, to be shown beside the table's name."""
         return f"{self.instruction} ({self.note})" if self.note else self.instruction
 
+    def summary_after(self, description: str) -> str:
+        """Without the note if the table's description has it already, as it does once a rule's fact is applied."""
+        return self.instruction if self.note.removesuffix("…") in description else self.summary
+
     @property
     def instruction(self) -> str:
         """The summary without its note."""
@@ -198,9 +202,9 @@ class StoredDefinition:
 
 
 def rules_among(definitions: Iterable[StoredDefinition], urns: Collection[str]) -> list[StoredDefinition]:
-    """The working rules on a table that has these URNs, each stated once, those on which rows count first."""
+    """The working rules on these tables, each stated once, those on which rows count first."""
     rules = (each for each in definitions if each.definition.is_rule and each.definition.urn in urns)
-    distinct = {each.definition.instruction: each for each in rules if not each.missing}
+    distinct = {(each.definition.urn, each.definition.instruction): each for each in rules if not each.missing}
     return sorted(distinct.values(), key=lambda each: RULE_KINDS.index(each.definition.kind))
 
 

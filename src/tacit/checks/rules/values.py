@@ -69,18 +69,27 @@ def _admits(scan: Scan, node: exp.Column, placeholders: list[Value], column_type
 
 
 def _passes(scan: Scan, test: exp.Expr, node: exp.Column, value: Value, bounds: list[Value | None]) -> bool:
-    if isinstance(test.find_ancestor(exp.Not, exp.Select), exp.Not):
+    """Whether a range lets the placeholder through with real values. One that hugs it is about the placeholder."""
+    choice = test.find_ancestor(exp.Not, exp.If, exp.Select)
+    if isinstance(choice, exp.Not) or (isinstance(choice, exp.If) and isinstance(choice.args["true"], exp.Null)):
         return False
     if isinstance(value, datetime):
         today = scan.scans.context.today
         period = period_of(test, lambda subject: subject is node, today)
         # A date in the far future stands for "still open", and is meant to pass.
-        return period.is_bounded and period.first <= value.date() <= min(period.last, today)
+        is_inside = period.is_bounded and period.first <= value.date() <= min(period.last, today)
+        return is_inside and period.last.year > value.year + 1
     if not isinstance(value, Decimal) or unwrap(test.this) is not node or not bounds or None in bounds:
         return False
     if isinstance(test, exp.Between) and len(bounds) == 2:
         return _ORDERINGS[exp.GTE](value, bounds[0]) and _ORDERINGS[exp.LTE](value, bounds[1])
-    return type(test) in _ORDERINGS and _ORDERINGS[type(test)](value, bounds[0])
+    if type(test) not in _ORDERINGS or not isinstance(bound := bounds[0], Decimal):
+        return False
+    if isinstance(test, exp.LT | exp.LTE):
+        hugs = value <= 0 and bound <= int(isinstance(test, exp.LT))
+    else:
+        hugs = value > 0 and 10 * bound >= 9 * value
+    return _ORDERINGS[type(test)](value, bound) and not hugs
 
 
 def _is_group_key(scan: Scan, node: exp.Column) -> bool:
