@@ -37,7 +37,7 @@ def loopback(answer, tls=None):
             self.end_headers()
             self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = respond
+        do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = respond
 
         def log_message(self, *_):
             pass

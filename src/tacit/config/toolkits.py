@@ -163,7 +163,7 @@ class TrinoInstance(OAuthClient, SqlInstance):
 
 
 class S3Instance(Instance):
-    region: str = Field("us-east-1", description="The region.")
+    region: str | None = Field(None, description="Default: `AWS_REGION`, the AWS configuration, or us-east-1.")
     endpoint: str | None = Field(None, description="Address of a compatible store. Default: AWS.")
     public_endpoint: str | None = Field(None, description="The address in presigned URLs, if it differs.")
     access_key_id: str | None = Field(None, description="Default: the usual AWS sources of credentials.")

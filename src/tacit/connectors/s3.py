@@ -1,5 +1,6 @@
 """S3, or a store that speaks its protocol."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,12 +18,15 @@ from tacit.text.output import without_empty
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
+_MAX_EMPTY_PAGES = 100
 _BAD_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
 
 
 class S3Store:
     def __init__(self, config: S3Instance) -> None:
         self._config = config
+        self._regions: dict[str, str] = {}
+        self._signers: dict[str | None, S3Client] = {}
 
     def buckets(self) -> list[Bucket]:
         with _translated():
@@ -33,13 +37,21 @@ class S3Store:
 
     def page(self, bucket: str, *, prefix: str, delimiter: str, max_keys: int, after: str) -> ObjectPage:
         given = without_empty(Prefix=prefix, Delimiter=delimiter, StartAfter=after)
-        with _translated(bucket):
-            reply = self._client.list_objects_v2(Bucket=bucket, MaxKeys=max_keys, **given)
-        objects = [
-            ObjectInfo(each["Key"], each["Size"], each.get("LastModified"), each.get("ETag"), each.get("StorageClass"))
-            for each in reply.get("Contents", [])
-        ]
-        return ObjectPage(objects, [each["Prefix"] for each in reply.get("CommonPrefixes", [])], reply["IsTruncated"])
+        # A page may be empty and yet not the last, as where many keys have been deleted.
+        for _ in range(_MAX_EMPTY_PAGES):
+            with _translated(bucket):
+                reply = self._client.list_objects_v2(Bucket=bucket, MaxKeys=max_keys, **given)
+            objects = [
+                ObjectInfo(
+                    each["Key"], each["Size"], each.get("LastModified"), each.get("ETag"), each.get("StorageClass")
+                )
+                for each in reply.get("Contents", [])
+            ]
+            folders = [each["Prefix"] for each in reply.get("CommonPrefixes", [])]
+            if objects or set(folders) - {after} or not reply.get("NextContinuationToken"):
+                return ObjectPage(objects, folders, reply["IsTruncated"])
+            given["ContinuationToken"] = reply["NextContinuationToken"]
+        raise BackendError(f"S3 gave {_MAX_EMPTY_PAGES} empty pages in a row.", hint="Give a longer prefix.")
 
     def head(self, bucket: str, key: str) -> ObjectInfo:
         with _translated(bucket, key):
@@ -88,7 +100,7 @@ class S3Store:
 
     def presign(self, bucket: str, key: str, method: str, seconds: int) -> str:
         with _translated(bucket, key):
-            return self._signer.generate_presigned_url(
+            return self._signer(bucket).generate_presigned_url(
                 "put_object" if method == "PUT" else "get_object", {"Bucket": bucket, "Key": key}, seconds
             )
 
@@ -98,13 +110,29 @@ class S3Store:
 
     @cached_property
     def _client(self) -> "S3Client":
-        return self._connect(self._config.endpoint)
+        return self._connect(self._config.endpoint, self._config.region)
 
-    @cached_property
-    def _signer(self) -> "S3Client":
-        return self._connect(self._config.public_endpoint) if self._config.public_endpoint else self._client
+    def _signer(self, bucket: str) -> "S3Client":
+        region = self._region_of(bucket) or self._config.region
+        if region not in self._signers:
+            self._signers[region] = self._connect(self._config.public_endpoint or self._config.endpoint, region)
+        return self._signers[region]
 
-    def _connect(self, endpoint: str | None) -> "S3Client":
+    def _region_of(self, bucket: str) -> str | None:
+        """boto3 redirects its own requests to a bucket's region, but a URL must be signed for it beforehand."""
+        if bucket not in self._regions:
+            try:
+                headers = self._client.head_bucket(Bucket=bucket)["ResponseMetadata"]["HTTPHeaders"]
+            except ClientError as error:
+                # S3 names the region even to a caller who may not list the bucket.
+                headers = error.response["ResponseMetadata"]["HTTPHeaders"]
+            except BotoCoreError:
+                return None
+            if region := headers.get("x-amz-bucket-region"):
+                self._regions[bucket] = region
+        return self._regions.get(bucket)
+
+    def _connect(self, endpoint: str | None, region: str | None) -> "S3Client":
         config = self._config
         if endpoint and "://" not in endpoint:
             endpoint = f"{'http' if config.disable_ssl else 'https'}://{endpoint}"
@@ -112,7 +140,8 @@ class S3Store:
             aws_access_key_id=config.access_key_id or None,
             aws_secret_access_key=config.secret_access_key.get_secret_value() if config.secret_access_key else None,
             aws_session_token=config.session_token.get_secret_value() if config.session_token else None,
-            region_name=config.region,
+            # boto3 reads only AWS_DEFAULT_REGION, unlike AWS's other tools.
+            region_name=region or os.environ.get("AWS_REGION") or None,
             profile_name=config.profile or None,
         )
         seconds = config.timeout.total_seconds()
@@ -127,7 +156,13 @@ class S3Store:
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
-        return session.client("s3", endpoint_url=endpoint or None, use_ssl=not config.disable_ssl, config=options)
+        return session.client(
+            "s3",
+            session.region_name or "us-east-1",
+            endpoint_url=endpoint or None,
+            use_ssl=not config.disable_ssl,
+            config=options,
+        )
 
 
 def _info(key: str, size: int, reply: Mapping[str, Any]) -> ObjectInfo:
