@@ -16,6 +16,7 @@ class Say:
 
     text: str = ""
     calls: list = field(default_factory=list)
+    is_cut: bool = False
 
 
 class Provider:
@@ -58,6 +59,9 @@ class Provider:
         return found + [str(block["content"]) for block in blocks if block["type"] == "tool_result"]
 
     def _answer(self, path, headers, request):
+        if path == "/v1/messages/count_tokens":
+            # Rows of numbers come to about a token for every two characters.
+            return 200, {"input_tokens": len(json.dumps(request["messages"])) // 2}
         dialect = {"/v1/messages": _anthropic, "/chat/completions": _openai}.get(path)
         if dialect is None:
             return _error(404, "no such route")
@@ -94,7 +98,7 @@ def _anthropic(request, say, number):
         "role": "assistant",
         "model": request["model"],
         "content": content,
-        "stop_reason": "tool_use" if say.calls else "end_turn",
+        "stop_reason": "max_tokens" if say.is_cut else "tool_use" if say.calls else "end_turn",
         "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS},
     }
 
@@ -133,11 +137,12 @@ def _openai(request, say, number):
         for place, (tool, arguments) in enumerate(say.calls)
     ]
     message = {"role": "assistant", "content": say.text or None} | ({"tool_calls": calls} if calls else {})
+    reason = "length" if say.is_cut else "tool_calls" if calls else "stop"
     return 200, {
         "id": f"chat_{number}",
         "object": "chat.completion",
         "created": 0,
         "model": request["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
         "usage": {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": 0},
     }

@@ -91,6 +91,14 @@ def test_an_attempt_lost_to_the_provider_is_not_graded_and_resuming_makes_it_aga
     assert resumed.summary["conditions"][0]["pass_k"] == 0
 
 
+def test_a_reply_that_is_cut_at_its_token_limit_is_not_graded_and_its_calls_are_not_made(
+    run_attempts, provider, answer
+):
+    run = run_attempts([Say(f"FINAL ANSWER: {answer}", [SEARCH], is_cut=True)])
+    (attempt,) = run.attempts
+    assert (run.scores, attempt.lost, len(provider.requests), attempt.input_tokens) == ({}, "provider", 1, INPUT_TOKENS)
+
+
 def test_the_spending_cap_stops_a_run_midway_and_a_higher_one_lets_it_finish(run_attempts, provider, server, answer):
     prices = "--input-price", 1000, "--output-price", 0
     run = run_attempts([Say(calls=[SEARCH])], "--max-cost", 2, *prices)

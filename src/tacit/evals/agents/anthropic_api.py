@@ -53,6 +53,7 @@ class AnthropicAgent(ApiAgent):
                 input_tokens=usage.input_tokens + written + read,
                 output_tokens=usage.output_tokens,
                 billed_input=usage.input_tokens + written * _CACHE_WRITE_PRICE + read * _CACHE_READ_PRICE,
+                is_cut=reply.stop_reason in ("max_tokens", "model_context_window_exceeded"),
             )
             results = [
                 ToolResultBlockParam(type="tool_result", tool_use_id=use.id, content=one.text, is_error=one.failed)

@@ -57,6 +57,7 @@ class OpenAiAgent(ApiAgent):
                 input_tokens=read,
                 output_tokens=written,
                 billed_input=read,
+                is_cut=reply.choices[0].finish_reason == "length",
             )
             messages.append(message.model_dump(exclude_none=True))
             messages += [

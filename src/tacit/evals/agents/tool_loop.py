@@ -21,7 +21,7 @@ _SPARE_TURNS = 3
 class Turn:
     """A call's arguments are None when the model wrote something other than a JSON object.
 
-    `billed_input` weighs cached tokens by their share of the full price.
+    `billed_input` weighs cached tokens by their share of the full price. `is_cut` means that a token limit ended it.
     """
 
     text: str
@@ -29,6 +29,7 @@ class Turn:
     input_tokens: int
     output_tokens: int
     billed_input: float
+    is_cut: bool
 
 
 Conversation = Generator[Turn, list[ToolOutcome], None]
@@ -49,7 +50,7 @@ class ApiAgent(Agent):
         conversation = self.converse(f"{context.briefing}\n\n{toolbox.instructions}".strip(), context)
         turn = next(conversation)
         for _ in range(toolbox.budget + _SPARE_TURNS):
-            if not turn.calls:
+            if turn.is_cut or not turn.calls:
                 break
             self._charge(turn, context)
             context.meter.check()
@@ -62,6 +63,8 @@ class ApiAgent(Agent):
             ]
             turn = conversation.send(outcomes)
         self._charge(turn, context)
+        if turn.is_cut:
+            raise ProviderFailure(f"The reply was cut off at a token limit, after {turn.output_tokens:,} tokens.")
         return turn.text
 
     def _charge(self, turn: Turn, context: AttemptContext) -> None:
