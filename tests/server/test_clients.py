@@ -7,10 +7,13 @@ import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from tests.catalog.metadata import load, mcp, urn, write_table
 from tests.conftest import missing
+from tests.evals.providers import KEY, Provider, Say
 from tests.support import services
 from tests.support.deployment import Deployment
 from tests.support.server import run_tacit
@@ -35,7 +38,12 @@ def outside_client(tmp_path):
         missing("Node, with the outside MCP clients,")
     environment = {"HOME": str(tmp_path), "PATH": f"{services.ROOT}/node/bin:{CLIENTS}:{os.environ['PATH']}"}
     environment |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", **NO_MODEL}
-    return lambda *words: subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    def run(*words, **variables):
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        return subprocess.run(words, cwd=tmp_path, env=environment | variables, **options)
+
+    return run
 
 
 def connect_line(*flags):
@@ -101,6 +109,30 @@ def test_claude_code_connects_by_the_printed_lines(laptop, outside_client, tmp_p
     outside_client(*connect_line("--data", data, "--home", tmp_path / "home", "--name", "over-stdio"))
     listed = outside_client("claude", "mcp", "list").stdout
     assert re.findall(r"(over-\w+):.*Connected", listed) == ["over-http", "over-stdio"], listed
+
+
+def test_a_wide_result_reaches_claude_codes_model_with_its_rows_warning_and_rule(serve, outside_client, tmp_path):
+    rule = "Gauge readings before 1990 are in inches and must be converted."
+    header = " ".join(f"gauge_{number}" for number in range(40))
+    write_table(tmp_path / "weir", "river.levels", header, [[row * 7919 + n for n in range(40)] for row in range(1000)])
+    server, levels = serve(data=tmp_path / "weir", auth=False), urn("weir.river.levels")
+    load(server, mcp(levels, "deprecation", deprecated=True, note="No longer fed."))
+    server.ok("memory_capture", type="business_knowledge", content=rule, entity_urns=[levels])
+    servers = json.dumps({"mcpServers": {"tacit": {"type": "http", "url": f"{server.url}/mcp"}}})
+
+    with closing(Provider()) as provider:
+        formats = ({"sql": "SELECT * FROM river.levels", "format": each} for each in ("json", "csv"))
+        provider.script = [*(Say(calls=[("mcp__tacit__trino_query", each)]) for each in formats), Say("Done.")]
+        options = "--mcp-config", servers, "--strict-mcp-config", "--tools", "", "--allowedTools", "mcp__tacit"
+        model = {"ANTHROPIC_BASE_URL": provider.url, "ANTHROPIC_API_KEY": KEY}
+        done = outside_client("claude", "--print", "Show the levels.", "--model", "stand-in", *options, **model)
+        assert done.returncode == 0, done.stdout + done.stderr
+        results = provider.results()
+
+    assert len(results) == 2
+    for result in results:
+        assert len(result) > 40_000
+        assert all(text in result for text in ("7919", "deprecated_table", rule)), result[:500]
 
 
 def test_a_command_given_only_the_home_finds_its_data_folder(tmp_path):

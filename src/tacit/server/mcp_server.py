@@ -85,7 +85,7 @@ class McpEdge:
     async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
         caller = await self._caller(context)
         tools = self._toolbox.visible(caller) if caller else []
-        return types.ListToolsResult(tools=[_listing(tool) for tool in tools])
+        return types.ListToolsResult(tools=[_listing(tool, self._settings.server.max_result_chars) for tool in tools])
 
     async def _instruct_by_persona(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """An agent must not be told to use tools that its persona lacks."""
@@ -187,11 +187,16 @@ def _cancel_in_background(cancellation: Cancellation) -> None:
     threading.Thread(target=cancellation.cancel, name="tacit-cancel").start()
 
 
-def _listing(tool: ToolSchema) -> types.Tool:
+def _listing(tool: ToolSchema, max_result_chars: int) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only, destructive_hint=None if tool.read_only else tool.destructive
     )
-    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.listed_input, annotations=hints)
+    # Without this, Claude Code puts a long result in a file and shows the model its first lines: no rules, no warnings.
+    # The margin is for what it adds between the blocks of a result.
+    limits = {"anthropic/maxResultSizeChars": max_result_chars + max_result_chars // 10}
+    return types.Tool(
+        name=tool.name, description=tool.description, input_schema=tool.listed_input, annotations=hints, _meta=limits
+    )
 
 
 async def _no_resources(_context: Context, _params: object) -> types.ListResourcesResult:
