@@ -49,6 +49,14 @@ def postgres_url():
 
 
 @pytest.fixture(scope="session")
+def pgbouncer_url(postgres_url):
+    if not services.PgBouncer.program.exists():
+        pytest.skip("PgBouncer is not installed; install your system's pgbouncer package")
+    with services.PgBouncer(postgres_url) as pooler:
+        yield pooler.wait().url
+
+
+@pytest.fixture(scope="session")
 def trino_url():
     yield from _service_url(services.Trino)
 
@@ -79,8 +87,8 @@ def minio(minio_url):
 
 @pytest.fixture(scope="module", params=STORES)
 def postgres_or_none(request):
-    """Runs a test once on each store."""
-    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+    """Runs a test once on each store that TACIT_TEST_STORES names: sqlite, postgres or pgbouncer."""
+    return None if request.param == "sqlite" else request.getfixturevalue(f"{request.param}_url")
 
 
 def _new_database(stack, postgres_url):

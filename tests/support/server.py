@@ -15,7 +15,7 @@ from tacit.client import Client
 from tacit.config import load_settings
 from tacit.migrations.runner import migrate
 from tacit.store.engine import Store
-from tests.support.services import wait_until
+from tests.support.services import PLAIN_ROLE, PooledUrl, wait_until
 
 ADMIN = "/api/v1/admin"
 PORTAL_API = "/api/v1/portal"
@@ -57,10 +57,18 @@ def team_config(personas=None):
     }
 
 
+def _direct(postgres_url):
+    return postgres_url.direct if isinstance(postgres_url, PooledUrl) else postgres_url
+
+
 def _create_database(postgres_url, template="template1"):
-    name = f"tacit_{uuid.uuid4().hex}"
-    with psycopg.connect(postgres_url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    """Behind the pooler it is as an administrator would prepare it on a managed Postgres."""
+    name, is_pooled = f"tacit_{uuid.uuid4().hex}", isinstance(postgres_url, PooledUrl)
+    with psycopg.connect(_direct(postgres_url), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} OWNER {PLAIN_ROLE if is_pooled else 'DEFAULT'}")
+    if is_pooled:
+        with psycopg.connect(_dsn(postgres_url.direct, name), autocommit=True) as connection:
+            connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
     return name
 
 
@@ -71,7 +79,9 @@ def _dsn(postgres_url, database):
 @cache
 def _migrated_template(postgres_url):
     name = _create_database(postgres_url)
-    store = Store.open(None, _dsn(postgres_url, name))
+    # A pooler would keep its sessions open, and a database that is in use can't be copied.
+    user = f"?user={PLAIN_ROLE}" if isinstance(postgres_url, PooledUrl) else ""
+    store = Store.open(None, _dsn(_direct(postgres_url), name) + user)
     migrate(store)
     store.close()
     return name
@@ -84,7 +94,7 @@ def postgres_database(postgres_url, migrated=True):
     try:
         yield _dsn(postgres_url, name)
     finally:
-        with psycopg.connect(postgres_url, autocommit=True) as connection:
+        with psycopg.connect(_direct(postgres_url), autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -22,7 +22,23 @@ import trino
 
 ROOT = Path(os.environ.get("TACIT_SERVICES") or f"/var/tmp/tacit-services-{os.getuid()}")
 MINIO_KEY, MINIO_SECRET = "tacit-test", "tacit-test-secret"
+PLAIN_ROLE = "tacit_plain"
 
+# Postgres and PgBouncer refuse to run as root.
+_NOT_ROOT = {"user": "nobody"} if os.getuid() == 0 else {}
+_PGBOUNCER_CONFIG = """\
+[databases]
+* = host=127.0.0.1 port={postgres_port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = trust
+auth_file = users
+pool_mode = transaction
+server_round_robin = 1
+max_client_conn = 400
+"""
 _TRINO_CONFIG = """\
 coordinator=true
 node-scheduler.include-coordinator=true
@@ -108,25 +124,56 @@ class Postgres(_Service):
         super().__init__()
         self.url = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         self._durable = durable
-        # Postgres refuses to run as root.
-        self._user = {"user": "nobody"} if os.getuid() == 0 else {}
 
     def prepare(self):
-        shutil.chown(self.folder, self._user.get("user", getpass.getuser()))
+        shutil.chown(self.folder, _NOT_ROOT.get("user", getpass.getuser()))
         command = [self.program.with_name("initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "-N"]
-        subprocess.run([*command, "--locale=C.UTF-8"], cwd=self.folder, check=True, capture_output=True, **self._user)
+        subprocess.run([*command, "--locale=C.UTF-8"], cwd=self.folder, check=True, capture_output=True, **_NOT_ROOT)
 
     def launch(self):
         settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=400"]
         if not self._durable:
             settings += ["fsync=off", "full_page_writes=off"]
         options = [part for setting in settings for part in ("-c", setting)]
-        self._spawn([self.program, "-D", "data", "-p", str(self.port), *options], **self._user)
+        self._spawn([self.program, "-D", "data", "-p", str(self.port), *options], **_NOT_ROOT)
 
     def restart(self):
         self.stop()
         self.launch()
         self.wait()
+
+    def answers(self):
+        with psycopg.connect(self.url):
+            return True
+
+
+class PooledUrl(str):
+    """Postgres through PgBouncer, as a role that is no superuser. `direct` is the administrator's own address."""
+
+    direct = ""
+
+
+class PgBouncer(_Service):
+    """In transaction mode, giving each transaction to the next of its sessions."""
+
+    program = Path(shutil.which("pgbouncer") or "/usr/sbin/pgbouncer")
+
+    def __init__(self, postgres_url):
+        super().__init__()
+        self.url = PooledUrl(f"postgresql://{PLAIN_ROLE}@127.0.0.1:{self.port}/postgres")
+        self.url.direct = postgres_url
+
+    def prepare(self):
+        with psycopg.connect(self.url.direct, autocommit=True) as connection:
+            with suppress(psycopg.errors.DuplicateObject, psycopg.errors.UniqueViolation):
+                connection.execute(f"CREATE ROLE {PLAIN_ROLE} LOGIN")
+            config = _PGBOUNCER_CONFIG.format(port=self.port, postgres_port=connection.info.port)
+        (self.folder / "pgbouncer.ini").write_text(config)
+        (self.folder / "users").write_text(f'"{PLAIN_ROLE}" ""\n')
+        shutil.chown(self.folder, _NOT_ROOT.get("user", getpass.getuser()))
+
+    def launch(self):
+        self._spawn([self.program, "pgbouncer.ini"], **_NOT_ROOT)
 
     def answers(self):
         with psycopg.connect(self.url):

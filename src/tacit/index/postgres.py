@@ -31,7 +31,8 @@ _BY_GRAPH = """
     WHERE space = '{space}' AND document_id <> ALL(%(hidden)s::bigint[])
     ORDER BY embedding::vector({width}) <#> %(vector)s::vector LIMIT {count}"""
 # The scan goes on until enough rows have passed the filter, instead of filtering a fixed number.
-_SCAN_SETTINGS = "SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 100"
+# They last for one transaction, since a pooler may give the next one to another session.
+_SCAN_SETTINGS = "SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = 100"
 
 
 class PostgresBackend:
@@ -48,11 +49,10 @@ class PostgresBackend:
         given = {"vector": _encoder(db)(probe.vector), "hidden": _array(hidden), "also": _array(probe.also)}
         also = _CLOSEST_CHUNK.format(space=space, among="document_id = ANY(%(also)s::bigint[])")
         if len(shown) > max(EXACT_UP_TO, len(hidden)):
-            if not db.info.get("tacit.scan_settings"):
-                db.exec_driver_sql(_SCAN_SETTINGS)
-                db.info["tacit.scan_settings"] = True
             graph = _BY_GRAPH.format(space=space, width=len(probe.vector), count=probe.count * _CHUNKS_PER_DOCUMENT)
-            found = _best(db.exec_driver_sql(f"({graph}) UNION ALL ({also})", given))
+            with cast(Any, db.connection.driver_connection).transaction():
+                db.exec_driver_sql(_SCAN_SETTINGS)
+                found = _best(db.exec_driver_sql(f"({graph}) UNION ALL ({also})", given))
             if len(found.keys() - set(probe.also.tolist())) >= probe.count // 4:
                 return found
         among = "document_id = ANY(%(shown)s::bigint[])" if len(hidden) else "true"

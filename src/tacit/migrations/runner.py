@@ -7,6 +7,7 @@ from filelock import FileLock
 
 from tacit.errors import ConfigError
 from tacit.store.engine import Store
+from tacit.store.postgres import prepare_database
 
 # Named here so that an up-to-date store opens without loading Alembic. A test holds it to the scripts.
 HEAD = "0007"
@@ -29,6 +30,8 @@ def migrate(store: Store) -> None:
     with store.write() as db:
         store.lock("migrations")
         if not _is_current(store):
+            if store.is_postgres:
+                prepare_database(db)
             upgrade(db, "head")
 
 

@@ -19,6 +19,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from tacit.errors import ConfigError, Unavailable
 from tacit.store.batching import Batcher
+from tacit.store.postgres import split_driver_options, stop_preparing_if_pooled
 from tacit.store.schema import UtcDateTime
 from tacit.store.tables.system import generations, system_values
 
@@ -241,6 +242,10 @@ def _explain(error: sa.exc.DBAPIError, is_postgres: bool) -> StoreUnavailable | 
             f"Tacit's database cannot be used ({cause}).",
             hint="Check the permissions of the home folder, or restore a backup into a new one.",
         )
+    if getattr(error.orig, "sqlstate", None) == "42501":
+        return StoreUnavailable(
+            f"Tacit's Postgres role lacks a privilege ({cause}).", hint="Make it the owner of Tacit's tables."
+        )
     if is_postgres and (error.connection_invalidated or isinstance(error, sa.exc.OperationalError)):
         return StoreUnavailable(
             f"Tacit's Postgres database is unavailable ({cause}).", hint="Try again; if it lasts, check database.dsn."
@@ -276,8 +281,9 @@ def _postgres_engine(dsn: str, max_connections: int) -> sa.Engine:
 
     try:
         options: dict[str, Any] = {"connect_timeout": 10, "keepalives_idle": 60, "application_name": "tacit"}
-        options |= psycopg.conninfo.conninfo_to_dict(dsn)
-    except psycopg.ProgrammingError:
+        address, driver_options = split_driver_options(dsn)
+        options |= psycopg.conninfo.conninfo_to_dict(address) | driver_options
+    except (psycopg.ProgrammingError, ValueError):
         raise ConfigError(
             "database.dsn is not a Postgres address.", hint="Write it as postgres://user:password@host:5432/database."
         ) from None
@@ -290,6 +296,9 @@ def _postgres_engine(dsn: str, max_connections: int) -> sa.Engine:
         pool_use_lifo=True,
         hide_parameters=True,
     )
+
+    if "prepare_threshold" not in options:
+        sa.event.listen(engine, "connect", stop_preparing_if_pooled)
 
     @sa.event.listens_for(engine, "checkout")
     def discard_if_closed(connection: psycopg.Connection[Any], _record: object, _proxy: object) -> None:
