@@ -42,9 +42,7 @@ class Web:
         self.api = FastAPI(title="Tacit", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
         self.api.state.authenticator = authenticator
         render_errors_as_problems(self.api, settings)
-        self.api.include_router(
-            operations.router(settings, core.store, core.jobs, app.pipeline, app.ready, self.draining)
-        )
+        self.api.include_router(operations.router(core, app.pipeline, app.ready, self.draining))
         self.api.include_router(pages.router(app.pages, app.review), prefix="/api/v1/portal")
         if settings.admin.enabled:
             for router in (

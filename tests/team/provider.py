@@ -19,7 +19,8 @@ AUDIENCE = "tacit-api"
 class Provider:
     """`claims` are those of the person who signs in next; `config` is Tacit's `auth.oidc` for this provider."""
 
-    def __init__(self):
+    def __init__(self, path=""):
+        """`path` ends its issuer."""
         self.claims = {"sub": "user-1", "email": "user-1@example.com", "roles": ["analyst"]}
         self._codes = {}
         self.rotate()
@@ -28,7 +29,7 @@ class Provider:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 url = urlsplit(self.path)
-                self.answer(*provider._get(url.path, dict(parse_qsl(url.query))))
+                self.answer(*provider._get(url.path.removeprefix(path.rstrip("/")), dict(parse_qsl(url.query))))
 
             def do_POST(self):
                 form = self.rfile.read(int(self.headers["Content-Length"])).decode()
@@ -44,7 +45,8 @@ class Provider:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.issuer = f"http://127.0.0.1:{self._server.server_port}"
+        self._url = f"http://127.0.0.1:{self._server.server_port}"
+        self.issuer = self._url + path
         self.config = {"enabled": True, "issuer": self.issuer, "client_id": CLIENT_ID, "audience": AUDIENCE}
 
     def __enter__(self):
@@ -67,9 +69,9 @@ class Provider:
         if path == "/.well-known/openid-configuration":
             return 200, {
                 "issuer": self.issuer,
-                "authorization_endpoint": f"{self.issuer}/authorize",
-                "token_endpoint": f"{self.issuer}/token",
-                "jwks_uri": f"{self.issuer}/keys",
+                "authorization_endpoint": f"{self._url}/authorize",
+                "token_endpoint": f"{self._url}/token",
+                "jwks_uri": f"{self._url}/keys",
                 "response_types_supported": ["code"],
                 "code_challenge_methods_supported": ["S256"],
             }

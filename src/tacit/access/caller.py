@@ -47,6 +47,7 @@ class Identity:
     email: str
     roles: tuple[str, ...] = ()
     claims: TokenClaims | None = None
+    why_no_roles: str = field(default="", compare=False)
 
 
 LOCAL_IDENTITY = Identity("local", "local@localhost")

@@ -48,6 +48,11 @@ class Identities:
         return None
 
     def authenticate(self, credential: str | None) -> Identity:
+        identity = self.verify(credential)
+        return self.remember(identity) if identity.claims else identity
+
+    def verify(self, credential: str | None) -> Identity:
+        """As `authenticate`, but nothing is stored."""
         if not self._auth.active:
             if credential and secrets.compare_digest(credential.encode(errors="replace"), self.local_token.encode()):
                 return LOCAL_IDENTITY
@@ -61,7 +66,12 @@ class Identities:
                 raise Unauthenticated("The API key has expired.", hint="Ask an administrator for a new one.")
             return key.identity
         if self._auth.oidc.enabled and credential.count(".") == 2:
-            return self.remember(self.oidc.identify(credential))
+            return self.oidc.identify(credential)
+        if self._auth.oidc.enabled:
+            raise Unauthenticated(
+                "The credential is not recognised: it is no API key, and not a signed JWT.",
+                hint="Check it. A provider may give an opaque token unless it is asked for an audience.",
+            )
         raise Unauthenticated("The credential is not recognised.", hint="Check it, or ask for a new API key.")
 
     def remember(self, identity: Identity) -> Identity:

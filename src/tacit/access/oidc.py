@@ -3,14 +3,17 @@
 import base64
 import hashlib
 import logging
+import re
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jwt
 
+from tacit.access import token_faults
 from tacit.access.caller import Identity, TokenClaims
 from tacit.config.access import OidcSection
 from tacit.connectors.oidc import exchange_code, fetch_document
@@ -23,6 +26,8 @@ _CLOCK_SKEW_SECONDS = 30
 _KEYS_LIFETIME_SECONDS = 600
 # A token with an unknown key id asks for the keys again, but junk tokens must not flood the provider.
 _REFETCH_SECONDS = 1
+_ENTRA_V2 = re.compile(r"https?://[^/]+/([0-9a-f-]{36})/v2\.0")
+_NAME_CLAIMS = ("email", "preferred_username", "upn", "username")
 _RESERVED_USER_IDS = ("local", "system", "anonymous")
 
 
@@ -35,7 +40,7 @@ class OidcProvider:
         self._fetched_at = self._tried_at = float("-inf")
 
     def identify(self, token: str) -> Identity:
-        return self._identity(self._claims(token, self._section.audience or self._section.client_id))
+        return self._identity(self._claims(token, self._section.audiences))
 
     def authorization_url(self, redirect_uri: str, state: str, nonce: str, verifier: str) -> str:
         """Where the browser goes to sign in: the code flow, with PKCE."""
@@ -59,7 +64,7 @@ class OidcProvider:
         form |= {"client_id": client_id, "code_verifier": verifier}
         credentials = (quote(client_id, safe=""), quote(secret.get_secret_value(), safe="")) if secret else None
         tokens = exchange_code(self._endpoint("token_endpoint"), form, credentials)
-        claims = self._claims(str(tokens.get("id_token", "")), client_id)
+        claims = self._claims(str(tokens.get("id_token", "")), [client_id])
         if claims.get("nonce") != nonce:
             raise Unauthenticated("The sign-in does not belong to this browser.", hint="Sign in again.")
         identity = self._identity(claims)
@@ -70,44 +75,70 @@ class OidcProvider:
             fuller = self.identify(str(tokens.get("access_token", "")))
         except Unauthenticated:
             return identity
-        return replace(identity, roles=fuller.roles if fuller.user_id == identity.user_id else ())
+        if fuller.user_id != identity.user_id or not fuller.roles:
+            return identity
+        return replace(identity, roles=fuller.roles, why_no_roles="")
 
     def check(self) -> None:
         """Raises unless the provider's keys can be read."""
         self._signing_keys(None)
 
-    def _claims(self, token: str, audience: str) -> dict[str, Any]:
+    def published_issuer(self) -> str:
+        """Clients compare issuers to the letter, and the provider may end its own with a slash."""
+        try:
+            return self._endpoint("issuer")
+        except Unavailable:
+            return self._section.issuer
+
+    def _claims(self, token: str, audiences: list[str]) -> dict[str, Any]:
         try:
             header = jwt.get_unverified_header(token)
             if header.get("alg") not in _ALGORITHMS:
                 raise jwt.InvalidAlgorithmError("its algorithm is not a public-key one")
-            for key in self._signing_keys(header.get("kid")):
-                try:
-                    return jwt.decode(
-                        token,
-                        key.key,
-                        algorithms=[header["alg"]],
-                        audience=audience,
-                        issuer=self._endpoint("issuer"),
-                        leeway=_CLOCK_SKEW_SECONDS,
-                        options={"require": ["exp", "iss", "aud", "sub"]},
-                    )
-                except (jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):
-                    continue
-            raise jwt.InvalidSignatureError("no key of the provider signed it")
+            claims = self._signed_claims(token, header)
+            # A token that is refused for its signature is best explained by its issuer or audience.
+            self._check_addressing(claims or jwt.decode(token, options={"verify_signature": False}), audiences)
+            if claims is None:
+                raise jwt.InvalidSignatureError("no key of the provider signed it")
+            return claims
         except jwt.PyJWTError as error:
-            raise Unauthenticated(f"The token is not valid: {str(error)[:200]}.", hint="Sign in again.") from None
+            raise Unauthenticated(f"The token is not valid: {str(error)[:500]}.", hint="Sign in again.") from None
+
+    def _signed_claims(self, token: str, header: dict[str, Any]) -> dict[str, Any] | None:
+        for key in self._signing_keys(header.get("kid")):
+            with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError, TypeError):
+                return jwt.decode(
+                    token,
+                    key.key,
+                    algorithms=[header["alg"]],
+                    leeway=_CLOCK_SKEW_SECONDS,
+                    options={"require": ["exp", "iss", "sub"], "verify_aud": False},
+                )
+        return None
+
+    def _check_addressing(self, claims: dict[str, Any], audiences: list[str]) -> None:
+        issuer = self._endpoint("issuer")
+        # Unless an application asks otherwise, Entra ID gives it v1 access tokens, also from the v2 endpoint.
+        if (tenant := _ENTRA_V2.fullmatch(issuer)) and claims.get("iss") == f"https://sts.windows.net/{tenant[1]}/":
+            audiences = [*audiences, *(f"api://{each}" for each in audiences if "://" not in each)]
+        elif claims.get("iss") != issuer:
+            raise jwt.InvalidIssuerError(token_faults.wrong_issuer(claims, issuer))
+        # Cognito's access tokens name their client in place of an audience.
+        given = claims.get("aud") or (claims.get("client_id") if claims.get("token_use") == "access" else None)
+        if not any(each in audiences for each in (given if isinstance(given, list) else [given])):
+            raise jwt.InvalidAudienceError(token_faults.wrong_audience(claims, audiences))
 
     def _identity(self, claims: dict[str, Any]) -> Identity:
         subject = str(claims["sub"])
         collides = subject in ("", *_RESERVED_USER_IDS) or subject.startswith(("apikey:", "oidc:"))
-        roles = _claim_at(claims, self._section.role_claim_path)
-        listed = roles.split() if isinstance(roles, str) else roles if isinstance(roles, list) else []
+        listed = _roles(_claim_at(claims, self._section.role_claim_path))
+        roles = tuple(role for role in listed if role.startswith(self._section.role_prefix))
         return Identity(
             f"oidc:{subject}" if collides else subject,
-            str(claims.get("email") or claims.get("preferred_username") or subject),
-            tuple(role for role in listed if isinstance(role, str) and role.startswith(self._section.role_prefix)),
+            str(next(filter(None, map(claims.get, _NAME_CLAIMS)), subject)),
+            roles,
             self._token_claims(claims),
+            "" if roles else token_faults.no_roles(claims, self._section, listed),
         )
 
     def _token_claims(self, claims: dict[str, Any]) -> TokenClaims:
@@ -160,10 +191,20 @@ class OidcProvider:
             self._tried_at = time.monotonic()
 
 
-def _claim_at(claims: dict[str, Any], path: str) -> Any:
-    # The path may be one claim with dots in its name, as namespaced claims are.
-    if (found := claims.get(path)) is None:
-        found = claims
-        for part in path.split("."):
-            found = found.get(part) if isinstance(found, dict) else None
-    return found
+def _claim_at(claims: Any, path: str) -> Any:
+    """Any name on the path may have dots of its own, as namespaced claims and client ids do."""
+    if not isinstance(claims, dict):
+        return None
+    inner = (_claim_at(value, path[len(name) + 1 :]) for name, value in claims.items() if path.startswith(f"{name}."))
+    return next((found for found in (claims.get(path), *inner) if found is not None), None)
+
+
+def _roles(claim: Any) -> list[str]:
+    """Roles come as a list, as words, as an object's keys, or in an object's `roles`."""
+    if isinstance(claim, dict):
+        held = [role for role, value in claim.items() if value is True or isinstance(value, dict | list)]
+        return _roles(claim["roles"]) if "roles" in claim else held
+    if isinstance(claim, list):
+        names = (each.get("name") or each.get("value") if isinstance(each, dict) else each for each in claim)
+        return [name for name in names if isinstance(name, str)]
+    return claim.split() if isinstance(claim, str) else []

@@ -36,7 +36,7 @@ class Personas:
         name = self._choose(identity.roles, known)
         if name is None:
             raise Unauthorized(
-                f"No persona matches the roles of {identity.email}.",
+                f"No persona matches the roles of {identity.email}. {identity.why_no_roles}".strip(),
                 hint="Ask an administrator for a role that a persona lists.",
             )
         caller = Caller(

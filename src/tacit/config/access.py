@@ -47,17 +47,24 @@ class OidcSection(Section):
     issuer: str = Field("", description="The provider's issuer URL.")
     client_id: str = Field("", description="The client that the portal signs in with.")
     client_secret: SecretStr | None = Field(None, description="That client's secret, if it has one.")
-    audience: str = Field("", description="The `aud` that tokens must carry. Defaults to `client_id`.")
+    audience: str | list[str] = Field(
+        "", description="The `aud` that tokens must carry, or several. Default: `client_id`."
+    )
     role_claim_path: str = Field("roles", description="Dotted path of the claim that lists roles.")
     role_prefix: str = Field("", description="Only roles that start with this count.")
     user_claim: str = Field("", description="Dotted path of the claim that `impersonate_as: claim` uses.")
     scopes: list[str] = Field(["openid", "email", "profile"], description="Scopes that clients ask for.")
 
+    @property
+    def audiences(self) -> list[str]:
+        given = [self.audience] if isinstance(self.audience, str) else self.audience
+        return list(filter(None, given)) or list(filter(None, [self.client_id]))
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.enabled and not self.issuer.startswith(("https://", "http://")):
             raise ValueError("OIDC needs `issuer`, the provider's URL")
-        if self.enabled and not (self.audience or self.client_id):
+        if self.enabled and not self.audiences:
             raise ValueError("OIDC needs `audience` or `client_id`, or tokens meant for other services would pass")
         return self
 

@@ -6,21 +6,18 @@ from typing import Any
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
-from tacit.config import Settings
+from tacit.core import Core
 from tacit.errors import NotFound, Unavailable
 from tacit.server.pipeline import Pipeline
 from tacit.server.problems import RESOURCE_METADATA_PATH, public_url
 from tacit.server.prometheus import Prometheus
 from tacit.server.routes.common import Admin
-from tacit.store.engine import Store
-from tacit.store.jobs import Jobs
 
 
-def router(
-    settings: Settings, store: Store, jobs: Jobs, pipeline: Pipeline, ready: threading.Event, draining: threading.Event
-) -> APIRouter:
+def router(core: Core, pipeline: Pipeline, ready: threading.Event, draining: threading.Event) -> APIRouter:
+    settings, store = core.settings, core.store
     routes = APIRouter(tags=["operations"])
-    prometheus = Prometheus(jobs)
+    prometheus = Prometheus(core.jobs)
     pipeline.observers.append(prometheus.observe)
 
     @routes.get("/healthz")
@@ -43,14 +40,14 @@ def router(
 
     @routes.get(RESOURCE_METADATA_PATH)
     @routes.get(f"{RESOURCE_METADATA_PATH}/mcp")
-    async def protected_resource(request: Request) -> dict[str, Any]:
+    def protected_resource(request: Request) -> dict[str, Any]:
         oidc = settings.auth.oidc
         if not oidc.enabled:
             raise NotFound("This server has no OIDC login.")
         return {
             "resource": public_url(settings, request) + request.url.path.removeprefix(RESOURCE_METADATA_PATH),
             "resource_name": settings.server.name,
-            "authorization_servers": [oidc.issuer],
+            "authorization_servers": [core.identities.oidc.published_issuer()],
             "scopes_supported": oidc.scopes,
             "bearer_methods_supported": ["header"],
         }
