@@ -11,6 +11,7 @@ from tacit.catalog.ingest.crawler import Crawler
 from tacit.catalog.ingest.importer import Importer
 from tacit.catalog.ingest.indexer import RELABEL, REMASK, Indexer
 from tacit.catalog.ingest.jobs import CatalogJobs
+from tacit.catalog.ingest.matching import LiveMatcher
 from tacit.catalog.ingest.profiler import Profiler
 from tacit.catalog.ingest.usage import UsageRecorder
 from tacit.catalog.ingest.writer import CatalogWriter
@@ -38,6 +39,7 @@ class CatalogServices:
     catalog: Catalog
     writer: CatalogWriter
     importer: Importer
+    matcher: LiveMatcher
     usage: UsageRecorder
     naming: Naming
     overlay: Overlay
@@ -90,6 +92,7 @@ def build_catalog(
         catalog,
         writer,
         Importer(jobs, naming, writer),
+        LiveMatcher(store, naming, query.connections, progress),
         UsageRecorder(store, jobs),
         naming,
         placements,

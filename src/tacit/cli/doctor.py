@@ -1,8 +1,9 @@
 """`tacit doctor`."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
@@ -17,17 +18,43 @@ if TYPE_CHECKING:
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
-def doctor(home: HomeOption = None, config: ConfigOption = None, data: DataOption = None) -> None:
+def doctor(
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    token: Annotated[
+        str | None, typer.Option(help="Check only what this token or API key gets, and why. `-` reads standard input.")
+    ] = None,
+) -> None:
     """Try the config, the store and each connection, and say how to mend what fails. Exits with 1 if anything does."""
     healthy = True
     with open_app(home, config, data) as app:
-        for subject, probe in _probes(app):
+        for subject, probe in _probes(app) if token is None else _token_probes(app, token):
             mark = Text("ok    ", "green") if probe.ok else Text("FAIL  ", "red")
             console.print(mark + Text(f"{subject}: {probe.detail}"))
             for line in probe.remedy.splitlines():
                 console.print(f"      {line}")
             healthy &= probe.ok
     raise typer.Exit(0 if healthy else 1)
+
+
+def _token_probes(app: "App", token: str) -> Iterator[tuple[str, "Probe"]]:
+    from tacit.query.probe import Probe
+
+    credential = (sys.stdin.readline() if token == "-" else token).strip().removeprefix("Bearer ")
+    personas = app.core.personas
+    try:
+        identity = app.core.identities.verify(credential)
+    except TacitError as error:
+        yield "token", Probe(False, error.message, error.hint or "")
+        return
+    yield "token", Probe(True, f"{identity.email} ({identity.user_id}), roles: {', '.join(identity.roles) or 'none'}")
+    try:
+        yield "persona", Probe(True, personas.caller(identity).persona)
+    except TacitError as error:
+        listed = {role for persona in personas.all().values() for role in persona.roles}
+        known = sorted(listed | app.core.settings.role_mapping.oidc_to_persona.keys())
+        yield "persona", Probe(False, error.message, f"The roles that pick a persona: {', '.join(known) or 'none'}.")
 
 
 def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
@@ -58,6 +85,8 @@ def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
             )
         else:
             yield "API keys", Probe(True, f"{len(keys)} live", "" if keys else "Create one with `tacit keys create`.")
+    for mismatch in app.catalog.matcher.mismatches():
+        yield f"catalog {mismatch.source}", Probe(not mismatch.is_total, mismatch.summary, mismatch.remedy)
     embeddings = app.index.probe_model()
     if embeddings.model is None:
         yield "embeddings", Probe(True, "switched off; search uses words alone")

@@ -16,6 +16,9 @@ def import_catalog(
     catalog: Annotated[
         str | None, typer.Option(help="For dbt: the Trino catalog of its database, if the names differ.")
     ] = None,
+    schema: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="For dbt: a schema's live name. May be repeated.")
+    ] = None,
     embed: Annotated[bool, typer.Option(help="Wait for embeddings. Otherwise a server makes them later.")] = True,
     home: HomeOption = None,
     config: ConfigOption = None,
@@ -26,14 +29,19 @@ def import_catalog(
 
     from tacit.definitions.dbt import store_definitions
 
+    schemas = dict(map(_renaming, schema or ()))
     with open_app(home, config, data) as app, Progress(console=errors, transient=True) as progress:
         task = progress.add_task("Checking", total=None)
 
         def advance(stage: str, done: int, total: int) -> None:
             progress.update(task, description=stage, completed=done, total=total)
 
-        report = app.catalog.importer.run(file, connection=connection, catalog=catalog, advance=advance)
+        report = app.catalog.importer.run(
+            file, connection=connection, catalog=catalog, schemas=schemas, advance=advance
+        )
         notes = store_definitions(app.definitions, report.definitions)
+        for mismatch in app.catalog.matcher.mismatches(report.source):
+            notes += [mismatch.summary, mismatch.remedy]
         if embed:
             progress.reset(task, description="Embedding", total=None, start=False)
             if problem := app.index.embed_pending().problem:
@@ -50,3 +58,10 @@ def import_catalog(
             f"{counted(len(report.problems), 'item', 'items')} could not be read. Mend the file and import it again."
         )
         raise typer.Exit(1)
+
+
+def _renaming(given: str) -> tuple[str, str]:
+    old, _, new = given.lower().partition("=")
+    if not old or not new:
+        raise typer.BadParameter(f"write {given!r} as OLD=NEW", param_hint="--schema")
+    return old, new

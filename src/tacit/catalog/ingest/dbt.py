@@ -35,9 +35,9 @@ class ColumnTest:
 
 
 class DbtProject:
-    """`catalog` is the Trino catalog through which the project's database is reached, if its name differs."""
+    """`catalog` and `schemas` give the live names of the project's database and schemas, where those differ."""
 
-    def __init__(self, manifest: Node, rule: UrnScheme, catalog: str | None) -> None:
+    def __init__(self, manifest: Node, rule: UrnScheme, catalog: str | None, schemas: Mapping[str, str]) -> None:
         self.name = _project_name(manifest)
         self._manifest = manifest
         self._rule = rule
@@ -45,7 +45,7 @@ class DbtProject:
         self._names = {
             key: TableName(
                 (catalog or node.get("database") or rule.config.catalog or self.name).lower(),
-                node["schema"].lower(),
+                schemas.get(node["schema"].lower(), node["schema"].lower()),
                 (node.get("alias") or node.get("identifier") or node["name"]).lower(),
             )
             for key, node in self._nodes.items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -54,17 +54,23 @@ class Importer:
     _writer: CatalogWriter
 
     def run(
-        self, path: Path, *, connection: str | None = None, catalog: str | None = None, advance: Advance | None = None
+        self,
+        path: Path,
+        *,
+        connection: str | None = None,
+        catalog: str | None = None,
+        schemas: Mapping[str, str] | None = None,
+        advance: Advance | None = None,
     ) -> CatalogImportReport:
-        """Returns once word search finds what it loaded. `connection` and `catalog` place a dbt project's tables."""
+        """Returns once word search finds what it loaded. `connection`, `catalog` and `schemas` place dbt's tables."""
         from tacit.connectors.metadata_file import MetadataFile
 
         file, advance = MetadataFile(path), advance or (lambda stage, done, total: None)
         if file.manifest is not None:
-            report = self._import_manifest(file.manifest, connection, catalog, advance)
-        elif connection or catalog:
+            report = self._import_manifest(file.manifest, connection, catalog, schemas or {}, advance)
+        elif connection or catalog or schemas:
             raise InvalidArguments(
-                "--connection and --catalog apply only to a dbt manifest.",
+                "--connection, --catalog and --schema apply only to a dbt manifest.",
                 hint="A metadata file names its tables by URN; map names with the connection's catalog_mapping.",
             )
         else:
@@ -98,7 +104,12 @@ class Importer:
         return report
 
     def _import_manifest(
-        self, manifest: dict[str, Any], connection: str | None, catalog: str | None, advance: Advance
+        self,
+        manifest: dict[str, Any],
+        connection: str | None,
+        catalog: str | None,
+        schemas: Mapping[str, str],
+        advance: Advance,
     ) -> CatalogImportReport:
         rules = self._naming.rules()
         rule = next((rule for rule in rules if connection in (None, rule.connection)), None)
@@ -106,7 +117,7 @@ class Importer:
             known = ", ".join(filter(None, (rule.connection for rule in rules))) or "none"
             raise InvalidArguments(f"There is no connection {connection}.", hint=f"Connections: {known}.")
         try:
-            project = DbtProject(manifest, rule, catalog)
+            project = DbtProject(manifest, rule, catalog, schemas)
             tables, (terms, definitions) = project.tables(), project.metrics()
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InvalidArguments(
