@@ -2,7 +2,7 @@
 
 python -m benchmarks.history_import [SMALL LARGE]
 
-Nearly every query is different, which is the costly case: a dashboard's repeats are not even parsed.
+At each size a third of the queries are written anew, and the rest are runs of dashboards, which cost far less.
 """
 
 import json
@@ -20,14 +20,14 @@ COLUMNS = [
 
 
 def generated(count):
-    chance = random.Random(1)
-    for _ in range(count):
+    for number in range(count):
+        chance = random.Random(number if number % 3 == 0 else f"dashboard {number % (count // 300)}")
         table, (grouped, totalled, tested) = chance.randrange(TABLES), chance.sample(COLUMNS, 3)
         join = f" JOIN big.main.t{chance.randrange(TABLES)} b ON b.id = a.parent_id" * chance.randrange(2)
         habit = " AND a.state <> 'test'" * (chance.random() < 0.9)
         sql = (
             f"SELECT a.{grouped}, {chance.choice(['sum', 'avg', 'max'])}(a.{totalled}) FROM big.main.t{table} a{join} "
-            f"WHERE a.{tested} > {chance.randrange(1000)}{habit} GROUP BY 1"
+            f"WHERE a.{tested} > {number}{habit} GROUP BY 1"
         )
         yield json.dumps({"query": sql, "user": f"user{chance.randrange(200)}"}) + "\n"
 
