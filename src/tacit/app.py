@@ -86,7 +86,7 @@ def build_app(settings: Settings) -> App:
     history = build_history(core, index, catalog)
     memory = build_memory(core, index, query, catalog, claims, definitions)
     pages = build_pages(core, index, query, catalog, claims, definitions, placements)
-    review = build_review(core, catalog, datahub, claims, memory, pages, placements)
+    review = build_review(core, index, catalog, datahub, claims, definitions, memory, pages, placements)
     search = build_search(core, index, query, catalog, definitions, memory, pages)
     fetcher = build_fetcher(core, query, catalog, definitions, history.history, memory, pages, review)
     enricher = build_enricher(core, index, query, catalog, definitions, history.history, memory, pages)

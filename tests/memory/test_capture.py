@@ -1,9 +1,12 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from tacit.memory.capture import Capture
 from tests.memory.gym import DAILY, MEMBERS, PAYROLL, VISITS, urn
@@ -34,13 +37,75 @@ def test_a_correction_supersedes_whatever_tables_it_is_filed_on(gym):
     assert gym.capture(YORK, MEMBERS)["superseded"] == old
 
 
-def test_a_restatement_that_says_more_keeps_the_id_and_both_wordings(gym):
+def test_a_repeat_on_another_table_keeps_the_id_and_both_tables(gym):
     id_ = gym.teach(LEEDS, MEMBERS)
-    longer = f"{LEEDS} Compare every other site with it."
-    assert gym.teach(longer, VISITS) == id_
-    history = gym.manage("history", id=id_)
-    assert [revision["content"] for revision in history["revisions"]] == [LEEDS, longer]
-    assert set(history["entity_urns"]) == {MEMBERS, VISITS}
+    assert gym.teach("the pilot  club is Leeds", VISITS) == id_
+    assert set(gym.manage("history", id=id_)["entity_urns"]) == {MEMBERS, VISITS}
+
+
+@pytest.mark.parametrize(
+    ("form", "one", "other"),
+    [
+        ("Count a visit only when its length is {} 30.", "≥", "≤"),
+        ("Refund the fee when {} of the machines are broken.", "any", "all"),
+        ("Leave out money owed {} us.", "to", "by"),
+        ("Leave out {} staff from headcounts.", "IT", "US"),
+        ("Only take guarantors rated {} or better.", "AA+", "AA"),
+    ],
+)
+def test_texts_that_differ_in_one_word_or_symbol_are_never_merged(gym, form, one, other):
+    gym.teach(form.format(one))
+    assert "merged" not in gym.capture(form.format(other))
+    assert gym.remembered() == [form.format(other), form.format(one)]
+
+
+@pytest.mark.parametrize("second_author", ["analyst", "colleague"])
+def test_one_owner_of_two_tables_is_two_facts_before_and_after_review(gym, second_author):
+    texts = [f"Finance is the owner of the {table} table." for table in ("visits", "members")]
+    ids = [gym.teach(texts[0]), gym.teach(texts[1], user=second_author)]
+    for id_ in ids:
+        gym.review("apply", id_)
+    assert [gym.insight(id_)["status"] for id_ in ids] == ["applied", "applied"]
+
+
+def test_a_bare_value_given_for_another_table_is_kept_beside_the_first(gym):
+    first = gym.teach("The refresh time is 02:00.", VISITS)
+    assert gym.capture("The refresh time is 04:00.", MEMBERS)["kept_beside"] == [first]
+
+
+FACTS = (
+    "The pilot club is Leeds.",
+    "A long visit means one of ≥ 60 minutes.",
+    "Finance is the owner of all AA+ accounts.",
+    "Never count any visit of < 5 minutes, or with a fee of -1.",
+    "Fees owed to us are due in 30 days.",
+    "There are 4 members today.",
+)
+TOKEN = re.compile(r"[^\W\d]+|\S")
+SWAPS = ("any", "all", "by", "to", "IT", "US", "not", "the", "York", "3", "7", "≤", ">", "+", "-", "%", "")
+
+
+@settings(max_examples=60)
+@given(old=st.sampled_from(FACTS), position=st.integers(0, 40), swap=st.sampled_from(SWAPS), marked=st.booleans())
+def test_after_one_changed_token_the_new_text_is_live_and_the_old_goes_only_on_a_signal(
+    shared_gym, old, position, swap, marked
+):
+    tokens = list(TOKEN.finditer(old.removesuffix(".")))
+    token = tokens[position % len(tokens)]
+    new = (old[: token.start()] + swap + old[token.end() :]).strip()
+    assume(new.lower().split() != old.lower().split())
+    memory, analyst = shared_gym.server.app.memory, shared_gym.server.caller("analyst")
+    category = "correction" if marked else "business_context"
+    first = memory.capturer.capture(analyst, Capture("business_knowledge", old)).fact
+    second = memory.capturer.capture(analyst, Capture("business_knowledge", new, category)).fact
+    live = [each.fact for each in memory.mine.browse(analyst)[0]]
+    for fact in live:
+        memory.mine.forget(analyst, fact.id)
+
+    assert new in [fact.latest.content for fact in live]
+    if old not in [fact.latest.content for fact in live]:
+        assert second.latest.term_key == first.latest.term_key != ""
+        assert marked or (old in FACTS[:2] and second.latest.kind == "definition")
 
 
 @pytest.mark.parametrize(
@@ -58,9 +123,10 @@ def test_other_facts_and_results_leave_a_definition_alone(gym, content, more):
     assert gym.remembered() == [content, LEEDS]
 
 
-def test_a_result_does_not_replace_a_definition_even_when_it_names_it(gym):
-    definition = gym.teach("Margin is fees minus rent.")
-    assert gym.capture("Margin came to 4,810 in May.", supersedes=definition)["kept_beside"] == [definition]
+def test_a_bare_figure_replaces_a_rule_only_when_it_names_it(gym):
+    rule = gym.teach("Margin is fees minus rent.")
+    assert gym.capture("Margin is 40%.")["kept_beside"] == [rule]
+    assert gym.capture("Margin is 45%.", supersedes=rule)["superseded_ids"] == [rule]
 
 
 def test_a_restatement_that_drops_a_denial_is_not_lost(gym):
@@ -118,7 +184,7 @@ def test_concurrent_writers_leave_one_live_definition(gym):
 
 
 @pytest.mark.parametrize(
-    ("content", "given", "own", "inferred"),
+    ("content", "tables", "own", "inferred"),
     [
         ("Staff accounts distort everything.", ["members"], [MEMBERS], []),
         ("Never add up gym.main.payroll twice.", [], [], [PAYROLL]),
@@ -129,8 +195,8 @@ def test_concurrent_writers_leave_one_live_definition(gym):
         ("Bank holidays are left out here.", [DAILY], [DAILY], [VISITS]),
     ],
 )
-def test_a_capture_is_filed_on_what_it_names_and_inferred_links_are_kept_apart(gym, content, given, own, inferred):
-    reply = gym.capture(content, *given)
+def test_a_capture_is_filed_on_what_it_names_and_inferred_links_are_kept_apart(gym, content, tables, own, inferred):
+    reply = gym.capture(content, *tables)
     assert (reply.get("entity_urns", []), reply.get("inferred_urns", [])) == (own, inferred)
     assert gym.insight(reply["id"])["entity_urns"] == own + inferred
 

@@ -5,10 +5,13 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tacit.memory.model import Kind
-from tacit.memory.parsing.supersession import QUALIFIED, CaptureEffect, ParsedFact, rule
+from tacit.clock import now
+from tacit.memory.conflicts import compare
+from tacit.memory.drafting import scope_of
+from tacit.memory.linking import Filing
+from tacit.memory.model import Kind, Revision
 from tacit.memory.parsing.terms import TermFinder
-from tacit.text.terms import fingerprint, keys_in, term_key
+from tacit.text.terms import keys_in, same_text, term_key
 
 CASES = yaml.safe_load(Path(__file__).with_name("phrasings.yaml").read_text(encoding="utf-8"))
 
@@ -17,17 +20,17 @@ def by_term(group):
     return [(term, text) for term, texts in CASES[group].items() for text in texts]
 
 
-def statement(id_, text, known=()):
-    reading = TermFinder(known).read(text)
-    qualifier = reading.subject.qualifier if reading.subject else ""
-    return ParsedFact(id_, text, reading, qualifier and QUALIFIED + qualifier)
+def revision_of(text, known=()):
+    parsed = TermFinder(known).read(text)
+    scope = scope_of(parsed.subject, Filing()) if parsed.subject else ""
+    derived = (parsed.kind, parsed.term, term_key(parsed.term), scope)
+    return Revision(1, text, *derived, (), (), "", now(), parsed.certainty), parsed.correction
 
 
-def effect_of(first, second):
-    old = statement("old", first)
-    key = term_key(old.reading.term)
-    new = statement("new", second, {key} if old.defines else ())
-    return rule(new, [old] if key and key == term_key(new.reading.term) else []).effect
+def replaces(first, second):
+    old, _ = revision_of(first)
+    new, correction = revision_of(second, {old.term_key} if old.slot else ())
+    return compare(new, [("old", old)], correction=correction).replaces == "old"
 
 
 @pytest.mark.parametrize(("term", "text"), by_term("definitions"))
@@ -53,14 +56,14 @@ def test_advice_has_no_term(text):
     assert (reading.kind, reading.term) == (Kind.CONVENTION, "")
 
 
-@pytest.mark.parametrize(("effect", "first", "second"), [(e, *pair) for e in CaptureEffect for pair in CASES[e.value]])
-def test_a_second_capture_has_the_effect_that_a_reader_would_expect(effect, first, second):
-    assert effect_of(first, second) is effect
+@pytest.mark.parametrize(("first", "second"), CASES["replaces"])
+def test_a_marked_correction_or_a_plain_definition_replaces(first, second):
+    assert replaces(first, second)
 
 
 @pytest.mark.parametrize(("first", "second"), CASES["keeps"])
-def test_a_remark_or_a_result_never_replaces_a_definition(first, second):
-    assert effect_of(first, second) in (CaptureEffect.BESIDE, CaptureEffect.IN_DOUBT)
+def test_anything_else_keeps_both(first, second):
+    assert not replaces(first, second)
 
 
 @pytest.mark.parametrize(
@@ -91,10 +94,10 @@ def test_a_term_is_found_in_a_question_however_it_is_spelt():
     assert term_key("活跃用户") in keys_in("上个月有多少活跃用户？")
 
 
-def test_a_fingerprint_ignores_punctuation_but_not_operators_or_denials():
-    assert fingerprint("Margin is price - cost.") == fingerprint("the margin IS price - cost")
-    texts = ("x > 5", "x < 5", "x >= 5", "not x > 5", "x > -5", "x > 5.0", "x > 50")
-    assert len(set(map(fingerprint, texts))) == len(texts)
+def test_texts_are_the_same_only_apart_from_case_spacing_and_a_final_stop():
+    assert same_text("Margin is price - cost.", " margin IS  price\n- cost")
+    texts = ("x > 5", "x ≥ 5", "x ≤ 5", "x > 5.0", "x > -5", "x > 5%", "x, > 5", "x > 5?", "the x > 5")
+    assert sum(same_text(one, other) for one in texts for other in texts) == len(texts)
 
 
 @given(
@@ -104,6 +107,6 @@ def test_a_fingerprint_ignores_punctuation_but_not_operators_or_denials():
     | st.text()
 )
 def test_any_text_can_be_read_and_compared(text):
-    read = statement("a", text)
-    assert not read.defines or term_key(read.reading.term)
-    assert rule(statement("b", text), [read]).others in ((), ("a",))
+    revision, _ = revision_of(text)
+    assert revision.kind is not Kind.DEFINITION or revision.term_key
+    assert not replaces(text, text)

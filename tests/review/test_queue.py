@@ -86,7 +86,7 @@ def test_insight_routes_filter_edit_and_hold_the_states(gym):
         "apikey:admin",
     )
     events = http.get(f"{INSIGHTS}/{id_}/history").json()["events"]
-    assert [event["event"] for event in events] == ["captured", "edited", "refiled", "approved", "applied"]
+    assert [event["event"] for event in events] == ["captured", "edited", "approved", "applied"]
     assert http.get(f"{ADMIN}/audit/events", params={"tool_name": "insight.approve"}).json()["total"] == 1
     assert gym.server.client("steward").http.get(INSIGHTS).status_code == 401
 

@@ -10,7 +10,7 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multip
 
 from tacit.errors import Conflict
 from tacit.memory.capture import Capture
-from tacit.memory.manage import FactEdit
+from tacit.memory.editing import FactEdit
 from tacit.memory.model import AWAITING_REVIEW, Kind, Status
 from tacit.review.changes import Change
 from tacit.review.promotion import Promotion

@@ -98,6 +98,18 @@ class AuditLog:
             rows = db.execute(earlier.order_by(audit_events.c.timestamp.desc()).limit(limit))
             return [AuditEvent.from_row(row) for row in rows]
 
+    def question_before(self, event: AuditEvent) -> str:
+        """What the same session last searched for."""
+        searches = sa.select(audit_events.c.parameters).where(
+            audit_events.c.session_id == event.session_id,
+            audit_events.c.user_id == event.user_id,
+            audit_events.c.timestamp < event.timestamp,
+            audit_events.c.tool_name == "search",
+        )
+        with self._store.read() as db:
+            arguments = db.scalar(searches.order_by(audit_events.c.timestamp.desc()).limit(1)) or {}
+        return str(arguments.get("intent") or "")
+
     def follow(self, name: str, handler: Callable[[AuditEvent], object]) -> None:
         """Hands each statement's row, failed or not, to `handler` in the background, in order.
 

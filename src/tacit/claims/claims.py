@@ -1,7 +1,7 @@
 """Keeping each claim's check, running it again, and saying how the claim stands."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ _GENERATION = "claims"
 _ROUND_JOB = "claims.round"
 _RUN_JOB = "claims.run"
 _BATCH = 500
+_RESULT_COLUMNS = ("verdict", "refuted", "observed", "reason", "checked_at", "held_at")
 
 
 class _Known(NamedTuple):
@@ -55,25 +56,39 @@ class Claims:
         tables_read(check)
         return self._runner.run(author, check)
 
-    def attach(self, reference: str, check: Check, author: Caller, outcome: Outcome | None) -> None:
+    def attach(self, reference: str, check: Check, author_id: str, outcome: Outcome | None) -> None:
         """Joins the ambient transaction. Without an `outcome`, a job runs the check."""
         with self._store.write() as db:
             self._store.lock(f"claim {reference}")
             before = db.execute(claims.select().where(claims.c.reference == reference)).first()
             same = before if before and before.specification == check.to_json() else None
-            self.detach(reference)
             state = _state(outcome or Outcome(Verdict.UNVERIFIED, reason="It has not run yet."), now(), same)
-            db.execute(
-                claims.insert(),
-                {"reference": reference, "specification": check.to_json(), "author": author.user_id, **state},
-            )
-            self._store.bump(_GENERATION)
-            for table_name in tables_read(check):
-                db.execute(claim_tables.insert(), {"reference": reference, "table_name": table_name})
-            if before and before.refuted != state["refuted"]:
-                self._announce(reference, refuted=state["refuted"])
+            self._put(reference, check, author_id, state, before)
             if outcome is None:
                 self._jobs.enqueue(_RUN_JOB, reference)
+
+    def assign(self, checks: Mapping[str, tuple[dict[str, Any], str] | None]) -> None:
+        """Gives each reference this specification and author, or no check.
+
+        A check that moves from one of the references to another keeps its last result.
+        """
+        with self._store.write() as db:
+            rows = {row.reference: row for row in db.execute(claims.select().where(claims.c.reference.in_(checks)))}
+            for reference, wanted in checks.items():
+                before = rows.get(reference)
+                if wanted is None:
+                    if before:
+                        self.detach(reference)
+                    continue
+                specification, author_id = wanted
+                if before and before.specification == specification:
+                    continue
+                if same := next((row for row in rows.values() if row.specification == specification), None):
+                    self._store.lock(f"claim {reference}")
+                    state = {name: getattr(same, name) for name in _RESULT_COLUMNS}
+                    self._put(reference, Check.parse(specification), author_id, state, before)
+                else:
+                    self.attach(reference, Check.parse(specification), author_id, None)
 
     def detach(self, reference: str) -> None:
         with self._store.write() as db:
@@ -121,6 +136,19 @@ class Claims:
         self._jobs.handle(_RUN_JOB, lambda job: self.run([job.key]))
         for event in ("table.changed", "table.dropped", "column.dropped"):
             self._jobs.subscribe(event, "claims", self._run_readers)
+
+    def _put(
+        self, reference: str, check: Check, author_id: str, state: dict[str, Any], before: sa.Row[Any] | None
+    ) -> None:
+        with self._store.write() as db:
+            self.detach(reference)
+            row = {"reference": reference, "specification": check.to_json(), "author": author_id, **state}
+            db.execute(claims.insert(), row)
+            self._store.bump(_GENERATION)
+            for table_name in tables_read(check):
+                db.execute(claim_tables.insert(), {"reference": reference, "table_name": table_name})
+            if before and before.refuted != state["refuted"]:
+                self._announce(reference, refuted=state["refuted"])
 
     def _run_readers(self, job: Job) -> None:
         """Tables are matched by short name: a needless run costs little, and a missed one serves a stale figure."""

@@ -1,5 +1,7 @@
 """Making a check's call as a given user."""
 
+from dataclasses import dataclass
+
 from tacit.access.caller import Caller
 from tacit.claims.check import Check
 from tacit.claims.judge import judge_reply, judge_rows
@@ -13,10 +15,10 @@ from tacit.sql.statement import Effect, parse
 _MAX_REASON_CHARACTERS = 400
 
 
+@dataclass(frozen=True)
 class Runner:
-    def __init__(self, settings: ClaimsSection, query: QueryServices) -> None:
-        self._settings = settings
-        self._query = query
+    _settings: ClaimsSection
+    _query: QueryServices
 
     def run(self, author: Caller, check: Check) -> Outcome:
         """Whatever keeps the call from giving an answer leaves the claim unverified, never refuted."""

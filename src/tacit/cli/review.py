@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from tacit.access.caller import Caller
     from tacit.review.services import ReviewServices
 
-commands = typer.Typer(help="Review what agents were taught: list, show, approve, reject, apply and roll back.")
+commands = typer.Typer(help="Review what agents were taught: list, show, edit, approve, reject, apply and roll back.")
 
 _SOURCE = "cli"
 Id = Annotated[str, typer.Argument(help="An id, or enough of its start to be the only one.")]
 Ids = Annotated[list[str], typer.Argument(help="Insight ids, or their starts.")]
 Notes = Annotated[str, typer.Option("--notes", help="Your reason, kept with the decision.")]
+State = Annotated[str, typer.Option(help="The state that show or --preview printed. Refuses if anything has changed.")]
+Yaml = Annotated[str, typer.Option(help="As in a capture, written as JSON or YAML.", show_default=False)]
 Limit = Annotated[int, typer.Option(min=1, help="How many to show.")]
 
 
@@ -89,19 +91,50 @@ def show(desk: _Desk, insight: Id) -> None:
 
 @commands.command()
 @_at_a_desk
-def approve(desk: _Desk, insights: Ids, notes: Notes = "") -> None:
+def edit(
+    desk: _Desk,
+    insight: Id,
+    text: Annotated[str, typer.Option(help="Its new wording.")] = "",
+    term: Annotated[str, typer.Option(help="The term that it defines.")] = "",
+    definition: Yaml = "",
+    check: Yaml = "",
+    query: Yaml = "",
+    suggested_actions: Yaml = "",
+    table: Annotated[list[str] | None, typer.Option(help="File it on exactly these. Repeat for several.")] = None,
+    supersedes: Annotated[str, typer.Option(help="An applied fact that it replaces.")] = "",
+    keep: Annotated[list[str] | None, typer.Option(help="A part that still holds for the new wording.")] = None,
+    drop: Annotated[list[str] | None, typer.Option(help="A part to remove.")] = None,
+    state: State = "",
+) -> None:
+    """Edit an insight. With new wording, a part that is neither given nor kept is withheld."""
+    from tacit.text.output import without_empty
+    from tacit.text.yaml_text import read_yaml
+    from tacit.tools.memory import EditArguments
+
+    parts = without_empty(definition=definition, check=check, query=query, suggested_actions=suggested_actions)
+    given = without_empty(content=text, term=term, entity_urns=table, keep=keep, drop=drop)
+    given |= {name: read_yaml(value) for name, value in parts.items()}
+    given["supersedes"] = supersedes and desk.insight(supersedes)
+    id_ = desk.insight(insight)
+    desk.review.decisions.edit(desk.caller, id_, EditArguments.read(given), state=state, source=_SOURCE)
+    view.insight(desk.review.insights.get(desk.caller, id_), desk.review.provenance.history(desk.caller, id_))
+
+
+@commands.command()
+@_at_a_desk
+def approve(desk: _Desk, insights: Ids, notes: Notes = "", state: State = "") -> None:
     """Approve insights. Others are given them only once they are applied."""
     for id_ in [desk.insight(start) for start in insights]:
-        desk.review.decisions.approve(desk.caller, id_, notes, source=_SOURCE)
+        desk.review.decisions.approve(desk.caller, id_, notes, state=state, source=_SOURCE)
         console.print(f"Approved {id_}. Share it with: tacit review apply {id_[:8]}")
 
 
 @commands.command()
 @_at_a_desk
-def reject(desk: _Desk, insights: Ids, notes: Notes = "") -> None:
+def reject(desk: _Desk, insights: Ids, notes: Notes = "", state: State = "") -> None:
     """Reject insights."""
     for id_ in [desk.insight(start) for start in insights]:
-        desk.review.decisions.reject(desk.caller, id_, notes, source=_SOURCE)
+        desk.review.decisions.reject(desk.caller, id_, notes, state=state, source=_SOURCE)
         console.print(f"Rejected {id_}.")
 
 
@@ -119,25 +152,31 @@ def apply(
     override: Annotated[str, typer.Option(help="Your reason for applying a claim that fails its check.")] = "",
     preview: Annotated[bool, typer.Option("--preview", help="Show the change without making it.")] = False,
     notes: Notes = "",
+    state: State = "",
 ) -> None:
     """Approve an insight and share it: where you say, or else where it best fits."""
+    from tacit.review.promotion import OutdatedPreview
+
     if table and page:
         raise typer.BadParameter("give --table or --page, not both")
     promotion = desk.review.proposals.propose(desk.caller, desk.insight(insight), entity=table, slug=page)
     promotion = replace(promotion, replace=replacing, keep_both=keep_both, override=override, review_notes=notes)
     if preview:
-        view.differences(desk.review.promoter.preview(desk.caller, promotion))
-        console.print("Nothing was changed.")
-    else:
-        view.applied(desk.review.promoter.apply(desk.caller, promotion, source=_SOURCE))
+        view.preview(desk.review.promoter.preview(desk.caller, promotion))
+        return
+    try:
+        view.applied(desk.review.promoter.apply(desk.caller, replace(promotion, state=state), source=_SOURCE))
+    except OutdatedPreview as outdated:
+        view.preview(outdated.current)
+        raise
 
 
 @commands.command()
 @_at_a_desk
-def retract(desk: _Desk, insights: Ids, notes: Notes = "") -> None:
+def retract(desk: _Desk, insights: Ids, notes: Notes = "", state: State = "") -> None:
     """Take facts out of search, context and every place they were promoted to."""
     ids = [desk.insight(start) for start in insights]
-    places = desk.review.reversal.retract(desk.caller, ids, notes, source=_SOURCE)
+    places = desk.review.reversal.retract(desk.caller, ids, notes, state=state, source=_SOURCE)
     console.print(f"Retracted {', '.join(ids)}.", *(f"Removed from {place}" for place in places), sep="\n")
 
 

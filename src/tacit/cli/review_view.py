@@ -8,12 +8,13 @@ from difflib import ndiff
 from typing import TYPE_CHECKING
 
 from tacit.cli.common import console
-from tacit.text.output import clip
+from tacit.text.output import clip, compact_json
 
 if TYPE_CHECKING:
     from tacit.memory.model import History
     from tacit.review.changesets import Changeset
     from tacit.review.insights import Insight
+    from tacit.review.neighbours import Neighbour
     from tacit.review.promotion import Applied
 
 # A capture could otherwise move the cursor, and hide part of itself from its reviewer.
@@ -31,11 +32,19 @@ def queue(found: Sequence[Insight], total: int) -> None:
         return
     for each in found:
         fact = each.fact
-        flags = {"check fails": each.standing and each.standing.refuted, "conflict": each.conflicts.retires}
-        marks = "".join(f"  [{name}]" for name, raised in (flags | {"stale": fact.stale_reason}).items() if raised)
+        flags = {
+            "check fails": each.standing and each.standing.refuted,
+            "conflict": each.has_conflict,
+            "unconfirmed": fact.latest.unconfirmed.parts,
+            "stale": fact.stale_reason,
+        }
+        marks = "".join(f"  [{name}]" for name, raised in flags.items() if raised)
         _say(f"{fact.id}  {fact.status}  {fact.author_email}  {fact.created_at:%Y-%m-%d}{marks}", "bold")
         text = " ".join(fact.latest.content.split())
         _say(f"  {clip(text, 200)}")
+        for old in each.conflicts.retires:
+            _say(f"  Would retire: {clip((old.published or old.latest).content, 200)}", "yellow")
+        _neighbours(each.neighbours, "  ")
     _say(f"{len(found)} of {total}. Next: tacit review show ID", "dim")
 
 
@@ -56,28 +65,41 @@ def insight(shown: Insight, history: History) -> None:
         _say(f"Check: {check}", "red" if shown.standing.refuted else None)
     if fact.stale_reason:
         _say(f"Stale: {fact.stale_reason}", "yellow")
-    for label, others in (("Would retire", shown.conflicts.retires), ("May contradict", shown.conflicts.doubts)):
-        for other in others:
-            _say(f"{label} {other.id}: {(other.published or other.latest).content}", "yellow")
+    for part, value in fact.latest.stated.to_json().items():
+        _say(f"Stated {part}: {compact_json(value)}")
+    for part, value in fact.latest.unconfirmed.to_json().items():
+        _say(f"Withheld until you edit, --keep or --drop it, {part}: {compact_json(value)}", "yellow")
+    for old in shown.conflicts.retires:
+        _say(f"Would retire {old.id}: {(old.published or old.latest).content}", "yellow")
+    _neighbours(shown.neighbours)
+    _say(f"State: {shown.state}", "dim")
     for event in history.events:
         detail = "".join(f"  {key}: {value}" for key, value in event.detail.items())
         _say(f"{event.at:%Y-%m-%d %H:%M}  {event.name} by {event.actor}{detail}", "dim")
 
 
-def differences(result: Applied) -> None:
+def preview(result: Applied) -> None:
+    _differences(result)
+    _say(f"Nothing was changed. To apply exactly this, add: --state {result.state}")
+
+
+def _differences(result: Applied) -> None:
     for difference in result.differences:
         _say(f"{difference.target}  {difference.part}", "bold")
         for line in ndiff(_lines(difference.before), _lines(difference.after)):
             if line[0] in _DIFF_STYLES:
                 _say(line, _DIFF_STYLES[line[0]])
     for fact in result.retired:
-        _say(f"Retires {fact.id}.")
+        _say(f"Retires {fact.id}: {(fact.shared or fact.latest).content}")
+    _neighbours(result.rivals)
+    if result.unconfirmed:
+        _say(f"Withheld until confirmed: {', '.join(result.unconfirmed)}.", "yellow")
     for fact in result.doubts:
         _say(f"May contradict {fact.id}, which stays. To take that out: tacit review retract {fact.id[:8]}", "yellow")
 
 
 def applied(result: Applied) -> None:
-    differences(result)
+    _differences(result)
     id_ = result.changeset.id
     done = "Already applied" if result.repeated else "Applied"
     _say(f"{done} as changeset {id_}. Undo: tacit review rollback {id_[:8]}")
@@ -90,6 +112,12 @@ def changesets(found: Sequence[Changeset], total: int) -> None:
         state = ("  [rolled back]" if each.rolled_back else "") + ("  [override]" if each.override else "")
         _say(f"{each.id}  {each.created_at:%Y-%m-%d}  {each.applied_by}  {each.change_type}  {each.target_urn}{state}")
     _say(f"{len(found)} of {total}." if found else "Nothing has been applied yet.", "dim")
+
+
+def _neighbours(found: Sequence[Neighbour], indent: str = "") -> None:
+    for each in found:
+        label, style = ("Also defined by", "yellow") if each.defines_term else ("Near", "dim")
+        _say(f"{indent}{label} {each.title or each.reference}: {each.text}", style)
 
 
 def _lines(value: object) -> list[str]:

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from tacit.query.services import QueryServices
 
 _TIMEOUT_SECONDS = 10
-_NO_SUCH_TABLE = ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND")
-_ENGINE_BUSY = ("EXCEEDED_TIME_LIMIT", "QUERY_QUEUE_FULL", "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN")
+NO_SUCH_TABLE = ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND")
+ENGINE_BUSY = ("EXCEEDED_TIME_LIMIT", "QUERY_QUEUE_FULL", "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN")
 
 
 class Validator:
@@ -39,8 +39,8 @@ class Validator:
         try:
             self._run(caller, definition, probe(definition))
         except QueryError as error:
-            only_catalogued = error.name in _NO_SUCH_TABLE and any(each and not each.live for each in (table, target))
-            if not only_catalogued and error.name not in _ENGINE_BUSY:
+            only_catalogued = error.name in NO_SUCH_TABLE and any(each and not each.live for each in (table, target))
+            if not only_catalogued and error.name not in ENGINE_BUSY:
                 if error.name == "COLUMN_NOT_FOUND":
                     _require_columns(definition, table, target)
                 raise _refusal(definition, error.message) from error

@@ -1,4 +1,4 @@
-"""Takes in a capture: files it, checks it, and settles it against what its author has said before."""
+"""Saves a capture: as a new fact, as a repeat of an old one, or in place of one."""
 
 from __future__ import annotations
 
@@ -8,25 +8,24 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
-from tacit.catalog.model.definitions import parse_definitions
-from tacit.claims.check import Check
-from tacit.errors import Conflict, NotFound
+from tacit.errors import Conflict, NotFound, TacitError
 from tacit.index.documents import Source
-from tacit.memory.conflicts import Conflicts, Rivals, SharedConflicts
-from tacit.memory.drafting import Draft, Drafter, statement_of
-from tacit.memory.ledger import Ledger, frozen
-from tacit.memory.model import REVIEWED_TYPES, Fact, Kind, Status, fact_id, insight_reference
-from tacit.memory.parsing.supersession import CaptureEffect, adds_to, is_result_of
+from tacit.memory.conflicts import Conflicts, SharedConflicts, has_same_term, same_slot
+from tacit.memory.drafting import Draft, Drafter, DraftInput, table_named_in
+from tacit.memory.ledger import Ledger
+from tacit.memory.model import REVIEWED_TYPES, Certainty, Fact, Kind, Revision, Status, fact_id
 from tacit.memory.records import Records, latest
-from tacit.memory.views import Sight
+from tacit.memory.stated import Stated
+from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
 from tacit.store.tables.facts import facts
+from tacit.text.terms import mentions
 
 if TYPE_CHECKING:
     from tacit.claims.claims import Claims
     from tacit.claims.model import ClaimStatus
-    from tacit.definitions.registry import Definitions
     from tacit.index.index import Index
+    from tacit.memory.queries import QueryValidator
 
 _DIMENSIONS = {"personal_preference": "preference", "episodic_event": "event", "schema_entity": "entity"}
 _SIMILAR_BY_MEANING = 0.75
@@ -52,6 +51,11 @@ class Capture:
     check: Mapping[str, Any] | None = None
     definition: Mapping[str, Any] | None = None
     session_id: str = ""
+    query: Mapping[str, Any] | None = None
+
+    @property
+    def calls(self) -> list[str]:
+        return [source.strip().removeprefix(CALL_PREFIX) for source in self.sources]
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Captured:
     merged: bool = False
     superseded: Sequence[Fact] = ()
     doubts: Sequence[Fact] = ()
-    """The author's facts that it may contradict, which were kept."""
+    """The author's other facts on the same term, which were kept."""
     shared: SharedConflicts = field(default_factory=SharedConflicts)
     similar: Sequence[tuple[str, float]] = ()
     notes: Sequence[str] = ()
@@ -68,169 +72,120 @@ class Captured:
     offered_check: Mapping[str, Any] | None = None
 
 
+@dataclass(frozen=True)
 class Capturer:
-    def __init__(
-        self,
-        records: Records,
-        ledger: Ledger,
-        drafter: Drafter,
-        conflicts: Conflicts,
-        sight: Sight,
-        index: Index,
-        claims: Claims,
-        definitions: Definitions,
-    ) -> None:
-        self._records = records
-        self._ledger = ledger
-        self._drafter = drafter
-        self._conflicts = conflicts
-        self._sight = sight
-        self._index = index
-        self._claims = claims
-        self._definitions = definitions
+    _records: Records
+    _ledger: Ledger
+    _drafter: Drafter
+    _conflicts: Conflicts
+    _visibility: FactVisibility
+    _index: Index
+    _claims: Claims
+    _queries: QueryValidator
 
     def capture(self, caller: Caller, capture: Capture) -> Captured:
-        check = Check.parse(capture.check) if capture.check else None
-        draft, definitions = self._draft(caller, capture)
-        outcome = self._claims.observe(caller, check) if check else None
-        new = _new_fact(caller, capture, draft, definitions)
+        draft = self._draft(caller, capture)
         with self._ledger.transaction():
-            captured = self._settle(caller, new, draft, capture.supersedes, amends=bool(check or definitions))
-            key = insight_reference(captured.fact.id)
-            if check and outcome:
-                self._claims.attach(key, check, caller, outcome)
-        standing = self._claims.standing(caller, [key]).get(key)
+            captured = self._save(caller, _new_fact(caller, capture, draft.revision), draft, capture.supersedes)
+        fact = captured.fact
+        standing = self._claims.standing(caller, [fact.latest_key]).get(fact.latest_key)
         return replace(
             captured,
-            shared=SharedConflicts() if captured.fact.published else self._conflicts.seen_by(caller, captured.fact),
+            shared=SharedConflicts() if fact.published else self._conflicts.seen_by(caller, fact),
             similar=() if captured.merged else self._similar(caller, captured),
             notes=draft.notes,
             standing=standing,
-            offered_check=self._claims.offer(caller, new.calls) if new.calls and not standing else None,
+            offered_check=self._claims.offer(caller, capture.calls) if capture.calls and not standing else None,
         )
 
     def remember_fix(self, caller: Caller, capture: Capture, *, opening: str) -> None:
         """Stores what the server itself noticed, once: even if its author has forgotten it since."""
-        draft = self._drafter.draft(caller, capture.content, ())
-        plain = replace(draft.revision, kind=Kind.CONVENTION, term="", term_key="", scope="")
+        revision = self._drafter.draft(caller, DraftInput(capture.content)).revision
+        plain = replace(revision, kind=Kind.CONVENTION, term="", term_key="", scope="")
         known = (facts.c.author_id == caller.user_id, latest.c.content.startswith(opening, autoescape=True))
         with self._ledger.transaction():
             if not self._records.count(*known):
-                self._ledger.create(_new_fact(caller, capture, replace(draft, revision=plain), []), caller)
+                self._ledger.create(_new_fact(caller, capture, plain), caller)
 
-    def _draft(self, caller: Caller, capture: Capture) -> tuple[Draft, list[dict[str, Any]]]:
-        given = capture.definition or {}
-        entities = [*capture.entity_urns, *filter(None, map(_table_of, (*capture.related_columns, given)))]
-        draft = self._drafter.draft(
-            caller,
+    def _draft(self, caller: Caller, capture: Capture) -> Draft:
+        cited, notes = None, []
+        try:
+            cited = None if capture.query else self._queries.cited(caller, capture.calls)
+        except TacitError as error:
+            notes.append(f"The cited query was not kept with it. {error.message}")
+        given = DraftInput(
             capture.content,
-            entities,
-            term=capture.term or str(given.get("term") or ""),
-            correction=capture.category == "correction" or bool(capture.supersedes),
+            [*capture.entity_urns, *filter(None, map(table_named_in, capture.related_columns))],
+            capture.term,
+            capture.definition or None,
+            capture.check,
+            capture.query,
+            capture.suggested_actions,
+            kept=Stated(query=cited),
+            correction=capture.category == "correction" or bool(capture.supersedes.strip()),
             episode=capture.type == "episodic_event",
         )
-        if not given:
-            return draft, []
-        definitions = self._definitions.validate(caller, parse_definitions(given, term=draft.revision.term))
-        if definitions[0].is_term:
-            draft = replace(
-                draft.as_kind(Kind.DEFINITION), reading=replace(draft.reading, kind=Kind.DEFINITION, explicit=True)
-            )
-        return draft, [frozen(definition) for definition in definitions]
+        draft = self._drafter.draft(caller, given)
+        return replace(draft, notes=[*draft.notes, *notes])
 
-    def _settle(self, caller: Caller, new: Fact, draft: Draft, supersedes: str, *, amends: bool) -> Captured:
-        named = self._to_supersede(caller, supersedes) if supersedes.strip() else None
-        if named and named.latest.slot and not draft.revision.term and draft.revision.kind is Kind.CONVENTION:
-            draft = _inheriting_term(draft, named)
-        spared = []
-        if named and named.latest.slot and _is_result_for(draft, named):
-            spared, named = [named], None
-        rivals = self._conflicts.own(caller.user_id, draft)
-        if not rivals.taken_over and not rivals.holder:
-            rivals = self._against_own_applied(caller, draft, rivals)
-        old = rivals.taken_over
-        if old and rivals.effect is CaptureEffect.RESTATES and named in (None, old):
-            if merged := self._merge(caller, old, new, amends=amends):
-                return Captured(merged, merged=True)
-            # The restatement takes the old one's place, and so its standing as a definition or a remark.
-            draft = draft.as_kind(old.latest.kind) if old.latest.term_key == draft.revision.term_key else draft
-        elif old and old.latest.slot and draft.revision.kind is Kind.CONVENTION:
-            draft = draft.as_kind(Kind.DEFINITION)
-        replaced = {fact.id: fact for fact in (old, named) if fact}
-        holder = rivals.holder if rivals.holder and rivals.holder.id not in replaced else None
-        if holder:
-            is_result = is_result_of(draft.statement, statement_of(holder, holder.latest))
-            draft = draft.as_kind(Kind.OBSERVATION if is_result else Kind.CONVENTION)
-        # What is applied stays as it is for everyone until the correction is reviewed.
-        corrects = [fact.id if fact.published else fact.corrects for fact in replaced.values()]
-        new = replace(new, latest=draft.revision, corrects=next(filter(None, reversed(corrects)), None))
+    def _save(self, caller: Caller, new: Fact, draft: Draft, supersedes: str) -> Captured:
+        named = supersedable(self._records, self._visibility, caller, supersedes) if supersedes.strip() else None
+        revision = taking_term_of(draft.revision, named) if named else draft.revision
+        # A correction that names its target corrects nothing else.
+        correction = draft.is_correction and not named
+        own = self._conflicts.own(caller.user_id, revision, correction=correction)
+        applied = self._conflicts.applied(revision, correction=correction)
+        twin = own.repeats
+        if not twin and not own.replaces and applied.repeats and applied.repeats.author_id == caller.user_id:
+            twin = None if applied.repeats.has_pending_edit else applied.repeats
+        if twin and named in (None, twin) and (merged := self._merge(caller, twin, new, draft)):
+            return Captured(merged, merged=True)
+        if twin:
+            revision = _combined(twin.latest, revision)
+        corrected = self._visibility.visible(caller, [applied.replaces] if applied.replaces and correction else [])
+        replaced = {fact.id: fact for fact in (named, twin, own.replaces) if fact}
+        if correction and revision.slot and (replaced or corrected):
+            revision = replace(revision, certainty=max(revision.certainty, Certainty.PLAIN))
+        if (own.holder and own.holder.id not in replaced) or (
+            applied.holder and applied.holder not in (applied.replaces, applied.repeats, named)
+        ):
+            revision = replace(revision, kind=Kind.CONVENTION)
+        # An applied fact stays as it is for everyone until its correction is reviewed.
+        corrects = (fact.id if fact.published else fact.corrects for fact in (*replaced.values(), *corrected))
+        new = replace(new, latest=revision, corrects=next(filter(None, corrects), None))
         superseded = []
         for fact in replaced.values():
             if not fact.published:
                 superseded.append(self._ledger.supersede(fact, new.id, caller))
             elif fact.has_pending_edit and fact.author_id == caller.user_id:
                 self._ledger.withdraw_edit(fact, caller, "edit_superseded")
-        self._ledger.create(new, caller)
-        doubts = {fact.id: fact for fact in (*spared, *rivals.others) if fact.id not in replaced}
-        own = [fact for fact in doubts.values() if fact.author_id == caller.user_id]
-        return Captured(new, superseded=superseded, doubts=own)
+        self._ledger.create(new, caller, draft.outcome)
+        others = {fact.id: fact for fact in (*own.on_term, *applied.on_term) if fact.author_id == caller.user_id}
+        doubts = [fact for fact in others.values() if fact.id not in replaced and fact != applied.replaces]
+        return Captured(new, superseded=superseded, doubts=doubts)
 
-    def _against_own_applied(self, caller: Caller, draft: Draft, unapplied: Rivals) -> Rivals:
-        """Repeating one's applied fact adds nothing, and a doubtful remark on it is no new definition."""
-        applied = self._conflicts.applied(draft.statement, draft.revision)
-        own = [fact for fact in applied.others if fact.author_id == caller.user_id and not fact.has_pending_edit]
-        return applied if own and applied.effect in (CaptureEffect.RESTATES, CaptureEffect.IN_DOUBT) else unapplied
-
-    def _merge(self, caller: Caller, old: Fact, new: Fact, *, amends: bool) -> Fact | None:
-        """The old fact with the restatement folded in, or None where the new one must take its place."""
-        known = set(old.latest.entity_urns)
-        more_links = any(link.urn not in known for link in new.latest.links if not link.inferred)
+    def _merge(self, caller: Caller, old: Fact, new: Fact, draft: Draft) -> Fact | None:
+        """The old fact with the repeat folded in, or None where the new one must take its place."""
+        revision = _combined(old.latest, new.latest)
+        more_links = any(link.urn not in old.latest.entity_urns for link in new.latest.links if not link.inferred)
+        more_stated = revision.stated.without(["term"]) != old.latest.stated.without(["term"])
         # An observation that is made again is fresh again.
         adds = (
-            amends
-            or more_links
-            or adds_to(new.latest.content, old.latest.content)
-            or new.latest.kind is Kind.OBSERVATION
+            more_links or more_stated or revision.term_key != old.latest.term_key or revision.kind is Kind.OBSERVATION
         )
         if (new.is_insight and not old.is_insight) or (adds and (old.published or old.is_insight != new.is_insight)):
             return None
-        merged = replace(old, calls=list(dict.fromkeys([*old.calls, *new.calls]))) if not old.published else old
+        if not old.published:
+            calls = list(dict.fromkeys([*old.calls, *new.calls]))
+            old = replace(old, calls=calls, metadata={**old.metadata, **new.metadata})
         if not adds:
-            return self._ledger.save(merged, caller, "restated")
-        links = {link.urn: link for link in (*new.latest.links, *(k for k in old.latest.links if not k.inferred))}
-        revision = replace(
-            new.latest,
-            links=tuple(links.values()),
-            kind=old.latest.kind,
-            term=old.latest.term,
-            term_key=old.latest.term_key,
-        )
-        merged = replace(
-            merged,
-            definitions=new.definitions or old.definitions,
-            suggested_actions=new.suggested_actions or old.suggested_actions,
-            metadata={**old.metadata, **new.metadata},
-        )
-        return self._ledger.reword(merged, revision, caller, "restated")
-
-    def _to_supersede(self, caller: Caller, reference: str) -> Fact:
-        fact = self._records.get(fact_id(reference))
-        if (
-            not fact
-            or not (fact.author_id == caller.user_id or fact.published)
-            or not self._sight.visible(caller, [fact])
-        ):
-            raise NotFound(
-                f"supersedes names {reference[:80]}, which is neither yours nor applied knowledge. Nothing was saved.",
-                hint="Find the id with memory_manage list or search, or leave supersedes out.",
-            )
-        if not fact.is_live:
-            hint = f"Supersede {fact.superseded_by} instead." if fact.superseded_by else "Leave supersedes out."
-            raise Conflict(f"{fact.id} is already {fact.status}. Nothing was saved.", hint=hint)
-        return fact
+            return self._ledger.save(old, caller, "restated", draft.outcome)
+        if revision.slot and self._conflicts.own(caller.user_id, revision, without=old.id).holder:
+            return None
+        return self._ledger.revise(old, revision, caller, "restated", draft.outcome)
 
     def _similar(self, caller: Caller, captured: Captured) -> list[tuple[str, float]]:
-        """The author's facts that read alike. Likeness only suggests, and says nothing between two terms."""
+        """The author's facts that read alike, with their similarity."""
         fact = captured.fact
         source = Source.INSIGHTS if fact.is_insight else Source.MEMORY
         scores = {
@@ -252,21 +207,56 @@ def may_be_duplicates(one: Fact, other: Fact) -> bool:
     return not (ours.slot and theirs.slot) and (ours.kind is Kind.OBSERVATION) == (theirs.kind is Kind.OBSERVATION)
 
 
-def _table_of(entry: Mapping[str, Any]) -> str:
-    return next((entry[key] for key in ("urn", "dataset", "table") if isinstance(entry.get(key), str)), "")
+def supersedable(records: Records, visibility: FactVisibility, caller: Caller, reference: str) -> Fact:
+    """The live fact that `supersedes` names: the caller's own, or an applied one."""
+    fact = records.get(fact_id(reference))
+    if not fact or not (fact.author_id == caller.user_id or fact.published) or not visibility.visible(caller, [fact]):
+        raise NotFound(
+            f"supersedes names {reference[:80]}, which is neither yours nor applied knowledge. Nothing was saved.",
+            hint="Find the id with memory_manage list or search, or leave supersedes out.",
+        )
+    if not fact.is_live:
+        hint = f"Supersede {fact.superseded_by} instead." if fact.superseded_by else "Leave supersedes out."
+        raise Conflict(f"{fact.id} is already {fact.status}. Nothing was saved.", hint=hint)
+    return fact
 
 
-def _is_result_for(draft: Draft, definition: Fact) -> bool:
-    return draft.revision.kind is Kind.OBSERVATION and not statement_of(definition, definition.latest).reading.is_figure
+def taking_term_of(new: Revision, replaced: Fact) -> Revision:
+    """`new` as the definition of the term that the fact which it replaces defined, unless it has another of its own.
+
+    Words of a private or doubtful text never pass to a text that lacks them.
+    """
+    old = replaced.published or replaced.latest
+    if not old.slot or new.kind is Kind.OBSERVATION or same_slot(new, old):
+        return new
+    if new.slot and not has_same_term(new, old) and new.certainty is Certainty.EXPLICIT:
+        return new
+    if not mentions(new.content, old.term) and (
+        new.term or not replaced.is_insight or old.certainty is Certainty.GUESSED
+    ):
+        return new
+    return replace(new, kind=old.kind, term=old.term, term_key=old.term_key, scope=old.scope, certainty=old.certainty)
 
 
-def _inheriting_term(draft: Draft, old: Fact) -> Draft:
-    reading = replace(statement_of(old, old.latest).reading, meaning=draft.reading.meaning, correction=True)
-    revision = replace(draft.revision, term=old.latest.term, term_key=old.latest.term_key, scope=old.latest.scope)
-    return replace(draft, revision=revision, reading=reading).as_kind(Kind.DEFINITION)
+def _combined(old: Revision, new: Revision) -> Revision:
+    """Two revisions of one text as one. What the new one states wins."""
+    links = {link.urn: link for link in new.links if not (link.inferred and link.urn in old.unfiled)}
+    links |= {link.urn: link for link in old.links if not link.inferred}
+    base = new if new.stated.term or new.stated.definition else old
+    return replace(
+        base,
+        content=new.content,
+        links=tuple(links.values()),
+        columns=tuple(dict.fromkeys([*old.columns, *new.columns])),
+        number=new.number,
+        created_at=new.created_at,
+        stated=old.stated | new.stated,
+        unconfirmed=old.unconfirmed.without(new.stated.parts),
+        unfiled=tuple(urn for urn in old.unfiled if urn not in links),
+    )
 
 
-def _new_fact(caller: Caller, capture: Capture, draft: Draft, definitions: list[dict[str, Any]]) -> Fact:
+def _new_fact(caller: Caller, capture: Capture, revision: Revision) -> Fact:
     return Fact(
         id=uuid.uuid4().hex,
         author_id=caller.user_id,
@@ -279,12 +269,10 @@ def _new_fact(caller: Caller, capture: Capture, draft: Draft, definitions: list[
         confidence=capture.confidence,
         source=capture.source,
         status=Status.PENDING if capture.type in REVIEWED_TYPES else Status.PRIVATE,
-        latest=draft.revision,
-        created_at=draft.revision.created_at,
-        updated_at=draft.revision.created_at,
+        latest=revision,
+        created_at=revision.created_at,
+        updated_at=revision.created_at,
         related_columns=[dict(column) for column in capture.related_columns],
-        suggested_actions=[dict(action) for action in capture.suggested_actions],
-        calls=[source.strip().removeprefix(CALL_PREFIX) for source in capture.sources],
+        calls=capture.calls,
         metadata=dict(capture.metadata),
-        definitions=definitions,
     )

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.errors import InvalidArguments
-from tacit.memory.model import Fact, FactView, Kind, Status, fact_id, memory_reference
-from tacit.memory.parsing.supersession import QUALIFIED
+from tacit.memory.model import QUALIFIED, Fact, FactView, Kind, Status, fact_id, memory_reference
 from tacit.memory.records import Records, has_term, latest, linked_to, live_for
-from tacit.memory.views import Viewer, Wording, wordings
+from tacit.memory.views import Viewer, wordings
+from tacit.memory.visibility import Wording
 from tacit.store.engine import Store
 from tacit.store.tables.facts import facts
 from tacit.text.output import without_empty
@@ -37,7 +37,7 @@ class Facts:
             return {}
         with self._store.read():
             live = (fact for fact in self._records.get_many(ids.values()).values() if fact.is_live)
-            views = self._viewer.views(caller, [wording for fact in live for wording in wordings(caller, fact)])
+            views = self._viewer.views(caller, self._wordings(caller, list(live)), with_queries=True)
         exact = {view.reference: view for view in views}
         by_id = {view.id: view for view in reversed(views)}
         found = {reference: exact.get(reference) or by_id.get(id_) for reference, id_ in ids.items()}
@@ -96,7 +96,7 @@ class Facts:
         wording = _last_seen(caller, fact)
         if fact.published and reference.strip() != memory_reference(fact.id):
             wording = (fact, fact.published)
-        views = self._viewer.views(caller, [wording] if wording else [])
+        views = self._viewer.views(caller, [wording] if wording else [], with_queries=True)
         return (fact, views[0]) if views else None
 
     def _wordings(self, caller: Caller, found: list[Fact]) -> list[Wording]:

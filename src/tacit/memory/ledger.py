@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
-from tacit.catalog.model.definitions import SqlDefinition
+from tacit.claims.check import Check
 from tacit.clock import now
 from tacit.index.documents import Document, Source
 from tacit.memory.model import Fact, Kind, LinkOrigin, Revision, Status, insight_reference, memory_reference
@@ -18,54 +18,62 @@ from tacit.text.output import without_empty
 
 if TYPE_CHECKING:
     from tacit.claims.claims import Claims
+    from tacit.claims.model import Outcome
     from tacit.definitions.registry import Definitions
     from tacit.index.index import Index
 
 
+@dataclass(frozen=True)
 class Ledger:
-    def __init__(self, store: Store, records: Records, index: Index, claims: Claims, definitions: Definitions) -> None:
-        self._store = store
-        self._records = records
-        self._index = index
-        self._claims = claims
-        self._definitions = definitions
+    _store: Store
+    _records: Records
+    _index: Index
+    _claims: Claims
+    _definitions: Definitions
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Writers of facts take turns: each decision rests on what the others left."""
+        """Locks all facts, so that each decision sees the result of the one before."""
         with self._store.write():
             self._store.lock("facts")
             yield
 
-    def create(self, fact: Fact, by: Caller) -> Fact:
+    def create(
+        self, fact: Fact, by: Caller, outcome: Outcome | None = None, event: str = "captured", **detail: Any
+    ) -> Fact:
+        """`outcome` is what its check found, if that has just run."""
         self._records.insert(fact)
-        self._note(fact, by, "captured")
-        self._follow(fact)
+        self._note(fact, by, event, **detail)
+        self._sync(fact, outcome)
         return fact
 
-    def save(self, fact: Fact, by: Caller, event: str, **detail: Any) -> Fact:
+    def save(self, fact: Fact, by: Caller, event: str, outcome: Outcome | None = None, **detail: Any) -> Fact:
         fact = replace(fact, updated_at=now())
         self._records.update(fact)
         self._note(fact, by, event, **detail)
-        self._follow(fact)
+        self._sync(fact, outcome)
         return fact
 
     def _note(self, fact: Fact, by: Caller, event: str, **detail: Any) -> None:
         self._records.add_event(fact.id, by.email, event, without_empty(detail))
 
-    def reword(self, fact: Fact, revision: Revision, by: Caller, event: str) -> Fact:
-        """A new wording has not been reviewed, whatever the old one was."""
-        stored = self._records.add_revision(fact.id, revision, by.email)
-        changed = replace(fact, latest=stored, status=Status.PENDING if fact.is_insight else Status.PRIVATE)
+    def revise(self, fact: Fact, revision: Revision, by: Caller, event: str, outcome: Outcome | None = None) -> Fact:
+        """A new revision has not been reviewed, whatever the old one was."""
+        stored = self.add_revision(fact, revision, by)
+        status = Status.PENDING if fact.is_insight else Status.PRIVATE
+        changed = replace(fact, latest=stored, status=status, review_notes=None)
         if not fact.published:
             changed = replace(unreviewed(changed), stale_reason=None)
-        return self.save(changed, by, event, revision=stored.number)
+        return self.save(changed, by, event, outcome, revision=stored.number)
 
     def reclassify(self, fact: Fact, revision: Revision, by: Caller, event: str) -> Fact:
-        """The same wording under other links or as another kind, which needs no new review."""
-        stored = self._records.add_revision(fact.id, revision, by.email)
+        """The same text under other links or as another kind, which needs no new review."""
+        stored = self.add_revision(fact, revision, by)
         shared = stored if fact.published and not fact.has_pending_edit else fact.shared
         return self.save(replace(fact, latest=stored, shared=shared), by, event, revision=stored.number)
+
+    def add_revision(self, fact: Fact, revision: Revision, by: Caller) -> Revision:
+        return self._records.add_revision(fact.id, replace(revision, created_by=by.email, created_at=now()))
 
     def withdraw_edit(self, fact: Fact, by: Caller, event: str, **detail: Any) -> Fact:
         """Back to the applied wording."""
@@ -76,34 +84,32 @@ class Ledger:
         retired = replace(fact, status=Status.SUPERSEDED, superseded_by=successor_id)
         return self.save(retired, by, "superseded")
 
-    def _follow(self, fact: Fact) -> None:
+    def _sync(self, fact: Fact, outcome: Outcome | None) -> None:
+        """Brings the search index, the executable definitions and the checks in line with the fact."""
         documents = _documents(fact)
         kept = {(document.source, document.reference) for document in documents}
         for source, reference in _places(fact.id) - kept:
             self._index.remove(source, reference)
         self._index.put_many(documents)
-        key = insight_reference(fact.id)
-        if fact.definitions and fact.is_live:
-            definitions = [thawed(definition) for definition in fact.definitions]
-            self._definitions.put(key, definitions, private_to=None if fact.published else fact.author_id)
-        elif fact.definitions:
-            self._definitions.remove(key)
-        # A rollback can bring back a fact that was once applied, so that one keeps its check.
-        if not fact.is_live and not (fact.status is Status.SUPERSEDED and fact.shared):
-            self._claims.detach(key)
+        # A rollback can bring back a superseded fact, so that one keeps its check.
+        restorable = fact.shared if fact.status is Status.SUPERSEDED else None
+        revisions = {
+            insight_reference(fact.id): (fact.published or fact.latest) if fact.is_live else restorable,
+            memory_reference(fact.id): fact.latest if fact.has_pending_edit else None,
+        }
+        for key, revision in revisions.items():
+            definitions = revision.stated.definition if revision and fact.is_live else ()
+            self._definitions.put(key, definitions, private_to=None if revision is fact.published else fact.author_id)
+        if outcome and (check := fact.latest.stated.check):
+            self._claims.attach(fact.latest_key, Check.parse(check.specification), check.author_id, outcome)
+        checks = {key: revision.stated.check if revision else None for key, revision in revisions.items()}
+        self._claims.assign(
+            {key: (each.specification, each.author_id) if each else None for key, each in checks.items()}
+        )
 
 
 def unreviewed(fact: Fact) -> Fact:
     return replace(fact, reviewed_by=None, reviewer_email=None, reviewed_at=None, review_notes=None)
-
-
-def frozen(definition: SqlDefinition) -> dict[str, Any]:
-    return asdict(definition)
-
-
-def thawed(stored: dict[str, Any]) -> SqlDefinition:
-    values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
-    return SqlDefinition(**values)
 
 
 def _places(id_: str) -> set[tuple[str, str]]:
@@ -124,12 +130,13 @@ def _documents(fact: Fact) -> list[Document]:
 
 def _document(fact: Fact, revision: Revision, reference: str, owner: str | None) -> Document:
     defines = revision.kind is Kind.DEFINITION
-    synonyms = [synonym for definition in fact.definitions for synonym in definition["synonyms"]]
+    synonyms = [synonym for definition in revision.stated.definition for synonym in definition.synonyms]
+    question = revision.stated.query.question if revision.stated.query else ""
     return Document(
         source=Source.INSIGHTS if fact.is_insight else Source.MEMORY,
         reference=reference,
         title=revision.term if defines else "",
-        text=revision.content,
+        text=f"{revision.content}\n{question}".strip(),
         terms=[revision.term, *synonyms] if defines else (),
         entity_urns=[link.urn for link in revision.links if link.origin is not LinkOrigin.LINEAGE],
         owner=owner,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
@@ -13,7 +13,7 @@ from tacit.catalog.model.mentions import file_mentions
 from tacit.catalog.model.types import Table
 from tacit.catalog.model.urns import MAX_URN_CHARS
 from tacit.errors import InvalidArguments
-from tacit.memory.model import FactLink, LinkOrigin
+from tacit.memory.model import FactLink, LinkOrigin, Revision
 from tacit.memory.parsing.phrases import QUOTED
 from tacit.text.terms import plain, word_set
 
@@ -42,8 +42,12 @@ class Filing:
     """The linked tables, those given first."""
     notes: list[str] = field(default_factory=list)
     """How near misses were read, and what is unknown."""
+    unfiled: Collection[str] = ()
+    """URNs that may not be inferred."""
 
     def add(self, table: Table, origin: LinkOrigin, reason: str = "") -> None:
+        if table.urn in self.unfiled:
+            return
         self.links.setdefault(table.urn, FactLink(table.urn, origin, reason))
         self.tables.setdefault(table.urn, table)
 
@@ -63,15 +67,25 @@ class Filing:
         )
 
 
+@dataclass(frozen=True)
 class Filer:
-    """Sees only what the caller may, so that a link never betrays a barred table."""
+    """Sees only what the caller may, so that a link never reveals a barred table."""
 
-    def __init__(self, catalog: Catalog, query: QueryServices) -> None:
-        self._catalog = catalog
-        self._query = query
+    _catalog: Catalog
+    _query: QueryServices
 
-    def file(self, caller: Caller, text: str, given: Sequence[str]) -> Filing:
-        filing = self.as_given(caller, given, LinkOrigin.AUTHOR)
+    def file(
+        self,
+        caller: Caller,
+        text: str,
+        given: Sequence[str],
+        *,
+        queried: Collection[str] = (),
+        unfiled: Collection[str] = (),
+    ) -> Filing:
+        filing = replace(self._as_given(caller, given, LinkOrigin.AUTHOR), unfiled=unfiled)
+        for table in self._catalog.tables(caller, queried).values():
+            filing.add(table, LinkOrigin.TEXT, "read by its query")
         for mention in file_mentions(text)[:_MOST_INFERRED]:
             if saved := self._catalog.in_file(caller, mention):
                 filing.add(saved, LinkOrigin.TEXT, "its file is named in the text")
@@ -81,9 +95,9 @@ class Filer:
             filing.add(table, LinkOrigin.TEXT, "named in the text")
         self._add_by_contents(caller, plain(text), filing)
         # "An invoice" may be only a word, so it needs one of that table's columns too, or no better candidate.
-        words, unfiled = _words(text), not filing.tables
+        words, is_unlinked = _words(text), not filing.tables
         for table in loosely_named[:_MOST_INFERRED]:
-            if unfiled or any(column.name.lower() in words - COMMON_COLUMNS for column in table.columns):
+            if is_unlinked or any(column.name.lower() in words - COMMON_COLUMNS for column in table.columns):
                 filing.add(table, LinkOrigin.TEXT, "named in the text")
         for derived in list(filing.tables.values()):
             sources = self._catalog.tables(caller, derived.derived_from[:_MOST_INFERRED])
@@ -91,7 +105,25 @@ class Filer:
                 filing.add(source, LinkOrigin.LINEAGE, f"source of {derived.short_name}")
         return filing
 
-    def as_given(self, caller: Caller, given: Sequence[str], origin: LinkOrigin) -> Filing:
+    def refile(
+        self, caller: Caller, revision: Revision, names: Sequence[str], origin: LinkOrigin, hidden: Collection[str]
+    ) -> Revision:
+        """Filed on exactly these, and on the `hidden` links that the caller can't see. A link keeps its origin."""
+        filing = self._as_given(caller, names, origin)
+        kept = {link.urn: link for link in revision.links if link.urn in filing.links or link.urn in hidden}
+        for name in map(str.strip, names):
+            link = filing.links.get(self._catalog.canonical_urn(name))
+            if link and link.origin is LinkOrigin.UNKNOWN and link.urn not in kept:
+                raise self._catalog.unresolved(caller, name, self._catalog.resolve(caller, name))
+        links = filing.links | kept
+        return replace(
+            revision,
+            links=tuple(links.values()),
+            columns=filing.columns_in(revision.content),
+            unfiled=tuple(urn for urn in dict.fromkeys([*revision.unfiled, *revision.entity_urns]) if urn not in links),
+        )
+
+    def _as_given(self, caller: Caller, given: Sequence[str], origin: LinkOrigin) -> Filing:
         """Checks each URN or name. One that is unknown is kept and reported."""
         filing = Filing()
         for name in dict.fromkeys(filter(None, map(str.strip, given))):

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
-from tacit.claims.check import Check
 from tacit.clock import rfc3339
 from tacit.errors import Conflict, InvalidArguments, NotFound, ToolCall
-from tacit.memory.capture import may_be_duplicates
+from tacit.memory.capture import may_be_duplicates, taking_term_of
 from tacit.memory.conflicts import Conflicts
-from tacit.memory.drafting import Draft, Drafter
+from tacit.memory.editing import FactEdit, FactEditor, require_live
 from tacit.memory.facts import parse_status
 from tacit.memory.ledger import Ledger
-from tacit.memory.model import Fact, FactView, History, Kind, LinkOrigin, Status, fact_id, insight_reference
+from tacit.memory.model import Fact, FactView, History, Status, fact_id
 from tacit.memory.records import IS_LIVE, Condition, Records, linked_to
 from tacit.memory.views import Viewer
 from tacit.store.tables.facts import facts
@@ -25,23 +23,9 @@ from tacit.text.terms import content_words, overlap
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
-    from tacit.claims.claims import Claims
 
 _MOST_COMPARED = 500
 _DUPLICATE_OVERLAP = 0.6
-
-
-@dataclass(frozen=True)
-class FactEdit:
-    """What to change. Whatever is left empty stays."""
-
-    content: str = ""
-    term: str = ""
-    category: str = ""
-    confidence: str = ""
-    dimension: str = ""
-    metadata: Mapping[str, Any] | None = None
-    check: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -73,79 +57,21 @@ class Memory:
             "metadata": {} if view.withheld else dict(fact.metadata),
             "status": status,
             **without_empty({"review": fact.is_insight and fact.status.value, "term": view.term}),
+            **without_empty(review_notes=fact.review_notes, unconfirmed=fact.latest.unconfirmed.parts),
             **view.labels,
         }
 
 
-class FactEditor:
-    """Rewords a fact, for its author or for a reviewer."""
-
-    def __init__(
-        self, records: Records, ledger: Ledger, drafter: Drafter, conflicts: Conflicts, claims: Claims
-    ) -> None:
-        self._records = records
-        self._ledger = ledger
-        self._drafter = drafter
-        self._conflicts = conflicts
-        self._claims = claims
-
-    def edit(self, caller: Caller, fact: Fact, edit: FactEdit) -> Fact:
-        if not any(vars(edit).values()):
-            raise InvalidArguments("Nothing to change.", hint="Send content, category, confidence or another field.")
-        check = Check.parse(edit.check) if edit.check else None
-        outcome = self._claims.observe(caller, check) if check else None
-        with self._ledger.transaction():
-            fact = require_live(self._records.get(fact.id) or fact)
-            if check and fact.published:
-                # One check can't vouch for two wordings, and everyone is still given the applied one.
-                raise Conflict(
-                    "The check of an applied fact can't be changed.",
-                    hint=f'Capture the fact again with the new check and supersedes="{fact.id}".',
-                )
-            fact = replace(
-                fact,
-                category=edit.category or fact.category,
-                confidence=edit.confidence or fact.confidence,
-                dimension=edit.dimension or fact.dimension,
-                metadata={**fact.metadata, **(edit.metadata or {})},
-            )
-            if check and outcome:
-                self._claims.attach(insight_reference(fact.id), check, caller, outcome)
-            if edit.content.strip() in ("", fact.latest.content) and not edit.term and not check:
-                return self._ledger.save(fact, caller, "updated")
-            return self._ledger.reword(fact, self._redraft(caller, fact, edit).revision, caller, "edited")
-
-    def _redraft(self, caller: Caller, fact: Fact, edit: FactEdit) -> Draft:
-        old = fact.latest
-        kept = {link.urn: link for link in old.links if not link.inferred}
-        content = edit.content or old.content
-        episode = fact.sink_class == "episodic_event" and old.kind is Kind.OBSERVATION
-        draft = self._drafter.draft(caller, content, list(kept), term=edit.term, episode=episode)
-        if old.slot and not draft.revision.term:
-            draft = self._drafter.draft(caller, content, list(kept), term=old.term)
-        links = (
-            kept[link.urn] if link.urn in kept and kept[link.urn].origin is not LinkOrigin.UNKNOWN else link
-            for link in draft.revision.links
-        )
-        draft = replace(draft, revision=replace(draft.revision, links=tuple(links)))
-        holder = self._conflicts.own(fact.author_id, draft, without=fact.id).holder
-        if holder and edit.term:
-            raise Conflict(
-                f"Its author already has a live definition of that term: {holder.id}.",
-                hint="Edit that one, or consolidate the two.",
-            )
-        return draft.as_kind(Kind.CONVENTION) if holder else draft
-
-
+@dataclass(frozen=True)
 class MyMemory:
     """Everything here is the caller's own; another person's id is simply not found."""
 
-    def __init__(self, records: Records, ledger: Ledger, editor: FactEditor, viewer: Viewer, catalog: Catalog) -> None:
-        self._records = records
-        self._ledger = ledger
-        self._editor = editor
-        self._viewer = viewer
-        self._catalog = catalog
+    _records: Records
+    _ledger: Ledger
+    _editor: FactEditor
+    _conflicts: Conflicts
+    _viewer: Viewer
+    _catalog: Catalog
 
     def browse(
         self,
@@ -179,7 +105,7 @@ class MyMemory:
         return {**memories[0].to_json(), **without_empty({**steps, "replaced": [m.to_json() for m in memories[1:]]})}
 
     def update(self, caller: Caller, reference: str, edit: FactEdit) -> Fact:
-        return self._editor.edit(caller, self._own(caller, reference), edit)
+        return self._editor.commit(caller, self._editor.prepare(caller, self._own(caller, reference), edit))
 
     def forget(self, caller: Caller, reference: str) -> Fact:
         """Archives a fact, or withdraws the pending edit of an applied one."""
@@ -199,24 +125,31 @@ class MyMemory:
             if fact.is_insight:
                 return fact
             # Earlier wordings were private, and stay so.
+            if (revision := self._editor.for_review(caller, fact)) != fact.latest:
+                fact = replace(fact, latest=self._ledger.add_revision(fact, revision, caller))
             submitted = replace(fact, status=Status.PENDING, sink_class="operational_rule", dimension="knowledge")
             return self._ledger.save(submitted, caller, "submitted", revision=fact.latest.number)
 
     def consolidate(self, caller: Caller, keep: str, duplicate: str) -> tuple[Fact, Fact]:
-        """The kept fact supersedes the duplicate, and takes over the term that it defined."""
+        """The kept fact supersedes the duplicate, and takes over the term that it defined.
+
+        The duplicate may also be anyone's applied fact. It then stays until the kept one is applied.
+        """
         with self._ledger.transaction():
-            kept, dropped = require_live(self._own(caller, keep)), require_live(self._own(caller, duplicate))
-            if kept.id == dropped.id:
+            kept, dropped = require_live(self._own(caller, keep)), self._records.get(fact_id(duplicate))
+            if kept.id == fact_id(duplicate):
                 raise InvalidArguments("id and duplicate_id are the same fact.", hint="Name two different ones.")
-            if dropped.published and not kept.published and kept.is_insight:
-                return self._ledger.save(replace(kept, corrects=dropped.id), caller, "updated"), dropped
+            if dropped and dropped.published and kept.is_insight and kept.status is not Status.APPLIED:
+                return self.update(caller, kept.id, FactEdit(supersedes=dropped.id)), dropped
+            dropped = require_live(self._own(caller, duplicate))
             _require_unapplied(dropped)
-            dropped = self._ledger.supersede(dropped, kept.id, caller)
-            old, new = dropped.latest, kept.latest
-            if old.slot and not new.slot and new.term_key in ("", old.term_key) and not kept.published:
-                revision = replace(new, kind=old.kind, term=old.term, term_key=old.term_key, scope=old.scope)
-                kept = self._ledger.reclassify(kept, revision, caller, "consolidated")
-            return kept, dropped
+            self._ledger.supersede(dropped, kept.id, caller)
+            if not kept.published:
+                kept = replace(kept, corrects=kept.corrects or dropped.corrects)
+                revision = taking_term_of(kept.latest, dropped)
+                is_free = not self._conflicts.own(caller.user_id, revision, without=kept.id).holder
+                kept = self._ledger.reclassify(kept, revision if is_free else kept.latest, caller, "consolidated")
+            return kept, self._own(caller, dropped.id)
 
     def duplicates(self, caller: Caller) -> list[tuple[Memory, Memory, float]]:
         """Pairs (older, newer) that share most of their words or speak of one term, likest first."""
@@ -241,7 +174,10 @@ class MyMemory:
         return fact
 
     def _memories(self, caller: Caller, found: list[Fact]) -> list[Memory]:
-        views = {view.id: view for view in self._viewer.views(caller, [(fact, fact.latest) for fact in found])}
+        views = {
+            view.id: view
+            for view in self._viewer.views(caller, [(fact, fact.latest) for fact in found], with_queries=True)
+        }
         return [Memory(fact, views[fact.id]) for fact in found if fact.id in views]
 
 
@@ -249,13 +185,6 @@ def urns_of(catalog: Catalog, caller: Caller, entity: str) -> tuple[str, ...]:
     """Every spelling under which facts about a URN or table name may be filed."""
     table = catalog.resolve(caller, entity).table
     return table.urns if table else (catalog.canonical_urn(entity),)
-
-
-def require_live(fact: Fact) -> Fact:
-    if not fact.is_live:
-        hint = f"Its successor is {fact.superseded_by}." if fact.superseded_by else "Capture it again if it holds."
-        raise Conflict(f"{fact.id} is {fact.status}.", hint=hint)
-    return fact
 
 
 def _require_unapplied(fact: Fact) -> None:

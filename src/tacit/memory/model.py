@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
+from tacit.catalog.model.definitions import SqlDefinition
 from tacit.clock import rfc3339
+from tacit.memory.stated import Stated
 from tacit.references import INSIGHT_PREFIX, MEMORY_PREFIX
 
 REVIEWED_TYPES = ("business_knowledge", "schema_entity", "operational_rule")
 MIN_CONTENT = 10
 MAX_CONTENT = 4000
+QUALIFIED = "~"
+"""Opens a scope that is a qualifier, such as "for refunds", and not a table."""
 
 
 class Status(StrEnum):
@@ -34,6 +38,17 @@ class Kind(StrEnum):
     CONVENTION = "convention"
     OBSERVATION = "observation"
     """A count, a total or an event: true when it was written."""
+
+
+class Certainty(IntEnum):
+    """How clearly a text defines its term. It decides whether the text may replace an earlier definition."""
+
+    GUESSED = 0
+    """It only has the shape of a definition: "Finance is the owner of the orders table"."""
+    PLAIN = 1
+    """It gives a value, a formula or a class: "The pilot club is Leeds"."""
+    EXPLICIT = 2
+    """It says that it defines ("X means…", "Definition: …"), or its author named the term."""
 
 
 class LinkOrigin(StrEnum):
@@ -64,7 +79,7 @@ class FactLink:
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """One wording and filing of a fact. Never changed once stored."""
+    """One version of a whole fact: text, term, filing, SQL, check and suggested changes. Immutable once stored."""
 
     number: int
     content: str
@@ -79,6 +94,12 @@ class Revision:
     """The (table URN, column) pairs that it names."""
     created_by: str
     created_at: datetime
+    certainty: Certainty = Certainty.GUESSED
+    stated: Stated = field(default_factory=Stated)
+    unconfirmed: Stated = field(default_factory=Stated)
+    """What was stated for an earlier text. No one is given it until someone confirms that it fits this one."""
+    unfiled: tuple[str, ...] = ()
+    """Links that someone removed, which are never inferred again."""
 
     @property
     def entity_urns(self) -> list[str]:
@@ -86,7 +107,7 @@ class Revision:
 
     @property
     def slot(self) -> str | None:
-        """What only one live definition may hold, per author and in the shared layer."""
+        """The unique key of a definition: one per author among unapplied facts, and one among applied facts."""
         return f"{self.term_key}|{self.scope}" if self.kind is Kind.DEFINITION else None
 
 
@@ -111,11 +132,8 @@ class Fact:
     shared: Revision | None = None
     """The revision last applied. It trails `latest` while an edit awaits review."""
     related_columns: list[dict[str, Any]] = field(default_factory=list)
-    suggested_actions: list[dict[str, Any]] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)
     metadata: Mapping[str, Any] = field(default_factory=dict)
-    definitions: list[dict[str, Any]] = field(default_factory=list)
-    """Its executable definitions, kept here so that a rollback can bring them back."""
     corrects: str | None = None
     """The applied fact that its author said it replaces."""
     superseded_by: str | None = None
@@ -149,6 +167,15 @@ class Fact:
     @property
     def has_pending_edit(self) -> bool:
         return self.published is not None and self.published.number != self.latest.number
+
+    def key_of(self, revision: Revision) -> str:
+        """The reference that a revision's check and SQL are stored under. A pending edit has its own."""
+        is_edit = self.has_pending_edit and revision.number == self.latest.number
+        return memory_reference(self.id) if is_edit else insight_reference(self.id)
+
+    @property
+    def latest_key(self) -> str:
+        return self.key_of(self.latest)
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,10 +225,11 @@ class FactView:
     confidence: str
     created_at: datetime
     withheld: bool = False
+    definitions: tuple[SqlDefinition, ...] = ()
     labels: Mapping[str, Any] = field(default_factory=dict)
     """Keys to add to a hit or a `memory_context` item, each only when it applies.
 
-    `self_applied`, `check`, `observation` (its age and how to take it again), `stale`, `conflict`.
+    `self_applied`, `check`, `observation` (its age and how to take it again), `stale`, `conflict`, `query`.
     """
 
 
@@ -211,7 +239,6 @@ def fact_id(reference: str) -> str:
 
 
 def insight_reference(id_: str) -> str:
-    """Also what a fact's check and executable definition are kept under, whatever its state."""
     return INSIGHT_PREFIX + id_
 
 

@@ -1,6 +1,7 @@
 """Learns from use: a query that failed, and the one that mended it, become a private correction."""
 
 import re
+from dataclasses import dataclass
 from datetime import timedelta
 from difflib import SequenceMatcher
 
@@ -22,11 +23,11 @@ _INSTRUCTIVE = re.compile(
 )
 
 
+@dataclass(frozen=True)
 class QueryFixes:
-    def __init__(self, audit: AuditLog, identities: Identities, capturer: Capturer) -> None:
-        self._audit = audit
-        self._identities = identities
-        self._capturer = capturer
+    _audit: AuditLog
+    _identities: Identities
+    _capturer: Capturer
 
     def learn(self, call: AuditEvent) -> None:
         if not call.success or not call.session_id or not _sql(call):

@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from tacit.clock import now
-from tacit.memory.model import LIVE, Event, Fact, FactLink, Kind, LinkOrigin, Revision, Status
+from tacit.memory.model import LIVE, Certainty, Event, Fact, FactLink, Kind, LinkOrigin, Revision, Status
+from tacit.memory.stated import Stated
 from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.tables.facts import fact_events, fact_links, fact_revisions, facts
@@ -153,11 +154,11 @@ class Records:
             db.execute(facts.update().where(facts.c.id == fact.id), _row(fact))
             self._store.bump(_GENERATION)
 
-    def add_revision(self, id_: str, revision: Revision, actor: str) -> Revision:
+    def add_revision(self, id_: str, revision: Revision) -> Revision:
         """Store `revision` under the fact's next number."""
         highest = sa.select(sa.func.max(fact_revisions.c.number)).where(fact_revisions.c.fact_id == id_)
         with self._store.write() as db:
-            numbered = replace(revision, number=(db.scalar(highest) or 0) + 1, created_by=actor, created_at=now())
+            numbered = replace(revision, number=(db.scalar(highest) or 0) + 1)
             self._insert_revision(id_, numbered)
         return numbered
 
@@ -184,6 +185,10 @@ class Records:
             "named_columns": revision.columns,
             "created_by": revision.created_by,
             "created_at": revision.created_at,
+            "certainty": revision.certainty.value,
+            "stated": revision.stated.to_stored(),
+            "unconfirmed": revision.unconfirmed.to_stored(),
+            "unfiled": revision.unfiled,
         }
         links = [
             {"urn": link.urn, "fact_id": id_, "revision": revision.number, "origin": link.origin.value}
@@ -229,4 +234,8 @@ def _revision(row: sa.RowMapping, prefix: str) -> Revision:
         columns=tuple((urn, column) for urn, column in row[prefix + "named_columns"]),
         created_by=row[prefix + "created_by"],
         created_at=row[prefix + "created_at"],
+        certainty=Certainty(row[prefix + "certainty"]),
+        stated=Stated.from_stored(row[prefix + "stated"]),
+        unconfirmed=Stated.from_stored(row[prefix + "unconfirmed"]),
+        unfiled=tuple(row[prefix + "unfiled"]),
     )

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING
 from tacit.memory.capture import Capturer
 from tacit.memory.conflicts import Conflicts
 from tacit.memory.drafting import Drafter
+from tacit.memory.editing import FactEditor
 from tacit.memory.facts import Facts
 from tacit.memory.ledger import Ledger
 from tacit.memory.linking import Filer
-from tacit.memory.manage import FactEditor, MyMemory
+from tacit.memory.manage import MyMemory
+from tacit.memory.queries import QueryValidator
 from tacit.memory.query_fixes import QueryFixes
 from tacit.memory.records import Records
-from tacit.memory.views import Sight, Viewer
+from tacit.memory.views import Viewer
+from tacit.memory.visibility import FactVisibility
 
 if TYPE_CHECKING:
     from tacit.catalog.services import CatalogServices
@@ -35,9 +38,10 @@ class MemoryServices:
     records: Records
     ledger: Ledger
     editor: FactEditor
-    filer: Filer
+    drafter: Drafter
+    queries: QueryValidator
     conflicts: Conflicts
-    sight: Sight
+    visibility: FactVisibility
 
 
 def build_memory(
@@ -45,15 +49,16 @@ def build_memory(
 ) -> MemoryServices:
     records = Records(core.store)
     ledger = Ledger(core.store, records, index, claims, definitions)
-    sight = Sight(catalog.catalog.access)
-    viewer = Viewer(records, claims, sight)
+    visibility = FactVisibility(catalog.catalog.access)
+    viewer = Viewer(records, claims, visibility)
     filer = Filer(catalog.catalog, query)
-    drafter = Drafter(records, filer)
-    conflicts = Conflicts(records, sight)
-    editor = FactEditor(records, ledger, drafter, conflicts, claims)
-    capturer = Capturer(records, ledger, drafter, conflicts, sight, index, claims, definitions)
+    queries = QueryValidator(query, catalog.catalog, core.audit)
+    drafter = Drafter(records, filer, claims, definitions, queries)
+    conflicts = Conflicts(records, visibility)
+    editor = FactEditor(records, ledger, drafter, filer, conflicts, visibility)
+    capturer = Capturer(records, ledger, drafter, conflicts, visibility, index, claims, queries)
     if core.settings.memory.enabled and core.settings.knowledge.reflexive_capture.enabled:
         core.audit.follow("fixes", QueryFixes(core.audit, core.identities, capturer).learn)
-    mine = MyMemory(records, ledger, editor, viewer, catalog.catalog)
+    mine = MyMemory(records, ledger, editor, conflicts, viewer, catalog.catalog)
     facts = Facts(core.store, records, viewer)
-    return MemoryServices(facts, capturer, mine, records, ledger, editor, filer, conflicts, sight)
+    return MemoryServices(facts, capturer, mine, records, ledger, editor, drafter, queries, conflicts, visibility)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -11,20 +12,17 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.urns import default_name
 from tacit.clock import now, rfc3339
 from tacit.index.documents import Source
-from tacit.memory.model import Fact, FactView, Kind, Revision, Status, insight_reference, memory_reference
+from tacit.memory.model import Fact, FactView, Kind, Revision, Status, memory_reference
 from tacit.memory.records import Records, has_term, live_for
-from tacit.memory.visibility import FactVisibility
-from tacit.memory.visibility import Wording as Wording
+from tacit.memory.visibility import FactVisibility, Wording
 from tacit.store.tables.facts import facts
 from tacit.text.output import without_empty
-from tacit.text.terms import fingerprint
+from tacit.text.terms import same_text
 
 if TYPE_CHECKING:
     from tacit.claims.claims import Claims
     from tacit.claims.model import ClaimStatus
 
-
-Sight = FactVisibility
 
 _YOURS = "This is yours and unreviewed. Everyone else is given {}, which says otherwise."
 _SHARED = "This is what everyone is given. Your unreviewed {} says otherwise."
@@ -48,24 +46,31 @@ def caveats(fact: Fact, *, checked: bool) -> list[str]:
 
 
 class Viewer:
-    def __init__(self, records: Records, claims: Claims, sight: FactVisibility) -> None:
+    def __init__(self, records: Records, claims: Claims, visibility: FactVisibility) -> None:
         self._records = records
         self._claims = claims
-        self._sight = sight
+        self._visibility = visibility
         related = has_term(sa.bindparam("keys", expanding=True)) | facts.c.id.in_(sa.bindparam("ids", expanding=True))
         self._related = records.prepare(live_for(sa.bindparam("user")), related)
 
-    def views(self, caller: Caller, found: Sequence[Wording], limit: int | None = None) -> list[FactView]:
-        found = self._sight.visible_wordings(caller, found)[:limit]
+    def views(
+        self, caller: Caller, found: Sequence[Wording], limit: int | None = None, *, with_queries: bool = False
+    ) -> list[FactView]:
+        """`with_queries` adds each verified query, for a search or a fetch. It is too long to ride on every result."""
+        found = self._visibility.visible_wordings(caller, found)[:limit]
         if not found:
             return []
-        hidden = self._sight.hidden(caller, (revision for _, revision in found))
-        standing = self._claims.standing(caller, [insight_reference(fact.id) for fact, _ in found])
+        hidden = self._visibility.hidden(caller, (revision for _, revision in found))
+        standing = self._claims.standing(caller, [fact.key_of(revision) for fact, revision in found])
         conflicts = self._conflicts(caller, found)
-        return [
-            _view(caller, fact, revision, standing.get(insight_reference(fact.id)), hidden, conflicts)
-            for fact, revision in found
-        ]
+        views = []
+        for fact, revision in found:
+            view = _view(caller, fact, revision, standing.get(fact.key_of(revision)), hidden, conflicts)
+            query = revision.stated.query
+            if with_queries and query and not view.withheld and not fact.stale_reason:
+                view = replace(view, labels={**view.labels, "query": query.to_json()})
+            views.append(view)
+        return views
 
     def _conflicts(self, caller: Caller, found: Sequence[Wording]) -> dict[str, str]:
         """A note for each side of a disagreement between the caller's unreviewed facts and applied ones."""
@@ -78,9 +83,9 @@ class Viewer:
         for own, ours in (wording for wording in live if not _is_published(*wording)):
             for shared, theirs in (wording for wording in live if _is_published(*wording)):
                 rivals = shared.id in (own.id, own.corrects) or (ours.slot and ours.slot == theirs.slot)
-                if not rivals or fingerprint(ours.content) == fingerprint(theirs.content):
+                if not rivals or same_text(ours.content, theirs.content):
                     continue
-                if self._sight.visible_wordings(caller, [(shared, theirs)]):
+                if self._visibility.visible_wordings(caller, [(shared, theirs)]):
                     notes[_reference(own, ours)] = _YOURS.format(shared.reference)
                     notes[shared.reference] = _SHARED.format(_reference(own, ours))
         return notes
@@ -132,6 +137,7 @@ def _view(
         confidence=fact.confidence,
         created_at=fact.created_at,
         withheld=withheld,
+        definitions=() if withheld else revision.stated.definition,
         labels=without_empty(labels),
     )
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tacit.access.caller import Caller
 from tacit.catalog.access import Access
-from tacit.catalog.model.definitions import SqlDefinition
 from tacit.memory.model import Fact, LinkOrigin, Revision
+from tacit.memory.stated import Stated
 
 Wording = tuple[Fact, Revision]
 
@@ -34,9 +34,14 @@ class FactVisibility:
         # The source of a derived table is not what the fact is about, and authors know what they typed.
         own = fact.author_id == caller.user_id
         harmless = (LinkOrigin.LINEAGE, LinkOrigin.UNKNOWN) if own else (LinkOrigin.LINEAGE,)
-        suggested = () if own else (str(action.get("query_sql") or "") for action in fact.suggested_actions)
+        if any(link.urn in hidden and link.origin not in harmless for link in revision.links):
+            return False
+        return all(self._allows(caller, each, own=own) for each in (revision.stated, revision.unconfirmed))
+
+    def _allows(self, caller: Caller, stated: Stated, *, own: bool) -> bool:
+        suggested = () if own else (str(action.get("query_sql") or "") for action in stated.suggested_actions)
         return (
-            not any(link.urn in hidden and link.origin not in harmless for link in revision.links)
-            and self.access.allows_definitions(caller, map(SqlDefinition.from_stored, fact.definitions))
+            self.access.allows_definitions(caller, stated.definition)
+            and not (stated.query and self.access.barred_among(caller, stated.query.tables))
             and all(self.access.allows_sql(caller, sql) for sql in suggested)
         )

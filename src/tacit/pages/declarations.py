@@ -80,7 +80,7 @@ class Declarations:
 
     def _replace_check(self, caller: Caller, record: PageRecord, check: Check | None, outcome: Outcome | None) -> None:
         if check:
-            self._claims.attach(record.reference, check, caller, outcome)
+            self._claims.attach(record.reference, check, caller.user_id, outcome)
         else:
             self._claims.detach(record.reference)
 

@@ -12,7 +12,6 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.catalog.access import expressions_of
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.types import Table
 from tacit.index.documents import Document, Source
 from tacit.index.index import Index
@@ -166,7 +165,7 @@ def _compose(record: PageRecord, overlay: PageOverlay | None) -> _Composed:
     summary, body = overlay.compose(draft.summary, draft.body) if overlay else (draft.summary, draft.body)
     definitions, check = definitions_of(record.properties), check_of(record.properties)
     placed = (fact for part in overlay.parts for fact in part.facts) if overlay else ()
-    definitions += [SqlDefinition.from_stored(each) for fact in placed for each in fact.definitions]
+    definitions += [each for fact in placed if fact.published for each in fact.published.stated.definition]
     statements = filter(None, (*map(expressions_of, definitions), check.sql if check else None))
     declared = [name for each in definitions for name in (each.table, each.target) if name]
     declared += [".".join(table.parts) for sql in statements for table in parse(sql).tables]

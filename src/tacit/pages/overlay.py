@@ -9,6 +9,7 @@ from tacit.errors import InvalidArguments
 from tacit.memory.model import Kind
 from tacit.pages.drafts import MAX_SUMMARY
 from tacit.pages.sections import extend_section
+from tacit.pages.titles import title_of
 from tacit.placements.placements import Placements, Shown, distinct
 from tacit.references import PAGE_PREFIX
 from tacit.text.terms import stems, value_class
@@ -34,8 +35,12 @@ class PageOverlay:
 
     @property
     def title(self) -> str:
-        """A title to show in place of one that gives the value of a fact that no longer stands, or nothing."""
+        """A title to show in place of one that was made from a fact's outdated text, or nothing."""
+        standing = [fact.published.content for part in self.parts for fact in part.facts if fact.published]
         for part in self.parts:
+            title = part.placement.value.get("title", "")
+            if not part.current and standing and title in map(title_of, part.placement.facts.values()):
+                return title_of(standing[0])
             values = {word for word in stems(part.placement.value.get("title", "")) if value_class(word) != word}
             stated = values.intersection(stems(" ".join(part.placement.facts.values())))
             if not part.current and not stated <= set(stems(" ".join(p.text for p in self.parts if p.current))):

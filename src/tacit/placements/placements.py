@@ -12,11 +12,12 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.catalog.access import Access
 from tacit.catalog.model.overlay import OverlayChange, OverlayKind
-from tacit.memory.model import Fact, insight_reference
+from tacit.memory.model import Fact, Revision, insight_reference
 from tacit.memory.records import Records
 from tacit.memory.views import caveats
 from tacit.memory.visibility import FactVisibility
 from tacit.store.cache import Cached
+from tacit.store.rows import batches
 from tacit.store.tables.changesets import placement_facts, placements
 from tacit.store.tables.facts import facts
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tacit.store.engine import Store
 
 PAGE = "page"
+SAVED_QUERY = "saved_query"
 _GENERATION = "placements"
 _PROSE = ("description", PAGE)
 # These hold none of a fact's text, so they stay when it is corrected.
@@ -52,10 +54,16 @@ class Placement:
     """What each fact behind it said when it was placed."""
     id: str = ""
     """Its changeset's id and its position there."""
+    problem: str = ""
+    """Why the engine refuses a saved query now."""
 
     @property
     def changeset_id(self) -> str:
         return self.id.partition("-")[0]
+
+    @property
+    def position(self) -> int:
+        return int(self.id.partition("-")[2])
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +119,8 @@ class Placements:
         with self._store.read() as db:
             for row in db.execute(_ON_TARGETS, {"targets": list(targets)}):
                 id_ = f"{row.changeset_id}-{row.position}"
-                placement = found.setdefault(row.id, Placement(row.target, row.part, row.kind, row.value, id=id_))
+                new = Placement(row.target, row.part, row.kind, row.value, id=id_, problem=row.problem or "")
+                placement = found.setdefault(row.id, new)
                 if row.fact_id:
                     placement.facts[row.fact_id] = row.content
         return list(found.values())
@@ -132,6 +141,17 @@ class Placements:
         with self._store.write() as db:
             self._store.bump(_GENERATION)
             return list(distinct(db.scalars(ended.returning(placements.c.target))))
+
+    def saved_queries(self) -> list[Placement]:
+        with self._store.read() as db:
+            targets = list(db.scalars(_TARGETS.where(placements.c.kind == SAVED_QUERY)))
+            return [each for batch in batches(targets) for each in self.stored(batch) if each.kind == SAVED_QUERY]
+
+    def set_problem(self, placement: Placement, problem: str) -> None:
+        this = (placements.c.changeset_id == placement.changeset_id, placements.c.position == placement.position)
+        with self._store.write() as db:
+            db.execute(placements.update().where(*this).values(problem=problem or None))
+            self._store.bump(_GENERATION)
 
     def targets_with(self, part: str) -> list[str]:
         """Where a tag or term was ever promoted, to the target itself or to one of its columns."""
@@ -196,6 +216,8 @@ class _Composer:
         self._given = {(p.target, p.part, id_) for p in stored if self._is_current(p) for id_ in p.facts}
 
     def compose(self, placement: Placement) -> Shown | None:
+        if placement.problem:
+            return None
         successors = tuple({fact.id: fact for id_ in placement.facts if (fact := self._successors.get(id_))}.values())
         wording = placement.value.get("value", "")
         if self._is_current(placement):
@@ -211,14 +233,9 @@ class _Composer:
         return Shown(placement, "\n\n".join(self._own_words(fact) for fact in fresh), False, fresh)
 
     def _is_current(self, placement: Placement) -> bool:
-        for id_, content in placement.facts.items():
+        for id_ in placement.facts:
             successor = self._successors.get(id_)
-            if (
-                not successor
-                or not successor.published
-                or successor.id != id_
-                or successor.published.content != content
-            ):
+            if not successor or successor.id != id_ or not stands_for(placement, successor):
                 return False
             if (standing := self._standing.get(insight_reference(id_))) and standing.withheld:
                 return False
@@ -234,6 +251,32 @@ class _Composer:
 
     def _caveats(self, fact: Fact) -> list[str]:
         return caveats(fact, checked=insight_reference(fact.id) in self._standing)
+
+
+def stands_for(placement: Placement, fact: Fact) -> bool:
+    """Whether the fact is applied, and still says what it said when this was placed."""
+    revision = fact.published
+    if revision is None or placement.facts.get(fact.id) != revision.content:
+        return False
+    return placement.part != _query_part(fact.id) or placement.value == _query_value(revision)
+
+
+def query_placement(fact: Fact, table_urn: str) -> Placement:
+    """A fact's verified query, as one of a table's saved queries. It stands while the fact holds that query."""
+    facts_behind = {fact.id: fact.latest.content}
+    return Placement(table_urn, _query_part(fact.id), SAVED_QUERY, _query_value(fact.latest), facts_behind)
+
+
+def _query_part(fact_id: str) -> str:
+    return f"verified_query:{fact_id}"
+
+
+def _query_value(revision: Revision) -> dict[str, str]:
+    query = revision.stated.query
+    if query is None:
+        return {}
+    labels = {"name": query.question, "detail": revision.content} if query.question else {"name": revision.content}
+    return {"value": query.sql, **labels}
 
 
 def _as_placed(part: Shown) -> OverlayChange:

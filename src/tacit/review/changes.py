@@ -11,7 +11,6 @@ from tacit.catalog.model.types import Table
 from tacit.errors import InvalidArguments, NotFound, ToolCall
 from tacit.placements.placements import Placement
 from tacit.references import entity_urn
-from tacit.sql.statement import Effect, parse
 from tacit.text.nearest import nearest
 from tacit.text.output import without_empty
 
@@ -19,6 +18,7 @@ MAX_CHANGES = 20
 MAX_DETAIL = 20_000
 MAX_NAME = 200
 DESCRIPTION = "update_description"
+CURATED_QUERY = "add_curated_query"
 QUALITY_TAG = "QualityIssue"
 
 _LABELS = {"add_tag": "tag", "remove_tag": "remove_tag", "add_glossary_term": "glossary_term"}
@@ -33,7 +33,7 @@ CHANGE_TYPES = (
     *_LABELS,
     "flag_quality_issue",
     "add_documentation",
-    "add_curated_query",
+    CURATED_QUERY,
     "set_deprecation",
     *_PROPERTIES,
     "raise_incident",
@@ -69,14 +69,13 @@ class Change:
         )
 
 
+@dataclass(frozen=True)
 class ChangeChecker:
-    """`table` is None for a glossary term, domain or other entry that has only a description."""
-
-    def __init__(self, catalog: Catalog, caller: Caller, urn: str, table: Table | None) -> None:
-        self._catalog = catalog
-        self._caller = caller
-        self._urn = urn
-        self._table = table
+    _catalog: Catalog
+    _caller: Caller
+    _urn: str
+    _table: Table | None
+    """None for a glossary term, domain or other entry that has only a description."""
 
     def checked(self, change: Change) -> Change:
         """The change with its names in the catalog's own spelling."""
@@ -204,8 +203,6 @@ class ChangeChecker:
             case "add_curated_query":
                 _need(change, "detail", "the question that it answers")
                 _need(change, "query_sql", "the SQL")
-                if parse(change.query_sql).effect is Effect.WRITE:
-                    raise InvalidArguments("A saved query must only read.", hint="Give a SELECT as query_sql.")
             case "flag_quality_issue":
                 _need(change, "detail", "what is wrong")
             case "raise_incident":

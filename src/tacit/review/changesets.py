@@ -15,7 +15,7 @@ from tacit.datahub.writeback import WriteBack
 from tacit.errors import NotFound
 from tacit.memory.manage import urns_of
 from tacit.memory.records import Condition, Records
-from tacit.memory.views import Sight
+from tacit.memory.visibility import FactVisibility
 from tacit.pages.pages import Pages
 from tacit.references import PAGE_PREFIX
 from tacit.review.reviewers import require_reviewer, the_one
@@ -102,9 +102,9 @@ class ChangesetFilter:
     rolled_back: bool | None = None
 
 
+@dataclass(frozen=True)
 class ChangesetRecords:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    _store: Store
 
     def get(self, id_: str) -> Changeset | None:
         return next(iter(self.find(changesets.c.id == id_)), None)
@@ -131,24 +131,16 @@ class ChangesetRecords:
             db.execute(changesets.update().where(changesets.c.id == changeset.id), vars(changeset))
 
 
+@dataclass(frozen=True)
 class Changesets:
     """Reads for reviewers."""
 
-    def __init__(
-        self,
-        records: ChangesetRecords,
-        facts: Records,
-        sight: Sight,
-        catalog: Catalog,
-        pages: Pages,
-        writeback: WriteBack,
-    ) -> None:
-        self._records = records
-        self._facts = facts
-        self._sight = sight
-        self._catalog = catalog
-        self._pages = pages
-        self._writeback = writeback
+    _records: ChangesetRecords
+    _facts: Records
+    _visibility: FactVisibility
+    _catalog: Catalog
+    _pages: Pages
+    _writeback: WriteBack
 
     def get(self, caller: Caller, id_: str) -> Changeset:
         require_reviewer(caller)
@@ -168,7 +160,7 @@ class Changesets:
         """One page, newest first, and how many there are."""
         require_reviewer(caller)
         where = self._conditions(caller, wanted)
-        if not self._sight.is_limited(caller):
+        if not self._visibility.is_limited(caller):
             return self._records.find(*where, limit=limit, offset=offset), self._records.count(*where)
         every = self._visible(caller, self._records.find(*where))
         return every[offset : offset + limit], len(every)
@@ -185,7 +177,7 @@ class Changesets:
         return {
             "insights": [
                 {"id": fact.id, "reference": fact.reference, "captured_by": fact.author_email, "status": "applied"}
-                for fact in self._sight.visible(caller, list(standing.values()))
+                for fact in self._visibility.visible(caller, list(standing.values()))
             ],
             "changesets": [
                 {"id": changeset.id, **{k: v for k, v in changeset.brief().items() if k != "override"}}
@@ -213,7 +205,7 @@ class Changesets:
 
     def _visible(self, caller: Caller, found: Sequence[Changeset]) -> list[Changeset]:
         """A changeset holds its target as its applier saw it, and so the text of every earlier one there."""
-        if not self._sight.is_limited(caller):
+        if not self._visibility.is_limited(caller):
             return list(found)
         targets = {changeset.target_urn for changeset in found}
         hidden = self._hidden(caller, self._records.find(changesets.c.target_urn.in_(targets)))
@@ -229,7 +221,7 @@ class Changesets:
     def _hidden(self, caller: Caller, found: Sequence[Changeset]) -> list[Changeset]:
         access = self._catalog.access
         facts = self._facts.get_many(id_ for changeset in found for id_ in changeset.applied)
-        seen = {fact.id for fact in self._sight.visible(caller, list(facts.values()))}
+        seen = {fact.id for fact in self._visibility.visible(caller, list(facts.values()))}
         pages = self._pages.get_many(caller, {changeset.page_id for changeset in found if changeset.page_id})
 
         def is_open(changeset: Changeset) -> bool:

@@ -1,82 +1,97 @@
 """What a reviewer does to a fact short of applying it: approve, reject, edit and re-file."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tacit.access.caller import Caller
 from tacit.claims.claims import Claims
 from tacit.clock import now
 from tacit.errors import Conflict, TacitError, ToolCall
-from tacit.memory.manage import FactEdit, require_live
-from tacit.memory.model import AWAITING_REVIEW, Fact, LinkOrigin, Status
-from tacit.memory.services import MemoryServices
+from tacit.memory.editing import FactEdit, FactEditor, require_live
+from tacit.memory.ledger import Ledger
+from tacit.memory.model import AWAITING_REVIEW, Fact, Status
 from tacit.review.publisher import reviewed
 from tacit.review.reversal import Reversal
 from tacit.review.reviewers import Reviewers
 from tacit.review.targets import Targets
 
 
+@dataclass(frozen=True)
 class Decisions:
-    def __init__(
-        self, memory: MemoryServices, reviewers: Reviewers, reversal: Reversal, places: Targets, claims: Claims
-    ) -> None:
-        self._ledger = memory.ledger
-        self._editor = memory.editor
-        self._filer = memory.filer
-        self._sight = memory.sight
-        self._reviewers = reviewers
-        self._reversal = reversal
-        self._places = places
-        self._claims = claims
+    """`state` is that of the insight as its reviewer read it. With one, a decision on a changed insight is refused."""
 
-    def approve(self, caller: Caller, reference: str, notes: str = "", *, source: str = "admin") -> Fact:
+    _ledger: Ledger
+    _editor: FactEditor
+    _reviewers: Reviewers
+    _reversal: Reversal
+    _targets: Targets
+    _claims: Claims
+
+    def approve(
+        self, caller: Caller, reference: str, notes: str = "", *, state: str = "", source: str = "admin"
+    ) -> Fact:
         """Approval alone shares nothing: others are given a fact once it is applied."""
-        self._claims.run([self._reviewers.insight(caller, reference).reference])
+        self._claims.run([self._reviewers.insight(caller, reference).latest_key])
         with self._ledger.transaction():
-            fact = self._reviewers.insight(caller, reference)
+            fact = self._as_seen(caller, reference, state)
             self._reviewers.require_second_person(caller, fact)
             _require_status(fact, "approved", (Status.PENDING,))
             self._reviewers.record(caller, source, "insight.approve", {"id": fact.id, "review_notes": notes})
             approved = replace(reviewed(fact, caller, notes, now()), status=Status.APPROVED)
             return self._ledger.save(approved, caller, "approved", notes=notes)
 
-    def reject(self, caller: Caller, reference: str, notes: str = "", *, source: str = "admin") -> Fact:
+    def reject(
+        self, caller: Caller, reference: str, notes: str = "", *, state: str = "", source: str = "admin"
+    ) -> Fact:
         """Rejecting an edit keeps the applied wording; rejecting a refuted claim retracts it."""
         with self._ledger.transaction():
-            fact = self._reviewers.insight(caller, reference)
+            fact = self._as_seen(caller, reference, state)
             _require_status(fact, "rejected", AWAITING_REVIEW)
             if fact.has_pending_edit or not fact.published:
                 self._reviewers.record(caller, source, "insight.reject", {"id": fact.id, "review_notes": notes})
                 if fact.has_pending_edit:
-                    return self._ledger.withdraw_edit(fact, caller, "edit_rejected", notes=notes)
+                    told = replace(fact, review_notes=f"The edit was rejected. {notes}".strip())
+                    return self._ledger.withdraw_edit(told, caller, "edit_rejected", notes=notes)
                 rejected = replace(reviewed(fact, caller, notes, now()), status=Status.REJECTED)
                 return self._ledger.save(rejected, caller, "rejected", notes=notes)
         self._reversal.retract(caller, [fact.id], notes, source=source)
         return self._reviewers.insight(caller, fact.id)
 
-    def edit(self, caller: Caller, reference: str, edit: FactEdit, *, source: str = "admin") -> Fact:
-        """A new wording is pending again. An applied fact is changed by its author, or by a correction."""
+    def edit(self, caller: Caller, reference: str, edit: FactEdit, *, state: str = "", source: str = "admin") -> Fact:
+        """A new revision is pending again. An applied fact is changed by its author, or by a correction."""
+        if edit.entity_urns is not None and replace(edit, entity_urns=None) == FactEdit():
+            return self.refile(caller, reference, edit.entity_urns, state=state, source=source)
+        prepared = self._editor.prepare(caller, self._editable(caller, reference, state), edit)
         with self._ledger.transaction():
-            fact = self._reviewers.insight(caller, reference)
-            _require_status(fact, "edited", AWAITING_REVIEW)
+            fact = self._editable(caller, reference, state)
             self._reviewers.record(caller, source, "insight.edit", {"id": fact.id})
-            return self._editor.edit(caller, fact, edit)
+            return self._editor.commit(caller, prepared)
 
-    def refile(self, caller: Caller, reference: str, entities: Sequence[str], *, source: str = "admin") -> Fact:
-        """Files it on exactly these URNs or tables. A link that stays keeps its origin."""
+    def refile(
+        self, caller: Caller, reference: str, entities: Sequence[str], *, state: str = "", source: str = "admin"
+    ) -> Fact:
+        """Files it on exactly these URNs or tables."""
         with self._ledger.transaction():
-            fact = require_live(self._reviewers.insight(caller, reference))
-            filing = self._filer.as_given(caller, entities, LinkOrigin.REVIEWER)
-            hidden = self._sight.hidden(caller, [fact.latest])
-            kept = {link.urn: link for link in fact.latest.links if link.urn in filing.links or link.urn in hidden}
-            links = tuple({**filing.links, **kept}.values())
-            revision = replace(fact.latest, links=links, columns=filing.columns_in(fact.latest.content))
+            fact = require_live(self._as_seen(caller, reference, state))
+            revision = self._editor.refiled(caller, fact, fact.latest, entities)
             fact = self._ledger.reclassify(fact, revision, caller, "refiled")
-            self._places.refresh(self._places.showing([fact.id]))
+            self._targets.refresh(self._targets.showing([fact.id]))
             self._reviewers.record(
                 caller, source, "insight.refile", {"id": fact.id, "entity_urns": revision.entity_urns}
             )
             return fact
+
+    def _as_seen(self, caller: Caller, reference: str, state: str) -> Fact:
+        fact = self._reviewers.insight(caller, reference)
+        self._reviewers.require_state(caller, fact, state)
+        return fact
+
+    def _editable(self, caller: Caller, reference: str, state: str) -> Fact:
+        fact = self._as_seen(caller, reference, state)
+        # What was withheld from an applied fact can still be confirmed.
+        if not (fact.published and fact.latest.unconfirmed.parts):
+            _require_status(fact, "edited", AWAITING_REVIEW)
+        return fact
 
 
 def in_bulk(references: Iterable[str], decide: Callable[[str], object]) -> dict[str, TacitError]:

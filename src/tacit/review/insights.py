@@ -15,16 +15,17 @@ from tacit.catalog.catalog import Catalog
 from tacit.claims.claims import Claims
 from tacit.claims.model import ClaimStatus
 from tacit.clock import now, rfc3339
-from tacit.errors import Unauthorized
-from tacit.memory.conflicts import SharedConflicts
+from tacit.errors import ToolCall, Unauthorized
+from tacit.memory.conflicts import Conflicts, SharedConflicts
 from tacit.memory.facts import parse_status
-from tacit.memory.ledger import thawed
 from tacit.memory.manage import urns_of
 from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Status, fact_id
-from tacit.memory.records import NEWEST, OLDEST, Condition, linked_to
-from tacit.memory.services import MemoryServices
+from tacit.memory.records import NEWEST, OLDEST, Condition, Records, linked_to
+from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
+from tacit.review.neighbours import Neighbour, Neighbours
 from tacit.review.reviewers import Reviewers, require_reviewer, the_one
+from tacit.review.state import fact_state
 from tacit.store.tables.facts import facts
 from tacit.text.output import without_empty
 
@@ -59,6 +60,15 @@ class Insight:
     standing: ClaimStatus | None
     conflicts: SharedConflicts
     may_approve: bool
+    neighbours: Sequence[Neighbour] = ()
+
+    @property
+    def state(self) -> str:
+        return fact_state(self.fact, self.conflicts.retires)
+
+    @property
+    def has_conflict(self) -> bool:
+        return bool(self.conflicts.retires or self.conflicts.doubts) or any(n.defines_term for n in self.neighbours)
 
     def to_json(self) -> dict[str, Any]:
         fact, revision = self.fact, self.fact.latest
@@ -75,10 +85,13 @@ class Insight:
             "term": revision.kind is not Kind.OBSERVATION and revision.term,
             "links": [link.to_json() for link in self.links],
             "sources": [CALL_PREFIX + call for call in fact.calls],
-            "definitions": [thawed(definition).to_source() for definition in fact.definitions],
+            "definitions": [definition.to_source() for definition in revision.stated.definition],
+            "query": revision.stated.query and revision.stated.query.to_json(),
+            "unconfirmed": revision.unconfirmed.to_json(),
             "check": self.standing and self.standing.for_review(),
             "applied_text": fact.has_pending_edit and fact.published and fact.published.content,
             "conflicts": rivals,
+            "nearest": [each.to_json(self._settle(each)) for each in self.neighbours],
             "stale": fact.stale_reason,
             "superseded_by": fact.superseded_by,
         }
@@ -94,12 +107,22 @@ class Insight:
             "confidence": fact.confidence,
             "entity_urns": [link.urn for link in self.links],
             "related_columns": fact.related_columns,
-            "suggested_actions": fact.suggested_actions,
+            "suggested_actions": list(revision.stated.suggested_actions),
             "status": fact.status.value,
             "sink_class": fact.sink_class,
             "kind": revision.kind.value,
+            "state": self.state,
             **without_empty(optional),
         }
+
+    def _settle(self, neighbour: Neighbour) -> ToolCall | None:
+        """The call for when this insight is right and its neighbour is wrong."""
+        if neighbour.fact is None:
+            return None
+        if neighbour.fact.published:
+            edit = {"supersedes": neighbour.fact.id}
+            return ToolCall("apply_knowledge", {"action": "edit", "insight_ids": [self.fact.id], "edit": edit})
+        return ToolCall("apply_knowledge", {"action": "reject", "insight_ids": [neighbour.fact.id]})
 
 
 @dataclass(frozen=True)
@@ -125,17 +148,16 @@ class Served:
         ]
 
 
+@dataclass(frozen=True)
 class Insights:
-    def __init__(
-        self, memory: MemoryServices, reviewers: Reviewers, claims: Claims, catalog: Catalog, audit: AuditLog
-    ) -> None:
-        self._records = memory.records
-        self._sight = memory.sight
-        self._conflicts = memory.conflicts
-        self._reviewers = reviewers
-        self._claims = claims
-        self._catalog = catalog
-        self._audit = audit
+    _records: Records
+    _visibility: FactVisibility
+    _conflicts: Conflicts
+    _reviewers: Reviewers
+    _neighbours: Neighbours
+    _claims: Claims
+    _catalog: Catalog
+    _audit: AuditLog
 
     def get(self, caller: Caller, reference: str) -> Insight:
         """Its check, if it has one, is run again first."""
@@ -150,25 +172,30 @@ class Insights:
 
     def describe(self, caller: Caller, found: Sequence[Fact], *, recheck: bool = False) -> list[Insight]:
         if recheck:
-            self._claims.run(fact.reference for fact in found if fact.status in AWAITING_REVIEW)
-        standing = self._claims.standing(caller, [fact.reference for fact in found])
-        hidden = self._sight.hidden(caller, (fact.latest for fact in found))
-        return [
-            Insight(
-                fact,
-                [link for link in fact.latest.links if link.urn not in hidden],
-                standing.get(fact.reference),
-                self._conflicts.seen_by(caller, fact) if fact.status in AWAITING_REVIEW else SharedConflicts(),
-                self._reviewers.may_approve(caller, fact),
+            self._claims.run(fact.latest_key for fact in found if fact.status in AWAITING_REVIEW)
+        standing = self._claims.standing(caller, [fact.latest_key for fact in found])
+        hidden = self._visibility.hidden(caller, (fact.latest for fact in found))
+        insights = []
+        for fact in found:
+            waiting = fact.status in AWAITING_REVIEW
+            conflicts = self._conflicts.seen_by(caller, fact) if waiting else SharedConflicts()
+            insights.append(
+                Insight(
+                    fact,
+                    [link for link in fact.latest.links if link.urn not in hidden],
+                    standing.get(fact.latest_key),
+                    conflicts,
+                    self._reviewers.may_approve(caller, fact),
+                    self._neighbours.of(caller, fact, conflicts, reviewing=True) if waiting else (),
+                )
             )
-            for fact in found
-        ]
+        return insights
 
     def summary(self, caller: Caller) -> dict[str, Any]:
         """What is pending, counted by entity, category, confidence and age."""
         where = self._conditions(caller, InsightFilter(statuses=[Status.PENDING]))
-        pending = self._sight.visible(caller, self._records.find(*where, order=OLDEST))
-        hidden = self._sight.hidden(caller, (fact.latest for fact in pending))
+        pending = self._visibility.visible(caller, self._records.find(*where, order=OLDEST))
+        hidden = self._visibility.hidden(caller, (fact.latest for fact in pending))
         filed = defaultdict(list)
         for fact in pending:
             for urn in set(fact.latest.entity_urns) - hidden:
@@ -196,14 +223,16 @@ class Insights:
 
     def by_status(self, caller: Caller) -> dict[str, int]:
         require_reviewer(caller)
-        if not self._sight.is_limited(caller):
+        if not self._visibility.is_limited(caller):
             return self._records.count_by_status(_IS_INSIGHT)
-        return dict(Counter(fact.status.value for fact in self._sight.visible(caller, self._records.find(_IS_INSIGHT))))
+        return dict(
+            Counter(fact.status.value for fact in self._visibility.visible(caller, self._records.find(_IS_INSIGHT)))
+        )
 
     def stale(self, caller: Caller) -> list[Fact]:
         """Applied facts that name a dropped table or column."""
         where = self._conditions(caller, InsightFilter(statuses=[Status.APPLIED]))
-        return self._sight.visible(caller, self._records.find(*where, facts.c.stale_reason.is_not(None)))
+        return self._visibility.visible(caller, self._records.find(*where, facts.c.stale_reason.is_not(None)))
 
     def backlog(self, caller: Caller) -> dict[str, int]:
         """How much is pending, and for how long."""
@@ -216,7 +245,9 @@ class Insights:
     def completed(self, caller: Caller, start: str) -> str:
         """The id of the one insight that starts so."""
         where = [*self._conditions(caller, InsightFilter()), facts.c.id.startswith(fact_id(start), autoescape=True)]
-        return the_one(start, [fact.id for fact in self._sight.visible(caller, self._records.find(*where, limit=5))])
+        return the_one(
+            start, [fact.id for fact in self._visibility.visible(caller, self._records.find(*where, limit=5))]
+        )
 
     def served_to(self, caller: Caller, reference: str) -> Served:
         if not caller.is_admin:
@@ -225,9 +256,9 @@ class Insights:
 
     def _page(self, caller: Caller, wanted: InsightFilter, limit: int, offset: int) -> tuple[list[Fact], int]:
         where, order = self._conditions(caller, wanted), OLDEST if wanted.oldest_first else NEWEST
-        if not self._sight.is_limited(caller):
+        if not self._visibility.is_limited(caller):
             return self._records.find(*where, order=order, limit=limit, offset=offset), self._records.count(*where)
-        every = self._sight.visible(caller, self._records.find(*where, order=order))
+        every = self._visibility.visible(caller, self._records.find(*where, order=order))
         return every[offset : offset + limit], len(every)
 
     def _conditions(self, caller: Caller, wanted: InsightFilter) -> list[Condition]:

@@ -1,7 +1,7 @@
 """Suggests where a fact belongs, for a reviewer who doesn't say."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tacit.access.caller import Caller
@@ -12,35 +12,28 @@ from tacit.memory.conflicts import Conflicts
 from tacit.memory.model import Fact, Kind, LinkOrigin, Status
 from tacit.pages.markdown import slugify
 from tacit.pages.pages import Pages
+from tacit.pages.titles import title_of
 from tacit.placements.placements import PAGE, Placements
 from tacit.references import PAGE_PREFIX
 from tacit.review.changes import CHANGE_TYPES, DESCRIPTION, Change
 from tacit.review.insights import InsightFilter, Insights
 from tacit.review.promotion import Promotion
+from tacit.review.publisher import require_no_rivals
 from tacit.review.reviewers import Reviewers, require_reviewer
 from tacit.review.sinks import PageText
 from tacit.review.targets import Image, Targets
 from tacit.text.sentences import clauses
 
 
+@dataclass(frozen=True)
 class Proposals:
-    def __init__(
-        self,
-        reviewers: Reviewers,
-        insights: Insights,
-        conflicts: Conflicts,
-        placements: Placements,
-        places: Targets,
-        catalog: Catalog,
-        pages: Pages,
-    ) -> None:
-        self._reviewers = reviewers
-        self._insights = insights
-        self._conflicts = conflicts
-        self._placements = placements
-        self._places = places
-        self._catalog = catalog
-        self._pages = pages
+    _reviewers: Reviewers
+    _insights: Insights
+    _conflicts: Conflicts
+    _placements: Placements
+    _targets: Targets
+    _catalog: Catalog
+    _pages: Pages
 
     def propose(self, caller: Caller, reference: str, *, entity: str = "", slug: str = "") -> Promotion:
         """Where the reviewer says; else where what it corrects stood; else its table; else a page of its own.
@@ -60,6 +53,7 @@ class Proposals:
 
     def propose_all(self, caller: Caller, references: Sequence[str], entity: str = "") -> Promotion:
         """One promotion for several facts, which must then go to one table."""
+        require_no_rivals(self._reviewers.insights(caller, references))
         proposals = [self.propose(caller, reference, entity=entity) for reference in references]
         if len(proposals) == 1:
             return proposals[0]
@@ -69,7 +63,8 @@ class Proposals:
                 hint="With one insight_id and neither, it goes where it best fits.",
             )
         changes = [change for proposal in proposals for change in proposal.changes]
-        return Promotion(references, proposals[0].entity, changes)
+        seen = {id_: number for proposal in proposals for id_, number in proposal.seen.items()}
+        return Promotion(references, proposals[0].entity, changes, seen=seen)
 
     def current(self, caller: Caller, entity: str) -> tuple[str, Image]:
         """An entity's URN, and what the catalog says of it. Facts may be filed on one that it doesn't know."""
@@ -78,7 +73,7 @@ class Proposals:
         if table is None and not entity.startswith(("urn:", "mcp:")):
             table = self._catalog.require(caller, entity)
         urn = table.urn if table else entity
-        return urn, self._places.snapshot(caller, urn) or {
+        return urn, self._targets.snapshot(caller, urn) or {
             "description": "",
             "tags": [],
             "glossary_terms": [],
@@ -135,16 +130,20 @@ class Proposals:
         tables = self._catalog.tables(caller, urns)
         if revision.scope in tables:
             return tables[revision.scope]
-        if revision.kind is Kind.DEFINITION and not fact.suggested_actions:
+        if revision.kind is Kind.DEFINITION and not (revision.unconfirmed | revision.stated).suggested_actions:
             return None
         return next((tables[urn] for urn in urns if urn in tables), None)
 
 
 def _changes(fact: Fact, table: Table | None) -> list[Change]:
-    suggested = [Change.suggested(action) for action in fact.suggested_actions]
+    revision = fact.latest
+    suggested = map(Change.suggested, revision.stated.suggested_actions)
     if usable := [change for change in suggested if change.change_type in CHANGE_TYPES]:
         return usable
-    revision = fact.latest
+    # A description that was suggested for an earlier text still says where this one belongs.
+    earlier = map(Change.suggested, revision.unconfirmed.suggested_actions)
+    if described := [change for change in earlier if change.change_type == DESCRIPTION]:
+        return [Change(DESCRIPTION, described[0].target, revision.content)]
     column = table.column(revision.term.replace(" ", "_")) if table and revision.scope == table.urn else None
     return [Change(DESCRIPTION, f"column:{column.name}" if column else "", revision.content)]
 
@@ -152,7 +151,7 @@ def _changes(fact: Fact, table: Table | None) -> list[Change]:
 def _as_page(fact: Fact, slug: str) -> PageText:
     revision = fact.latest
     # A title outlives the fact's wording, so it must not hold the claim.
-    named = revision.term or slug.replace("-", " ") or f"{fact.category.replace('_', ' ')} note {fact.id[:6]}"
+    named = revision.term or slug.replace("-", " ") or title_of(revision.content)
     title = named[:1].upper() + named[1:]
     # What is added to a page that the reviewer chose leaves its summary alone.
     summary = "" if slug and slug != slugify(title) else _opening(revision.content)[:500]

@@ -1,12 +1,14 @@
 """Where a fact came from and what has happened to it, for `fetch` and for reviewers."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from tacit.access.caller import Caller
 from tacit.clock import rfc3339
-from tacit.memory.ledger import thawed
+from tacit.memory.facts import Facts
 from tacit.memory.model import Fact, History
-from tacit.memory.services import MemoryServices
+from tacit.memory.records import Records
+from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
 from tacit.review.reviewers import Reviewers
 from tacit.review.targets import Targets
@@ -16,13 +18,13 @@ from tacit.text.output import without_empty
 _MOST_STEPS = 30
 
 
+@dataclass(frozen=True)
 class Provenance:
-    def __init__(self, memory: MemoryServices, reviewers: Reviewers, places: Targets) -> None:
-        self._facts = memory.facts
-        self._records = memory.records
-        self._sight = memory.sight
-        self._reviewers = reviewers
-        self._places = places
+    _facts: Facts
+    _records: Records
+    _visibility: FactVisibility
+    _reviewers: Reviewers
+    _targets: Targets
 
     def document(self, caller: Caller, reference: str) -> dict[str, Any] | None:
         """The `document` that `fetch` gives for a memory or an insight, or None where the caller has none."""
@@ -39,9 +41,7 @@ class Provenance:
             "category": fact.category,
             "confidence": fact.confidence,
             "captured_by": fact.author_email,
-            "definitions": []
-            if view.withheld
-            else [thawed(d).statement or thawed(d).to_source() for d in fact.definitions],
+            "definitions": [each.statement or each.to_source() for each in view.definitions],
             **view.labels,
         }
         provenance = self._provenance(caller, fact, own=own)
@@ -69,8 +69,8 @@ class Provenance:
         return History(revisions, events)
 
     def _provenance(self, caller: Caller, fact: Fact, *, own: bool) -> dict[str, Any]:
-        predecessors = self._sight.visible(caller, self._records.find(facts.c.superseded_by == fact.id))
-        places = self._places.showing([fact.id]) if fact.published else []
+        predecessors = self._visibility.visible(caller, self._records.find(facts.c.superseded_by == fact.id))
+        places = self._targets.showing([fact.id]) if fact.published else []
         decided = "approved" if fact.is_live or fact.superseded_by else fact.status.value
         return without_empty(
             {
@@ -83,7 +83,7 @@ class Provenance:
                 "applied_by": fact.applied_by,
                 "applied_at": fact.applied_at and rfc3339(fact.applied_at),
                 "changeset_id": fact.changeset_id,
-                "promoted_to": [place for place in places if self._places.snapshot(caller, place)],
+                "promoted_to": [place for place in places if self._targets.snapshot(caller, place)],
                 "replaced": [old.reference for old in predecessors if old.shared or old.author_id == caller.user_id],
             }
         )

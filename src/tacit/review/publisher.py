@@ -1,16 +1,18 @@
 """Moves facts into the shared layer, and back out exactly as they were."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import permutations
 from typing import Any
 
 from tacit.access.caller import Caller
 from tacit.errors import Conflict
-from tacit.memory.ledger import unreviewed
+from tacit.memory.conflicts import Conflicts, same_slot
+from tacit.memory.ledger import Ledger, unreviewed
 from tacit.memory.model import Fact, Kind, Revision, Status
 from tacit.memory.records import Records
-from tacit.memory.services import MemoryServices
+from tacit.memory.visibility import FactVisibility
 from tacit.review.changesets import Changeset
 from tacit.store.tables.facts import facts as fact_rows
 from tacit.text.terms import same_term
@@ -19,23 +21,17 @@ Retiring = Sequence[tuple[Fact, Fact]]
 """Pairs of an applied fact and the one that takes its place."""
 
 
+@dataclass(frozen=True)
 class Publisher:
     """Every method runs inside the ledger's transaction."""
 
-    def __init__(self, memory: MemoryServices) -> None:
-        self._records: Records = memory.records
-        self._ledger = memory.ledger
-        self._conflicts = memory.conflicts
-        self._sight = memory.sight
+    _records: Records
+    _ledger: Ledger
+    _conflicts: Conflicts
+    _visibility: FactVisibility
 
     def to_retire(self, caller: Caller, facts: Sequence[Fact], *, keep_both: bool) -> Retiring:
-        slots: dict[str, Fact] = {}
-        for fact in facts:
-            if fact.latest.slot and (other := slots.setdefault(fact.latest.slot, fact)) is not fact:
-                raise Conflict(
-                    f"{other.id} and {fact.id} both define {fact.latest.term!r}. Nothing was applied.",
-                    hint="Apply one of them.",
-                )
+        require_no_rivals(facts)
         fresh = [] if keep_both else [fact for fact in facts if not fact.published or fact.has_pending_edit]
         retiring = {old.id: (old, fact) for fact in fresh for old in self._conflicts.with_shared(fact).retires}
         if both := retiring.keys() & {fact.id for fact in facts}:
@@ -43,7 +39,7 @@ class Publisher:
                 f"{both.pop()} is corrected by another of these insights.", hint="Apply only the correction."
             )
         retired = [old for old, _ in retiring.values()]
-        if len(self._sight.visible(caller, retired)) < len(retired):
+        if len(self._visibility.visible(caller, retired)) < len(retired):
             raise Conflict("Applying this needs a reviewer with wider access.", hint="Ask an administrator.")
         return list(retiring.values())
 
@@ -59,7 +55,7 @@ class Publisher:
             self._ledger.supersede(old, successor.id, caller)
         for fact in facts:
             if (kind := self._kind_once_shared(fact, retiring)) is not fact.latest.kind:
-                revision = self._records.add_revision(fact.id, replace(fact.latest, kind=kind), caller.email)
+                revision = self._ledger.add_revision(fact, replace(fact.latest, kind=kind), caller)
                 fact = replace(fact, latest=revision)
             if fact.status is Status.PENDING:
                 fact = reviewed(fact, caller, notes, changeset.created_at)
@@ -114,7 +110,7 @@ class Publisher:
             # What was retracted stays so.
             return self._ledger.save(replace(fact, changeset_id=before["changeset_id"]), caller, "rolled_back")
         shared = next((r for r in self._records.revisions(fact.id) if r.number == before["shared_revision"]), None)
-        if shared and fact.shared and shared.content == fact.shared.content:
+        if shared and fact.shared and (shared.content, shared.stated) == (fact.shared.content, fact.shared.stated):
             shared = fact.shared
         back = replace(
             fact,
@@ -151,8 +147,22 @@ class Publisher:
             )
 
     def _shared_holder(self, revision: Revision, id_: str) -> Fact | None:
-        holders = (fact_rows.c.shared_slot == revision.slot, fact_rows.c.id != id_)
-        return next(iter(self._records.find(*holders)), None) if revision.slot else None
+        return self._conflicts.applied(revision, without=id_).holder if revision.slot else None
+
+
+def rivals_among(facts: Sequence[Fact]) -> dict[str, Fact]:
+    """For each of these facts, another of them that defines the same term."""
+    return {one.id: other for one, other in permutations(facts, 2) if same_slot(one.latest, other.latest)}
+
+
+def require_no_rivals(facts: Sequence[Fact]) -> None:
+    for id_, other in rivals_among(facts).items():
+        texts = {fact.id: fact.latest.content for fact in facts if fact.id in (id_, other.id)}
+        raise Conflict(
+            f"{id_} and {other.id} both define {other.latest.term!r}. Nothing was applied.",
+            hint="Apply one of them.",
+            details={"conflicts": [{"id": key, "insight_text": text} for key, text in texts.items()]},
+        )
 
 
 def reviewed(fact: Fact, by: Caller, notes: str, at: datetime) -> Fact:

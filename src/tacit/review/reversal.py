@@ -1,4 +1,4 @@
-"""Taking things out again: a changeset by rollback, one fact by retraction, a tag everywhere."""
+"""Undoing: rolls back a changeset, retracts a fact, or removes a tag everywhere."""
 
 import uuid
 from collections.abc import Sequence
@@ -46,52 +46,42 @@ class RolledBack:
         }
 
 
+@dataclass(frozen=True)
 class Reversal:
-    def __init__(
-        self,
-        ledger: Ledger,
-        reviewers: Reviewers,
-        publisher: Publisher,
-        changesets: Changesets,
-        records: ChangesetRecords,
-        placements: Placements,
-        places: Targets,
-        catalog: Catalog,
-        pages: PageServices,
-        writeback: WriteBack,
-    ) -> None:
-        self._ledger = ledger
-        self._reviewers = reviewers
-        self._publisher = publisher
-        self._changesets = changesets
-        self._records = records
-        self._placements = placements
-        self._places = places
-        self._catalog = catalog
-        self._pages = pages
-        self._writeback = writeback
+    _ledger: Ledger
+    _reviewers: Reviewers
+    _publisher: Publisher
+    _changesets: Changesets
+    _records: ChangesetRecords
+    _placements: Placements
+    _targets: Targets
+    _catalog: Catalog
+    _pages: PageServices
+    _writeback: WriteBack
 
     def rollback(self, caller: Caller, changeset_id: str, *, source: str = "admin") -> RolledBack:
         with self._ledger.transaction():
             changeset = self._changesets.get(caller, changeset_id)
             self._require_reversible(changeset)
-            targets = self._places.showing([*changeset.applied, *changeset.retired])
+            targets = self._targets.showing([*changeset.applied, *changeset.retired])
             targets += self._placements.take_out(changeset.id)
             returned, restored = self._publisher.unpublish(caller, changeset)
             self._restore_page(caller, changeset)
             changeset = replace(changeset, rolled_back_by=caller.email, rolled_back_at=now())
             self._records.update(changeset)
             self._writeback.undo(changeset.id)
-            self._places.refresh(set(targets))
+            self._targets.refresh(set(targets))
             self._reviewers.record(caller, source, "knowledge.rollback", {"changeset_id": changeset.id})
         return RolledBack(changeset, returned, restored, self._writeback.deliver(changeset.id))
 
     def retract(
-        self, caller: Caller, references: Sequence[str], notes: str = "", *, source: str = "admin"
+        self, caller: Caller, references: Sequence[str], notes: str = "", *, state: str = "", source: str = "admin"
     ) -> list[str]:
         """Takes these facts out of search, context and every place they were promoted to. Returns those places."""
         with self._ledger.transaction():
             facts = self._reviewers.insights(caller, references)
+            for fact in facts:
+                self._reviewers.require_state(caller, fact, state)
             placed = self._placements.of_facts([fact.id for fact in facts if fact.published])
             for fact in facts:
                 if fact.status is not Status.RETRACTED:
@@ -99,7 +89,7 @@ class Reversal:
                     self._ledger.save(gone, caller, "retracted", notes=notes)
             targets = list(dict.fromkeys(target for _, target in placed))
             self._clear_up(caller, [id_ for id_, _ in placed], targets)
-            self._places.refresh(targets)
+            self._targets.refresh(targets)
             self._reviewers.record(caller, source, "knowledge.retract", {"insight_ids": [f.id for f in facts]})
         return targets
 
@@ -125,7 +115,7 @@ class Reversal:
             )
             self._records.insert(changeset)
             self._placements.add(changeset.id, placed)
-            self._places.refresh(affected, changeset_id=changeset.id)
+            self._targets.refresh(affected, changeset_id=changeset.id)
             self._reviewers.record(caller, source, "knowledge.bulk_untag", {"changeset_id": changeset.id, **after})
         return changeset, self._writeback.deliver(changeset.id)
 

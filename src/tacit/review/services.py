@@ -6,6 +6,8 @@ from tacit.catalog.services import CatalogServices
 from tacit.claims.claims import Claims
 from tacit.core import Core
 from tacit.datahub.services import DataHubServices
+from tacit.definitions.registry import Definitions
+from tacit.index.index import Index
 from tacit.memory.services import MemoryServices
 from tacit.pages.pages import Pages
 from tacit.pages.services import PageServices
@@ -14,12 +16,14 @@ from tacit.review.changesets import ChangesetRecords, Changesets
 from tacit.review.decisions import Decisions
 from tacit.review.insights import Insights
 from tacit.review.jobs import ReviewJobs
+from tacit.review.neighbours import Neighbours
 from tacit.review.promotion import Promoter
 from tacit.review.proposals import Proposals
 from tacit.review.provenance import Provenance
 from tacit.review.publisher import Publisher
 from tacit.review.reversal import Reversal
 from tacit.review.reviewers import Reviewers
+from tacit.review.saved_queries import SavedQueries
 from tacit.review.targets import Targets
 
 
@@ -34,42 +38,63 @@ class ReviewServices:
     changesets: Changesets
     reversal: Reversal
     provenance: Provenance
+    reviewers: Reviewers
+    neighbours: Neighbours
+    queries: SavedQueries
     pages: Pages
     needs_confirmation: bool
 
 
 def build_review(
     core: Core,
+    index: Index,
     catalog: CatalogServices,
     datahub: DataHubServices,
     claims: Claims,
+    definitions: Definitions,
     memory: MemoryServices,
     pages: PageServices,
     placements: Placements,
 ) -> ReviewServices:
     settings, tables, writeback = core.settings.knowledge.apply, catalog.catalog, datahub.writeback
-    reviewers = Reviewers(memory.records, memory.sight, core.audit, allow_self_review=settings.allow_self_review)
-    places = Targets(tables, writeback, pages, placements)
+    facts, ledger, visibility, conflicts = memory.records, memory.ledger, memory.visibility, memory.conflicts
+    reviewers = Reviewers(facts, visibility, conflicts, core.audit, settings.allow_self_review)
+    targets = Targets(tables, writeback, pages, placements)
     records = ChangesetRecords(core.store)
-    publisher = Publisher(memory)
-    insights = Insights(memory, reviewers, claims, tables, core.audit)
-    changesets = Changesets(records, memory.records, memory.sight, tables, pages.pages, writeback)
+    publisher = Publisher(facts, ledger, conflicts, visibility)
+    neighbours = Neighbours(memory, index, tables, pages.pages, definitions)
+    queries = SavedQueries(memory.queries, placements, tables)
+    insights = Insights(facts, visibility, conflicts, reviewers, neighbours, claims, tables, core.audit)
+    changesets = Changesets(records, facts, visibility, tables, pages.pages, writeback)
     reversal = Reversal(
-        memory.ledger, reviewers, publisher, changesets, records, placements, places, tables, pages, writeback
+        ledger, reviewers, publisher, changesets, records, placements, targets, tables, pages, writeback
     )
-    ReviewJobs(memory, records, places, claims, tables).follow(
-        core.jobs, flag_stale=core.settings.memory.staleness.enabled
-    )
+    jobs = ReviewJobs(facts, ledger, records, targets, claims, tables, queries, placements)
+    jobs.follow(core.jobs, flag_stale=core.settings.memory.staleness.enabled)
     return ReviewServices(
         insights=insights,
-        decisions=Decisions(memory, reviewers, reversal, places, claims),
-        proposals=Proposals(reviewers, insights, memory.conflicts, placements, places, tables, pages.pages),
+        decisions=Decisions(ledger, memory.editor, reviewers, reversal, targets, claims),
+        proposals=Proposals(reviewers, insights, conflicts, placements, targets, tables, pages.pages),
         promoter=Promoter(
-            memory.ledger, reviewers, publisher, records, placements, places, tables, pages, claims, writeback
+            ledger,
+            reviewers,
+            publisher,
+            records,
+            placements,
+            targets,
+            tables,
+            pages,
+            claims,
+            writeback,
+            queries,
+            neighbours,
         ),
         changesets=changesets,
         reversal=reversal,
-        provenance=Provenance(memory, reviewers, places),
+        provenance=Provenance(memory.facts, facts, visibility, reviewers, targets),
+        reviewers=reviewers,
+        neighbours=neighbours,
+        queries=queries,
         pages=pages.pages,
         needs_confirmation=settings.require_confirmation,
     )

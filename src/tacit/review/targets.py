@@ -1,6 +1,7 @@
 """The tables and pages that facts are placed on: how they read now, and keeping their copies in step."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from tacit.access.caller import Caller
@@ -15,12 +16,12 @@ from tacit.text.output import without_empty
 Image = dict[str, Any]
 
 
+@dataclass(frozen=True)
 class Targets:
-    def __init__(self, catalog: Catalog, writeback: WriteBack, pages: PageServices, placements: Placements) -> None:
-        self._catalog = catalog
-        self._writeback = writeback
-        self._pages = pages
-        self._placements = placements
+    _catalog: Catalog
+    _writeback: WriteBack
+    _pages: PageServices
+    _placements: Placements
 
     def snapshot(self, caller: Caller, target: str) -> Image:
         """All that a promotion can change about a target, as the caller reads it. Empty if there is none."""

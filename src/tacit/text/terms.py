@@ -26,7 +26,6 @@ NUMBER_WORDS = word_set(
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred"
 )
-_ARITHMETIC = word_set("plus minus less times divided multiplied per + - * /")
 _ARTICLES = frozenset({"a", "an", "the"})
 # Words that can come or go without changing what a sentence claims.
 _FILLER = _ARTICLES | word_set(
@@ -137,6 +136,16 @@ def fingerprint(text: str) -> str:
     return hashlib.sha256(" ".join(words).encode()).hexdigest()[:32]
 
 
+def same_text(one: str, other: str) -> bool:
+    """Whether they differ only in case, spacing and a final stop."""
+    ours, theirs = (text.strip().removesuffix(".").removesuffix("。").lower().split() for text in (one, other))
+    return ours == theirs
+
+
+def mentions(text: str, term: str) -> bool:
+    return not term_keys(term).isdisjoint(keys_in(text))
+
+
 def value_class(word: str) -> str:
     """What sort of value a word is, so that `March` and `April` count as rivals; else the word."""
     if word.lstrip("-")[:1].isdigit() or word in NUMBER_WORDS:
@@ -146,10 +155,6 @@ def value_class(word: str) -> str:
     if word in WEEKDAYS:
         return "<weekday>"
     return "<direction>" if word in COMPASS else word
-
-
-def is_arithmetic(word: str) -> bool:
-    return word in _ARITHMETIC or f"{word}s" in _ARITHMETIC
 
 
 def overlap(one: set[str], other: set[str]) -> float:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from tacit.errors import InvalidArguments, MissingArgument, ToolCall
-from tacit.memory.model import Fact, Kind
+from tacit.memory.model import Fact, Kind, Status
+from tacit.memory.stated import Part
 from tacit.text.output import json_size, without_empty
 from tacit.tools.base import Arguments, Call, Pageable, Result, tool
 
 if TYPE_CHECKING:
     from tacit.config import Settings
     from tacit.memory.capture import Captured
+    from tacit.memory.editing import FactEdit
     from tacit.memory.services import MemoryServices
+    from tacit.review.neighbours import Neighbour, Neighbours
 
 Category = Literal[
     "business_context", "correction", "data_quality", "usage_guidance", "relationship", "enhancement", "general"
@@ -25,16 +29,19 @@ Confidence = Literal["high", "medium", "low"]
 MAX_LIMIT = 100
 _MAX_ATTACHED = 30_000
 # Whether a capture is private is known only from its arguments, so no capture's text is audited.
-_PRIVATE = ("content", "term", "metadata", "check", "definition", "suggested_actions", "related_columns")
+_PRIVATE = ("content", "term", "metadata", "check", "definition", "query", "suggested_actions", "related_columns")
 _COMMANDS = {
     "list": "Your memories. Takes filter_*, limit and offset.",
-    "update": "Change one by id. An edit of reviewed knowledge awaits review again.",
+    "update": (
+        "Change any part of one by id. When content changes, its term, definition, check, query and suggested_actions "
+        "are withheld unless sent again or listed in keep. An edit of reviewed knowledge awaits review again."
+    ),
     "forget": "Archive one by id.",
     "history": "Every wording of one, what it replaced and what replaced it.",
     "submit": "Put a private memory before the reviewers.",
     "review_stale": "Those that name a dropped table or column.",
     "review_duplicates": "Pairs that may be one fact.",
-    "consolidate": "Keep id, and supersede duplicate_id by it.",
+    "consolidate": "Keep id, and supersede duplicate_id by it: one of yours, or an applied fact once id is applied.",
 }
 
 
@@ -62,25 +69,54 @@ class CaptureArguments(_Bounded):
     category: Category = "business_context"
     confidence: Confidence = "medium"
     source: Literal["user", "agent_discovery", "enrichment_gap"] = "user"
-    sources: list[str] = Field([], max_length=20, description="Call ids")
+    sources: list[str] = Field([], max_length=20, description="Call ids; a query among them is saved with it")
     related_columns: list[dict[str, Any]] = Field([], max_length=20)
     suggested_actions: list[dict[str, Any]] = Field([], max_length=5)
     thread_ids: list[str] = Field([], max_length=20)
     metadata: dict[str, Any] = {}  # noqa: RUF012
 
 
-class ManageArguments(_Bounded):
+class EditArguments(_Bounded):
+    """What can be changed in a fact, by tool, route or command."""
+
+    content: str = ""
+    term: str = ""
+    definition: dict[str, Any] | list[dict[str, Any]] | None = None
+    check: dict[str, Any] | None = None
+    query: dict[str, Any] | None = Field(None, description="{question, sql}")
+    suggested_actions: list[dict[str, Any]] = Field([], max_length=5)
+    entity_urns: list[str] | None = Field(None, max_length=20)
+    supersedes: str = ""
+    keep: list[Part] = Field([], description="Parts that still hold for new content")
+    drop: list[Part] = []  # noqa: RUF012
+    category: Category | None = None
+    confidence: Confidence | None = None
+
+    @classmethod
+    def read(cls, given: object) -> FactEdit:
+        try:
+            return cls.model_validate(given).to_edit()
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InvalidArguments(
+                f"The edit's {next(iter(problem['loc']), 'content')} is not valid: {problem['msg']}.",
+                hint=f"An edit takes {', '.join(cls.model_fields)}.",
+            ) from None
+
+    def to_edit(self) -> FactEdit:
+        from tacit.memory.editing import FactEdit
+
+        given = without_empty(self.model_dump(include=set(vars(FactEdit()))))
+        return replace(FactEdit(**given), entity_urns=self.entity_urns)
+
+
+class ManageArguments(EditArguments):
     command: (
         Literal["list", "update", "forget", "history", "submit", "review_stale", "review_duplicates", "consolidate"]
         | None
     ) = None
     id: str = ""
     duplicate_id: str = ""
-    content: str = ""
-    term: str = ""
-    check: dict[str, Any] | None = None
-    category: Category | None = None
-    confidence: Confidence | None = None
     dimension: Literal["knowledge", "event", "entity", "relationship", "preference"] | None = None
     metadata: dict[str, Any] | None = None
     filter_dimension: str = ""
@@ -95,16 +131,17 @@ _PAGED = ("limit", "offset")
 _TAKES = {
     None: (),
     "list": ("filter_dimension", "filter_category", "filter_status", "filter_entity_urn", *_PAGED),
-    "update": ("id", "content", "term", "check", "category", "confidence", "dimension", "metadata"),
+    "update": ("id", *EditArguments.model_fields, "dimension", "metadata"),
     "review_stale": _PAGED,
     "review_duplicates": ("limit",),
     "consolidate": ("id", "duplicate_id"),
 }
 
 
+@dataclass(frozen=True)
 class MemoryTools:
-    def __init__(self, memory: MemoryServices) -> None:
-        self._memory = memory
+    _memory: MemoryServices
+    _neighbours: Neighbours
 
     @staticmethod
     def enabled(settings: Settings) -> bool:
@@ -114,7 +151,8 @@ class MemoryTools:
         "memory_capture",
         "memory",
         "Save one definition, rule or correction that the user taught you. It is yours at once. The first three "
-        "types reach others after review; the last two stay private. A correction replaces the term's old definition.",
+        "types reach others after review; the last two stay private. "
+        "Read `nearest` in the reply: where yours corrects one, make its `settle` call, or tell the user of the clash.",
         read_only=False,
         aliases={"text": "content", "fact": "content", "insight_text": "content", "tables": "entity_urns"},
         private=_PRIVATE,
@@ -126,7 +164,8 @@ class MemoryTools:
         given = args.model_dump(exclude={"thread_ids"})
         given["metadata"] |= without_empty({"thread_ids": args.thread_ids})
         captured = self._memory.capturer.capture(call.caller, Capture(**given, session_id=call.session_id))
-        return Result(_captured(captured))
+        nearest = self._neighbours.of(call.caller, captured.fact, captured.shared, reviewing=False)
+        return Result(_captured(captured, nearest), served=[each.reference for each in nearest])
 
     @tool(
         "memory_manage",
@@ -156,8 +195,6 @@ class MemoryTools:
         return Result(self._change(call, args))
 
     def _change(self, call: Call, args: ManageArguments) -> dict[str, Any]:
-        from tacit.memory.manage import FactEdit
-
         mine, caller = self._memory.mine, call.caller
         if args.command == "consolidate":
             kept, dropped = mine.consolidate(caller, args.id, args.duplicate_id)
@@ -173,12 +210,20 @@ class MemoryTools:
         if args.command == "forget":
             fact = mine.forget(caller, args.id)
             return {"id": fact.id, "message": "Your edit is withdrawn." if fact.is_live else "Archived."}
-        fact = mine.update(caller, args.id, FactEdit(**without_empty(args.model_dump(include=set(vars(FactEdit()))))))
-        waits = " Others are given the applied wording until a reviewer applies this one."
-        view = self._memory.facts.get_many(caller, [fact.id]).get(fact.id)
-        fails = " Its check fails, so its text is withheld. If the check is what is wrong, send a new one."
-        message = "Updated." + waits * fact.has_pending_edit + fails * bool(view and view.withheld)
-        return {"id": fact.id, "message": message}
+        fact = mine.update(caller, args.id, args.to_edit())
+        reference = fact.latest_key
+        view, unconfirmed = self._memory.facts.get_many(caller, [reference]).get(reference), fact.latest.unconfirmed
+        said = ["Updated."]
+        if fact.has_pending_edit:
+            said.append("Others are given the applied wording until a reviewer applies this one.")
+        if view and view.withheld:
+            said.append("Its check fails, so its text is withheld. If the check is what is wrong, send a new one.")
+        if unconfirmed.parts:
+            said.append(
+                f"Written for the old text, and withheld: {', '.join(unconfirmed.parts)}. "
+                "Update each, or list it in keep if it still holds, or in drop."
+            )
+        return {"id": fact.id, "message": " ".join(said), **without_empty(unconfirmed=unconfirmed.to_json())}
 
     def _list(self, call: Call, args: ManageArguments) -> Result:
         stale, limit = args.command == "review_stale", min(args.limit, MAX_LIMIT)
@@ -231,11 +276,17 @@ def refuse_unused(name: str, args: Arguments, selector: str, takes: tuple[str, .
         )
 
 
-def _captured(captured: Captured) -> dict[str, Any]:
+def _settle(fact: Fact, other: Fact | None) -> ToolCall | None:
+    """The call by which the new fact replaces another. Only an insight can replace what is applied."""
+    if other is None or fact.status is Status.APPLIED or (other.published and not fact.is_insight):
+        return None
+    return ToolCall("memory_manage", {"command": "consolidate", "id": fact.id, "duplicate_id": other.id})
+
+
+def _captured(captured: Captured, nearest: Sequence[Neighbour]) -> dict[str, Any]:
     fact, revision = captured.fact, captured.fact.latest
     superseded = [old.id for old in captured.superseded]
-    rival = next(iter([*(doubt.id for doubt in captured.doubts), *(id_ for id_, _ in captured.similar)]), None)
-    settle = ToolCall("memory_manage", {"command": "consolidate", "id": fact.id, "duplicate_id": rival})
+    settle = next(filter(None, (_settle(fact, each.fact) for each in nearest)), None)
     optional = {
         "term": revision.kind is Kind.DEFINITION and revision.term,
         "entity_urns": [link.urn for link in revision.links if not link.inferred],
@@ -246,7 +297,9 @@ def _captured(captured: Captured) -> dict[str, Any]:
         "kept_beside": [doubt.id for doubt in captured.doubts],
         "conflicts_with": not captured.shared.restates and [old.id for old in captured.shared.retires],
         "similar_existing": [{"id": id_, "score": score} for id_, score in captured.similar],
-        "settle": rival and settle.to_json(),
+        "nearest": [each.to_json(_settle(fact, each.fact)) for each in nearest],
+        "settle": settle and settle.to_json(),
+        "query": revision.stated.query and revision.stated.query.to_json(),
         "check": captured.standing and captured.standing.for_review(),
         "suggested_check": captured.offered_check,
     }
@@ -254,12 +307,12 @@ def _captured(captured: Captured) -> dict[str, Any]:
         "id": fact.id,
         "sink_class": fact.sink_class,
         "status": "active",
-        "message": " ".join([*_outcome(captured), *captured.notes]),
+        "message": " ".join([*_outcome(captured, nearest), *captured.notes]),
         **without_empty(optional),
     }
 
 
-def _outcome(captured: Captured) -> list[str]:
+def _outcome(captured: Captured, nearest: Sequence[Neighbour]) -> list[str]:
     fact, said = captured.fact, []
     if captured.merged:
         said.append("You had already saved this; it was merged.")
@@ -267,12 +320,10 @@ def _outcome(captured: Captured) -> list[str]:
         said.append("Saved. Others get it once a reviewer applies it." if fact.is_insight else "Saved, for you alone.")
     if captured.superseded:
         said.append(f"It supersedes {_ids(captured.superseded)}, whose history is kept.")
-    if captured.doubts:
-        said.append(
-            f"It may contradict {_ids(captured.doubts)}. Both were kept; if it replaces that, make the settle call."
-        )
-    elif captured.similar:
-        said.append("It reads like an earlier one. Both were kept; if it replaces that, make the settle call.")
+    if nearest:
+        said.append("What is in nearest still stands. If this corrects one of them, make that one's settle call.")
+    if fact.latest.stated.query and fact.is_insight:
+        said.append("The cited query and its question go to review with it.")
     if retires := captured.shared.retires:
         differs = f"It conflicts with applied {_ids(retires)}, which others are given until this is applied."
         said.append(f"Applied {_ids(retires)} already says this." if captured.shared.restates else differs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import AliasChoices, Field
@@ -12,7 +12,7 @@ from tacit.errors import InvalidArguments, MissingArgument, ToolCall
 from tacit.memory.model import AWAITING_REVIEW
 from tacit.text.output import without_empty
 from tacit.tools.base import Arguments, Call, Result, tool
-from tacit.tools.memory import MAX_LIMIT, paged, refuse_unused
+from tacit.tools.memory import MAX_LIMIT, EditArguments, paged, refuse_unused
 
 if TYPE_CHECKING:
     from tacit.config import Settings
@@ -55,6 +55,7 @@ class ApplyArguments(Arguments):
         "synthesize",
         "approve",
         "reject",
+        "edit",
         "refile",
         "preview",
         "apply",
@@ -73,6 +74,8 @@ class ApplyArguments(Arguments):
     keep_both: bool = False
     override: str = Field("", description="Why to apply despite a failing check")
     preview: bool = False
+    state: str = Field("", max_length=2000, description="From the insight or preview that you read")
+    edit: dict[str, Any] | None = Field(None, description="Fields as in memory_manage update")
     review_notes: str = Field("", max_length=4000)
     changeset_id: str = ""
     tag_urn: str = Field("", max_length=600)
@@ -84,19 +87,20 @@ class ApplyArguments(Arguments):
 
 _PROMOTION = (
     *("insight_ids", "entity_urn", "sink", "changes", "page"),
-    *("replace", "keep_both", "override", "preview", "review_notes"),
+    *("replace", "keep_both", "override", "preview", "review_notes", "state"),
 )
 # What each action needs, and what else it takes.
 _ACTIONS = {
     "bulk_review": ((), ("itemize", "limit", "offset")),
     "review": (("entity_urn",), ("limit", "offset")),
     "synthesize": (("entity_urn",), ("insight_ids",)),
-    "approve": (("insight_ids",), ("review_notes",)),
-    "reject": (("insight_ids",), ("review_notes",)),
-    "refile": (("insight_ids", "entity_urns"), ()),
+    "approve": (("insight_ids",), ("review_notes", "state")),
+    "reject": (("insight_ids",), ("review_notes", "state")),
+    "edit": (("insight_ids", "edit"), ("state",)),
+    "refile": (("insight_ids", "entity_urns"), ("state",)),
     "preview": ((), _PROMOTION),
     "apply": ((), _PROMOTION),
-    "retract": (("insight_ids",), ("review_notes",)),
+    "retract": (("insight_ids",), ("review_notes", "state")),
     "list_changesets": (("entity_urn",), ("limit", "offset")),
     "rollback": (("changeset_id",), ("review_notes",)),
     "bulk_untag": (("tag_urn",), ()),
@@ -105,9 +109,9 @@ _CONFIRMED = ("apply", "retract", "rollback", "bulk_untag")
 _QUEUE = ToolCall("apply_knowledge", {"action": "bulk_review", "itemize": True})
 
 
+@dataclass(frozen=True)
 class ReviewTools:
-    def __init__(self, review: ReviewServices) -> None:
-        self._review = review
+    _review: ReviewServices
 
     @staticmethod
     def enabled(settings: Settings) -> bool:
@@ -117,7 +121,8 @@ class ReviewTools:
         "apply_knowledge",
         "knowledge",
         "Review captured insights and share them. apply adds changes to entity_urn, or text to a page, keeping what "
-        "is there unless replace; with one insight_id alone it picks the place. preview shows the exact change. "
+        "is there unless replace; with one insight_id alone it picks the place. preview shows the exact change: "
+        "send its state with apply. "
         "rollback undoes a changeset; retract takes a fact out everywhere.",
         read_only=False,
         aliases={
@@ -140,12 +145,17 @@ class ReviewTools:
                 self._promote(call, args.model_copy(update={"preview": True})).data if args.action == "apply" else {}
             )
             return Result(
-                {**preview, "confirmation_required": True, "message": "Nothing changed. Send it again with confirm."}
+                {
+                    **preview,
+                    "confirmation_required": True,
+                    "message": "Nothing changed. Send it again with confirm and any state.",
+                }
             )
         actions: dict[str, Callable[[Call, ApplyArguments], Result]] = {
             "bulk_review": self._bulk_review,
             "review": self._review_entity,
             "synthesize": self._synthesize,
+            "edit": self._edit,
             "preview": self._promote,
             "apply": self._promote,
             "retract": self._retract,
@@ -160,6 +170,10 @@ class ReviewTools:
         attention = {
             "stale_insights": [
                 {"id": fact.id, "stale": fact.stale_reason} for fact in insights.stale(call.caller)[:20]
+            ],
+            "broken_queries": [
+                {"entity_urn": query.target, "changeset_id": query.changeset_id, "problem": query.problem}
+                for query in self._review.queries.broken(call.caller)[:20]
             ],
             "pages_needing_review": [
                 {"id": page.id, "slug": page.slug, "why": list(page.flags) or ["Its check fails."]}
@@ -191,14 +205,22 @@ class ReviewTools:
 
         def decide(id_: str) -> None:
             if args.action == "refile":
-                decisions.refile(caller, id_, args.entity_urns, source=_SOURCE)
+                decisions.refile(caller, id_, args.entity_urns, state=args.state, source=_SOURCE)
             else:
                 step = decisions.approve if args.action == "approve" else decisions.reject
-                step(caller, id_, args.review_notes, source=_SOURCE)
+                step(caller, id_, args.review_notes, state=args.state, source=_SOURCE)
 
         refusals, total = in_bulk(args.insight_ids, decide), len(set(args.insight_ids))
         errors = without_empty({"errors": [str(error) for error in refusals.values()]})
         return Result({"action": args.action, "updated": total - len(refusals), "total": total, **errors})
+
+    def _edit(self, call: Call, args: ApplyArguments) -> Result:
+        if len(set(args.insight_ids)) != 1:
+            raise InvalidArguments("edit takes one insight.", hint="Send a call for each.")
+        edit = EditArguments.read(args.edit)
+        fact = self._review.decisions.edit(call.caller, args.insight_ids[0], edit, state=args.state, source=_SOURCE)
+        edited = [each.to_json() for each in self._review.insights.describe(call.caller, [fact])]
+        return Result({"action": "edit", "updated": 1, "total": 1, "insights": edited})
 
     def _promote(self, call: Call, args: ApplyArguments) -> Result:
         from tacit.pages.model import DuplicatePage
@@ -206,7 +228,8 @@ class ReviewTools:
         promotion = self._promotion(call, args)
         try:
             if args.preview or args.action == "preview":
-                return Result(_previewed(self._review.promoter.preview(call.caller, promotion)))
+                preview = self._review.promoter.preview(call.caller, replace(promotion, state=""))
+                return Result({**preview.as_preview(), "message": "Nothing was changed. Send state with the apply."})
             return Result(_applied(self._review.promoter.apply(call.caller, promotion, source=_SOURCE)))
         except DuplicatePage as duplicate:
             return Result(duplicate.to_json())
@@ -237,10 +260,13 @@ class ReviewTools:
             keep_both=args.keep_both,
             override=args.override,
             review_notes=args.review_notes,
+            state=args.state,
         )
 
     def _retract(self, call: Call, args: ApplyArguments) -> Result:
-        places = self._review.reversal.retract(call.caller, args.insight_ids, args.review_notes, source=_SOURCE)
+        places = self._review.reversal.retract(
+            call.caller, args.insight_ids, args.review_notes, state=args.state, source=_SOURCE
+        )
         total = len(set(args.insight_ids))
         return Result(
             {"action": "retract", "updated": total, "total": total, **without_empty({"removed_from": places})}
@@ -290,23 +316,6 @@ def _listing(head: dict[str, Any], found: list[Insight], total: int, offset: int
     return paged(len(insights), first, [])
 
 
-def _doubts(applied: Applied) -> dict[str, Any]:
-    ids = [fact.id for fact in applied.doubts]
-    settle = ToolCall("apply_knowledge", {"action": "retract", "insight_ids": ids})
-    return {"kept_beside": ids, "settle": settle.to_json()} if ids else {}
-
-
-def _previewed(applied: Applied) -> dict[str, Any]:
-    return {
-        "preview": True,
-        "target_urn": applied.changeset.target_urn,
-        "changes": [asdict(difference) for difference in applied.differences],
-        **without_empty({"insights_retired": [fact.id for fact in applied.retired]}),
-        **_doubts(applied),
-        "message": "Nothing was changed.",
-    }
-
-
 def _applied(applied: Applied) -> dict[str, Any]:
     from tacit.review.changesets import PAGE_TARGET, datahub_json
 
@@ -326,14 +335,14 @@ def _applied(applied: Applied) -> dict[str, Any]:
             "changes_applied": sum(key.startswith("change_") for key in changeset.new_value),
             "resulting_state": changeset.new_value["after"],
         }
-    optional = {
-        "insights_retired": list(changeset.retired),
-        "self_applied": changeset.self_applied,
-        "override": changeset.override,
-    }
+    optional = {"self_applied": changeset.self_applied, "override": changeset.override}
     done = "This had already been applied; nothing more was changed." if applied.repeated else "Applied."
     if applied.doubts:
         done += " It may contradict kept_beside, which still stands; if it replaces that, make the settle call."
+    if applied.rivals:
+        done += " Its term is also defined elsewhere (also_defined_by): make the two agree."
+    if applied.unconfirmed:
+        done += " The parts in unconfirmed are withheld until an edit keeps or replaces them."
     return {
         "changeset_id": changeset.id,
         **placed,
@@ -341,7 +350,7 @@ def _applied(applied: Applied) -> dict[str, Any]:
         "revertible": True,
         **applied.reply,
         **without_empty(optional),
-        **_doubts(applied),
+        **applied.warnings(),
         **datahub_json(applied.delivery),
         "message": f"{done} rollback with this changeset_id undoes it.",
     }

@@ -53,7 +53,7 @@ FAMILIES: Mapping[type, Callable[[ToolServices], object]] = {
     S3Tools: lambda s: S3Tools(s.query),
     DataHubTools: lambda s: DataHubTools(s.catalog, s.fetcher),
     ApiTools: lambda s: ApiTools(s.query),
-    MemoryTools: lambda s: MemoryTools(s.memory),
+    MemoryTools: lambda s: MemoryTools(s.memory, s.review.neighbours),
     ReviewTools: lambda s: ReviewTools(s.review),
 }
 

@@ -1,8 +1,8 @@
-"""The English phrasings by which people define, correct and report things."""
+"""The English phrasings by which people define terms and report figures."""
 
 import re
 
-from tacit.text.terms import NUMBER_WORDS, word_set
+from tacit.text.terms import NUMBER_WORDS
 from tacit.text.words import MONTHS
 
 
@@ -140,22 +140,11 @@ DEFINING_FORMS = tuple(
         rf"{_WE}(?:treat|interpret|read|take) (?P<term>the [\w -]+?|(?:the )?['\"].+?['\"])"
         rf" (?:as|to mean) {_MEANING}",
         rf"what {_WE}calls? {_TERM} (?:is|are) {_MEANING}",
+        rf"{_WE}calls? (?:some|any)(?:one|body|thing) {_TERM} (?:if|when|once|after) {_MEANING}",
         rf"{_WE}calls? (?!is |are |have |now )(?P<meaning>.+) (?P<term>(?:the|an?|our) [\w -]+|['\"].+['\"])",
         r"(?P<meaning>.+?) (?:is|are) (?:now |also )?(?:called|known as|termed|referred to as|what we call) "
         r"(?P<term>[^,(]{2,80})(?:[,(].*)?",
         CLASSING.pattern,
-    )
-)
-# Sentences that give a term a new value, which count only for a term that is quoted or known.
-SETTING_FORMS = tuple(
-    _pattern(form)
-    for form in (
-        rf"{_WE}(?:chang|updat|correct|switch|mov|revis|rais|lower|set)(?:e|ed)? "
-        rf"{_TERM} (?:from .+? )?to {_MEANING}",
-        rf"{_WE}(?:use|treat|take) (?P<meaning>.+) (?:as|for) (?P<term>[^,]+?)"
-        r"(?:,? (?:instead|not|rather|from now|going forward).*)?",
-        rf"(?P<meaning>(?!the |an? |our |['\"])[\w -]{{1,40}}?)(?:, not [\w ]+,)? (?:is|will be|becomes) {_ADVERBS}"
-        r"(?P<term>(?:the|our) [^,]+?)(?: now)?(?:(?:,| instead| from| as of) .*)?",
     )
 )
 
@@ -163,17 +152,14 @@ SETTING_FORMS = tuple(
 CONDITION = _pattern(
     rf"(?P<we>{_WE}(?:consider|call|count|deem)s? )?an? (?P<noun>[\w-]+(?: [\w-]+)??) "
     r"(?(we)(?:as )?|(?:only )?(?:is|counts as|becomes) (?:now )?(?:considered |deemed |called )?)"
-    r"(?:an? (?=\S+ (?P=noun)))?['\"]?(?P<quality>[\w-]+(?: risk)?)(?: (?P=noun))?['\"]? "
+    r"(?:an? (?=\S+ (?P=noun)))?['\"]?"
+    r"(?P<quality>(?!only|even|just|once|twice|again)[\w-]+(?: risk)?)(?: (?P=noun))?['\"]? "
     r"(?:only )?(?:if|when|once|after) (?P<meaning>.+)"
 )
 # "Baskets over £80 are big baskets" defines what it ends with.
 NAMING = _pattern(
     r"(?P<meaning>[\w -]+ (?:over|under|above|below|with|without|(?:more|less|fewer) than) .+?) (?:is|are) (?:now )?"
     r"(?P<term>(?:an? )?['\"]?[a-z-]+ [a-z-]+['\"]?)"
-)
-REPLACEMENT = _pattern(
-    r"(?:not|no longer) .+?,? (?:but|it's|it is) (?:now )?(?P<meaning>.+)|.+?,? but "
-    r"(?:(?:it's|it is|is now|are now) (?:now )?|now (?:it's|it is|means) )(?P<later>.+)"
 )
 
 DEFINITION_CUE = _pattern(r"\b(?:definition|glossary|terminology|defined?)\b")
@@ -194,78 +180,23 @@ REMARK_MEANING = _pattern(
     r"volatile|popular|private|internal|valid|meaningful|small(?:er)?|large(?:r)?(?= than|$))\b"
     r"|(?:not|never|\w+'s)\b"
 )
-# After "is", these open a state or a place, where a definition would open with a thing.
-PREDICATE = _pattern(
-    r"(?:in|on|at|near|next to|close to|by|for|with|behind|ahead|about|around|up|down|out|off|over|under|"
-    r"no longer|quite|rather|fairly|pretty|very|too|so|more|less|much|"
-    r"\w+er(?= (?:than|on|in|at|for)\b)|\w+est(?= (?:on|in|at)\b))\b"
-)
 SUPPOSING = _pattern(
     r"^(?:suppose|what if|maybe|perhaps|hypothetically|historically|originally|back in)\b|^(?:proposal|idea):"
     r"|\b(?:but|though) (?:we (?:do not|never|ignore)|(?:that|this) is (?:wrong|not|incorrect|outdated))"
 )
 # "A regular has at least five visits" says what it takes to be one.
 THRESHOLD = _pattern(r"an? [\w -]+ has (?:\w+ )?(?:at least|at most|more than|fewer than|less than|over|no) .+")
-DISMISSED = _pattern(r"(?P<denied>[\w -]+?) (?:is|are) no longer (?:the|our) .+")
 FORM = _pattern(r"^term: ?['\"]?([^.\n;,'\"]+)['\"]?[.\n;,]\s*(?:meaning|definition|means): ?")
-# A part of a definition, which is no term of its own.
-PART_OF_TERM = _pattern(r"(?:(?P<start>start|beginning)|threshold|bar|criteri(?:a|on)|rule) (?:of|for) (?P<term>.+)")
 POINTS_ELSEWHERE = _pattern(r"(?:related|see|compare|contrast|unlike|distinct|cf|not to be|note)\b")
 CONTINUES = _pattern(r"(?:it|this|they|that)(?:'s|'re| is| are)? (?:now )?(?:means? |refers to )?")
 
-CORRECTION = _pattern(
-    r"^\W*(?:updated|update ?[-–—,:]|revised|amend|edit:|fix:|oops|sorry|no,|wait\b|change\b|"
-    r"new definition|\w+ (?:update|fix):)|"
-    r"\b(?:correction|corrected|erratum|actually|scratch that|my mistake|was (?:wrong|mistaken)|"
-    r"misspoke|from now on|henceforth|no longer|supersed\w+|redefined?|previously|used to (?:be|mean)|"
-    r"(?:is|are|be|it's) now|now (?:is|are|means?|refers?|starts?|begins?|runs|covers|equals|"
-    r"ends|\w+cludes?|needs?|requires?|uses|counts|defines?|call)|(?:has|have|been|we|was|definition) changed|"
-    r"(?:disregard|ignore|forget) (?:my|the|what)|replaces the (?:earlier|previous|old|prior)|"
-    r"instead(?! of)|switched|replaces \w+ as|said earlier|"
-    r"the new [\w -]+ is|korrektur|corrección)\b"
-)
-AMENDMENT = _pattern(
-    r"^\W*(?:updated|revis|amend|edit:|no,|change\b|(?:\w+ )?fix:)|"
-    r"\b(?:correction|corrected|erratum|scratch that|mistake|(?:was|got (?:that|it)) (?:wrong|mistaken)|misspoke|"
-    r"from now on|going forward|henceforth|supersed\w+|redefined?|definition|disregard|said earlier|korrektur|"
-    r"corrección)\b"
-)
-# Figures do these by themselves, so they tell of a decision only where the term is one that is set.
-MOVEMENTS = word_set("increased decreased reduced dropped cut went gone rose risen fell fallen made took taken")
-_CHANGING = " ".join(sorted(MOVEMENTS)) + (
-    " changed change updated update revised revision corrected correction fix amended moved move switched switch "
-    "swapped swap shifted raised raise lowered lower extended extend shortened shorten lengthened widened narrowed "
-    "tightened relaxed bumped bump pushed reset adjusted adjust replace replaced replaces picked chose "
-    "chosen selected named designated appointed nominated relocated make became become becomes new meant"
-)
-CHANGE = _pattern(rf"\b(?:{'|'.join(_CHANGING.split())})\b|\b(?:needs?|requires?|must|takes)\b.* now\b")
-# What a sentence may say around a new value and still say nothing but that value.
-CHANGE_WORDS = word_set(
-    f"{_CHANGING} actually sorry oops wrong mistake not no longer instead rather than but and so from with up down "
-    "back over above under below least most more fewer less or only must should will need require take count qualify "
-    "start begin kick off run cover through until said told you earlier was were previously anything something "
-    "one use set board management finance team"
-)
-CRITERION_WORDS = word_set("threshold cutoff cut off limit bar minimum maximum criteria criterion rule")
-
-
-def given_to(term: str) -> re.Pattern[str]:
-    """Finds "the pilot club to" and "the pilot club was moved to"."""
-    return _pattern(rf"\b{re.escape(term)} (?:(?:was|has been|has) \w+ )?to\b")
-
-
-def in_role(term: str) -> re.Pattern[str]:
-    """Finds "as the pilot club"."""
-    return _pattern(
-        rf"\b(?:as|becomes) (?:the|our) (?:new )?{re.escape(term)}(?![\w-]| (?!from|going|now|instead|and)\w)"
-    )
-
-
-DENIED = _pattern(
-    r"\b(?:not|no longer|instead of|rather than|previously|formerly|used to be|"
-    r"(?:changed|moved|switched)(?: [\w -]+?)? from|"
-    r"replaces|forget|"
-    r"\(was) (?P<denied>[^,;()]{1,60}?)(?=$|[,;()]|\.(?: |$)| (?:as|but|to|and|any ?more|for)\b)"
+# Only an opening that says so marks a correction. "Now" and "actually" may bring mere news.
+CORRECTION = _pattern(r"\W*(?:correction|corrected|erratum|amendment|scratch that|korrektur|corrección)\b")
+_VALUE = r"(?:[A-Z][\w/&.+-]*|['\"][^'\"]+['\"]|[$€£¥]?-?\d[\w,.:/%+-]*(?: [a-z]+)??)"
+# Names, dates and amounts, and nothing more before the first comma: "Leeds", "1 to 14 June", "21 days".
+VALUE = re.compile(rf"{_VALUE}(?: (?:(?:to|through|and) )?{_VALUE}){{0,5}}(?: now)?(?:$|, | \()")
+FORMULA = _pattern(
+    r"(?:[\w.]+ ){1,4}(?:minus|plus|less(?! than)|times|divided by|multiplied by|[+*/×÷]) |\w+\(|\S+(?: - \S+)+$"
 )
 
 _COUNT = rf"(?:[$€£¥]? ?-?\d[\d,.]*|(?:{'|'.join(sorted(NUMBER_WORDS))})\b)"

@@ -1,16 +1,11 @@
-"""What a capture was read as saying, and whether that is only a figure that someone saw."""
+"""A parsed capture, and the test for whether it only reports a figure."""
 
 import re
 from dataclasses import dataclass
 
-from tacit.memory.model import Kind
+from tacit.memory.model import Certainty, Kind
 from tacit.memory.parsing import phrases
-from tacit.text.terms import term_key
-
-MENTIONS = "mentions"
-"""The verb of a sentence whose term is known to be in it, and no more."""
-SUPPOSES = "supposes"
-"""The verb of a sentence that asks, supposes or recalls, and so claims nothing of its term today."""
+from tacit.text.terms import stems, term_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +19,8 @@ class SentenceSubject:
     table: str = ""
     """The table that the text gives it as a column of."""
     is_column: bool = False
+    generic: bool = False
+    """It has an indefinite article, as in "a large order"."""
 
     @property
     def key(self) -> str:
@@ -38,13 +35,11 @@ class ParsedText:
     """What is said of the subject; with no subject, the first sentence."""
     verb: str = ""
     explicit: bool = False
-    """It says outright that it defines the term, where "X is Y" only may."""
+    """It has a defining form, such as "X means Y" or "X is anyone who", where "X is Y" only may define."""
+    outright: bool = False
+    """Its author named the term, or labelled the text a definition."""
     correction: bool = False
-    """It may correct something, as "now" and "actually" suggest."""
-    amends: bool = False
-    """It says outright that it corrects something."""
-    denied: frozenset[str] = frozenset()
-    """Words that it rejects: `March`, in "April, not March"."""
+    """Its category or its opening word marks it as a correction."""
 
     @property
     def term(self) -> str:
@@ -54,6 +49,32 @@ class ParsedText:
     def is_figure(self) -> bool:
         """Whether all that it gives is a number, where a definition would give a way to get one."""
         return bool(phrases.FIGURE.match(self.meaning))
+
+    @property
+    def certainty(self) -> Certainty:
+        if self.kind is not Kind.DEFINITION or self.subject is None:
+            return Certainty.GUESSED
+        if self.outright or (self.explicit and self.verb == "means"):
+            return Certainty.EXPLICIT
+        if self.verb not in ("be", "equals", "starts", "covers"):
+            return Certainty.GUESSED
+        forms = (phrases.DEFINING_MEANING, phrases.FORMULA)
+        is_plain = self.is_value or self._gives_class or any(form.match(self.meaning) for form in forms)
+        return Certainty.PLAIN if is_plain else Certainty.GUESSED
+
+    @property
+    def is_value(self) -> bool:
+        """Whether all that it gives is a name, a date or an amount: "Leeds", "the York club", "starts in July"."""
+        meaning = re.sub(r"^(?:in|on|from) ", "", self.meaning) if self.verb in ("starts", "covers") else self.meaning
+        named = re.match(r"the [A-Z]\w+ (\w+)(?:$|, | \()", meaning)
+        return bool(phrases.VALUE.match(meaning) or (named and stems(named[1]) == stems(self.term)[-1:]))
+
+    @property
+    def _gives_class(self) -> bool:
+        """As in "a large order is one over $500" and "active customers are customers who…"."""
+        words, term = stems(self.meaning), stems(self.term)
+        generic = self.subject and self.subject.generic and words[:1] in (["a"], ["an"], ["one"])
+        return self.verb == "be" and bool(generic or (len(term) > 1 and words[:1] == term[-1:]))
 
 
 def is_observation(reading: ParsedText, sentence: str, episode: bool) -> bool:

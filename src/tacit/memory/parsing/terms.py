@@ -1,4 +1,4 @@
-"""Reads a capture: which term it is about, and whether it defines, corrects or merely reports."""
+"""Parses a capture: which term it is about, and whether it defines the term, remarks on it or reports a figure."""
 
 import re
 from collections.abc import Callable, Collection
@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from tacit.memory.model import Kind
 from tacit.memory.parsing import phrases
-from tacit.memory.parsing.reading import MENTIONS, SUPPOSES, ParsedText, SentenceSubject, is_observation
+from tacit.memory.parsing.reading import ParsedText, SentenceSubject, is_observation
 from tacit.text.sentences import clauses
-from tacit.text.terms import MAX_TERM_LENGTH, MAX_TERM_WORDS, content_words, plain, stems, term_key, value_class
+from tacit.text.terms import MAX_TERM_LENGTH, MAX_TERM_WORDS, content_words, plain, stems, term_key
 from tacit.text.words import singular
 
 # A capture states its point early; later sentences tend to name other terms for contrast.
@@ -33,40 +33,21 @@ class TermFinder:
         ]
         parts = parts or [text]
         reading = self._first_statement(parts) or ParsedText(Kind.CONVENTION, meaning=parts[0])
-        opening = ". ".join(parts)
-        denials = (*phrases.DENIED.finditer(opening), phrases.DISMISSED.fullmatch(parts[0]))
-        denied = (match["denied"] for match in denials if match)
-        reading = replace(
-            reading,
-            correction=correction or reading.correction or bool(phrases.CORRECTION.search(opening)),
-            amends=correction or bool(phrases.AMENDMENT.search(opening)),
-            denied=frozenset(content_words(" ".join(denied))),
-        )
-        mentioned = self._only_known_term(parts[0])
-        if mentioned and _is_astray(reading, mentioned, parts[0]):
-            reading = replace(reading, subject=SentenceSubject(mentioned), meaning=parts[0])
-            reading = replace(reading, kind=Kind.CONVENTION, verb=MENTIONS, explicit=False)
+        reading = replace(reading, correction=correction or bool(phrases.CORRECTION.match(parts[0])))
         asks = len(parts) == 1 and text.rstrip().endswith("?")
-        if not reading.amends and (asks or phrases.SUPPOSING.search(parts[0])):
-            reading = replace(reading, kind=Kind.CONVENTION, verb=SUPPOSES, explicit=False, correction=False)
+        if asks or phrases.SUPPOSING.search(parts[0]):
+            reading = replace(reading, kind=Kind.CONVENTION, verb="", explicit=False)
         observed = is_observation(reading, parts[0], episode)
         if term:
             reading = self._named(reading, term, parts[0])
         return replace(reading, kind=Kind.OBSERVATION) if observed else reading
-
-    def _only_known_term(self, sentence: str) -> str:
-        words = re.findall(r"[\w-]+", sentence)
-        runs = (" ".join(words[at : at + size]) for size in range(1, MAX_TERM_WORDS) for at in range(len(words)))
-        mentioned = {term_key(run): run for run in reversed(list(runs)) if term_key(run) in self.known}
-        return mentioned.popitem()[1] if len(mentioned) == 1 else ""
 
     def _named(self, reading: ParsedText, term: str, sentence: str) -> ParsedText:
         named = self._column(term) or SentenceSubject(term.strip(" '\"`"), quoted=True)
         found = reading.subject
         if found and found.key == named.key:
             named, sentence = named if named.table else found, reading.meaning
-        verb = "be" if reading.verb == SUPPOSES else reading.verb
-        return replace(reading, kind=Kind.DEFINITION, subject=named, meaning=sentence, verb=verb, explicit=True)
+        return replace(reading, kind=Kind.DEFINITION, subject=named, meaning=sentence, explicit=True, outright=True)
 
     def _first_statement(self, parts: list[str]) -> ParsedText | None:
         for position, sentence in enumerate(parts):
@@ -75,29 +56,12 @@ class TermFinder:
             reading = self._sentence(sentence)
             if reading is None:
                 continue
-            was = reading.verb == "reports" and phrases.CORRECTION.search(" ".join(parts))
-            if was and reading.kind is Kind.CONVENTION and (later := self._first_statement(parts[position + 1 :])):
-                return later
-            if reading.verb in ("changes", "once") or reading.meaning.lower().startswith(("no longer", "wrong")):
-                return self._completed(reading, parts[position + 1 :])
             # A definition that comes after other talk must be unmistakable.
             if position == 0 or reading.explicit or self._is_certain(reading.subject):
                 return reading
             if reading.kind is Kind.DEFINITION and reading.meaning and len(content_words(parts[0])) <= 6:
                 return reading
         return None
-
-    def _completed(self, change: ParsedText, following: list[str]) -> ParsedText:
-        """Join "X has changed" to the "It is now Y" that follows it."""
-        past = replace(change, kind=Kind.CONVENTION, verb=SUPPOSES) if change.verb == "once" else None
-        change = replace(change, kind=Kind.DEFINITION, correction=True, verb="be")
-        for sentence in following[:1]:
-            if continued := phrases.CONTINUES.match(sentence):
-                return replace(change, meaning=sentence[continued.end() :])
-            again = self._sentence(sentence)
-            if again and term_key(again.term) == term_key(change.term):
-                return replace(again, correction=True)
-        return past or change
 
     def _sentence(self, sentence: str) -> ParsedText | None:
         labelled = phrases.LABEL.fullmatch(sentence)
@@ -110,9 +74,6 @@ class TermFinder:
         if whole:
             return whole
         inner = self._sentence(rest)
-        amended = re.fullmatch(r"(?i)(.+) (?:correction|update)", label)
-        corrected = self._subject(amended[1]) if amended else None
-        heading = heading or (corrected if self._is_certain(corrected) else None)
         # In "Quick definition: margin is…" the label names no term.
         has_own_term = inner and inner.kind is Kind.DEFINITION and " of " not in label and not self._is_certain(heading)
         if heading and not has_own_term and not (inner and inner.subject and inner.subject.quoted):
@@ -131,7 +92,7 @@ class TermFinder:
     def _under_label(self, reading: ParsedText, label: str) -> ParsedText:
         could_define = reading.kind is Kind.DEFINITION or reading.verb in _DESCRIBING_VERBS
         if could_define and phrases.DEFINITION_CUE.search(label):
-            return replace(reading, kind=Kind.DEFINITION, explicit=True)
+            return replace(reading, kind=Kind.DEFINITION, explicit=True, outright=True)
         return self._within(reading, label)
 
     def _within(self, reading: ParsedText, phrase: str) -> ParsedText:
@@ -144,8 +105,6 @@ class TermFinder:
         return replace(reading, subject=replace(reading.subject, table=table))
 
     def _clause(self, clause: str) -> ParsedText | None:
-        if phrases.DISMISSED.fullmatch(clause) and term_key(clause.partition(" no longer ")[2]) in self.known:
-            return None
         if opener := phrases.OPENER.match(clause):
             return self._clause(clause[opener.end() :])
         if found := self._inverted(clause):
@@ -167,24 +126,16 @@ class TermFinder:
         named = phrases.NAMING.fullmatch(clause)
         if named and stems(named["term"])[-1] in stems(named["meaning"]) and (subject := self._subject(named["term"])):
             return ParsedText(Kind.DEFINITION, subject, named["meaning"], "means", explicit=True)
-        for form in (*phrases.DEFINING_FORMS, *phrases.SETTING_FORMS):
+        for form in phrases.DEFINING_FORMS:
             match = form.fullmatch(clause)
             subject = self._subject(match["term"]) if match else None
             if not match or not subject:
                 continue
-            meaning = match["meaning"]
-            if form in phrases.DEFINING_FORMS:
-                # "A whale is considered any…" keeps its term in front.
-                front = self._subject(meaning)
-                if self._is_certain(front) and not self._is_certain(subject):
-                    return None
-                # "Duvets count as a heavy load" adds a case to what is defined already.
-                adds = form == phrases.CLASSING and subject.key in self.known
-                return ParsedText(Kind.DEFINITION, subject, meaning, "means", explicit=not adds)
-            is_value = all(value_class(word) != word for word in content_words(meaning))
-            if term_key(meaning) not in self.known and (is_value or self._is_certain(subject)):
-                changes = form is phrases.SETTING_FORMS[0]
-                return ParsedText(Kind.DEFINITION, subject, meaning, "be", correction=changes)
+            # "A whale is considered any…" keeps its term in front.
+            if self._is_certain(self._subject(match["meaning"])) and not self._is_certain(subject):
+                return None
+            # "Duvets count as a heavy load" may only add a case to the definition.
+            return ParsedText(Kind.DEFINITION, subject, match["meaning"], "means", explicit=form != phrases.CLASSING)
         return None
 
     def _subject_first(self, clause: str) -> ParsedText | None:
@@ -198,7 +149,8 @@ class TermFinder:
         if verb and verb.lastgroup in ("starts", "covers", "other") and verb["other"] not in ("has", "have"):
             verb = phrases.VERB.match(masked, verb.end(verb.lastgroup)) or verb
         if verb and (subject := self._subject(clause[: verb.start()])):
-            return self._predicate(subject, verb, clause[verb.end() :])
+            generic = clause.lower().startswith(("a ", "an "))
+            return self._predicate(replace(subject, generic=generic), verb, clause[verb.end() :])
         start = _after_determiner(clause)
         if quoted := phrases.QUOTED.match(start):
             return _remark(SentenceSubject(quoted["quoted"], quoted=True), start[quoted.end() :])
@@ -210,10 +162,6 @@ class TermFinder:
 
     def _predicate(self, subject: SentenceSubject, verb: re.Match[str], meaning: str) -> ParsedText:
         family = verb.lastgroup or "be"
-        part = phrases.PART_OF_TERM.fullmatch(f"{subject.term} {subject.qualifier}".strip())
-        if part and (whole := self._subject(part["term"])) and whole.key in self.known and family != "other":
-            kind, said = (Kind.DEFINITION, "starts") if part["start"] else (Kind.CONVENTION, "threshold")
-            return ParsedText(kind, whole, meaning, said, correction=family == "changes")
         if family == "other" and phrases.THRESHOLD.fullmatch(verb.string):
             return ParsedText(Kind.DEFINITION, subject, meaning, "be")
         if family == "other":
@@ -221,13 +169,11 @@ class TermFinder:
             return ParsedText(Kind.CONVENTION, subject, meaning, said)
         if family == "reports" and phrases.FIGURE.match(meaning):
             return ParsedText(Kind.OBSERVATION, subject, meaning, family)
-        if family in ("be", "reports", "once") and (swap := phrases.REPLACEMENT.fullmatch(meaning)):
-            return ParsedText(Kind.DEFINITION, subject, swap["meaning"] or swap["later"], "be", correction=True)
         remark = phrases.REMARK_MEANING.match(meaning) if family in ("be", "reports") else None
         if remark:
             return ParsedText(Kind.CONVENTION, subject, meaning, (remark["verb"] or "not").lower())
         names_table = subject.term.lower().endswith((" table", " dataset", " view"))
-        if family == "reports" or names_table or (not subject.quoted and self._is_name(subject)):
+        if family in ("reports", "once") or names_table or (not subject.quoted and self._is_name(subject)):
             return ParsedText(Kind.CONVENTION, subject, meaning, family)
         explicit = family in ("means", "equals") or bool(phrases.DEFINING_MEANING.match(meaning))
         return ParsedText(Kind.DEFINITION, subject, meaning, family, explicit)
@@ -251,8 +197,7 @@ class TermFinder:
             phrase = phrases.SETTING.sub("", phrases.ASIDE.sub("", phrase).strip(" ,"))
         if phrases.TERM_IN_HEADING.fullmatch(phrase):
             return self._heading(phrase)
-        renewed = re.fullmatch(r"(?:[Tt]he new|[Oo]ur new|New(?= \S+ \S*[^s]$)) (.+)", phrase)
-        phrase = renewed[1] if renewed and term_key(renewed[1]) in self.known else _after_determiner(phrase)
+        phrase = _after_determiner(phrase)
         if column := self._column(phrase):
             return column
         quoted = phrases.QUOTED.search(phrase)
@@ -289,22 +234,6 @@ class TermFinder:
                 name = (column["after"] or column["before"]).strip("'")
                 return SentenceSubject(name, table=table, is_column=True)
         return None
-
-
-def _is_astray(reading: ParsedText, known: str, sentence: str) -> bool:
-    """Whether a sentence tells of a change to the known term that it mentions, in a form that hid that term."""
-    if not (reading.correction or reading.denied or phrases.CHANGE.search(sentence)):
-        return False
-    subject = reading.subject
-    if subject is None:
-        return True
-    if subject.quoted or subject.key == term_key(known):
-        return False
-    swallowed = re.search(r" \w+ed (.+)", subject.term)
-    if (swallowed and term_key(swallowed[1]) == term_key(known)) or phrases.in_role(known).search(sentence):
-        return True
-    words, term = set(content_words(f"{subject.term} {subject.qualifier}")), set(content_words(known))
-    return bool(words & phrases.CRITERION_WORDS) and words - term <= phrases.CRITERION_WORDS | phrases.CHANGE_WORDS
 
 
 def _after_determiner(phrase: str) -> str:

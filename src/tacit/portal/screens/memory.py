@@ -3,7 +3,8 @@
 from fastapi import APIRouter, Response
 
 from tacit.errors import NotFound, TacitError
-from tacit.memory.manage import FactEdit, MyMemory
+from tacit.memory.editing import FactEdit
+from tacit.memory.manage import MyMemory
 from tacit.portal.names import Names
 from tacit.portal.visit import Visit, Visiting
 

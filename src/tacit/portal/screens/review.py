@@ -1,27 +1,39 @@
 """The review queue: read a fact beside the change that it would make, and decide."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from fastapi import APIRouter, Response
 
 from tacit.audit.log import AuditLog
 from tacit.catalog.catalog import Catalog
 from tacit.errors import Conflict, InvalidArguments, NotFound, TacitError
-from tacit.memory.manage import FactEdit
-from tacit.memory.model import AWAITING_REVIEW, Status
+from tacit.memory.editing import FactEdit
+from tacit.memory.model import AWAITING_REVIEW, Revision, Status
 from tacit.portal.names import Names
 from tacit.portal.rendering import counted
 from tacit.portal.visit import SOURCE, Visit, Visiting
+from tacit.review.bulk import apply_each
 from tacit.review.decisions import in_bulk
 from tacit.review.insights import InsightFilter
 from tacit.review.promotion import Applied, Promotion
+from tacit.review.publisher import rivals_among
 from tacit.review.services import ReviewServices
+from tacit.text.yaml_text import read_yaml, write_yaml
+from tacit.tools.memory import EditArguments
 
 _PAGE_SIZE = 50
 _TABS: dict[str, tuple[Status, ...]] = {
     "waiting": AWAITING_REVIEW,
     "applied": (Status.APPLIED,),
     "retired": (Status.REJECTED, Status.RETRACTED, Status.SUPERSEDED),
+}
+_PART_LABELS = {
+    "definition": "Its SQL or rule",
+    "check": "Its check",
+    "query": "Its verified query",
+    "suggested_actions": "Suggested changes",
 }
 _DONE = {"apply": "Applied", "approve": "Approved", "reject": "Rejected", "retract": "Retracted"}
 
@@ -39,12 +51,12 @@ class Preview:
         return [difference.target for difference in self.applied.differences] if self.applied else []
 
 
+@dataclass(frozen=True)
 class _Desk:
-    def __init__(self, review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Names) -> None:
-        self._review = review
-        self._audit = audit
-        self._catalog = catalog
-        self._names = names
+    _review: ReviewServices
+    _audit: AuditLog
+    _catalog: Catalog
+    _names: Names
 
     def show(self, visit: Visit, id_: str = "", error: TacitError | None = None) -> Response:
         caller, insights, paging = visit.caller, self._review.insights, visit.paging(_PAGE_SIZE)
@@ -68,6 +80,7 @@ class _Desk:
         ids = [each.fact.id for each in queue]
         at = ids.index(fact.id) if fact.id in ids else len(ids)
         preview = self.preview(visit, fact.id) if fact.status in AWAITING_REVIEW else Preview()
+        nearby = [each.reference for each in insight.neighbours]
         tables = self._catalog.tables(caller, (link.urn for link in insight.links))
         return visit.show(
             "review.html",
@@ -77,16 +90,18 @@ class _Desk:
             preview=preview,
             filed_on=[tables[link.urn].name if link.urn in tables else link.urn for link in insight.links],
             calls=[self._audit.get(caller, call) for call in fact.calls],
-            definitions=insight.to_json().get("definitions", []),
+            parts=_part_texts(fact.latest),
+            part_labels=_PART_LABELS,
             history=self._review.provenance.history(caller, fact.id),
             served=insights.served_to(caller, fact.id).users if caller.is_admin and fact.shared else None,
-            names=self._names.of(caller, [*(link.urn for link in insight.links), *preview.targets]),
+            names=self._names.of(caller, [*(link.urn for link in insight.links), *preview.targets, *nearby]),
         )
 
-    def show_previews(self, visit: Visit, ids: list[str]) -> Response:
+    def show_previews(self, visit: Visit, ids: list[str], error: TacitError | None = None) -> Response:
         previews = [(self._review.insights.get(visit.caller, id_), self.preview(visit, id_)) for id_ in ids]
         names = self._names.of(visit.caller, (target for _, preview in previews for target in preview.targets))
-        return visit.show("review_bulk.html", previews=previews, names=names)
+        rivals = rivals_among([insight.fact for insight, _ in previews])
+        return visit.show("review_bulk.html", error, previews=previews, names=names, rivals=rivals)
 
     def preview(self, visit: Visit, id_: str) -> Preview:
         try:
@@ -95,31 +110,45 @@ class _Desk:
         except TacitError as problem:
             return Preview(problem=problem)
 
-    def decide(self, visit: Visit, action: str, id_: str, revision: str) -> None:
-        """`revision` is the wording that the reviewer read."""
+    def decide_all(self, visit: Visit, action: str, chosen: dict[str, str]) -> dict[str, TacitError]:
+        """`chosen` has, by id, the revision that was read and any state after a colon. Returns the refusals."""
+        read = {id_: value.partition(":") for id_, value in chosen.items()}
+        if action != "apply":
+            return in_bulk(read, lambda id_: self.decide(visit, action, id_, read[id_][0], read[id_][2]))
+        refusals = in_bulk(read, lambda id_: self._revision(visit, id_, read[id_][0]))
+        states = {id_: state for id_, (_, _, state) in read.items() if id_ not in refusals}
+        return refusals | apply_each(self._review, visit.caller, states, partial(self._promotion, visit), SOURCE)
+
+    def decide(self, visit: Visit, action: str, id_: str, revision: str, state: str) -> None:
+        """`revision` and `state` are those that the reviewer read."""
         caller, review, notes = visit.caller, self._review, visit.value("notes")
-        latest = review.provenance.history(caller, id_).revisions[-1]
-        if revision != str(latest.number):
-            raise Conflict("The fact was changed after you read it. Nothing was done.", hint="Read it again.")
+        latest = self._revision(visit, id_, revision)
         match action:
             case "apply":
                 promotion = replace(self._promotion(visit, id_), seen={id_: latest.number}, review_notes=notes)
-                review.promoter.apply(caller, replace(promotion, override=visit.value("override")), source=SOURCE)
+                promotion = replace(promotion, override=visit.value("override"), state=state)
+                review.promoter.apply(caller, promotion, source=SOURCE)
             case "approve":
-                review.decisions.approve(caller, id_, notes, source=SOURCE)
+                review.decisions.approve(caller, id_, notes, state=state, source=SOURCE)
             case "reject":
-                review.decisions.reject(caller, id_, notes, source=SOURCE)
+                review.decisions.reject(caller, id_, notes, state=state, source=SOURCE)
             case "retract":
-                review.reversal.retract(caller, [id_], notes, source=SOURCE)
+                review.reversal.retract(caller, [id_], notes, state=state, source=SOURCE)
             case "edit":
-                term = visit.value("term").strip()
-                edit = FactEdit(visit.value("content"), term="" if term == latest.term else term)
-                review.decisions.edit(caller, id_, edit, source=SOURCE)
+                review.decisions.edit(caller, id_, _edit_in(visit, latest), source=SOURCE)
+            case "supersede":
+                review.decisions.edit(caller, id_, FactEdit(supersedes=visit.value("other")), source=SOURCE)
             case "refile":
                 entities = [line.strip() for line in visit.value("entities").split("\n") if line.strip()]
                 review.decisions.refile(caller, id_, entities, source=SOURCE)
             case _:
                 raise NotFound("There is no such decision.")
+
+    def _revision(self, visit: Visit, id_: str, read: str) -> Revision:
+        latest = self._review.reviewers.insight(visit.caller, id_).latest
+        if read != str(latest.number):
+            raise Conflict("The fact was changed after you read it. Nothing was done.", hint="Read it again.")
+        return latest
 
     def _promotion(self, visit: Visit, id_: str) -> Promotion:
         entity, slug = visit.value("table").strip(), visit.value("slug").strip()
@@ -127,6 +156,29 @@ class _Desk:
             raise InvalidArguments("A fact goes on a table or on a page, not both.", hint="Clear one of them.")
         proposed = self._review.proposals.propose(visit.caller, id_, entity=entity, slug=slug)
         return replace(proposed, replace=bool(visit.value("replace")), keep_both=bool(visit.value("keep_both")))
+
+
+def _part_texts(revision: Revision) -> dict[str, str]:
+    """Each part as the edit form shows it."""
+    values = (revision.unconfirmed | revision.stated).to_json()
+    return {part: write_yaml(values[part]).strip() if part in values else "" for part in _PART_LABELS}
+
+
+def _edit_in(visit: Visit, revision: Revision) -> FactEdit:
+    """The form sends every field. Only those that were changed are part of the edit."""
+    given: dict[str, Any] = {"content": visit.value("content"), "drop": []}
+    if visit.values("content") and not given["content"].strip():
+        raise InvalidArguments("The wording is empty.", hint="Write it, or reject the fact.")
+    if (term := visit.value("term").strip()) != revision.term:
+        given["term"] = term
+        given["drop"] += ["term"] if visit.values("term") and not term and revision.stated.term else []
+    for part, shown in _part_texts(revision).items():
+        text = visit.value(part).strip()
+        if text and text != shown:
+            given[part] = read_yaml(text)
+        elif shown and not text and visit.values(part):
+            given["drop"].append(part)
+    return EditArguments.read(given | {"keep": [part for part in visit.values("keep") if part not in given["drop"]]})
 
 
 def _place(visit: Visit) -> dict[str, str]:
@@ -143,18 +195,22 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
 
     @routes.post("")
     def decide_several(visit: Visiting) -> Response:
-        """Each `fact` is an id and the revision that was read."""
+        """Each `fact` is an id, the revision that was read and its state, with colons between them."""
         chosen = dict(fact.partition(":")[::2] for fact in visit.values("fact"))
         action = visit.value("action")
         if not 0 < len(chosen) <= _PAGE_SIZE or action not in ("preview", "apply", "approve", "reject"):
             return desk.show(visit, error=InvalidArguments(f"Select 1 to {_PAGE_SIZE} facts, then a decision."))
         if action == "preview":
             return desk.show_previews(visit, list(chosen))
-        refusals = in_bulk(chosen, lambda id_: desk.decide(visit, action, id_, chosen[id_]))
+        refusals = desk.decide_all(visit, action, chosen)
         done = f"{_DONE[action]} {counted(len(chosen) - len(refusals), 'fact')}."
         if refusals:
             reasons = " ".join(dict.fromkeys(error.message for error in refusals.values()))
-            return desk.show(visit, error=Conflict(f"{done} Left as they were: {len(refusals)}.", hint=reasons))
+            error = Conflict(f"{done} Left as they were: {len(refusals)}.", hint=reasons)
+            changed = [id_ for id_, refusal in refusals.items() if isinstance(refusal, Conflict)]
+            if action == "apply" and changed:
+                return desk.show_previews(visit, changed, error)
+            return desk.show(visit, error=error)
         return visit.go("/review", done, **_place(visit))
 
     @routes.get("/{id_}")
@@ -165,7 +221,7 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
     def decide(visit: Visiting, id_: str) -> Response:
         action = visit.value("action")
         try:
-            desk.decide(visit, action, id_, visit.value("revision"))
+            desk.decide(visit, action, id_, visit.value("revision"), visit.value("state"))
         except TacitError as error:
             return desk.show(visit, id_, error)
         place = _place(visit)

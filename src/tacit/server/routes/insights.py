@@ -3,17 +3,18 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from tacit.errors import InvalidArguments
-from tacit.memory.manage import FactEdit
 from tacit.review.changesets import ChangesetFilter
 from tacit.review.insights import InsightFilter
 from tacit.review.services import ReviewServices
 from tacit.server.routes.common import Admin, Paging, flag, moment
-from tacit.tools.memory import Category, Confidence
+from tacit.text.output import without_empty
+from tacit.tools.memory import EditArguments
 
 Json = dict[str, Any]
+_STATE = Field("", max_length=2000, description="The insight's `state` as you read it. A changed insight is refused.")
 
 
 class _Paged(BaseModel):
@@ -48,20 +49,16 @@ class Notes(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     review_notes: str = Field("", max_length=4000)
+    state: str = _STATE
 
 
 class StatusChange(Notes):
     status: str = Field(description="`approved` or `rejected`.")
 
 
-class InsightEdit(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    insight_text: str = ""
-    category: Category | None = None
-    confidence: Confidence | None = None
-    term: str = ""
-    entity_urns: list[str] | None = Field(None, max_length=20, description="Files it on exactly these.")
+class InsightEdit(EditArguments):
+    content: str = Field("", validation_alias=AliasChoices("insight_text", "content"))
+    state: str = _STATE
 
 
 def router(review: ReviewServices) -> APIRouter:
@@ -98,24 +95,21 @@ def _add_insight_routes(routes: APIRouter, review: ReviewServices) -> None:
 
     @routes.put("/insights/{insight_id}")
     def edit_insight(caller: Admin, insight_id: str, body: InsightEdit) -> Json:
-        edit = FactEdit(body.insight_text, body.term, body.category or "", body.confidence or "")
-        if edit != FactEdit() or body.entity_urns is None:
-            review.decisions.edit(caller, insight_id, edit)
-        if body.entity_urns is not None:
-            review.decisions.refile(caller, insight_id, body.entity_urns)
-        return {"status": "updated"}
+        fact = review.decisions.edit(caller, insight_id, body.to_edit(), state=body.state)
+        return {"status": "updated", **without_empty(unconfirmed=fact.latest.unconfirmed.to_json())}
 
     @routes.put("/insights/{insight_id}/status")
     def set_insight_status(caller: Admin, insight_id: str, body: StatusChange) -> Json:
         decide = {"approved": review.decisions.approve, "rejected": review.decisions.reject}.get(body.status)
         if decide is None:
             raise InvalidArguments("status must be approved or rejected.", hint="apply_knowledge applies an insight.")
-        decide(caller, insight_id, body.review_notes)
+        decide(caller, insight_id, body.review_notes, state=body.state)
         return {"status": "updated"}
 
     @routes.post("/insights/{insight_id}/retract")
     def retract_insight(caller: Admin, insight_id: str, body: Notes | None = None) -> Json:
-        places = review.reversal.retract(caller, [insight_id], body.review_notes if body else "")
+        body = body or Notes()
+        places = review.reversal.retract(caller, [insight_id], body.review_notes, state=body.state)
         return {"status": "retracted", "removed_from": places}
 
     @routes.get("/insights/{insight_id}/history")

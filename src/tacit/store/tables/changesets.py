@@ -45,6 +45,8 @@ placements = sa.Table(
     sa.Column("kind", Text, nullable=False),
     sa.Column("value", Json, nullable=False),
     sa.Column("active", sa.Boolean, nullable=False),
+    # Why the engine refuses a saved query now. It is not served until it runs again.
+    sa.Column("problem", Text),
     sa.Index(None, "target"),
     sa.Index(None, "changeset_id"),
 )

@@ -14,4 +14,6 @@ definitions = sa.Table(
     sa.Column("table_urn", Text, nullable=False, index=True),
     sa.Column("table_dropped", sa.Boolean, nullable=False),
     sa.Column("definition", Json, nullable=False),
+    # Whether something else already defined its term when it was shared.
+    sa.Column("is_rival", sa.Boolean, nullable=False, server_default=sa.false()),
 )
