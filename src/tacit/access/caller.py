@@ -160,7 +160,7 @@ class Caller:
 
 
 def local_caller(settings: Settings) -> Caller:
-    """Whoever holds the home folder: the caller on a laptop, and of commands that work on the store directly."""
+    """The local administrator: the caller on a laptop, and of commands that work on the store directly."""
     return Caller(
         LOCAL_IDENTITY.user_id,
         LOCAL_IDENTITY.email,

@@ -127,7 +127,9 @@ class FolderStore:
         """Files in key order, entering only the folders that can hold a wanted key."""
         try:
             with os.scandir(folder) as found:
-                entries = {base + e.name + "/" * e.is_dir(): e for e in found if not _UNLISTED.search(e.name)}
+                entries = {
+                    base + e.name + ("/" if e.is_dir() else ""): e for e in found if not _UNLISTED.search(e.name)
+                }
         except OSError:
             return
         for key, entry in sorted(entries.items()):

@@ -102,7 +102,7 @@ def _urns(items: Any, key: str) -> tuple[str, ...]:
 
 
 def _datasets(urns: list[Any]) -> tuple[str, ...]:
-    """A column stands for its table."""
+    """The URN of a column counts as that of its table."""
     found = ((parse_field_urn(_text(urn)) or (_urn(urn),))[0] for urn in urns)
     return tuple(dict.fromkeys(urn for urn in found if kind_of(urn) == "dataset"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -32,22 +32,14 @@ _TABLES_PER_WRITE = 10
 _SECONDS_PER_WRITE = 2
 
 
+@dataclass(frozen=True)
 class Profiler:
-    def __init__(
-        self,
-        store: Store,
-        settings: ValueSection,
-        snapshots: Snapshots,
-        reader: CatalogReader,
-        sensitivity: Sensitivity,
-        indexer: Indexer,
-    ) -> None:
-        self._store = store
-        self._settings = settings
-        self._snapshots = snapshots
-        self._reader = reader
-        self._sensitivity = sensitivity
-        self._indexer = indexer
+    _store: Store
+    _settings: ValueSection
+    _snapshots: Snapshots
+    _reader: CatalogReader
+    _sensitivity: Sensitivity
+    _indexer: Indexer
 
     def samples(self, rule: UrnScheme) -> bool:
         """Where queries run as the caller, what the service account can read must not be kept."""

@@ -4,6 +4,7 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
@@ -30,13 +31,13 @@ _DIGESTS = sa.select(records.c.source_urn, records.c.digest).where(_OF_SOURCE, r
 _STORED = sa.select(records.c.source_urn, records.c.facets).where(_OF_SOURCE, records.c.source_urn.in_(KEYS))
 
 
+@dataclass(frozen=True)
 class CatalogWriter:
     """A full pass is `begin`, then `write` for each batch, then `sweep`. A pass that never sweeps removes nothing."""
 
-    def __init__(self, store: Store, indexer: Indexer, progress: IngestProgress) -> None:
-        self._store = store
-        self._indexer = indexer
-        self._progress = progress
+    _store: Store
+    _indexer: Indexer
+    _progress: IngestProgress
 
     def begin(self, source: str) -> str:
         """The id of a new pass. A pass is resumed by writing with its id again."""

@@ -142,7 +142,8 @@ class SqlDefinition:
             case "codes":
                 pairs = [f"{value} = {meaning}" for value, meaning in zip(values, self.meanings, strict=True)]
                 more = len(pairs) - _MAX_SUMMARY_VALUES
-                return f"{self.column}: {'; '.join(pairs[:_MAX_SUMMARY_VALUES])}" + f"; {more} more" * (more > 0)
+                rest = f"; {more} more" if more > 0 else ""
+                return f"{self.column}: {'; '.join(pairs[:_MAX_SUMMARY_VALUES])}" + rest
             case "unit":
                 return f"{self.column} is in {self.unit}"
             case _:
