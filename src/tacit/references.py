@@ -13,7 +13,10 @@ CONNECTION_PREFIX = "mcp:connection:"
 ENDPOINT_PREFIX = "mcp:endpoint:"
 DATASET_PREFIX = "urn:li:dataset:"
 
-TABLE_FILE = re.compile(r"\.(?:[ct]sv(?:\.gz)?|(?:(?:snappy|zstd|gz|gzip)\.)?parquet)(?!\.?\w)", re.IGNORECASE)
+TABLE_FILE = re.compile(
+    r"\.(?:[ct]sv(?:\.gz|\.zip)?|(?:(?:snappy|zstd|gz|gzip)\.)?parquet|(?:jsonl?|ndjson)(?:\.gz)?|xls[xmb]?|ods)(?!\.?\w)",
+    re.IGNORECASE,
+)
 """The extension of a file that a data folder serves as a table."""
 
 _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),\s*([A-Za-z_]+)\)", re.DOTALL)

@@ -1,6 +1,7 @@
 """Reads a text file however it was saved."""
 
 import codecs
+import re
 from pathlib import Path
 
 from tacit.errors import InvalidArguments
@@ -12,6 +13,11 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_SINGLE_BYTE = ("cp1252", "mac-roman", "cp850", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257")
+_DOUBLE_BYTE = ("cp932", "gb18030", "big5", "cp949")
+_LINES_JUDGED = 2000
+# What the wrong code page makes of a word: `CafŽ`, `Fran‡ois`, `Ïðèâåò`.
+_ODD_SPELLING = re.compile(r"[a-z][À-ÖØ-ÞŠŽŒŸƒ]|[A-Za-z][†‡ˆ‰‹›˜„‚¢£¤¥¦§¨©¬¯±¶¸][a-z]|[a-z]‘(?![a-z])|[À-ÿ]{4}")
 
 
 def read_text(path: Path, *, max_bytes: int | None = None) -> str:
@@ -26,7 +32,7 @@ def read_text(path: Path, *, max_bytes: int | None = None) -> str:
 
 
 def decode_text(data: bytes, name: str) -> str:
-    """Takes UTF-8, UTF-16, UTF-32 and Windows-1252; anything else is an error that names `name`."""
+    """Takes Unicode and the common code pages; anything else is an error that names `name`."""
     try:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
@@ -46,10 +52,30 @@ def encoding_of(data: bytes) -> str:
     head = data[:4096]
     if head.count(0) > len(head) // 4:
         return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    if _decodes(data, "utf-8"):
+        return "utf-8"
+    lines = [line for line in data.splitlines() if not line.isascii()][:_LINES_JUDGED]
+    guess = _code_page(b"\n".join(lines))
+    # Valid UTF-8 beside invalid means a mixed or damaged file. Only in Chinese, Japanese and Korean is some chance.
+    if guess in _DOUBLE_BYTE and 2 * sum(_decodes(line, "utf-8") for line in lines) < len(lines):
+        return guess
+    return guess if data.decode("utf-8", "ignore").isascii() else "utf-8"
+
+
+def _code_page(sample: bytes) -> str:
+    """Windows-1252 is by far the commonest, and a few words are too little for statistics to overrule that."""
+    import chardet
+
+    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_SINGLE_BYTE + _DOUBLE_BYTE)
+    scores = {codecs.lookup(result["encoding"]).name: result["confidence"] for result in found if result["encoding"]}
+    possible = [name for name in dict.fromkeys([*scores, *_SINGLE_BYTE]) if _decodes(sample, name)]
+    usual = [name for name in possible if not _ODD_SPELLING.search(sample.decode(name))] or possible
+    return "cp1252" if "cp1252" in usual and scores.get(usual[0], 0) < 2 * scores.get("cp1252", 0) + 0.02 else usual[0]
+
+
+def _decodes(data: bytes, encoding: str) -> bool:
     try:
-        data.decode("utf-8")
+        data.decode(encoding)
     except UnicodeDecodeError:
-        # Valid multi-byte sequences beside invalid ones mean damaged UTF-8 or another script, not Windows-1252.
-        if data.decode("utf-8", "ignore").isascii():
-            return "cp1252"
-    return "utf-8"
+        return False
+    return True

@@ -5,6 +5,7 @@ import pytest
 from tacit.config.embedded import EmbeddedSection
 from tacit.connectors.embedded.engine import EmbeddedEngine
 from tacit.connectors.engine import QueryError, QueryRequest
+from tacit.references import TableName
 
 
 class Folder:
@@ -27,6 +28,14 @@ class Folder:
 
     def rows(self, sql):
         return self.run(sql).rows
+
+    def notes(self, table, schema="main"):
+        """All that the table's and its columns' comments say."""
+        info = self.engine.table(TableName("shop", schema, table))
+        return " ".join(filter(None, [info.problem, info.comment, *(column.comment for column in info.columns)]))
+
+    def listing(self):
+        return {schema: self.engine.table_names("shop", schema) for schema in self.engine.schemas("shop")}
 
     def error(self, sql, **bounds):
         with pytest.raises(QueryError) as raised:

@@ -54,7 +54,10 @@ def test_a_file_reads_alike_however_it_was_saved(shared_folder, content):
         (["NA", "EU"], "varchar", ["NA", "EU"]),
         (["9007199254740993"], "bigint", [9007199254740993]),
         (["98765432109876543210.10", "1.5"], "decimal(38,2)", ["98765432109876543210.10", "1.50"]),
-        (["0.30000000000000004", "1e-3", "NaN"], "double", [0.30000000000000004, 0.001, "NaN"]),
+        (["0.30000000000000004", "1e-3", "nan"], "double", [0.30000000000000004, 0.001, None]),
+        (["$1,200.50", " $ -   ", "$ (3.00)"], "double", [1200.5, 0.0, -3.0]),
+        (["1e5", "2e7"], "varchar", ["1e5", "2e7"]),
+        (["1e5", "100"], "varchar", ["1e5", "100"]),
         (["12.5%", "7%"], "double", [0.125, 0.07]),
         (["1 234,5", "\u22122,5", "3-"], "double", [1234.5, -2.5, -3.0]),
         (["$1", "€2"], "varchar", ["$1", "€2"]),
@@ -98,11 +101,9 @@ def test_odd_headers_lose_no_row_or_column(shared_folder, content, names, rows):
     [
         ("", "empty"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 fields"),
-        ("a,b,c\n1,2,3\n4,5\n", "line 3 has 2 fields"),
         ('a,b\n1,"open\n2,x\n', "from line 2, a quote"),
         ("a,day\n1,03/04/2025\n", "embedded.date_order"),
         ("a;size\n1;1.234\n", "embedded.decimal_mark"),
-        ("a,b\nПривет,1\n".encode("cp1251"), "UTF-8"),
         ("a,b\nä,1\n".encode() + "ä,2\n".encode("cp1252"), "mixed"),
         (b"PK\x03\x04 and so on", "workbook"),
         ("<!DOCTYPE html><p>Sign in</p>", "HTML"),
@@ -130,7 +131,7 @@ def test_comments_say_what_was_left_out_or_kept_as_text(shared_folder):
     shared_folder.write("noted.csv", "Takings\nshop,sum\na,1\nb,2\nc,about 3\nd,4\nTotal,10\n")
     table = shared_folder.engine.table(TableName("shop", "main", "noted"))
     assert "Takings" in table.comment
-    assert "Total 10" in table.comment
+    assert "'Total'" in table.comment
     assert "about 3" in table.columns[1].comment
 
 

@@ -3,21 +3,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import duckdb
 import pytest
 
 from tacit.references import TableName
+from tests.embedded.writers import write_parquet
 
 ONE = "n\n1\n"
-
-
-def write_parquet(path, query):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    duckdb.sql(query).write_parquet(str(path))
-
-
-def listing(folder):
-    return {schema: folder.engine.table_names("shop", schema) for schema in folder.engine.schemas("shop")}
 
 
 def test_folders_are_schemas_and_files_are_tables_with_plain_names(folder):
@@ -30,7 +21,7 @@ def test_folders_are_schemas_and_files_are_tables_with_plain_names(folder):
         "notes.txt",
     ):
         folder.write(name, f"name\n{name}\n")
-    assert listing(folder) == {"main": ["a_b", "a_b_2", "größe_2025", "q3_sales_final"], "my_team": ["2024_costs"]}
+    assert folder.listing() == {"main": ["a_b", "a_b_2", "größe_2025", "q3_sales_final"], "my_team": ["2024_costs"]}
     assert folder.rows("SELECT * FROM shop.main.a_b") == [["a_b.csv"]]
     assert folder.rows('SELECT * FROM "größe_2025"') == [["Größe [2025]*.tsv"]]
 
@@ -39,7 +30,7 @@ def test_a_folder_of_parquet_files_is_one_table(folder):
     write_parquet(folder.path / "web/clicks/year=2024/a.parquet", "SELECT 1::UINTEGER AS Hits")
     write_parquet(folder.path / "web/clicks/year=2025/a.parquet", "SELECT 2::UINTEGER AS Hits, 1.50 AS cost")
     write_parquet(folder.path / "views/part-0.parquet", "SELECT {'a': [DATE '2025-01-02']} AS nested")
-    assert listing(folder) == {"main": ["views"], "web": ["clicks"]}
+    assert folder.listing() == {"main": ["views"], "web": ["clicks"]}
     assert folder.rows("SELECT hits, cost, year FROM web.clicks ORDER BY 1") == [[1, None, 2024], [2, "1.50", 2025]]
     assert folder.rows("DESCRIBE views") == [["nested", "row(a array(date))", "", ""]]
     assert folder.rows("SELECT nested.a[1] FROM views") == [["2025-01-02"]]
@@ -60,7 +51,7 @@ def test_dotfiles_and_links_out_of_the_folder_are_not_shown(folder, tmp_path):
     links = {"out.csv": tmp_path / "outside/secret.csv", "away": tmp_path / "outside", "loop": folder.path}
     for name, target in (links | {"peek.csv": ".hidden.csv", "alias.csv": "open.csv", "self.csv": "self.csv"}).items():
         (folder.path / name).symlink_to(target)
-    assert listing(folder) == {"main": ["alias", "open"]}
+    assert folder.listing() == {"main": ["alias", "open"]}
 
 
 def test_files_that_change_appear_or_go_are_picked_up(folder):

@@ -1,6 +1,4 @@
-import io
 import shutil
-import zipfile
 from urllib.parse import quote
 
 import pytest
@@ -8,6 +6,7 @@ import pytest
 from tacit.errors import InvalidArguments
 from tacit.pages.files import entries
 from tacit.store.tables.pages import page_sources
+from tests.embedded.writers import zipped
 from tests.pages.support import get
 from tests.pages.test_transfer import write
 
@@ -27,14 +26,6 @@ def load(server, path):
 
 def links(server, slug):
     return [(ref["label"], ref["exists"]) for ref in get(server, f"{slug}/refs")["refs"]]
-
-
-def zipped(files):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def notion_export(folder, name, fees_title):

@@ -148,5 +148,5 @@ def test_a_command_without_its_data_folder_says_which_it_may_have_meant(tmp_path
     data, environment = write_shop(tmp_path), NO_MODEL | {"XDG_DATA_HOME": str(tmp_path), "HOME": str(tmp_path)}
     (data / "Price list.xlsx").touch()
     doctor = run_tacit("doctor", "--data", data, env=environment)
-    assert "not served as tables: Price list.xlsx" in doctor.stdout and "did you mean" not in doctor.stderr
+    assert "Price list.xlsx: it can't be read as a workbook" in doctor.stdout and "did you mean" not in doctor.stderr
     assert f"did you mean --data {data}?" in run_tacit("connect", env=environment).stderr

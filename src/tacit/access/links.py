@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tacit.access.caller import Caller
-from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder, Listing, as_text
+from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder, Listing
+from tacit.connectors.embedded.source import as_text
 from tacit.references import TableName, plain_name
 
 

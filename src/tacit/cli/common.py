@@ -21,7 +21,9 @@ HomeOption = Annotated[
     Path | None, typer.Option("--home", help="The folder for Tacit's state. Default: one per --data folder.")
 ]
 ConfigOption = Annotated[Path | None, typer.Option("--config", envvar="TACIT_CONFIG", help="A YAML config file.")]
-DataOption = Annotated[Path | None, typer.Option("--data", help="A folder of CSV and Parquet files.")]
+DataOption = Annotated[
+    Path | None, typer.Option("--data", help="A folder of CSV, Parquet, Excel, JSON or database files.")
+]
 ProfileOption = Annotated[
     Literal["a0", "a1", "a2", "a3"] | None, typer.Option(help="Which layers are on. Default: a3.")
 ]

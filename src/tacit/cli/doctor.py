@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,9 +13,8 @@ from tacit.errors import TacitError
 
 if TYPE_CHECKING:
     from tacit.app import App
+    from tacit.query.connection import Connection
     from tacit.query.probe import Probe
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 def doctor(
@@ -64,12 +63,13 @@ def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
     yield "store", Probe(True, "Postgres" if core.store.is_postgres else f"SQLite in {core.settings.home}")
     connections = app.query.connections.all()
     for connection in connections:
-        yield f"{connection.kind} {connection.name}", probe(app.query.connections, connection)
+        tried = probe(app.query.connections, connection)
+        if connection.kind == "trino" and connection.is_embedded:
+            yield from _data_files(app, connection, tried)
+        else:
+            yield f"{connection.kind} {connection.name}", tried
     if not connections:
         yield "connections", Probe(False, "there are none", "Pass --data FOLDER, or enable a toolkit in the config.")
-    if core.settings.data and (workbooks := _workbooks(core.settings.data)):
-        detail = f"not served as tables: {', '.join(workbooks[:10])}"
-        yield "workbooks", Probe(True, detail, "To query a sheet, save it as CSV in the same folder.")
     if core.settings.auth.oidc.enabled:
         try:
             core.identities.oidc.check()
@@ -99,8 +99,14 @@ def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
         yield f"job {kind} {key}".strip(), Probe(False, problem, "A running server retries it.")
 
 
-def _workbooks(data: Path) -> list[str]:
-    """Those with no CSV file of the same name beside them."""
-    found = (path for path in data.rglob("*") if path.suffix.lower() in _WORKBOOKS)
-    names = (path.relative_to(data) for path in found if not path.with_suffix(".csv").exists())
-    return sorted(str(name) for name in names if not any(part.startswith((".", "~$")) for part in name.parts))
+def _data_files(app: "App", connection: "Connection", summary: "Probe") -> Iterator[tuple[str, "Probe"]]:
+    """A line for each file of a data folder, after the one for the whole."""
+    from tacit.connectors.embedded.engine import EmbeddedEngine
+    from tacit.query.probe import Probe
+
+    engine = app.query.connections.engine(connection)
+    reports = engine.file_reports() if isinstance(engine, EmbeddedEngine) else []
+    has_failures = any(report.failed for report in reports)
+    yield f"{connection.kind} {connection.name}", replace(summary, remedy="") if has_failures else summary
+    for report in reports:
+        yield report.file, Probe(not report.failed, report.outcome, "\n".join(report.notes))

@@ -82,3 +82,9 @@ def main() -> None:
         if error.hint:
             errors.print(error.hint)
         sys.exit(1)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        errors.print(f"Error: Cannot use {error.filename}: {error.strerror}.", style="red")
+        errors.print("Check that its folder can be written and has room. Every command may write to the home folder.")
+        sys.exit(1)

@@ -40,7 +40,7 @@ class LoadingSection(Section):
 class Settings(Section):
     apiVersion: Literal["v1"] = Field("v1", description="The version of this format.")
     home: Path = Field(description="The folder that holds state. Defaults to one per `data` folder.")
-    data: Path | None = Field(None, description="A folder of CSV and Parquet files to serve.")
+    data: Path | None = Field(None, description="A folder of data files to serve.")
     profile: Profile = Field("a3", description="Which layers are on.")
     config: LoadingSection = Field(default_factory=LoadingSection)
     server: ServerSection = Field(default_factory=ServerSection)

@@ -96,6 +96,15 @@ class ColumnInfo:
     type: str
     nullable: bool = True
     comment: str | None = None
+    # The end of the comment that says what was assumed in reading the column from a file.
+    read_note: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredForeignKey:
+    columns: tuple[str, ...]
+    target: TableName
+    target_columns: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +119,11 @@ class TableInfo:
     version: str | None = None
     # Why the table can't be read (a damaged file), and how to fix it. Such a table has no columns.
     problem: str | None = None
+    # The end of the comment that says what was left out or assumed in reading the table from a file.
+    read_note: str | None = None
+    # Where the engine knows of keys, which Trino does not.
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[DeclaredForeignKey, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

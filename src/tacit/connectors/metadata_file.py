@@ -11,6 +11,7 @@ from typing import IO, Any, Literal
 import ijson
 
 from tacit.errors import InvalidArguments
+from tacit.nesting import MAX_JSON_DEPTH, json_is_too_deep
 from tacit.textfile import read_text
 
 _EXPECTED = "Give a DataHub metadata file (a JSON list of MCEs or MCPs) or the manifest.json that dbt writes."
@@ -59,6 +60,11 @@ class MetadataFile:
 
     def _survey(self) -> tuple[int, dict[str, Any] | None]:
         count = recognised = 0
+        with self._open() as file:
+            if json_is_too_deep(iter(lambda: file.read(1 << 20), b"")):
+                raise InvalidArguments(
+                    f"{self._path} is nested more than {MAX_JSON_DEPTH} levels deep.", hint=_EXPECTED
+                )
         for item in self._items():
             count += 1
             if isinstance(item, dict):

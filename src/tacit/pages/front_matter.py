@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from tacit.errors import InvalidArguments
+from tacit.nesting import yaml_is_too_large
 
 MAX_CHARACTERS = 256 * 1024
 _MAX_DEPTH = 20
@@ -121,7 +122,8 @@ def _toml(block: str) -> dict[str, Any]:
 def _yaml(block: str, first_line: int) -> dict[str, Any]:
     loader = _Loader(block)
     try:
-        _check_size(block)
+        if yaml_is_too_large(block, max_depth=_MAX_DEPTH, max_characters=MAX_CHARACTERS):
+            raise InvalidArguments("The front matter is nested too deeply, or too large once its aliases are expanded.")
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise InvalidArguments("The front matter is not a set of `key: value` lines.", hint=_HINT)
@@ -151,26 +153,6 @@ def _with_wiki_links(node: yaml.Node, block: str) -> yaml.Node:
     if _WIKI_LINK.fullmatch(written := block[node.start_mark.index : node.end_mark.index]):
         return yaml.ScalarNode("tag:yaml.org,2002:str", written)
     return yaml.SequenceNode(node.tag, [_with_wiki_links(item, block) for item in node.value])
-
-
-def _check_size(block: str) -> None:
-    """Refuse what would grow without bound when built: deep nesting, and aliases of aliases."""
-    sizes: dict[str | None, int] = {}
-    open_nodes: list[tuple[str | None, int]] = []
-    size = 0
-    for event in yaml.parse(block, Loader=_Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, size))
-            sizes[event.anchor] = MAX_CHARACTERS  # An alias inside its own anchor never ends.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, size_before = open_nodes.pop()
-            sizes[anchor] = size - size_before + 1
-        elif isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = len(event.value) + 1
-        if isinstance(event, yaml.AliasEvent | yaml.ScalarEvent):
-            size += sizes.get(event.anchor, 1)
-        if len(open_nodes) > _MAX_DEPTH or size > MAX_CHARACTERS:
-            raise InvalidArguments("The front matter is nested too deeply, or too large once its aliases are expanded.")
 
 
 def _text(node: yaml.Node) -> Any:

@@ -56,7 +56,7 @@ def _data_config(kind: str, shared: dict[str, Any]) -> SqlInstance | S3Instance:
     own = {
         key: value for key, value in shared.items() if key in SqlInstance.model_fields and key not in _TRINO_ONLY_KEYS
     }
-    return SqlInstance.model_validate({**own, "description": "The CSV and Parquet files of the data folder."})
+    return SqlInstance.model_validate({**own, "description": "The files of the data folder."})
 
 
 class Connections:

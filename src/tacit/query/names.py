@@ -146,7 +146,8 @@ class NameFinder:
             return TableMatch(completion=known[0])
         known += self._allowed(self._crawled.similar(caller, text, connection))
         # The catalog may be behind, or still on its first crawl.
-        names = list(dict.fromkeys([*self.all_tables, *known]))
+        listed = {directory.default_catalog, *(name.catalog for name in self.all_tables)} - {*self.incomplete_catalogs}
+        names = list(dict.fromkeys([*self.all_tables, *(name for name in known if name.catalog not in listed)]))
         namesakes = [name for name in names if squash(name.table) == squash(short)]
         endings = [name for name in namesakes if [*map(squash, name[-len(parts) :])] == [*map(squash, parts)]]
         if len(endings) == 1 and directory.table(endings[0]):

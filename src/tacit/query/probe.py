@@ -55,7 +55,11 @@ def _files(connections: Connections, connection: Connection) -> Probe:
     catalog = engine.default_catalog or ""
     tables = [table for schema in engine.schemas(catalog) for table in engine.tables(catalog, schema)]
     if not tables:
-        return Probe(False, "The data folder holds no table.", "Put CSV or Parquet files in it or in its subfolders.")
+        return Probe(
+            False,
+            "The data folder holds no table.",
+            "Put data files, such as CSV, Parquet or Excel, in it or in its subfolders.",
+        )
     if broken := [table.problem for table in tables if table.problem]:
         detail = f"{len(broken)} of {_counted(len(tables), 'table')} can't be read."
         return Probe(False, detail, "\n".join(broken[:_MAX_PROBLEMS]))

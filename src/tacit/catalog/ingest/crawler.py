@@ -15,6 +15,7 @@ from tacit.catalog.ingest.indexer import Indexer
 from tacit.catalog.model.facets import FACET, Facet, FieldNote, digest_of
 from tacit.catalog.model.naming import UrnScheme
 from tacit.catalog.model.progress import CRAWL_PREFIX, IngestProgress
+from tacit.catalog.model.types import ForeignKey
 from tacit.catalog.read.cache import GENERATION, NAMES_GENERATION, Snapshots
 from tacit.connectors.engine import Engine, QueryError, TableInfo
 from tacit.errors import Cancelled, TacitError
@@ -143,9 +144,13 @@ def _default_first(names: Iterable[str], default: str | None) -> list[str]:
 
 
 def _row(connection: str, rule: UrnScheme, table: TableInfo) -> dict[str, Any]:
+    notes = [("", table.read_note), *((column.name, column.read_note) for column in table.columns)]
     facet = Facet(
         description=clean(table.comment or ""),
         fields=tuple(FieldNote(c.name, c.type, clean(c.comment or ""), c.nullable) for c in table.columns),
+        read_notes={name: clean(note) for name, note in notes if note},
+        primary_key=table.primary_key,
+        foreign_keys=tuple(ForeignKey(k.columns, rule.urn(k.target), k.target_columns) for k in table.foreign_keys),
         sub_types=("View",) if table.is_view else (),
         properties={"unreadable": clean(table.problem)} if table.problem else {},
     )

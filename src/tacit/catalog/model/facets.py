@@ -81,6 +81,8 @@ class Facet:
     email: str = ""
     assertions: dict[str, str] = field(default_factory=dict)
     """A contract's assertions by URN, each with what it guards."""
+    read_notes: dict[str, str] = field(default_factory=dict)
+    """What was assumed in reading a file, by column, and under "" for the table. No description replaces these."""
     siblings: tuple[str, ...] = ()
     instance: str = ""
     """The name of a dataset's platform instance."""

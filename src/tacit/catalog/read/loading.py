@@ -287,7 +287,7 @@ def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Ta
                 found,
                 name=column.name,
                 type=column.type,
-                description=found.description or column.description,
+                description=_described(found.description, column.description, crawled.read_notes.get(column.name)),
                 nullable=column.nullable and found.nullable,
                 nested=False,
                 field_path=found.field_path or (found.name if found.name != column.name else ""),
@@ -300,7 +300,9 @@ def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Ta
         live=True,
         sampled=row.profiled_at is not None,
         connections=(row.connection,),
-        description=table.description or crawled.description,
+        description=_described(table.description, crawled.description, crawled.read_notes.get("")),
+        primary_key=table.primary_key or crawled.primary_key,
+        foreign_keys=union((table.foreign_keys, crawled.foreign_keys)),
         columns=_columns(fields or facet.fields, profile, labels),
         sub_types=union((table.sub_types, crawled.sub_types)),
         properties={**crawled.properties, **table.properties},
@@ -308,6 +310,11 @@ def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Ta
         observations=profile.observations if profile else (),
         sources=("crawl", *table.sources),
     )
+
+
+def _described(documented: str, comment: str, read_note: str | None) -> str:
+    """The catalog's description replaces the engine's comment, but not the part that says how a file was read."""
+    return f"{documented}\n\n{read_note}" if documented and read_note else documented or comment
 
 
 def _columns(fields: Iterable[FieldNote], profile: Profile | None, labels: LabelLoader) -> tuple[Column, ...]:

@@ -1,9 +1,9 @@
-"""Answers Trino SQL over a folder of CSV and Parquet files."""
+"""Answers Trino SQL over a folder of files."""
 
 import json
 import os
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import blake2b
@@ -16,10 +16,11 @@ from sqlglot import exp
 from tacit.config.embedded import EmbeddedSection
 from tacit.connectors.embedded.cache import Copy, TableCache
 from tacit.connectors.embedded.folder import DataFolder
+from tacit.connectors.embedded.inventory import FileReport, file_reports
 from tacit.connectors.embedded.metadata import Namespace, show, text_result
 from tacit.connectors.embedded.reader import DatabaseReader, LostCopy
 from tacit.connectors.embedded.session import QueryDeadline, Watchdog, as_query_error, quote
-from tacit.connectors.embedded.translation import TranslationPlan, syntax_error, translate, unsupported
+from tacit.connectors.embedded.translation.query import TranslationPlan, syntax_error, translate, unsupported
 from tacit.connectors.embedded.values import encode_column, trino_type
 from tacit.connectors.engine import QueryError, QueryRequest, QueryResult, ResultColumn, TableInfo, TableStatistics
 from tacit.references import TableName
@@ -45,6 +46,7 @@ class EmbeddedEngine:
     def __init__(self, folder: Path, cache_dir: Path, settings: EmbeddedSection) -> None:
         self._folder = DataFolder(folder)
         directory = cache_dir.absolute() / blake2b(os.fsencode(self._folder.root), digest_size=8).hexdigest()
+        self._settings = settings
         self._watchdog = Watchdog()
         self._cache = TableCache(directory, settings, self._watchdog)
         self._reader = DatabaseReader(directory, settings)
@@ -57,7 +59,7 @@ class EmbeddedEngine:
 
     @property
     def default_schema(self) -> str:
-        return self._names().default_schema
+        return self._folder.contents_for([]).default_schema
 
     def execute(self, request: QueryRequest) -> QueryResult:
         deadline = QueryDeadline(request.timeout_seconds, request.cancellation)
@@ -70,10 +72,10 @@ class EmbeddedEngine:
             )
         if statement.effect is Effect.SESSION:
             raise unsupported(statement.verb)
-        names = self._names(deadline)
         if statement.tree is not None and not statement.explained:
+            names = self._names(deadline, [table.parts for table in statement.tables])
             return self._query(statement, names, request.max_rows, deadline)
-        result = self._utility(statement, names, deadline)
+        result = self._utility(statement, self._names(deadline), deadline)
         return replace(result, rows=result.rows[: request.max_rows], truncated=len(result.rows) > request.max_rows)
 
     def stream(self, request: QueryRequest) -> Generator[QueryResult, None, None]:
@@ -104,21 +106,28 @@ class EmbeddedEngine:
         return [copy.info for copy in copies] or [names.describe(name) for name in listed]
 
     def table(self, name: TableName, *, user: str | None = None) -> TableInfo | None:
-        names = self._names()
+        names = self._names(tables=[name])
         if source := names.source(name):
             return names.copies([source])[0].info
         return names.describe(name) if names.is_view(name) else None
 
     def statistics(self, name: TableName) -> TableStatistics:
-        return TableStatistics(self._names().readable([name])[0].row_count)
+        return TableStatistics(self._names(tables=[name]).readable([name])[0].row_count)
+
+    def file_reports(self) -> list[FileReport]:
+        """Loads every table, and says what became of each file of the folder."""
+        contents = self._folder.contents()
+        return file_reports(contents, self._cache.copies(contents.sources, QueryDeadline()), self._settings)
 
     def close(self) -> None:
         self._watchdog.interrupt_all()
         self._cache.close()
         self._reader.reset()
 
-    def _names(self, deadline: QueryDeadline | None = None) -> Namespace:
-        return Namespace(self._folder, self._cache, deadline or QueryDeadline())
+    def _names(self, deadline: QueryDeadline | None = None, tables: Sequence[Sequence[str]] | None = None) -> Namespace:
+        """With `tables`, only those names are sure to be current."""
+        contents = self._folder.contents() if tables is None else self._folder.contents_for(tables)
+        return Namespace(self._folder.catalog, contents, self._cache, deadline or QueryDeadline())
 
     def _query(self, statement: Statement, names: Namespace, max_rows: int, deadline: QueryDeadline) -> QueryResult:
         with self._planned(statement, names, deadline) as (cursor, plan):

@@ -1,190 +1,89 @@
-"""Finds the schemas and tables of a data folder, and notices when they change."""
+"""The schemas and tables of a data folder, kept current as its files change."""
 
 import os
 import re
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
+from functools import cached_property
 from pathlib import Path
 
-from tacit.references import TableName, plain_name, table_file_stem
+from tacit.connectors.embedded.scan import LOOSE_FILES_SCHEMA as LOOSE_FILES_SCHEMA
+from tacit.connectors.embedded.scan import FolderScan
+from tacit.connectors.embedded.source import Stamp, TableSource, as_text, stamp_of
 
-LOOSE_FILES_SCHEMA = "main"
-
-_PARQUET_PART = re.compile(r"(?:part[-_.].*|data_\d+|[\d_]+_\d+|[0-9a-f-]{32,}(?:-\d+)?)\.parquet", re.IGNORECASE)
-_HIDDEN_PREFIXES = (".", "~$", "__MACOSX", "_temporary", "_delta_log")
 # A folder's time stamp is coarse: a listing made this soon after a change may have missed the next one.
 _SETTLED_NS = 2_000_000_000
 
-
-class UnreadableFile(Exception):
-    """A table's file can't be read. The message gives the cause and the remedy."""
+Listing = dict[str, dict[str, TableSource]]
 
 
 @dataclass(frozen=True)
-class TableSource:
-    """The files that make one table."""
+class FolderContents:
+    """What a scan found. `stamps` are those of every folder, and of every file that was opened to find its tables."""
 
-    name: TableName
     root: Path
-    path: Path
-    files: tuple[Path, ...]
+    tables: Listing
+    # The files that are in no table, each with the reason.
+    skipped: dict[Path, str]
+    stamps: dict[Path, Stamp]
+    started_ns: int
 
     @property
-    def label(self) -> str:
-        return as_text(self.path.relative_to(self.root).as_posix())
+    def sources(self) -> list[TableSource]:
+        return [source for tables in self.tables.values() for source in tables.values()]
 
-    @property
-    def is_parquet(self) -> bool:
-        return _is_parquet(self.files[0])
+    @cached_property
+    def default_schema(self) -> str:
+        # A stray JSON file or workbook beside a folder of CSV files doesn't change what short names mean.
+        plain = {source.name.schema for source in self.sources if source.kind in ("csv", "parquet")}
+        schemas = plain or self.tables.keys()
+        return next(iter(schemas)) if len(schemas) == 1 else LOOSE_FILES_SCHEMA
 
-    def version(self) -> str:
-        """Changes whenever a file does."""
-        digest = blake2b(digest_size=8)
-        for file in self.files:
-            try:
-                stat = file.stat()
-                digest.update(os.fsencode(f"{file}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"))
-            except OSError:
-                digest.update(b"gone")
-        return digest.hexdigest()
+    def is_current(self, paths: Iterable[Path]) -> bool:
+        return all(self._is_current(path) for path in paths if path in self.stamps)
 
-    def check_inside(self) -> None:
-        """A link may have been pointed elsewhere since the folder was listed."""
-        if not all(_stays_inside(file, self.root) for file in self.files):
-            raise UnreadableFile("it links to a place outside the data folder. Copy the file into the folder.")
-
-
-Listing = dict[str, dict[str, TableSource]]
+    def _is_current(self, path: Path) -> bool:
+        stamp = self.stamps[path]
+        is_settled = stamp is None or abs(self.started_ns - max(stamp[1:])) > _SETTLED_NS
+        return stamp_of(path) == stamp and (is_settled or not path.is_dir())
 
 
 class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        name = unicodedata.normalize("NFC", as_text(Path(os.path.normpath(root.absolute())).name)).lower()
         # These characters would split a qualified name or a URN.
-        self.catalog = (
-            re.sub(r'[.,()"]+', "_", _fold(Path(os.path.normpath(root.absolute())).name)).strip("_ ") or "data"
-        )
-        self._last: tuple[dict[Path, int | None], Listing] | None = None
+        self.catalog = re.sub(r'[.,()"]+', "_", name).strip("_ ") or "data"
+        self._last: FolderContents | None = None
 
     def listing(self) -> Listing:
-        """Tables by schema and name, as they are now."""
+        """Tables by schema and name, as they are now. A table's `files` are all that hold its data."""
+        return self.contents().tables
+
+    def contents(self) -> FolderContents:
         last = self._last
-        if last and all(_changed_at(folder) == stamp for folder, stamp in last[0].items()):
-            return last[1]
-        started = time.time_ns()
-        scan = _Scan(self.root, self.catalog)
-        listing = scan.schemas()
-        settled = all(stamp is not None and abs(started - stamp) > _SETTLED_NS for stamp in scan.stamps.values())
-        self._last = (scan.stamps, listing) if settled else None
-        return listing
+        if last is None or not last.is_current(last.stamps):
+            started = time.time_ns()
+            scan = FolderScan(self.root, self.catalog)
+            last = self._last = FolderContents(self.root, scan.tables(), scan.skipped, scan.stamps, started)
+        return last
+
+    def contents_for(self, names: Iterable[Sequence[str]]) -> FolderContents:
+        """Contents that are current for the tables of these name parts, at a cost that no other file adds to."""
+        last = self._last
+        if last and stamp_of(self.root) == last.stamps[self.root] and all(_holds(last, parts) for parts in names):
+            return last
+        return self.contents()
 
 
-class _Scan:
-    def __init__(self, root: Path, catalog: str) -> None:
-        self._root = root
-        self._catalog = catalog
-        self.stamps: dict[Path, int | None] = {}
-
-    def schemas(self) -> Listing:
-        files, folders = self._entries(self._root)
-        found = {LOOSE_FILES_SCHEMA: [(file.name, file, [file]) for file in files]}
-        for folder in folders:
-            inside = list(self._files_under(folder))
-            if _is_dataset(folder, inside):
-                found[LOOSE_FILES_SCHEMA].append((folder.name, folder, inside))
-            else:
-                schema = plain_name(as_text(folder.name))
-                schema += "_files" if schema == "information_schema" else ""
-                found.setdefault(schema, []).extend(_tables_in(folder, inside))
-        return {schema: self._named(schema, tables) for schema, tables in sorted(found.items()) if tables}
-
-    def _named(self, schema: str, tables: list[tuple[str, Path, list[Path]]]) -> dict[str, TableSource]:
-        """Where names collide, a file that is called just that keeps the name and the others are numbered."""
-        stems = [(as_text(table_file_stem(title) or title), path, files) for title, path, files in tables]
-        wanted = {plain_name(stem) for stem, _, _ in stems}
-        named: dict[str, TableSource] = {}
-        for stem, path, files in sorted(stems, key=lambda table: (plain_name(table[0]) != table[0], table[1])):
-            name = base = plain_name(stem)
-            number = 1
-            while name in named or (number > 1 and name in wanted):
-                number += 1
-                name = f"{base}_{number}"
-            named[name] = TableSource(TableName(self._catalog, schema, name), self._root, path, tuple(files))
-        return dict(sorted(named.items()))
-
-    def _files_under(self, folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-        real = folder.resolve()
-        if real in above or real == self._root:
-            return
-        files, folders = self._entries(folder)
-        yield from files
-        for child in folders:
-            yield from self._files_under(child, above | {real})
-
-    def _entries(self, folder: Path) -> tuple[list[Path], list[Path]]:
-        self.stamps[folder] = _changed_at(folder)
-        files, folders = [], []
-        try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    path = folder / entry.name
-                    if entry.name.startswith(_HIDDEN_PREFIXES):
-                        continue
-                    if entry.is_symlink() and not _stays_inside(path, self._root):
-                        continue
-                    if entry.is_dir():
-                        folders.append(path)
-                    elif table_file_stem(entry.name) and entry.is_file():
-                        files.append(path)
-        except OSError:
-            return [], []
-        return sorted(files), sorted(folders)
-
-
-def _tables_in(folder: Path, files: list[Path], prefix: str = "") -> Iterator[tuple[str, Path, list[Path]]]:
-    """A folder of Parquet files is one table. Any other folder lends its name to the tables in it."""
-    children: dict[Path, list[Path]] = {}
-    for file in files:
-        children.setdefault(folder / file.parts[len(folder.parts)], []).append(file)
-    for child, inside in children.items():
-        if inside == [child] or all(map(_is_parquet, inside)):
-            yield prefix + child.name, child, inside
-        else:
-            yield from _tables_in(child, inside, f"{prefix}{child.name}_")
-
-
-def _is_dataset(folder: Path, files: list[Path]) -> bool:
-    """Whether a top-level folder, which is normally a schema, plainly holds the parts of a single table."""
-    if not files or not all(map(_is_parquet, files)):
+def _holds(contents: FolderContents, parts: Sequence[str]) -> bool:
+    schema, table = ["", contents.default_schema, *parts][-2:]
+    source = contents.tables.get(schema, {}).get(table)
+    if source is None or not source.path.exists():
         return False
-    children = {file.parts[len(folder.parts)] for file in files}
-    return _is_parquet(folder) or all("=" in name or _PARQUET_PART.fullmatch(name) for name in children)
-
-
-def _is_parquet(path: Path) -> bool:
-    return path.name.lower().endswith(".parquet")
-
-
-def _stays_inside(path: Path, root: Path) -> bool:
-    real = Path(os.path.realpath(path))
-    return real.is_relative_to(root) and real.exists() and not any(p[0] == "." for p in real.parts[len(root.parts) :])
-
-
-def _changed_at(folder: Path) -> int | None:
-    try:
-        stat = folder.stat()
-    except OSError:
-        return None
-    return max(stat.st_mtime_ns, stat.st_ctime_ns)
-
-
-def as_text(path: Path | str) -> str:
-    """A path as UTF-8 text, whatever the locale."""
-    return os.fsencode(path).decode(errors="replace")
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", as_text(name)).lower()
+    if source.files == (source.path,) or source.member:
+        return contents.is_current(source.files)
+    folders = {folder for file in source.files for folder in file.parents if folder.is_relative_to(source.path)}
+    return contents.is_current(folders or [source.path.parent])

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tacit.connectors.embedded.cache import Copy, TableCache
-from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder, TableSource
+from tacit.connectors.embedded.folder import FolderContents
 from tacit.connectors.embedded.session import QueryDeadline
+from tacit.connectors.embedded.source import TableSource
 from tacit.connectors.engine import ColumnInfo, QueryError, QueryResult, ResultColumn, TableInfo
 from tacit.references import TableName, quote_identifier
 from tacit.sql.quoting import literal
@@ -34,15 +35,12 @@ _HIDDEN = {"columns": ("comment", "extra_info", "column_comment"), "tables": ("t
 class Namespace:
     """The folder's names at one moment."""
 
-    def __init__(self, folder: DataFolder, cache: TableCache, deadline: QueryDeadline) -> None:
-        self.catalog = folder.catalog
-        self.listing = folder.listing()
+    def __init__(self, catalog: str, contents: FolderContents, cache: TableCache, deadline: QueryDeadline) -> None:
+        self.catalog = catalog
+        self.listing = contents.tables
+        self.default_schema = contents.default_schema
         self._cache = cache
         self._deadline = deadline
-
-    @property
-    def default_schema(self) -> str:
-        return next(iter(self.listing)) if len(self.listing) == 1 else LOOSE_FILES_SCHEMA
 
     def complete(self, parts: Sequence[str]) -> TableName:
         if not 1 <= len(parts) <= 3:

@@ -9,8 +9,8 @@ import duckdb
 
 from tacit.config.embedded import EmbeddedSection
 from tacit.connectors.embedded.cache import Copy
-from tacit.connectors.embedded.folder import as_text
 from tacit.connectors.embedded.session import connect
+from tacit.connectors.embedded.source import as_text
 from tacit.references import TableName
 from tacit.sql.quoting import literal
 

@@ -11,7 +11,7 @@ import duckdb
 
 from tacit.cancellation import Cancellation
 from tacit.config.embedded import EmbeddedSection
-from tacit.connectors.embedded.folder import as_text
+from tacit.connectors.embedded.source import as_text
 from tacit.connectors.engine import QueryError
 
 POLL_SECONDS = 0.02
@@ -46,7 +46,8 @@ _MISSING_COLUMN = (
 )
 
 
-def connect(settings: EmbeddedSection, scratch: Path) -> duckdb.DuckDBPyConnection:
+def connect(settings: EmbeddedSection, scratch: Path | None) -> duckdb.DuckDBPyConnection:
+    """Work that passes the memory limit spills to the folder `scratch`, or fails if there is none."""
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
@@ -56,7 +57,7 @@ def connect(settings: EmbeddedSection, scratch: Path) -> duckdb.DuckDBPyConnecti
         "enable_external_file_cache": False,
         "integer_division": True,
         "memory_limit": settings.memory_limit,
-        "temp_directory": as_text(scratch),
+        "temp_directory": as_text(scratch or ""),
     }
     db = duckdb.connect(config=config | ({"threads": settings.threads} if settings.threads else {}))
     db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from tacit.errors import InvalidArguments
+from tacit.nesting import yaml_is_too_large
 from tacit.query.apis.schemas import Schema, as_dict, as_list, expand, follow
 
 MAX_SPEC_BYTES = 32 * 2**20
@@ -19,6 +20,7 @@ PLACEHOLDER = re.compile(r"\{([^{}/]+)\}")
 
 _MAX_VALUES = 5_000_000
 _MAX_NESTING = 200
+_ALIAS_ALLOWANCE = 1_000_000
 _LOCATIONS = ("path", "query", "header", "cookie")
 _KEPT_TAGS = ("null", "merge")
 
@@ -240,12 +242,9 @@ def _load(text: str) -> Any:
             return json.loads(text, parse_constant=str)
         except ValueError:
             pass  # YAML's flow style also starts with a brace, and its errors carry a line.
-    depth = 0
     # The C parser builds nested values by recursion, and would overflow its stack.
-    for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MAX_NESTING:
-            raise ValueError(f"nested more than {_MAX_NESTING} levels deep")
+    if yaml_is_too_large(text, max_depth=_MAX_NESTING, max_characters=_ALIAS_ALLOWANCE + 10 * len(text)):
+        raise ValueError(f"nested more than {_MAX_NESTING} levels deep, or its aliases stand for too many values")
     documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
     if len(documents) > 1:
         raise ValueError("it holds several YAML documents")

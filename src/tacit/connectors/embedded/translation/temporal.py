@@ -9,8 +9,8 @@ from itertools import dropwhile
 
 from sqlglot import exp
 
-from tacit.connectors.embedded.fragments import Binder, duckdb_sql, fragment
-from tacit.connectors.embedded.functions import strftime_pattern
+from tacit.connectors.embedded.translation.fragments import Binder, duckdb_sql, fragment
+from tacit.connectors.embedded.translation.functions import strftime_pattern
 from tacit.connectors.engine import QueryError
 from tacit.sql.quoting import literal
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from duckdb.sqltypes import DuckDBPyType
 from sqlglot import exp
 
-from tacit.connectors.embedded import arithmetic
-from tacit.connectors.embedded.fragments import FLOATS, INTEGER_DIGITS, Binder, duckdb_sql, fragment
-from tacit.connectors.embedded.functions import AGGREGATES, PREFIX, SAME_IN_DUCKDB, TEMPLATES, at_most
-from tacit.connectors.embedded.temporal import Temporal, timestamp_literal
+from tacit.connectors.embedded.translation import arithmetic
+from tacit.connectors.embedded.translation.fragments import FLOATS, INTEGER_DIGITS, Binder, duckdb_sql, fragment
+from tacit.connectors.embedded.translation.functions import AGGREGATES, PREFIX, SAME_IN_DUCKDB, TEMPLATES, at_most
+from tacit.connectors.embedded.translation.temporal import Temporal, timestamp_literal
 from tacit.connectors.embedded.values import members, trino_type
 from tacit.connectors.engine import QueryError
 from tacit.sql.quoting import literal

@@ -4,8 +4,8 @@ from decimal import Context, Decimal, Inexact
 
 from sqlglot import exp
 
-from tacit.connectors.embedded.fragments import FLOATS, INTEGER_DIGITS, Binder, decimal_size, fragment
-from tacit.connectors.embedded.functions import AGGREGATES, PREFIX
+from tacit.connectors.embedded.translation.fragments import FLOATS, INTEGER_DIGITS, Binder, decimal_size, fragment
+from tacit.connectors.embedded.translation.functions import AGGREGATES, PREFIX
 
 # Trino rounds a quotient to the larger scale of its operands, so that 1999 / 100.0 is 20.0. We keep the digits.
 QUOTIENT_SCALE = 12

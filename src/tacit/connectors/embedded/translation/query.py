@@ -12,10 +12,10 @@ from duckdb.sqltypes import DuckDBPyType
 from sqlglot import exp
 from sqlglot.errors import ParseError, UnsupportedError
 
-from tacit.connectors.embedded.expressions import Rewriter
-from tacit.connectors.embedded.fragments import Binder, duckdb_sql, fragment
-from tacit.connectors.embedded.functions import PREFIX, with_own_calls
 from tacit.connectors.embedded.session import QueryDeadline
+from tacit.connectors.embedded.translation.expressions import Rewriter
+from tacit.connectors.embedded.translation.fragments import Binder, duckdb_sql, fragment
+from tacit.connectors.embedded.translation.functions import PREFIX, with_own_calls
 from tacit.connectors.embedded.values import transport_type
 from tacit.connectors.engine import QueryError
 from tacit.sql.parser import TooComplex, parse_tree

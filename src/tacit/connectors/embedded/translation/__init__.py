@@ -1,0 +1,1 @@
+"""Turns Trino SQL into DuckDB SQL that gives the same answer."""
