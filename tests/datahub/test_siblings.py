@@ -1,11 +1,12 @@
 """What DataHub's own ingestion writes: one table under several URNs, and its details in entities of their own."""
 
 import json
+import random
 from contextlib import closing
 
 import pytest
 
-from tests.catalog.metadata import described, field, found, load, mcp, schema, tags, urn, write_mill
+from tests.catalog.metadata import described, field, found, load, mcp, schema, tags, urn, write_mill, write_table
 from tests.datahub.standin import TOKEN, StandIn
 
 SACKS, WAGES, GROWERS = urn("sacks"), urn("mill.office.wages"), urn("growers")
@@ -14,6 +15,7 @@ HIVE_GROWERS, DBT_GROWERS = urn("stock.growers", "hive"), urn("farm.stock.grower
 HIVE_WAGES, HIVE_BONUSES = urn("office.wages", "hive"), urn("office.bonuses", "hive")
 DBT_ELSEWHERE, S3_SCANS = urn("other.shop.tills", "dbt"), urn("west.scans.example/dockets", "s3")
 COLUMN = f"urn:li:schemaField:({DBT_SACKS},grain)"
+PAY_CHECK, PAY_COLUMN = "urn:li:assertion:pay", f"urn:li:schemaField:({DBT_WAGES},band)"
 
 
 def siblings(entity, *others, primary):
@@ -59,6 +61,8 @@ METADATA = [
     lineage(DBT_WAGES, WAGES),
     described(DBT_WAGES, "Secret pay packets."),
     schema(DBT_WAGES, field("pence", description="Secret sum.")),
+    mcp(PAY_CHECK, "assertionInfo", description="Secret limit.", customAssertion={"entity": DBT_WAGES}),
+    mcp(PAY_COLUMN, "documentation", documentations=[{"documentation": "Secret band."}]),
     described(DBT_ELSEWHERE, "In another warehouse."),
     mcp(urn("heavy"), "viewProperties", viewLogic="SELECT * FROM stock.sacks"),
     mcp(urn("heavy"), "datasetProfile", fieldProfiles=[{"fieldPath": "id", "uniqueCount": 90}], **SAMPLED),
@@ -117,11 +121,12 @@ def test_a_barred_table_shows_through_no_sibling_nor_a_namesake_that_nothing_pai
         ("search", {"intent": "pay packets and bonuses, as Hive has them"}),
         ("datahub_browse", {"what": "datasets"}),
     ]
+    calls += [("datahub_get_entity", {"urn": name}) for name in (PAY_CHECK, PAY_COLUMN)]
     for name in (DBT_WAGES, HIVE_WAGES, HIVE_BONUSES):
         calls += [("datahub_get_schema", {"urn": name}), ("datahub_get_entity", {"urn": name})]
         calls.append(("fetch", {"reference": name}))
 
-    for tool, arguments in calls[:5]:
+    for tool, arguments in calls[:3] + calls[4:7]:
         assert "Secret" in server.client().call(tool, arguments).text
     for tool, arguments in calls:
         assert "Secret" not in server.client("clerk").call(tool, arguments).text
@@ -199,3 +204,24 @@ def test_two_tables_that_can_each_be_queried_stay_two_and_share_notes_only_if_na
     shown = [entity(server, each) for each in (urn("mill.store.bins"), copy, view)]
     assert [each.get("description") for each in shown] == ["Oak bins.", "Oak bins.", None]
     assert len({each["urn"] for each in shown}) == 3
+
+
+def test_the_order_in_which_siblings_and_their_live_table_arrive_does_not_matter(serve, tmp_path):
+    server = serve(data=write_mill(tmp_path))
+    for seed in range(4):
+        name = f"stock.silo_{seed}"
+        own, hive, model = urn(f"mill.{name}"), urn(name, "hive"), urn(f"farm.{name}", "dbt")
+        steps = [siblings(hive, own, primary=False), lineage(hive, model), described(model, f"Silo {seed}."), None]
+        random.Random(seed).shuffle(steps)
+        for step in steps:
+            if step:
+                load(server, step)
+            else:
+                write_table(tmp_path / "mill", name, "id", [[1]])
+                server.app.catalog.index_data_folder()
+        table = server.app.catalog.catalog.table(server.caller(), model)
+        assert (table.urn, table.live, table.description, table.upstreams) == (own, True, f"Silo {seed}.", ())
+        assert load(server, *filter(None, steps)).tables == 1
+
+    load(server, mcp(model, "status", removed=True))
+    assert server.app.catalog.catalog.table(server.caller(), own).description == ""

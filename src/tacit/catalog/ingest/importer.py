@@ -96,11 +96,11 @@ class Importer:
             self._writer.amend(FILE_SOURCE, amendments)
             seen.update(amendments)
             advance("Reading", batch[-1].item, file.count)
-        report.tables = sum(kind_of(urn) == "dataset" for urn in seen)
-        report.others = len(seen) - report.tables
         for count in self._writer.settle(FILE_SOURCE):
             report.changed += count
             advance("Indexing", report.changed, len(seen))
+        datasets = [urn for urn in seen if kind_of(urn) == "dataset"]
+        report.tables, report.others = self._writer.count_tables(datasets), len(seen) - len(datasets)
         return report
 
     def _import_manifest(

@@ -16,7 +16,7 @@ from tacit.catalog.model.urns import MAX_URN_CHARS, canonical_urn, kind_of
 from tacit.catalog.read.cache import GENERATION
 from tacit.store.engine import Store
 from tacit.store.rows import BATCH, KEYS, batches, pairs, select_by, starting_with
-from tacit.store.tables.catalog import records
+from tacit.store.tables.catalog import entries, records
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ _PAUSE_SECONDS = 0.02
 _AUTOMATIC = {"status", "dataPlatformInstance"}
 _OF_SOURCE = records.c.source == sa.bindparam("source_name")
 _DIGESTS = sa.select(records.c.source_urn, records.c.digest).where(_OF_SOURCE, records.c.source_urn.in_(KEYS))
+_TABLES = sa.select(sa.func.coalesce(entries.c.alias_of, entries.c.urn)).where(entries.c.urn.in_(KEYS))
 _STORED = sa.select(records.c.source_urn, records.c.facets).where(_OF_SOURCE, records.c.source_urn.in_(KEYS))
 
 
@@ -99,6 +100,11 @@ class CatalogWriter:
     def urns(self, source: str, kind: str) -> list[str]:
         """The entities of one kind that this source describes."""
         return [urn for page in self._pages(source, starting_with(records.c.urn, f"urn:li:{kind}:")) for urn in page]
+
+    def count_tables(self, urns: Iterable[str]) -> int:
+        """How many tables these datasets are, siblings being one."""
+        with self._store.read() as db:
+            return len({table for (table,) in select_by(db, _TABLES, map(canonical_urn, urns))})
 
     def fail(self, source: str, error: str) -> None:
         self._progress.failed(source, error)
