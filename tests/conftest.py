@@ -99,7 +99,7 @@ def _servers(postgres_url, tmp_path_factory):
     with ExitStack() as stack:
 
         def serve(config=None, *, data=None, profile=None, personas=None, auth=True, beside=None):
-            """Starts a server with no embedder, search gate or rate limit, unless `config` turns them on.
+            """Starts a server with no embedder, search gate, rate limit or tag proposals, unless `config` has them.
 
             With `auth` its users are admin, steward, analyst and colleague, and one for each of `personas`
             (rules laid over "allow everything"). `beside` is another server whose store and home it shares.

@@ -8,6 +8,7 @@ from tacit.access.sessions import Sessions
 from tacit.audit.jobs import schedule_audit_jobs
 from tacit.audit.queries import AuditQueries
 from tacit.catalog.access import build_access
+from tacit.catalog.ingest.indexer import PERSONAL_DATA_FOUND
 from tacit.catalog.services import CatalogServices, build_catalog
 from tacit.claims.claims import Claims, build_claims
 from tacit.config import Settings
@@ -22,6 +23,7 @@ from tacit.memory.services import MemoryServices, build_memory
 from tacit.pages.services import PageServices, build_pages
 from tacit.placements.placements import Placements
 from tacit.query.services import QueryServices, build_query
+from tacit.review.personal_data import TagProposer
 from tacit.review.services import ReviewServices, build_review
 from tacit.search.gaps import Gaps
 from tacit.search.services import SearchServices, build_search
@@ -87,6 +89,9 @@ def build_app(settings: Settings) -> App:
     memory = build_memory(core, index, query, catalog, claims, definitions)
     pages = build_pages(core, index, query, catalog, claims, definitions, placements)
     review = build_review(core, index, catalog, datahub, claims, definitions, memory, pages, placements)
+    if settings.memory.enabled and settings.catalog.values.propose_tags:
+        proposer = TagProposer(core.store, catalog.catalog, memory)
+        core.jobs.subscribe(PERSONAL_DATA_FOUND, "tags", proposer.propose)
     search = build_search(core, index, query, catalog, definitions, memory, pages)
     fetcher = build_fetcher(core, query, catalog, definitions, history.history, memory, pages, review)
     enricher = build_enricher(core, index, query, catalog, definitions, history.history, memory, pages)

@@ -23,7 +23,7 @@ _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),\s*(
 _URN = re.compile(r"urn:li:([A-Za-z]+):(.+)", re.DOTALL)
 _MCP = re.compile(r"mcp:([a-z_]+):(.+)", re.DOTALL)
 _PLAIN_IDENTIFIER = re.compile(r"[a-z_][a-z0-9_]*")
-# Trino's reserved words, which name a table or column only in quotes.
+# What names a table or column only in quotes: Trino's reserved words, and then those that only sqlglot reserves.
 _RESERVED = frozenset(
     re.findall(
         r"\w+",
@@ -32,7 +32,9 @@ _RESERVED = frozenset(
         drop else end escape except execute exists extract false for from full group grouping having in inner insert
         intersect into is join json_array json_exists json_object json_query json_table json_value left like listagg
         localtime localtimestamp natural normalize not null on or order outer prepare recursive right rollup select
-        skip table then trim true uescape union unnest using values when where with""",
+        skip table then trim true uescape union unnest using values when where with
+        all any connect_by_root fetch glob grant ilike lateral match_recognize notnull partitioned_by regexp returning
+        revoke rlike rollback tablesample uncache xor""",
     )
 )
 

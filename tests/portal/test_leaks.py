@@ -7,7 +7,7 @@ import pytest
 
 from tests.portal.support import Visitor
 from tests.team import test_leaks
-from tests.team.test_leaks import BARRED, PRIVATE, UNREVIEWED, sightings
+from tests.team.test_leaks import BARRED, MASKED, PRIVATE, UNREVIEWED, sightings
 
 world = test_leaks.world
 
@@ -98,8 +98,8 @@ def test_no_one_gets_nothing_and_no_form_passes_without_its_token(world, walk):
 
 @pytest.mark.parametrize(
     ("user", "secrets"),
-    [("barred", BARRED | PRIVATE), ("colleague", PRIVATE | UNREVIEWED)],
-    ids=["barred", "colleague"],
+    [("barred", BARRED | PRIVATE), ("colleague", PRIVATE | UNREVIEWED), ("masked", MASKED | PRIVATE)],
+    ids=["barred", "colleague", "masked"],
 )
 def test_another_person_learns_and_changes_nothing_that_is_not_theirs(world, walk, user, secrets):
     assert sightings(shown_to(Visitor(world.server, user), walk), secrets) == []

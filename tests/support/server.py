@@ -30,6 +30,7 @@ PERSONAS = {
 USERS = {"admin": "admin", "steward": "steward", "analyst": "analyst", "colleague": "analyst"}
 QUIET = {
     "memory": {"embedding": {"provider": "none"}},
+    "catalog": {"values": {"propose_tags": False}},
     "workflow": {"require_search": False},
     "rate_limit": {"enabled": False},
     "server": {"address": "127.0.0.1:0"},

@@ -24,6 +24,7 @@ SETUPS = {
     "instance": ({"toolkits": {"trino": {"config": {"platform_instance": "eu"}}}}, ("trino", "eu.shop"), NO_STAFF),
     "connection": ({}, ("trino", "shop"), {"connections": {"deny": ["local", "lake"]}}),
 }
+MASKING = {"columns": {"mask": ["salaries.wage"], "mask_tags": ["payroll"]}, "tools": {"deny": ["apply_knowledge"]}}
 PAGES = f"{PORTAL_API}/knowledge-pages"
 # Words that stand in one place each, and in no request of the walk.
 BARRED = {
@@ -39,6 +40,7 @@ BARRED = {
     "definition placed on a page": "wombat",
     "saved query": "gharial",
 }
+MASKED = {name: BARRED[name] for name in ("value", "cell")}
 PRIVATE = {"memory": "tapir", "statement": "okapi"}
 UNREVIEWED = {"capture": "lemur"}
 OPEN_ROUTES = {
@@ -72,14 +74,16 @@ def build_world(setup, serve, folder, minio):
     data = write_shop(folder)
     (data / "sales/latest.csv").symlink_to("../staff/salaries.csv")
     (data / "public").symlink_to("staff")
-    server = serve(merged(lake, config), data=data, personas={"barred": barred})
+    server = serve(merged(lake, config), data=data, personas={"barred": barred, "masked": MASKING})
     upstream = {
         "upstreams": [
             {"dataset": salaries, "type": "TRANSFORMED", "auditStamp": {"time": 0, "actor": "urn:li:corpuser:etl"}}
         ]
     }
     described = proposal(salaries, "datasetProperties", {"description": "Wages of the quokka team."})
-    (folder / "catalog.json").write_text(json.dumps([described, proposal(orders, "upstreamLineage", upstream)]))
+    payband = {"fieldPath": "payband", "globalTags": {"tags": [{"tag": "urn:li:tag:payroll"}]}}
+    tagged = proposal(salaries, "editableSchemaMetadata", {"editableSchemaFieldInfo": [payband]})
+    (folder / "catalog.json").write_text(json.dumps([described, tagged, proposal(orders, "upstreamLineage", upstream)]))
     assert server.cli("import", "catalog", folder / "catalog.json").exit_code == 0
     http = server.client().http
     http.post(
@@ -367,6 +371,12 @@ def test_a_barred_persona_learns_nothing_of_the_barred_schema(world):
         unasked = {request: text for request, text in shown.items() if not re.search(typed, request)}
         assert not (leaks := sightings(unasked, {"name": name})), "\n".join(map(str, leaks))
     assert world.server.client().http.get(f"{PAGES}/wages").json()["current_version"] == 1
+
+
+def test_a_masked_persona_sees_the_table_and_none_of_its_masked_values(world):
+    shown = everything_shown_to(world, "masked")
+    assert sightings(shown, {"column": BARRED["column"]})
+    assert not (leaks := sightings(shown, MASKED | PRIVATE)), "\n".join(map(str, leaks))
 
 
 def test_another_user_learns_nothing_private_or_unreviewed(world):

@@ -1,6 +1,5 @@
 """Personas from the config and from the store, and which one a caller gets."""
 
-from collections.abc import Collection
 from functools import reduce
 
 import sqlalchemy as sa
@@ -56,9 +55,8 @@ class Personas:
         rules = reduce(ColumnRules.plus, (each.columns for each in self.all().values()), self._settings.masking)
         return ColumnRules(mask=rules.mask, mask_tags=rules.mask_tags, mask_sensitive=rules.mask_sensitive)
 
-    def linked_to(self, name: TableName) -> Collection[TableName]:
-        """The tables of the data folder whose files this one reads through links."""
-        return self._links.targets().get(name, ()) if self._links else ()
+    def linked_tables(self) -> dict[TableName, set[TableName]]:
+        return self._links.targets() if self._links else {}
 
     def all(self) -> dict[str, PersonaSection]:
         return self._all.get()

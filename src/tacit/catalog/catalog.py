@@ -23,7 +23,7 @@ from tacit.catalog.read.lineage import walk
 from tacit.catalog.read.lookup import TableLookup
 from tacit.catalog.read.reader import CatalogReader
 from tacit.catalog.read.status import indexing_status
-from tacit.errors import InvalidArguments, NotFound
+from tacit.errors import InvalidArguments, NotFound, Unauthorized
 from tacit.references import TableName
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
@@ -206,6 +206,31 @@ class Catalog:
         """The lower-case name of every entity of a kind, by URN, in order of name."""
         with self._store.read():
             return self._entities.names(caller, self.access.snapshots.current(), kind)
+
+    def watch_masks(self, caller: Caller, urns: Collection[str]) -> Callable[[], None]:
+        """For use before these tables change. What it returns raises if the change has lifted a mask of the caller."""
+
+        def masked() -> dict[str, frozenset[str]]:
+            if not caller.has_masks:
+                return {}
+            snapshot = self.access.snapshots.current()
+            return self._reader.masked_columns(caller.rules.columns, snapshot, map(canonical_urn, urns))
+
+        def check() -> None:
+            after = masked()
+            if lifted := [name for urn, names in before.items() for name in sorted(names - after.get(urn, names))]:
+                raise Unauthorized(
+                    f"This would unmask the column {lifted[0]}, which is masked for you. Nothing was changed.",
+                    hint="Ask a reviewer for whom it is not masked.",
+                )
+
+        before = masked()
+        return check
+
+    def most_masked_caller(self) -> Caller:
+        """Tacit itself, with all that is masked for anyone. It prepares what every caller will share."""
+        system = Caller.system()
+        return replace(system, rules=system.rules.model_copy(update={"columns": self._indexer.common_masks()}))
 
     def private_columns(self, caller: Caller, table: Table) -> set[str]:
         """The lower-case names of the columns of which the caller may be shown no value from anyone else's query."""

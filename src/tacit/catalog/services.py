@@ -9,7 +9,7 @@ from tacit.catalog.access import Access
 from tacit.catalog.catalog import Catalog, UnknownTables
 from tacit.catalog.ingest.crawler import Crawler
 from tacit.catalog.ingest.importer import Importer
-from tacit.catalog.ingest.indexer import RELABEL, REMASK, Indexer
+from tacit.catalog.ingest.indexer import MASKS_CHANGED, RELABEL, Indexer
 from tacit.catalog.ingest.jobs import CatalogJobs
 from tacit.catalog.ingest.matching import LiveMatcher
 from tacit.catalog.ingest.profiler import Profiler
@@ -62,7 +62,7 @@ def build_catalog(
     progress = IngestProgress(store)
     sensitivity = Sensitivity(settings.catalog.values.sensitive_tags)
     inheritor = Inheritor(lineage)
-    masks = MaskFinder(inheritor, sensitivity, core.personas.linked_to)
+    masks = MaskFinder(inheritor, sensitivity, core.personas.linked_tables)
     reader = CatalogReader(visibility, placements, inheritor, sensitivity, masks)
     entities = Entities(reader, visibility, placements)
     hops = lineage.max_hops if lineage.enabled else 0
@@ -84,7 +84,7 @@ def build_catalog(
 
     upkeep.register()
     jobs.handle(RELABEL, indexer.relabel)
-    jobs.handle(REMASK, indexer.remask)
+    jobs.subscribe(MASKS_CHANGED, "catalog", indexer.remask)
     unknown = UnknownTables(jobs, progress)
     catalog = Catalog(access, settings, store, reader, entities, indexer, progress, unknown)
     query.masker.policy = CatalogColumnPolicy(store, jobs, catalog, reader, profiler)

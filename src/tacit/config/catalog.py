@@ -31,6 +31,7 @@ class ValueSection(Section):
     budget: Duration = Field(
         timedelta(seconds=30), gt=timedelta(0), description="Time spent on a connection after each crawl."
     )
+    propose_tags: bool = Field(True, description="Propose a `pii` tag, for review, on columns detected as personal.")
     sensitive_tags: list[str] = Field(
         default_factory=list,
         description="More tags or terms that keep a column from being sampled, beside pii, personal, sensitive, "

@@ -48,7 +48,8 @@ class Validator:
             _require_columns(definition, table, target)
         else:
             definition = replace(definition, validated=True)
-            if table:
+            # What masked columns seem to hold says nothing about the table.
+            if table and not any(column.masked for column in table.columns):
                 return with_observations(definition, table, lambda sql: self._run(caller, definition, sql)[0])
         return definition
 

@@ -68,12 +68,13 @@ class ExampleIndexer:
 
     def _documents(self, rows: Collection[Row]) -> Iterator[Document]:
         resolvers = {row.connection: TableResolver(self._catalog, row.connection) for row in rows}
+        anyone = self._catalog.most_masked_caller()
         for row in rows:
             if reading := read_example(resolvers[row.connection], row.statement):
                 yield Document(
                     Source.PAST_QUERIES,
                     mcp_reference("past_query", row.id),
-                    text=_in_words(reading, masked_text(self._catalog, reading)),
+                    text=_in_words(reading, masked_text(self._catalog, reading, anyone)),
                     entity_urns=reading.urns,
                     connection=row.connection,
                 )
@@ -87,11 +88,9 @@ def read_example(resolver: TableResolver, sql: str) -> QueryReading | None:
     return QueryReading(statement, tables) if tables and is_known else None
 
 
-def masked_text(catalog: Catalog, reading: QueryReading, caller: Caller | None = None) -> str:
+def masked_text(catalog: Catalog, reading: QueryReading, caller: Caller) -> str:
     """With `?` for each literal that may be a value of a sensitive column, and for e-mail addresses."""
-    private = {
-        table.urn: catalog.private_columns(caller or Caller.system(), table) for table in reading.tables.values()
-    }
+    private = {table.urn: catalog.private_columns(caller, table) for table in reading.tables.values()}
     text, names = reading.statement.text, set[str]().union(*private.values())
     try:
         is_exposed = not names.isdisjoint(reading.statement.identifiers) or bool(names and _renames_columns(reading))

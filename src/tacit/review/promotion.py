@@ -227,6 +227,7 @@ class Promoter:
         sink, queries = plan.sink, self._queries.to_place(caller, facts, promotion.changes)
         shown_on = self._targets.showing([fact.id for fact in (*facts, *retired)])
         targets = list(dict.fromkeys([sink.target, *shown_on, *(query.target for query in queries)]))
+        check_masks = self._catalog.watch_masks(caller, targets)
         before = {target: self._targets.snapshot(caller, target) for target in targets}
         doubts = self._publisher.left_in_doubt(caller, facts, retired)
         written = sink.write(facts, retired)
@@ -250,6 +251,7 @@ class Promoter:
         self._records.insert(changeset)
         self._placements.add(changeset.id, placements)
         self._targets.refresh(targets, changeset_id=changeset.id)
+        check_masks()
         after = {target: self._targets.snapshot(caller, target) for target in targets}
         result = after[sink.target]
         changeset = replace(changeset, new_value={**written.given, **(result if promotion.page else {"after": result})})

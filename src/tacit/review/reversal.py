@@ -64,6 +64,7 @@ class Reversal:
             changeset = self._changesets.get(caller, changeset_id)
             self._require_reversible(changeset)
             targets = self._targets.showing([*changeset.applied, *changeset.retired])
+            check_masks = self._catalog.watch_masks(caller, [changeset.target_urn, *targets])
             targets += self._placements.take_out(changeset.id)
             returned, restored = self._publisher.unpublish(caller, changeset)
             self._restore_page(caller, changeset)
@@ -71,6 +72,7 @@ class Reversal:
             self._records.update(changeset)
             self._writeback.undo(changeset.id)
             self._targets.refresh(set(targets))
+            check_masks()
             self._reviewers.record(caller, source, "knowledge.rollback", {"changeset_id": changeset.id})
         return RolledBack(changeset, returned, restored, self._writeback.deliver(changeset.id))
 
@@ -83,13 +85,15 @@ class Reversal:
             for fact in facts:
                 self._reviewers.require_state(caller, fact, state)
             placed = self._placements.of_facts([fact.id for fact in facts if fact.published])
+            targets = list(dict.fromkeys(target for _, target in placed))
+            check_masks = self._catalog.watch_masks(caller, targets)
             for fact in facts:
                 if fact.status is not Status.RETRACTED:
                     gone = replace(reviewed(fact, caller, notes, now()), status=Status.RETRACTED)
                     self._ledger.save(gone, caller, "retracted", notes=notes)
-            targets = list(dict.fromkeys(target for _, target in placed))
             self._clear_up(caller, [id_ for id_, _ in placed], targets)
             self._targets.refresh(targets)
+            check_masks()
             self._reviewers.record(caller, source, "knowledge.retract", {"insight_ids": [f.id for f in facts]})
         return targets
 
@@ -109,6 +113,7 @@ class Reversal:
                         change = Change("remove_tag", target, urn)
                         placed += ChangeChecker(self._catalog, caller, table.urn, table).placements(change)
             affected = list(dict.fromkeys(placement.target for placement in placed))
+            check_masks = self._catalog.watch_masks(caller, affected)
             before, after = {"affected_urns": affected}, {"tag_urn": urn}
             changeset = Changeset(
                 uuid.uuid4().hex, now(), urn, BULK_UNTAG, before, after, "", caller.email, caller.email
@@ -116,6 +121,7 @@ class Reversal:
             self._records.insert(changeset)
             self._placements.add(changeset.id, placed)
             self._targets.refresh(affected, changeset_id=changeset.id)
+            check_masks()
             self._reviewers.record(caller, source, "knowledge.bulk_untag", {"changeset_id": changeset.id, **after})
         return changeset, self._writeback.deliver(changeset.id)
 

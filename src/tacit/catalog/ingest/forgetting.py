@@ -21,12 +21,7 @@ _IMPORTED = sa.select(records.c.urn, records.c.source, records.c.source_urn, rec
 
 def forget_private_values(db: sa.Connection, tables: Mapping[str, Table], sensitivity: Sensitivity) -> None:
     """From what sampling found, and from the profiles that were imported."""
-    private = {
-        urn: (table, tagged)
-        for table in tables.values()
-        if (tagged := sensitivity.private_columns(table)) or any(column.personal for column in table.columns)
-        for urn in table.urns
-    }
+    private = {urn: (table, sensitivity.private_columns(table)) for table in tables.values() for urn in table.urns}
     for row in select_by(db, _SAMPLED, private):
         profile = PROFILE.decode(row.profile)
         if (kept := _without_private(profile, *private[row.urn])) != profile:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -24,7 +25,7 @@ from tacit.catalog.read.masks import with_masks
 from tacit.catalog.read.reader import CatalogReader
 from tacit.catalog.read.redaction import urns_in
 from tacit.config.access import ColumnRules
-from tacit.index.documents import Source
+from tacit.index.documents import Document, Source
 from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
 from tacit.store.rows import KEYS, batches, pairs, select_by
@@ -34,14 +35,18 @@ if TYPE_CHECKING:
     from tacit.index.index import Index
 
 RELABEL = "catalog.relabel"
-REMASK = "catalog.remask"
+MASKS_CHANGED = "masks.changed"
+PERSONAL_DATA_FOUND = "table.personal_data"
 
 _MAX_WORD_CHARS = 200
+_WAIT_FOR_SAMPLE_SECONDS = 300
 _SYSTEM = Caller.system()
 _NAMES = sa.select(entries.c.urn, entries.c.name).where(entries.c.urn.in_(KEYS))
 _MASKS = "catalog.masks"
-_WITH_VALUES = sa.select(entries.c.urn).where(
-    entries.c.id.in_(sa.select(words.c.entry_id).where(words.c.kind == "value"))
+_MAY_HOLD_VALUES = sa.select(entries.c.urn).where(
+    entries.c.is_live
+    | (entries.c.kind == "query")
+    | entries.c.id.in_(sa.select(words.c.entry_id).where(words.c.kind == "value"))
 )
 
 Rows = Mapping[Any, set[tuple[Any, ...]]]
@@ -102,12 +107,12 @@ class Indexer:
                 db.execute(live.update().values(profiled_at=None))
                 self._store.bump(GENERATION)
             self._store.set_value(_MASKS, wanted)
-            if db.scalar(_WITH_VALUES.limit(1)):
-                self._jobs.enqueue(REMASK)
+            if db.scalar(_MAY_HOLD_VALUES.limit(1)):
+                self._jobs.publish(MASKS_CHANGED)
 
     def remask(self, job: Job) -> None:
         with self._store.read() as db:
-            urns = db.scalars(_WITH_VALUES).all()
+            urns = db.scalars(_MAY_HOLD_VALUES).all()
         for batch in batches(urns):
             job.stopping.check()
             self.refresh(batch, announce=False)
@@ -123,13 +128,22 @@ class Indexer:
             {urn for urn in affected if urn in registered.before or _has_notes(tables.get(urn))},
             set(affected),
         )
-        for _ in range(MAX_LINEAGE_DEPTH if self._masks().active else self._inherited_hops):
+        is_masking = self.common_masks().active
+        for _ in range(MAX_LINEAGE_DEPTH if is_masking else self._inherited_hops):
             level = {downstream for _, downstream in downstream_edges(db, level)} - seen
             seen |= level
             for batch in batches(level):
                 self._derive(db, snapshot, batch)
+        if is_masking:
+            self._refresh_copies_of_values(db, snapshot, tables.values())
         if announce:
             self._announce(registered, affected, tables, lost_columns)
+
+    def _refresh_copies_of_values(self, db: sa.Connection, snapshot: Snapshot, tables: Collection[Table]) -> None:
+        """A new tag may mask values that are also indexed with a linked table, or with a saved query."""
+        if linking := self._reader.masks.linking_to(snapshot.places, tables):
+            self._derive(db, snapshot, linking)
+        self._refresh_entities(db, set(snapshot.facets({q.urn for table in tables for q in table.saved_queries})))
 
     def _derive(
         self, db: sa.Connection, snapshot: Snapshot, urns: Collection[str]
@@ -137,6 +151,9 @@ class Indexer:
         """The tables as they now are, and the columns that each has lost."""
         tables = {urn: t for urn, t in self._reader.tables(_SYSTEM, snapshot, urns).items() if t.urn == urn}
         forget_private_values(db, tables, self._sensitivity)
+        for urn, table in tables.items():
+            if table.live and any(column.is_untagged_personal for column in table.columns):
+                self._jobs.publish(PERSONAL_DATA_FOUND, urn, delay=0 if table.sampled else _WAIT_FOR_SAMPLE_SECONDS)
         ids = {urn: entry_id(urn) for urn in urns}
         old_words = self._replace(db, words, {ids[u]: _words(tables[u]) if u in tables else set() for u in urns})
         self._replace(db, keys, {ids[urn]: _keys(tables[urn]) if urn in tables else set() for urn in urns})
@@ -154,9 +171,8 @@ class Indexer:
         self._index.remove(Source.QUERIES, *(withdrawn - promoted.keys()))
         documents = [table_document(table) for table in self._searchable(snapshot, tables)]
         for query, table in promoted.values():
-            documents.append(
-                query_document(query, sorted({table.urn, *snapshot.places.read_by(query.statement, table)}))
-            )
+            read = sorted({table.urn, *snapshot.places.read_by(query.statement, table)})
+            documents.append(self._query_document(snapshot, query, read))
         self._index.put_many(documents)
         lost = {
             urn: {word for kind, word in old_words.get(ids[urn], set()) - _words(table) if kind == "column"}
@@ -167,12 +183,17 @@ class Indexer:
 
     def _searchable(self, snapshot: Snapshot, tables: Mapping[str, Table]) -> Iterable[Table]:
         """All callers search one index, so it holds no value that is masked for any of them."""
-        rules = self._masks()
+        rules = self.common_masks()
         with_values = [urn for urn, table in tables.items() if any(column.values for column in table.columns)]
         masked = self._reader.masked_columns(rules, snapshot, with_values) if rules.active else {}
         return with_masks(tables, masked).values()
 
-    def _masks(self) -> ColumnRules:
+    def _query_document(self, snapshot: Snapshot, query: SavedQuery, tables: list[str]) -> Document:
+        statement = self._reader.masked_sql(self.common_masks(), snapshot, query.statement, tables)
+        return query_document(replace(query, statement=statement), tables)
+
+    def common_masks(self) -> ColumnRules:
+        """All that is masked for anyone."""
         return ColumnRules.model_validate(self._store.value(_MASKS) or {})
 
     def _announce(
@@ -216,9 +237,8 @@ class Indexer:
             if entity.kind in GOVERNANCE_KINDS:
                 documents.append(entity_document(entity, _tables_named(entity, snapshot)))
             elif entity.kind == "query" and entity.statement:
-                documents.append(
-                    query_document(SavedQuery(urn, entity.statement, entity.name, entity.description), subjects[urn])
-                )
+                query = SavedQuery(urn, entity.statement, entity.name, entity.description)
+                documents.append(self._query_document(snapshot, query, subjects[urn]))
         self._index.remove(Source.GOVERNANCE, *(urns - kept.keys()))
         self._index.remove(Source.QUERIES, *(urns - found.keys()))
         self._index.put_many(documents)

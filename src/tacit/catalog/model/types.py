@@ -173,6 +173,10 @@ class Column(Field):
     def is_sensitive(self) -> bool:
         return is_marked((*self.tags, *self.terms), SENSITIVE_TAGS)
 
+    @property
+    def is_untagged_personal(self) -> bool:
+        return bool(self.personal) and not (self.is_pii or self.is_sensitive)
+
 
 @dataclass(frozen=True, slots=True)
 class ForeignKey:

@@ -57,6 +57,8 @@ class Entities:
                     if change.kind == "description":
                         text, knowledge = described(entity.description, change), entity.knowledge + change.references
                         entity = replace(entity, description=text, knowledge=knowledge)
+                if caller.has_masks and entity.kind == "query":
+                    entity = self._masked(caller, snapshot, entity)
                 found[urn] = self._scrubbed(caller, snapshot, entity) if barred else entity
         return found
 
@@ -86,6 +88,10 @@ class Entities:
             for table in self._reader.tables(caller, snapshot, tables).values()
             for q in table.saved_queries
         }
+
+    def _masked(self, caller: Caller, snapshot: Snapshot, query: Entity) -> Entity:
+        urns = (*query.table_urns, *snapshot.places.read_by(query.statement, context_table(query, snapshot)))
+        return replace(query, statement=self._reader.masked_sql(caller.rules.columns, snapshot, query.statement, urns))
 
     def _scrubbed(self, caller: Caller, snapshot: Snapshot, entity: Entity) -> Entity:
         beside = context_table(entity, snapshot)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from tacit.catalog.model.locator import UrnLocator
-from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Column, Inheritance, MatchMethod, Table
+from tacit.catalog.model.types import Column, Inheritance, MatchMethod, Table
 from tacit.config.catalog import LineageAlias, LineageSection
 
 Source = tuple[Column, Inheritance]
@@ -23,23 +23,18 @@ class Inheritor:
     def inherit(self, tables: Mapping[str, Table], places: UrnLocator, read: TableReader) -> dict[str, Table]:
         """`read` gives upstream tables as they are before any inheritance of their own."""
         heirs = {urn: table for urn, table in tables.items() if self._may_inherit(table)}
-        hops = self._settings.max_hops
-        upstreams = _Upstreams(self._ancestors(heirs.values(), places, read, hops), _has_notes)
+        upstreams = _Upstreams(self._ancestors(heirs.values(), places, read), _has_notes)
         return {**tables, **{urn: self._table(table, places, upstreams) for urn, table in heirs.items()}}
 
-    def origins(self, table: Table, places: UrnLocator, read: TableReader) -> dict[str, list[Inheritance]]:
-        """The upstream columns that each column may come from, by its lower-case name.
+    def origins(self, table: Table, places: UrnLocator, read: TableReader) -> list[tuple[Column, Inheritance]]:
+        """Each column with each upstream one that it may come from, whether or not either has notes."""
+        upstreams = _Upstreams(self._ancestors([table], places, read), lambda column: True)
+        return [(column, origin) for column, found in self._sources(table, places, upstreams) for _, origin in found]
 
-        Unlike notes, these are followed as far as lineage goes, and whatever the column has of its own.
-        """
-        upstreams = _Upstreams(self._ancestors([table], places, read, MAX_LINEAGE_DEPTH), lambda column: True)
-        sources = self._sources(table, places, upstreams, MAX_LINEAGE_DEPTH)
-        return {column.name.lower(): [origin for _, origin in found] for column, found in sources}
-
-    def _ancestors(self, tables: Iterable[Table], places: UrnLocator, read: TableReader, hops: int) -> dict[str, Table]:
+    def _ancestors(self, tables: Iterable[Table], places: UrnLocator, read: TableReader) -> dict[str, Table]:
         known: dict[str, Table] = {}
         wanted = {urn for table in tables for urn in self._parents(table, places)}
-        for _ in range(hops):
+        for _ in range(self._settings.max_hops):
             if not wanted:
                 break
             found = read(wanted)
@@ -61,23 +56,23 @@ class Inheritor:
         return None
 
     def _table(self, table: Table, places: UrnLocator, upstreams: "_Upstreams") -> Table:
-        sources = self._sources(table, places, upstreams, self._settings.max_hops)
+        sources = self._sources(table, places, upstreams)
         columns = [self._column(column, found) if found else column for column, found in sources]
         return replace(table, columns=tuple(columns)) if any(c.inherited_from for c in columns) else table
 
     def _sources(
-        self, table: Table, places: UrnLocator, upstreams: "_Upstreams", hops: int
+        self, table: Table, places: UrnLocator, upstreams: "_Upstreams"
     ) -> Iterator[tuple[Column, list[Source]]]:
         settings, alias = self._settings, self._alias(table)
         traced = {step.column.lower() for step in table.column_lineage} if settings.prefer_column_lineage else set()
-        levels = [self._parents(table, places)] if alias else upstreams.levels(table, hops)
+        levels = [self._parents(table, places)] if alias else upstreams.levels(table, settings.max_hops)
         renamed = {own.lower(): other.lower() for own, other in alias.column_mapping.items()} if alias else {}
         for column in table.columns:
             name = column.name.lower()
             if alias:
                 sources = upstreams.by_name(levels, {renamed.get(name, name): "alias"})
             elif name in traced:
-                sources = upstreams.traced(table, name, hops)
+                sources = upstreams.traced(table, name, settings.max_hops)
             else:
                 sources = upstreams.by_name(levels, self._upstream_names(name))
             yield column, sources

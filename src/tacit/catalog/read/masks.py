@@ -1,53 +1,87 @@
 """Which columns are masked under some rules: those that the rules name, and those that are made from them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tacit.catalog.model.locator import UrnLocator
 from tacit.catalog.model.masks import columns_matching, masked_by
 from tacit.catalog.model.naming import rule_for
 from tacit.catalog.model.sensitivity import Sensitivity, without_values
-from tacit.catalog.model.types import Table
+from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Table
 from tacit.catalog.read.inheritance import Inheritor, TableReader
 from tacit.config.access import ColumnRules
 from tacit.references import TableName
+from tacit.sql.quoting import splice
+from tacit.sql.tokens import tokenize
+
+_ColumnKey = tuple[str, str]
+"""A table's URN, and a column's name in lower case."""
 
 
 @dataclass(frozen=True)
 class MaskFinder:
     _inheritor: Inheritor
     _sensitivity: Sensitivity
-    # Gives the tables of a data folder whose files a table reads through links.
-    _linked_to: Callable[[TableName], Iterable[TableName]]
+    # For each table of a data folder that reads files through links, the tables that those belong to.
+    _links: Callable[[], Mapping[TableName, Collection[TableName]]]
 
     def find(self, rules: ColumnRules, places: UrnLocator, table: Table, read: TableReader) -> set[str]:
         """Lower-case names. `read` gives any table, also one that is barred to the persona."""
-        masked = self._through_lineage(rules, places, table, read)
-        if at := table.location:
-            scheme = rule_for(places.rules, at.connection)
-            for target in read(
-                list(map(scheme.urn, self._linked_to(TableName(at.catalog, at.schema, at.table))))
-            ).values():
-                masked |= self._through_lineage(rules, places, target, read)
-        masked -= columns_matching(rules.unmask, table)
-        # A structure is masked whole, since SQL can't replace one of its fields.
-        roots = {c.name.lower().partition(".")[0] for c in table.columns if c.nested and c.name.lower() in masked}
-        fields = {
-            c.name.lower() for c in table.columns if c.nested and c.name.lower().partition(".")[0] in masked | roots
-        }
-        return masked | roots | fields
+        tables, heirs = self._ancestry(places, table, read)
+        # Whether a tag on the table means all its columns depends on the tags that they inherit.
+        tables |= self._inheritor.inherit({table.urn: table}, places, read)
+        masked = [
+            (urn, name)
+            for urn, each in tables.items()
+            for name in _whole(each, masked_by(rules, each, self._sensitivity))
+        ]
+        for column in masked:
+            masked += heirs.pop(column, ())
+        own = {name for urn, name in masked if urn == table.urn}
+        return _whole(table, own - columns_matching(rules.unmask, table))
 
-    def _through_lineage(self, rules: ColumnRules, places: UrnLocator, table: Table, read: TableReader) -> set[str]:
-        origins = self._inheritor.origins(table, places, read)
-        upstreams = read({origin.source_dataset for each in origins.values() for origin in each})
-        masked = {urn: masked_by(rules, upstream, self._sensitivity) for urn, upstream in upstreams.items()}
-        inherited = {
-            name
-            for name, each in origins.items()
-            if any(origin.source_column.lower() in masked.get(origin.source_dataset, ()) for origin in each)
+    def linking_to(self, places: UrnLocator, tables: Iterable[Table]) -> set[str]:
+        """The URNs of the tables that read these ones' files through links."""
+        links = self._links()
+        return {
+            rule_for(places.rules, at.connection).urn(name)
+            for table in tables
+            if (at := table.location)
+            for name, targets in links.items()
+            if (at.catalog, at.schema, at.table) in targets
         }
-        noted = self._inheritor.inherit({table.urn: table}, places, read)[table.urn]
-        return inherited | masked_by(rules, noted, self._sensitivity)
+
+    def _ancestry(
+        self, places: UrnLocator, table: Table, read: TableReader
+    ) -> tuple[dict[str, Table], dict[_ColumnKey, list[_ColumnKey]]]:
+        """The table and those that it is made from, and the columns that are made from each of theirs."""
+        tables, level, heirs = {table.urn: table}, [table], defaultdict(list)
+        for _ in range(MAX_LINEAGE_DEPTH):
+            steps = [(each.urn, *step) for each in level for step in self._origins(places, each, read)]
+            sources = read({urn for _, _, urn, _ in steps})
+            for urn, name, source_urn, source_name in steps:
+                if source := sources.get(source_urn):
+                    heirs[source.urn, source_name].append((urn, name))
+            level = list({each.urn: each for each in sources.values() if each.urn not in tables}.values())
+            tables |= {each.urn: each for each in level}
+        return tables, heirs
+
+    def _origins(self, places: UrnLocator, table: Table, read: TableReader) -> Iterator[tuple[str, str, str]]:
+        """A column's name, with the URN and name of one that it comes from."""
+        for column, origin in self._inheritor.origins(table, places, read):
+            yield column.name.lower(), origin.source_dataset, origin.source_column.lower()
+        if at := table.location:
+            for target in self._links().get(TableName(at.catalog, at.schema, at.table), ()):
+                urn = rule_for(places.rules, at.connection).urn(target)
+                yield from ((column.name.lower(), urn, column.name.lower()) for column in table.columns)
+
+
+def _whole(table: Table, names: set[str]) -> set[str]:
+    """A structure is masked with all its fields, since SQL can't replace just one."""
+    roots = {c.name.lower(): c.name.lower().partition(".")[0] for c in table.columns if c.nested}
+    names = names | {roots[name] for name in names & roots.keys()}
+    return names | {field for field, root in roots.items() if root in names}
 
 
 def with_masks(tables: Mapping[str, Table], masked: Mapping[str, frozenset[str]]) -> dict[str, Table]:
@@ -58,3 +92,12 @@ def with_masks(tables: Mapping[str, Table], masked: Mapping[str, frozenset[str]]
 def _with_masks(table: Table, names: frozenset[str]) -> Table:
     columns = tuple(replace(c, masked=True, unique=None) if c.name.lower() in names else c for c in table.columns)
     return without_values(replace(table, columns=columns), set(names))
+
+
+def without_literals(sql: str, masked: Collection[str]) -> str:
+    """With `?` for every literal, and no comment, if the statement names one of these columns."""
+    tokens = tokenize(sql) if masked else []
+    if not any(token.name in masked for token in tokens):
+        return sql
+    marks = {"string": "?", "number": "?", "body": "?", "unclosed": "?", "comment": " "}
+    return splice(sql, [(token.start, token.end, marks[token.kind]) for token in tokens if token.kind in marks])

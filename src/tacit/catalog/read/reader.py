@@ -1,21 +1,21 @@
 """Gives a caller stored tables with promoted facts and inherited notes, less whatever is barred."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.overlay import Overlay, apply_overlay
 from tacit.catalog.model.sensitivity import Sensitivity, without_values
-from tacit.catalog.model.types import Label, Table
+from tacit.catalog.model.types import Label, SavedQuery, Table
 from tacit.catalog.model.units import with_units
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.cache import Snapshot
 from tacit.catalog.read.derivation import read_prose, with_tagged_deprecation
 from tacit.catalog.read.inheritance import Inheritor
 from tacit.catalog.read.loading import LabelLoader, Variants
-from tacit.catalog.read.masks import MaskFinder, with_masks
+from tacit.catalog.read.masks import MaskFinder, with_masks, without_literals
 from tacit.catalog.read.redaction import linked_urns, named_urns, redact, without_opaque_view
 from tacit.catalog.read.visibility import Visibility
 from tacit.config.access import ColumnRules
@@ -31,7 +31,7 @@ class CatalogReader:
     _overlay: Overlay
     _inheritor: Inheritor
     _sensitivity: Sensitivity
-    _masks: MaskFinder
+    masks: MaskFinder
 
     def tables(
         self, caller: Caller, snapshot: Snapshot, urns: Iterable[str], connection: str | None = None
@@ -62,7 +62,9 @@ class CatalogReader:
         # Stored tables have their units already. A promoted or inherited note may state more.
         tables = {urn: with_tagged_deprecation(t if t is chosen[urn] else with_units(t)) for urn, t in tables.items()}
         if caller.has_masks:
-            tables = with_masks(tables, self.masked_columns(caller.rules.columns, snapshot, tables))
+            rules = caller.rules.columns
+            tables = with_masks(tables, self.masked_columns(rules, snapshot, tables))
+            tables = {urn: self._with_masked_queries(rules, snapshot, table) for urn, table in tables.items()}
         return {urn: without_values(table, private[urn]) if private[urn] else table for urn, table in tables.items()}
 
     def masked_columns(self, rules: ColumnRules, snapshot: Snapshot, urns: Iterable[str]) -> dict[str, frozenset[str]]:
@@ -76,13 +78,19 @@ class CatalogReader:
 
         def find(forms: Variants) -> frozenset[str]:
             tables = (placed({form.urn: form})[form.urn] for form in forms)
-            return frozenset().union(*(self._masks.find(rules, snapshot.places, table, read) for table in tables))
+            return frozenset().union(*(self.masks.find(rules, snapshot.places, table, read) for table in tables))
 
         return snapshot.memo.each(
             ("masked", rules.model_dump_json()),
             set(urns),
             lambda _, missing: {urn: find(forms) for urn, forms in snapshot.tables(missing).items()},
         )
+
+    def masked_sql(self, rules: ColumnRules, snapshot: Snapshot, sql: str, urns: Iterable[str]) -> str:
+        """A statement on these tables, without its literals if it names one of their masked columns."""
+        if not (rules.active and sql):
+            return sql
+        return without_literals(sql, set().union(*self.masked_columns(rules, snapshot, urns).values()))
 
     def private_columns(self, snapshot: Snapshot, urn: str) -> set[str]:
         """Judged on all that is known: a tag that is inherited from a barred table counts too."""
@@ -97,6 +105,13 @@ class CatalogReader:
             "exists", guesses, lambda db, urns: {row.urn: True for row in select_by(db, _EXISTING, urns)}
         )
         return self._visibility.hidden(caller, snapshot, real)
+
+    def _with_masked_queries(self, rules: ColumnRules, snapshot: Snapshot, table: Table) -> Table:
+        def masked(query: SavedQuery) -> SavedQuery:
+            urns = (table.urn, *query.table_urns, *snapshot.places.read_by(query.statement, table))
+            return replace(query, statement=self.masked_sql(rules, snapshot, query.statement, urns))
+
+        return replace(table, saved_queries=tuple(map(masked, table.saved_queries))) if table.saved_queries else table
 
     def _redacted(self, caller: Caller, snapshot: Snapshot, tables: dict[str, Table]) -> dict[str, Table]:
         places = snapshot.places

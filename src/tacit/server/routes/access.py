@@ -10,7 +10,7 @@ from tacit.access.caller import first_match
 from tacit.access.keys import ApiKeys
 from tacit.access.personas import Personas
 from tacit.audit.log import AuditLog
-from tacit.config.access import PersonaSection
+from tacit.config.access import ColumnRules, PersonaSection
 from tacit.config.base import parse_duration
 from tacit.errors import InvalidArguments
 from tacit.server.routes.common import Admin
@@ -53,6 +53,7 @@ class PersonaBody(_Body):
     deny_objects: list[str] = []
     allow_requests: list[str] = []
     deny_requests: list[str] = []
+    columns: ColumnRules = ColumnRules()
 
     def to_section(self) -> PersonaSection:
         values = self.model_dump(exclude={"name"})
