@@ -23,10 +23,12 @@ from tacit.memory.services import MemoryServices, build_memory
 from tacit.pages.services import PageServices, build_pages
 from tacit.placements.placements import Placements
 from tacit.query.services import QueryServices, build_query
+from tacit.retrieval.services import RetrievalServices, build_retrieval
 from tacit.review.personal_data import TagProposer
 from tacit.review.services import ReviewServices, build_review
 from tacit.search.gaps import Gaps
-from tacit.search.services import SearchServices, build_search
+from tacit.search.search import Search
+from tacit.search.services import build_search
 from tacit.server.pipeline import Pipeline
 from tacit.tools.toolbox import Toolbox, ToolServices
 
@@ -48,7 +50,8 @@ class App:
     memory: MemoryServices
     pages: PageServices
     review: ReviewServices
-    search: SearchServices
+    retrieval: RetrievalServices
+    search: Search
     fetcher: Fetcher
     gaps: Gaps
     enricher: Enricher
@@ -92,9 +95,12 @@ def build_app(settings: Settings) -> App:
     if settings.memory.enabled and settings.catalog.values.propose_tags:
         proposer = TagProposer(core.store, catalog.catalog, memory)
         core.jobs.subscribe(PERSONAL_DATA_FOUND, "tags", proposer.propose)
-    search = build_search(core, index, query, catalog, definitions, memory, pages)
-    fetcher = build_fetcher(core, query, catalog, definitions, history.history, memory, pages, review)
-    enricher = build_enricher(core, index, query, catalog, definitions, history.history, memory, pages)
+    retrieval = build_retrieval(core, index, pages.pages)
+    search = build_search(core, index, query, catalog, definitions, memory, pages, retrieval.picker)
+    fetcher = build_fetcher(core, query, catalog, definitions, history.history, memory, pages, review, retrieval.linked)
+    enricher = build_enricher(
+        core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker
+    )
 
     sessions = Sessions(settings.sessions, core.store)
     core.jobs.every("sessions.cleanup", settings.sessions.cleanup_interval, sessions.delete_lapsed)
@@ -115,9 +121,10 @@ def build_app(settings: Settings) -> App:
         memory=memory,
         pages=pages,
         review=review,
+        retrieval=retrieval,
         search=search,
         fetcher=fetcher,
-        gaps=Gaps(AuditQueries(core.store), catalog.catalog, search.search),
+        gaps=Gaps(AuditQueries(core.store), catalog.catalog, search),
         enricher=enricher,
         toolbox=toolbox,
         pipeline=pipeline,

@@ -19,7 +19,7 @@ from tacit.server.http_guard import HttpGuard
 from tacit.server.mcp_http import McpOverHttp
 from tacit.server.mcp_server import McpEdge
 from tacit.server.problems import render_errors_as_problems
-from tacit.server.routes import access, api_catalogs, audit, connections, gaps, insights, operations, pages
+from tacit.server.routes import access, api_catalogs, audit, connections, gaps, insights, links, operations, pages
 from tacit.server.routes.common import admin
 
 
@@ -44,6 +44,7 @@ class Web:
         render_errors_as_problems(self.api, settings)
         self.api.include_router(operations.router(core, app.pipeline, app.ready, self.draining))
         self.api.include_router(pages.router(app.pages, app.review), prefix="/api/v1/portal")
+        self.api.include_router(links.router(app.catalog.catalog, app.retrieval.linked), prefix="/api/v1/portal")
         if settings.admin.enabled:
             for router in (
                 audit.router(core.audit, AuditQueries(core.store), AuditMetrics(core.store, settings.workflow)),
@@ -63,6 +64,7 @@ class Web:
                 memory=app.memory,
                 pages=app.pages,
                 review=app.review,
+                linked=app.retrieval.linked,
                 gaps=app.gaps,
                 pipeline=app.pipeline,
             )

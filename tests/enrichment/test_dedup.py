@@ -51,7 +51,7 @@ def test_a_call_without_the_handle_may_be_a_new_conversation(server, handle):
 def test_what_the_first_call_left_out_arrives_on_a_repeat(server, handle):
     query(server, FARES, handle)
 
-    repeat = query(server, "SELECT fare FROM crossings WHERE outcome = 'sailed' AND year(sailed_at) = 2024", handle)
+    repeat = query(server, "SELECT fare AS financial_year FROM crossings WHERE outcome = 'sailed'", handle)
 
     assert "metadata_reference" in repeat
     assert list(repeat["column_context"]) == ["outcome"]

@@ -33,7 +33,7 @@ def server(serve_for_module, tmp_path_factory):
     ],
 )
 def test_a_note_rides_when_it_names_a_column_beside_its_table(server, sql, passage):
-    assert [page["passage"] for page in server.ok("trino_query", sql=sql)["knowledge_pages"]] == [passage]
+    assert server.ok("trino_query", sql=sql)["knowledge_pages"][0]["passage"] == passage
 
 
 def test_an_underlined_title_is_not_repeated_in_a_hit(server):

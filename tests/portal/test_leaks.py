@@ -46,6 +46,7 @@ def walk(world):
         ("GET", "/graph"): [("", {"group": "apart"}), *(("", {"around": key, "depth": "3"}) for key in ("", *pages))],
         ("GET", "/catalog"): [*plain, ("", {"within": "shop.staff"})],
         ("GET", "/catalog/table"): urns,
+        ("POST", "/catalog/table"): [(key, urn | {"page": "wages", "link": "confirmed"}) for key, urn in urns],
         ("GET", "/catalog/entry"): urns,
         ("GET", "/catalog/fact"): [
             ("", {"reference": f"mcp:{kind}:{id_}"}) for id_ in ids for kind in ("memory", "insight")

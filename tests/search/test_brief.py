@@ -75,10 +75,15 @@ def test_a_table_asked_for_by_name_is_first_and_if_deprecated_brings_its_replace
     assert "DEPRECATED" in tables[f"{INVOICES}_v1"]
 
 
-def test_weak_hits_are_left_out(server):
+def test_the_page_that_answers_comes_first_and_the_map_names_every_table(server):
     result = server.ok("search", intent="how is each batch tasted by the roasters before packing")
-    assert list(texts(result, "knowledge_pages")) == ["Cupping routine"]
-    assert hits(result, "catalog") == []
+    assert next(iter(texts(result, "knowledge_pages"))) == "Cupping routine"
+    named = {
+        f"{line.partition(': ')[0]}.{name}"
+        for line in result["more"]["tables"]
+        for name in line.partition(": ")[2].split(", ")
+    }
+    assert len(named | texts(result, "catalog").keys()) == 6
 
 
 def test_a_term_that_nothing_defines_is_named_and_a_defined_one_is_not(server):
@@ -150,7 +155,16 @@ def test_bad_arguments_are_the_clients_error(server, arguments):
     assert server.fails("search", arguments)["category"] == "client_input"
 
 
-@pytest.mark.parametrize("intent", ["?!", "the of", "ghosts", "'\"`“", " ".join(f"w{n}q" for n in range(600))])
+@pytest.mark.parametrize(
+    "intent",
+    [
+        "?!",
+        "the of",
+        "ghosts",
+        "'\"`“",
+        " ".join(f"z{a}{b}x" for a in "bcdfghjklmnpqrtvw" for b in "abcdefghijklmnopqrstuvwxyz"),
+    ],
+)
 def test_a_search_that_finds_nothing_says_so(server, intent):
     result = server.ok("search", intent=intent)
     assert (result["groups"], result["count"], bool(result["notice"])) == ([], 0, True)

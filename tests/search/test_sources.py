@@ -33,7 +33,7 @@ def test_a_fact_reaches_its_author_then_everyone_once_applied(serve, port):
     fact = server.ok("memory_capture", user="analyst", type="business_knowledge", content=FACT, entity_urns=filed)
     (own,) = hits(server.ok("search", question, user="analyst"), "insights")
     assert (own["text"], own["ref"], own["status"]) == (FACT, fact["id"], "pending")
-    assert server.ok("search", question, user="colleague")["undefined_terms"] == ["harbour fee"]
+    assert hits(server.ok("search", question, user="colleague"), "insights") == []
 
     page = {"slug": "fees", "title": "Fees", "body": FACT}
     server.ok("apply_knowledge", action="apply", sink="knowledge_page", page=page, insight_ids=[fact["id"]])

@@ -292,6 +292,11 @@ def route_requests(world):
         ("PUT", f"{PAGES}/{{key}}"): (["wages"], {"json": {"title": "W", "body": "W", "section": "None"}}),
         ("PUT", f"{PAGES}/{{key}}/refs"): (["wages"], {"json": {"refs": []}}),
         ("DELETE", f"{PAGES}/{{key}}"): (["wages"], {}),
+        ("GET", f"{PORTAL_API}/passage-links"): ([""], {"params": {"table": world.orders}}),
+        ("PUT", f"{PORTAL_API}/passage-links"): (
+            [""],
+            {"json": {"table": world.orders, "page": "wages", "passage_id": "0", "link": "confirmed"}},
+        ),
     }
 
 

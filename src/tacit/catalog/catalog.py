@@ -19,7 +19,7 @@ from tacit.catalog.model.types import Direction, Entity, IndexingStatus, Join, L
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.entities import Entities
 from tacit.catalog.read.joins import joins_of, with_rules
-from tacit.catalog.read.lineage import walk
+from tacit.catalog.read.lineage import downstream_of, walk
 from tacit.catalog.read.lookup import TableLookup
 from tacit.catalog.read.reader import CatalogReader
 from tacit.catalog.read.status import indexing_status
@@ -177,6 +177,14 @@ class Catalog:
                 caller, snapshot, (urn for j in joins for urn in (j.left_urn, j.right_urn))
             )
         return [join for join in joins if join.left_urn not in hidden and join.right_urn not in hidden]
+
+    def downstream(self, caller: Caller, urns: Iterable[str]) -> dict[str, list[str]]:
+        """The URNs of the tables that are built directly from each of these."""
+        with self._store.read():
+            snapshot = self.access.snapshots.current()
+            known = snapshot.memo.each("downstream", set(urns), downstream_of)
+        barred = self.access.barred_among(caller, {urn for below in known.values() for urn in below})
+        return {urn: [each for each in below if each not in barred] for urn, below in known.items()}
 
     def lineage(self, caller: Caller, urn: str, *, direction: Direction = "downstream", depth: int = 1) -> Lineage:
         with self._store.read() as db:

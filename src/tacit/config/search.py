@@ -13,7 +13,9 @@ class SearchSection(Section):
         True, description="Put the passages that answer in a page's hit. Off, a hit is its title and summary."
     )
     budget: int = Field(
-        7500, ge=1000, description="Characters that a search may return at the default limit. A higher limit adds more."
+        7900,
+        ge=1000,
+        description="The most characters that a search returns. A limit above 10 adds more.",
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -26,6 +26,7 @@ from tacit.enrichment.subject import (
     EntitySubject,
     ObjectSubject,
     OperationSubject,
+    SearchSubject,
     StatementSubject,
     Subject,
     TableSubject,
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from tacit.memory.services import MemoryServices
     from tacit.pages.services import PageServices
     from tacit.query.services import QueryServices
+    from tacit.retrieval.picker import Picker
     from tacit.store.engine import Store
 
 _MAX_ENTITIES = 25
@@ -66,6 +68,7 @@ class _Context:
     pieces: list[Piece] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     match_kind: str | None = None
+    question: str = ""
 
 
 class Enricher:
@@ -90,19 +93,32 @@ class Enricher:
         self._deliveries = deliveries
 
     def enrich(
-        self, caller: Caller, subject: Subject, *, handle: str | None = None, budget: int | None = None
+        self,
+        caller: Caller,
+        subject: Subject,
+        *,
+        session: str = "",
+        handle: str | None = None,
+        budget: int | None = None,
     ) -> Enrichment:
-        """Marks nothing as sent. `handle` is the one that the call itself carried; `budget` is in characters."""
+        """Marks nothing as sent. `budget` is in characters.
+
+        `session` is the handle that the call runs under, and `handle` the one that it carried itself, if any.
+        """
         settings = self._settings
         if not caller.sees_catalog or not settings.any_enabled:
             return Enrichment()
-        dedups = settings.session_dedup.enabled and isinstance(subject, StatementSubject | TableSubject)
+        dedups = settings.session_dedup.enabled and isinstance(subject, StatementSubject | TableSubject | SearchSubject)
         handle = handle if dedups else None
+        if isinstance(subject, SearchSubject):
+            digests = dict.fromkeys(subject.passages, "")
+            return Enrichment(handle=handle, digests=digests, session=session, question=subject.question)
         context, notes, sent = _Context(), Notes(), {}
         # One connection, and one look at the generations, serve every lookup below.
         with notes.gathering("the catalog"), self._store.read():
-            self._gather(caller, subject, context, notes)
-            sent = self._deliveries.recent(handle) if handle and context.pieces else {}
+            sent = self._deliveries.recent(handle) if handle else {}
+            context.question = self._deliveries.last_question(session) if session else ""
+            self._gather(caller, subject, context, notes, sent)
 
         room = min(budget or settings.context_budget_bytes, settings.context_budget_bytes) - _NOTE_ROOM
         full, left_out = fit(context.pieces, room)
@@ -129,15 +145,18 @@ class Enricher:
             tokens_full=_tokens(full) if dedups else 0,
             tokens_dedup=_tokens(pieces) if mode != "full" else 0,
             handle=handle,
-            digests={piece.identity: piece.digest for piece in pieces if piece.identity} if handle else {},
+            digests=_digests(pieces) if handle else {},
         )
 
     def mark_delivered(self, enrichment: Enrichment) -> None:
         """Call once the result is certain to go out."""
         if enrichment.handle and enrichment.digests:
             self._deliveries.record(enrichment.handle, enrichment.digests)
+        if enrichment.session and enrichment.question:
+            self._deliveries.record_question(enrichment.session, enrichment.question)
 
-    def _gather(self, caller: Caller, subject: Subject, context: _Context, notes: Notes) -> None:
+    def _gather(self, caller: Caller, subject: Subject, context: _Context, notes: Notes, sent: Collection[str]) -> None:
+        known = Known()
         match subject:
             case StatementSubject():
                 known = self._on_statement(caller, subject, context, notes)
@@ -148,16 +167,18 @@ class Enricher:
             case EntitySubject():
                 known = self._on_entities(caller, subject, context, notes)
             case OperationSubject():
-                context.focus = Focus((), wording=subject.wording)
+                context.focus = Focus((), wording=subject.wording, question=context.question)
                 known = self._knowledge.about(caller, context.focus, subject.references, notes)
         context.pieces += table_rule_pieces(context.focus, known.definitions)
         context.pieces += memory_pieces(known.facts, context.focus, self._settings)
-        context.pieces += rule_pieces(context.focus, known.rules, known.definitions, self._settings.rules_budget_bytes)
+        context.pieces += rule_pieces(
+            context.focus, known.rules, known.definitions, self._settings.rules_budget_bytes, sent
+        )
 
     def _on_statement(self, caller: Caller, subject: StatementSubject, context: _Context, notes: Notes) -> Known:
         enabled = self._settings.trino_semantic_enrichment
         check = enabled and self._settings.warnings
-        inspection = self.inspector.inspect(caller, subject.prepared, notes, check=check)
+        inspection = self.inspector.inspect(caller, subject.prepared, notes, check=check, question=context.question)
         focus = context.focus = inspection.focus
         context.findings += [Finding("table", table.urn) for table in focus.tables]
         for warning in inspection.checked.warnings:
@@ -179,7 +200,7 @@ class Enricher:
             if enabled and self._settings.semantic_fallback:
                 self._suggest_similar(caller, subject, context)
             return Known()
-        focus = context.focus = Focus([table])
+        focus = context.focus = Focus([table], question=context.question)
         known = self._knowledge.about(caller, focus, focus.urns, notes)
         if enabled:
             context.match_kind = "urn"
@@ -220,6 +241,12 @@ class Enricher:
             context.match_kind = "semantic"
 
 
+def _digests(pieces: Sequence[Piece]) -> dict[str, str]:
+    """A passage's key already changes with its text."""
+    passages = {key: "" for piece in pieces for key in piece.passages}
+    return passages | {piece.identity: piece.digest for piece in pieces if piece.identity}
+
+
 def _all_tables_sent(pieces: Sequence[Piece], sent: dict[str, str]) -> bool:
     tables = [piece for piece in pieces if piece.identity.startswith("table:")]
     return bool(tables) and all(sent.get(piece.identity) == piece.digest for piece in tables)
@@ -245,9 +272,12 @@ def build_enricher(
     history: History,
     memory: MemoryServices,
     pages: PageServices,
+    picker: Picker,
 ) -> Enricher:
     settings = core.settings.enrichment
-    knowledge = ContextKnowledge(definitions, memory.facts, pages.pages, Rules(core.store, index, pages.pages))
+    knowledge = ContextKnowledge(
+        definitions, memory.facts, pages.pages, Rules(core.store, index, catalog.catalog.access, picker)
+    )
     deliveries = Deliveries(core.store, settings.session_dedup.entry_ttl)
     core.jobs.every("enrichment.forget", timedelta(hours=1), lambda job: deliveries.forget_lapsed())
     scales = QuotientScales(core.store, query.connections)

@@ -58,9 +58,13 @@ class Inspector:
         followed = statement.tree is not None or not _may_hold_expressions(statement)
         try:
             tracer = trace(statement.tree, tables)
-            focus = Focus.of_statement(statement, distinct, tracer, today)
+            focus = Focus.of_statement(statement, distinct, tracer, question)
         except (TooComplex, RecursionError):
-            tracer, focus, followed = trace(None, tables), Focus(distinct, statement.identifiers), False
+            tracer, focus, followed = (
+                trace(None, tables),
+                Focus(distinct, statement.identifiers, question=question),
+                False,
+            )
         known = self._knowledge.about(caller, focus, focus.urns, notes) if distinct else Known()
 
         checked = Checked()

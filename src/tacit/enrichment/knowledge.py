@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import StoredDefinition
-from tacit.catalog.model.units import term_words
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.formulas import stated_measures
-from tacit.enrichment.rules import MAX_PAGES, Rule, Rules
+from tacit.enrichment.rules import Rules
 from tacit.memory.model import FactView
 from tacit.pages.model import Page
 from tacit.references import PAGE_PREFIX
+from tacit.retrieval.picker import Pick
+from tacit.text.terms import term_words
 
 if TYPE_CHECKING:
     from tacit.definitions.registry import Definitions
@@ -46,7 +47,7 @@ class Notes:
 
 @dataclass
 class Known:
-    rules: Sequence[Rule] = ()
+    rules: Sequence[Pick] = ()
     facts: Sequence[FactView] = ()
     definitions: Sequence[StoredDefinition] = ()
 
@@ -64,11 +65,10 @@ class ContextKnowledge:
             known.definitions = self._deliverable(caller, self._definitions.on_tables(caller, focus.urns))
         if caller.sees_pages:
             with notes.gathering("the knowledge pages"):
-                owners = (each.reference for each in known.definitions if each.reference.startswith(PAGE_PREFIX))
-                known.rules = self._rules.bearing_on(caller, focus, references, owners)
+                known.rules = self._rules.bearing_on(caller, focus, references)
         if caller.sees_memory:
             with notes.gathering("memories and insights"):
-                named = self._facts.named_in(caller, focus.wording) if focus.tables else []
+                named = self._facts.named_in(caller, f"{focus.wording} ; {focus.question}") if focus.tables else []
                 known.facts = [*named, *self._facts.on_entities(caller, references, limit=_FACTS_RANKED)]
         return known
 
@@ -95,7 +95,7 @@ def definitions_to_check(focus: Focus, known: Known) -> list[StoredDefinition]:
     """The executable definitions, and for other terms the formulas that descriptions, pages and facts spell out."""
     if not focus.wording:
         return list(known.definitions)
-    prose = [(rule.page.reference, each.text) for rule in known.rules[:MAX_PAGES] for each in rule.text.passages[:30]]
+    prose = [(pick.page.reference, pick.passage.text) for pick in known.rules]
     prose += [(fact.reference, fact.text) for fact in known.facts if not fact.withheld]
     defined = {(stored.definition.urn, *term_words(stored.definition.term)) for stored in known.definitions}
     stated: dict[tuple[str, ...], StoredDefinition] = {}

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tacit.catalog.model.units import term_words
 from tacit.clock import rfc3339
 from tacit.config.enrichment import EnrichmentSection
 from tacit.enrichment.focus import Focus
-from tacit.enrichment.passages import PASSAGE_CHARS
 from tacit.enrichment.pieces import Piece, Rank
 from tacit.memory.model import FactView, Kind, Status
-from tacit.text.output import clean, present, sentences
+from tacit.text.output import clean, without_empty
+from tacit.text.sentences import sentences
+from tacit.text.terms import term_words
+
+_PASSAGE_CHARS = 600
 
 
 def memory_pieces(facts: Sequence[FactView], focus: Focus, settings: EnrichmentSection) -> Iterator[Piece]:
@@ -44,7 +46,7 @@ def memory_pieces(facts: Sequence[FactView], focus: Focus, settings: EnrichmentS
 
 def _bearing(fact: FactView, focus: Focus) -> int:
     term = term_words(fact.term)
-    named = bool(term) and focus.words.issuperset(term)
+    named = bool(term) and (focus.words.issuperset(term) or set(term) <= set(term_words(focus.question)))
     columns = {column.lower() for _, column in fact.columns} & focus.identifiers
     return 4 * named + 2 * bool(columns) + (fact.kind is not Kind.OBSERVATION)
 
@@ -58,17 +60,17 @@ def _item(fact: FactView, limit: int) -> tuple[dict[str, Any], str]:
         "id": fact.id,
         "reference": fact.reference,
         "summary": summary,
-        **present(truncated=summary != text),
+        **without_empty(truncated=summary != text),
         "dimension": fact.dimension,
         "category": fact.category,
         "confidence": fact.confidence,
         "created_at": rfc3339(fact.created_at),
         "source": fact.source,
         "status": fact.status.value,
-        **present(captured_by=fact.captured_by if fact.status is Status.APPLIED else ""),
+        **without_empty(captured_by=fact.captured_by if fact.status is Status.APPLIED else ""),
         **fact.labels,
     }
-    return item, clean(text[len(summary) :].strip(), PASSAGE_CHARS)
+    return item, clean(text[len(summary) :].strip(), _PASSAGE_CHARS)
 
 
 def _summary(text: str, limit: int) -> str:

@@ -49,6 +49,8 @@ class Piece:
     identity: str = ""
     """What it is known by from call to call. A piece without one is sent every time."""
     served: Sequence[str] = ()
+    passages: Sequence[str] = ()
+    """The keys of the passages that it holds, each of which is sent once under a handle."""
     size: int = field(init=False)
     _encoded: bytes = field(init=False)
 

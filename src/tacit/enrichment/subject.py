@@ -51,7 +51,15 @@ class OperationSubject:
     wording: str = ""
 
 
-Subject = StatementSubject | TableSubject | ObjectSubject | EntitySubject | OperationSubject
+@dataclass(frozen=True)
+class SearchSubject:
+    """Nothing rides on a search. Its question and the passages that it gave are kept for the queries that follow."""
+
+    question: str
+    passages: Sequence[str]
+
+
+Subject = SearchSubject | StatementSubject | TableSubject | ObjectSubject | EntitySubject | OperationSubject
 
 
 @dataclass(frozen=True)
@@ -69,3 +77,6 @@ class Enrichment:
     handle: str | None = None
     digests: Mapping[str, str] = field(default_factory=dict)
     """What `mark_delivered` records under `handle`: each piece of context that goes out, and a hash of it."""
+    session: str = ""
+    question: str = ""
+    """What `mark_delivered` records as the last question of `session`."""

@@ -15,6 +15,7 @@ from tacit.index.documents import Source
 from tacit.pages.model import Page, PageLabel, PageLink
 from tacit.query.connection import Connection
 from tacit.references import mcp_reference
+from tacit.retrieval.linked_passages import LinkedPassage
 from tacit.text.output import clean_whole, without_empty
 
 _MAX_COLUMNS = 200
@@ -78,7 +79,9 @@ def _reference(link: PageLink) -> dict[str, Any]:
     return shown
 
 
-def table_document(table: Table, definitions: Sequence[StoredDefinition], habits: Sequence[Habit]) -> Found:
+def table_document(
+    table: Table, definitions: Sequence[StoredDefinition], habits: Sequence[Habit], linked: Sequence[LinkedPassage]
+) -> Found:
     location, deprecation = table.location, table.deprecation
     units = units_to_show(table, definitions)
     left_out = len(table.columns) - _MAX_COLUMNS
@@ -106,12 +109,14 @@ def table_document(table: Table, definitions: Sequence[StoredDefinition], habits
         title=table.name,
         content=content,
         definitions=[definition.to_json() for definition in definitions],
+        linked_passages=[passage.to_json() for passage in linked],
         entity_urns=[table.urn],
         verifiable=location
         and table.live
         and without_empty(urn=table.urn, query_table=table.name, connection=location.connection),
     )
-    return Found(document, (*table.knowledge, *(definition.reference for definition in definitions)))
+    served = (*(each.reference for each in definitions), *(each.page.reference for each in linked))
+    return Found(document, (*table.knowledge, *served))
 
 
 def example_document(example: QueryExample) -> Found:

@@ -17,6 +17,7 @@ from tacit.memory.services import MemoryServices
 from tacit.pages.model import PageLabel
 from tacit.pages.services import PageServices
 from tacit.query.services import QueryServices
+from tacit.retrieval.linked_passages import LinkedPassages
 from tacit.review.services import ReviewServices
 from tacit.store.engine import Store
 from tacit.text.output import json_size, without_empty
@@ -185,8 +186,9 @@ def build_fetcher(
     memory: MemoryServices,
     pages: PageServices,
     review: ReviewServices,
+    linked: LinkedPassages,
 ) -> Fetcher:
     lookup = ReferenceLookup(
-        core.audit, query, catalog.catalog, definitions, history, memory.facts, pages, review.provenance
+        core.audit, query, catalog.catalog, definitions, history, memory.facts, pages, review.provenance, linked
     )
     return Fetcher(core.store, core.settings.fetch, lookup)

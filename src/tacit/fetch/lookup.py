@@ -17,6 +17,7 @@ from tacit.pages.model import Page
 from tacit.pages.services import PageServices
 from tacit.query.services import QueryServices
 from tacit.references import DATASET_PREFIX, FACT_PREFIXES, PAGE_PREFIX, parse_urn, reference_parts
+from tacit.retrieval.linked_passages import LinkedPassages
 from tacit.review.provenance import Provenance
 from tacit.text.terms import same_term
 
@@ -56,6 +57,7 @@ class ReferenceLookup:
         facts: Facts,
         pages: PageServices,
         provenance: Provenance,
+        linked: LinkedPassages,
     ) -> None:
         self._audit = audit
         self._query = query
@@ -65,6 +67,7 @@ class ReferenceLookup:
         self._facts = facts
         self._pages = pages
         self._provenance = provenance
+        self._linked = linked
         # In the order in which a bare name is tried.
         self._readers: dict[str, Callable[[Caller, str], Found | None]] = {
             "fact": self._fact,
@@ -148,7 +151,10 @@ class ReferenceLookup:
         if table is None:
             return None
         found = documents.table_document(
-            table, self._definitions.on_tables(caller, table.urns), self._history.habits(caller, [table])
+            table,
+            self._definitions.on_tables(caller, table.urns),
+            self._history.habits(caller, [table]),
+            self._linked.of(caller, table),
         )
         return self._with_citing_pages(caller, found, table.urns)
 

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from tacit.text.passages import chunks, passages
+
+MAX_EMBEDDED_PASSAGES = 1000
+
 
 class Source(StrEnum):
     """The groups of a search result."""
@@ -52,6 +56,16 @@ class Document:
     """It is hidden from callers who may not use this connection."""
     payload: Mapping[str, Any] = field(default_factory=dict)
     """JSON that is stored and given back, but not searched."""
+
+    def texts_to_embed(self) -> list[str]:
+        """The first stands for the whole document. A page adds each passage, and a table its bare name."""
+        whole = chunks(self.title, self.text)
+        if self.source == Source.PAGES:
+            own = passages(self.text)[:MAX_EMBEDDED_PASSAGES]
+            return list(dict.fromkeys([whole[0], *(passage.under(self.title) for passage in own)]))
+        if self.source == Source.CATALOG:
+            return [*whole, " ".join(self.title.split(".")[-2:]).replace("_", " ")]
+        return whole
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from tacit.connectors.embedders import Vectors, build_embedder
-from tacit.index.backend import Backend
+from tacit.index.backend import Backend, vectors_generation
 from tacit.index.documents import Document, EmbeddingStatus, Match
 from tacit.index.embedding import EmbeddingModel
 from tacit.index.postgres import PostgresBackend
@@ -18,9 +18,9 @@ from tacit.index.question import Question
 from tacit.index.reader import IndexReader
 from tacit.index.source_cache import Scope
 from tacit.index.sqlite import SqliteBackend
-from tacit.index.writer import EMBED_JOB, Writer, lacks_vector
+from tacit.index.writer import EMBED_JOB, LINKED_SOURCES, Writer, lacks_vector
 from tacit.store.engine import Store
-from tacit.store.jobs import Jobs
+from tacit.store.jobs import Job, Jobs
 from tacit.store.tables.index import index_chunks, index_documents
 from tacit.text.passages import chunks
 from tacit.text.words import words
@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 _EMBED_INTERVAL = timedelta(seconds=10)
 _SIMILAR_POOL = 20
 
+INDEX_UPDATED = "index.updated"
+"""The event that pages or tables have changed, and are embedded as far as the model allows."""
+
 
 class Index:
     """Writes join the ambient transaction. Whatever embeds text is not for use inside a write."""
@@ -44,8 +47,8 @@ class Index:
         self._model = model
         self._writer = Writer(store, jobs, backend, model)
         self.reader = IndexReader(store, backend, model)
-        if model:
-            jobs.every(EMBED_JOB, _EMBED_INTERVAL, lambda job: self._writer.embed_waiting(job.stopping))
+        self._announced: list[int] = []
+        jobs.every(EMBED_JOB, _EMBED_INTERVAL, self._catch_up)
 
     def put(self, document: Document) -> None:
         """Add or replace a document. It is found by word at once, and embedded by a job."""
@@ -85,7 +88,9 @@ class Index:
         by_words = "" if ranking == "semantic" and vector is not None else text
         question = replace(self.reader.with_synonyms(scope, Question.read(by_words)), vector=vector)
         found = self.reader.rank(scope, question, source, limit, connection).candidates
-        return [Match(each.document, each.score, each.similarity) for each in found[:limit] if each.score]
+        return [
+            Match(each.document, min(1.0, each.score() / 2), each.similarity) for each in found[:limit] if each.score()
+        ]
 
     def similar(
         self, caller: Caller, text: str, source: str, *, title: str = "", limit: int = 5, barred: Collection[str] = ()
@@ -101,10 +106,9 @@ class Index:
         return sorted((match for match in matches if match.score > 0), key=lambda match: -match.score)[:limit]
 
     def embed_pending(self) -> EmbeddingStatus:
-        """Returns once everything is embedded, by this process or another, or the model has failed."""
-        if self.reader.has_unembedded():
-            self._jobs.enqueue(EMBED_JOB)
-            self._jobs.drain(EMBED_JOB)
+        """Returns once everything is embedded and linked, by this process or another, or the model has failed."""
+        self._jobs.enqueue(EMBED_JOB)
+        self._jobs.drain(EMBED_JOB, INDEX_UPDATED)
         return self.embedding_status()
 
     def probe_model(self) -> EmbeddingStatus:
@@ -138,6 +142,19 @@ class Index:
         """After a restore: remake what the store derives from the index's rows. Stored vectors are used again."""
         self._writer.reset_points()
         self.embed_pending()
+
+    @property
+    def usable_model(self) -> str:
+        """The model's name, or nothing while there is none or it is failing."""
+        return self._model.name if self._model and not self._model.problem else ""
+
+    def _catch_up(self, job: Job) -> None:
+        self._writer.upgrade(job.stopping)
+        self._writer.embed_waiting(job.stopping)
+        state = [self._store.generation(vectors_generation(source)) for source in LINKED_SOURCES]
+        if state != self._announced and all(state):
+            self._jobs.publish(INDEX_UPDATED)
+            self._announced = state
 
 
 def scope_of(caller: Caller, barred: Collection[str] = ()) -> Scope:

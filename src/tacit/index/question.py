@@ -1,39 +1,16 @@
 """A question as ranking reads it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from tacit.connectors.embedders import Vectors
-from tacit.index.tokens import MAX_NAME_WORDS
+from tacit.index.tokens import MAX_NAME_WORDS, initials_key
 from tacit.text.words import identifiers, joined_pairs, words
 
 MAX_WORDS = 96
 
-# Words that say what to do with the data. Documents seldom use them, which would make them look telling.
-_INSTRUCTIONS = """
-    above according across after against ago along alphabetical alphabetically already always among another answer
-    approximately around ascending assume average based before being below between biggest calculate chronological
-    combined compare compute considering contain corresponding count currently decimal descending determine different
-    display distinct during earliest either else entire equal ever every exact exactly exceed exclude exist far fewer
-    fewest find first following given go greater greatest higher highest identify include inclusive instead integer just
-    know larger largest last later latest least less like list longer longest look lower lowest made make max maximum
-    min minimum more most multiple nearest need never newest next none now null number off often oldest once only other
-    otherwise out output over overall own past per percentage previous prior proportion provide rank rate ratio recent
-    regardless respective result return round row same say see select shorter shortest since single smaller smallest
-    sort specific still subtract sum table take through today together top total under unique until up use versus via vs
-    want warehouse way well whether within without yesterday yet one two three four five six seven eight nine ten
-"""
-INSTRUCTION_WORDS = frozenset(words(_INSTRUCTIONS))
-# A date says which rows are wanted. A page that gives the same one as an example is no nearer for it.
-_DATE = re.compile(
-    r"(?<![\w-])(?:(?:19|20)\d\d(?:-\d\d){0,2}"
-    r"|january|february|march|april|may|june|july|august|september|october|november|december)\b",
-    re.I,
-)
-_TIME_SPAN = re.compile(
-    r"\b(?:(?:past|last|next|this|current|previous) (?:\w+ )?|(?:\d+|per|by|each) )(?:day|week|month|year)s?\b", re.I
-)
+ACRONYM = re.compile(r"\b[A-Z]{2,6}(?=s?\b|\d)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +31,7 @@ class Question:
     variants: tuple[Variant, ...] = ()
     vector: Vectors | None = None
     background: frozenset[str] = frozenset()
-    """Those of its words that count for less: instructions, dates, spans of time, and words only from its context."""
+    """The words that come only from its context, and count for less."""
 
     @classmethod
     def read(cls, text: str, context: str = "") -> "Question":
@@ -69,9 +46,13 @@ class Question:
         kept = set(unique)
         phrases = {" ".join(run): run for run in runs if kept.issuperset(run)}
         pairs = {joined: parts for joined, parts in joined_pairs(text) if kept.issuperset(parts)}
-        variants = tuple(Variant((joined,), parts) for joined, parts in pairs.items())
-        telling = {*words(_DATE.sub("", _TIME_SPAN.sub(_qualifier, text))), *identifiers(text)} - INSTRUCTION_WORDS
-        return cls(text, unique, pairs | phrases, variants, background=frozenset(kept - telling))
+        acronyms = {initials_key(each): tuple(words(each)) for each in ACRONYM.findall(text)}
+        others = pairs | {key: used for key, used in acronyms.items() if used and kept.issuperset(used)}
+        variants = tuple(Variant((key,), used) for key, used in others.items())
+        return cls(text, unique, pairs | phrases, variants, background=frozenset(kept.difference(own)))
+
+    def with_vector(self, vector: Vectors | None) -> "Question":
+        return replace(self, vector=vector)
 
     def with_synonyms(self, groups: Iterable[list[str]]) -> "Question":
         """Each group holds name keys that mean the same."""
@@ -84,9 +65,11 @@ class Question:
                     variants.append(Variant(tuple(key.split()), used))
         return replace(self, phrases=phrases, variants=tuple(variants))
 
+    def with_abbreviations(self, abbreviations_of: Callable[[str], Iterable[str]]) -> "Question":
+        short = (Variant((each,), (word,)) for word in self.words for each in abbreviations_of(word))
+        return replace(self, variants=(*self.variants, *short))
 
-def _qualifier(span: re.Match[str]) -> str:
-    """Nothing of "last 7 days"; all of "last fiscal year", which names a kind of year."""
-    parts = span[0].split()
-    is_plain = len(parts) < 3 or parts[1].isdigit() or INSTRUCTION_WORDS.issuperset(words(parts[1]))
-    return "" if is_plain else span[0]
+    @property
+    def lookups(self) -> list[str]:
+        """Every word under which a match may be filed."""
+        return [*self.words, *(word for variant in self.variants for word in variant.words)]

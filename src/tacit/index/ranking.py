@@ -6,20 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tacit.index import tuning
 from tacit.index.backend import Ids, Mask
 from tacit.index.documents import Document, Source
 from tacit.index.question import Question
 from tacit.index.source_cache import SourceCache, Strengths
 from tacit.index.tokens import title_words
 
-_WORDS_SHARE = 0.5
-# A model makes little of bare identifiers or of a language it lacks, which is no reason to doubt the words.
-_LEAST_MEANING = 0.6
-_NAME_BONUS = 0.15
-_VARIANT_TRUST = 0.9
-# A word that no document uses cannot tell them apart, but it does show that none of them is the whole answer.
-_UNKNOWN_WORD_SHARE = 0.25
-_BACKGROUND_SHARE = 0.3
 _MAX_NAMED = 20
 _CROWD = 25
 _NAMESAKES = 4
@@ -30,16 +23,20 @@ _FAMILY_MEMBERS = 10
 @dataclass(frozen=True, slots=True)
 class Candidate:
     document: Document
-    score: float
+    wording: float
+    """The share of the question's words that it uses, by rarity and strength, from 0 to 1."""
     closeness: float | None
     """Its cosine, scaled so that unrelated text gives 0 whatever the model. None without embeddings."""
     similarity: float | None
     title_share: float
     """How much of its title is in the question, from 0 to 1."""
-    strengths: Mapping[str, float]
-    """How strongly it uses each of the question's words that it has."""
+    name_share: float
+    """How much of the question is its name or a term that it defines, from 0 to 1."""
     named_by: tuple[str, ...]
     """The words with which the question calls it by name, if it does."""
+
+    def score(self, words_weight: float = tuning.PASSAGE_WORDS) -> float:
+        return fused(self.closeness, self.wording, words_weight) + tuning.NAME_BONUS * self.name_share
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,124 +46,123 @@ class Ranking:
     """Each word's share of the question, by its rarity in this source."""
     known_words: frozenset[str] = frozenset()
     """The question's words that some visible document uses."""
-
-    @property
-    def best(self) -> float:
-        return self.candidates[0].score if self.candidates else 0.0
+    total: int = 0
+    """How many documents are visible."""
 
 
-@dataclass(frozen=True, slots=True)
-class Scored:
-    """A candidate before its document is read."""
+def fused(closeness: float | None, wording: float, words_weight: float) -> float:
+    """A model makes little of bare identifiers or of a language it lacks, which is no reason to doubt the words."""
+    return max(closeness or 0.0, tuning.WORDS_FOR_MEANING * wording) + words_weight * wording
 
-    place: int
-    score: float
-    closeness: float | None
-    similarity: float | None
+
+def closeness(cosine: float, floor: float) -> float:
+    return max(0.0, (cosine - floor) / (1 - floor))
+
+
+def rarity(using: Strengths, total: int) -> Strengths:
+    """The inverse document frequency of words that `using` of `total` documents have."""
+    return np.asarray(np.log1p((total - using + 1) / (using + 0.5)), dtype=np.float32)
 
 
 class Scorer:
-    """Scores one question against the visible documents of one shelf. What is hidden affects no word's weight."""
+    """Scores one question against the visible documents of one source. What is hidden affects no word's weight."""
 
     def __init__(
-        self, shelf: SourceCache, visible: Mask, question: Question, postings: Mapping[str, tuple[Ids, Strengths]]
+        self, cache: SourceCache, visible: Mask, question: Question, postings: Mapping[str, tuple[Ids, Strengths]]
     ) -> None:
-        self._shelf = shelf
+        self._cache = cache
         self._visible = visible
         self._words = question.words
         self._background = question.background
         self._shares: dict[str, float] = {}
-        self._matrix = _strength_matrix(question, postings, len(visible))
+        self._matrix = strength_matrix(question, postings, len(visible))
         if not visible.all():
             self._matrix *= visible
         using = np.array([np.count_nonzero(row) for row in self._matrix], dtype=np.float32)
-        rarity = np.log1p((np.count_nonzero(visible) - using + 1) / (using + 0.5))
-        rarity[using == 0] *= _UNKNOWN_WORD_SHARE
-        rarity[[word in question.background for word in self._words]] *= _BACKGROUND_SHARE
-        weights = (rarity / max(float(rarity.sum()), 1e-9)).astype(np.float32)
+        weights = rarity(using, int(np.count_nonzero(visible)))
+        weights[using == 0] *= tuning.UNKNOWN_WORD_SHARE
+        weights[[word in question.background for word in self._words]] *= tuning.CONTEXT_WORD_SHARE
+        weights /= max(float(weights.sum()), 1e-9)
         self.weights = dict(zip(self._words, weights.tolist(), strict=True))
         self.known_words = frozenset(word for word, count in zip(self._words, using, strict=True) if count)
         self._wording = np.einsum("i,ij->j", weights, self._matrix)
-        self._bonus = np.zeros(len(visible), dtype=np.float32)
+        self._name_share = np.zeros(len(visible), dtype=np.float32)
         self._names = sorted(
-            ((question.phrases[key], places) for key, places in shelf.named(question.phrases).items()),
+            ((question.phrases[key], places) for key, places in cache.named(question.phrases).items()),
             key=lambda name: len(name[0]),
         )
         for used, places in self._names:
             share = sum(self.weights[word] for word in set(used))
-            self._bonus[places] = np.maximum(self._bonus[places], _NAME_BONUS * min(1, share) ** 0.5)
-        self._bonus *= visible
+            self._name_share[places] = np.maximum(self._name_share[places], min(1, share) ** 0.5)
+        self._name_share *= visible
         # What the question calls by name is a candidate however little of the rest it covers.
-        self._named = _top(self._bonus, _MAX_NAMED) if self._names and shelf.source != Source.CATALOG else shelf.ids[:0]
+        self._named = (
+            _top(self._name_share, _MAX_NAMED) if self._names and cache.source != Source.CATALOG else cache.ids[:0]
+        )
 
     def by_words(self, count: int) -> Ids:
         """The places of the best matches, and for tables of the best others in their schemas."""
-        scores = _WORDS_SHARE * self._wording + self._bonus
-        if self._shelf.source != Source.CATALOG:
+        scores = self._wording + tuning.NAME_BONUS * self._name_share
+        if self._cache.source != Source.CATALOG:
             return np.union1d(_top(scores, count), self._named)
         # A warehouse may have a table of one name in each of a hundred schemas. They must not crowd out the rest.
         top, seen = _top(scores, count * _CROWD), Counter[int]()
         kept = []
-        for name in self._shelf.first_names[top].tolist():
+        for name in self._cache.first_names[top].tolist():
             seen[name] += 1
             kept.append(seen[name] <= _NAMESAKES)
         best = top[np.array(kept, dtype=bool)][:count]
         chosen = [best]
         # Namesakes lead to schemas that are much alike, so the first table of each name has its turn before them.
-        firsts = np.sort(np.unique(self._shelf.first_names[best], return_index=True)[1])
+        firsts = np.sort(np.unique(self._cache.first_names[best], return_index=True)[1])
         for family in self._first_families(best) | self._first_families(best[firsts]):
-            members = np.flatnonzero((self._shelf.families == family) & self._visible)
+            members = np.flatnonzero((self._cache.families == family) & self._visible)
             chosen.append(members[_top(scores[members] + 1, _FAMILY_MEMBERS)])
         return np.unique(np.concatenate(chosen))
 
-    def fuse(self, places: Ids, cosines: Mapping[int, float], floor: float) -> list[Scored]:
-        """`cosines` are by document id. A document that has none is judged by its words alone."""
-        near = self._shelf.places(np.fromiter(cosines, dtype=np.int64))
-        places = np.union1d(places, near[self._visible[near]])
-        scored = []
-        for place, id_, wording, bonus in zip(
-            places.tolist(),
-            self._shelf.ids[places].tolist(),
-            self._wording[places].tolist(),
-            self._bonus[places].tolist(),
-            strict=True,
-        ):
-            cosine = cosines.get(id_)
-            closeness = None if cosine is None else max(0.0, (cosine - floor) / (1 - floor))
-            meaning = wording if closeness is None else max(closeness, _LEAST_MEANING * wording)
-            score = _WORDS_SHARE * wording + (1 - _WORDS_SHARE) * meaning
-            scored.append(Scored(place, round(min(1.0, score + bonus), 4), closeness, cosine))
-        return sorted(scored, key=lambda each: -each.score)
+    def ranking(
+        self,
+        places: Ids,
+        cosines: Mapping[int, float],
+        floor: float,
+        limit: int,
+        read: Callable[[Ids], Mapping[int, Document]],
+    ) -> Ranking:
+        """The best `limit` of these and of the nearest, and any others that the question names.
 
-    def explain(self, scored: list[Scored], limit: int, read: Callable[[Ids], Mapping[int, Document]]) -> Ranking:
-        """The first `limit`, and any beyond them that the question names or that share a schema with the best."""
-        always = set(self._named.tolist())
-        if self._shelf.source == Source.CATALOG:
-            families = self._shelf.families[[each.place for each in scored]].tolist()
-            best = set(families[:limit])
-            always = {each.place for each, family in zip(scored, families, strict=True) if family in best}
-        scored = [*scored[:limit], *(each for each in scored[limit:] if each.place in always)]
-        places = np.array([each.place for each in scored], dtype=np.int64)
-        ids = self._shelf.ids[places]
-        documents, wanted = read(ids), set(places.tolist())
-        named = {place: used for used, found in self._names for place in wanted.intersection(found.tolist())}
+        `cosines` are by document id. A document that has none is judged by its words alone.
+        """
+        near = self._cache.places(np.fromiter(cosines, dtype=np.int64))
+        places = np.union1d(places, near[self._visible[near]])
+        ids = dict(zip(places.tolist(), self._cache.ids[places].tolist(), strict=True))
+        wording = dict(zip(ids, self._wording[places].tolist(), strict=True))
+        shares = dict[int, float](zip(ids, self._name_share[places].tolist(), strict=True))
+        close = {place: closeness(cosines[id_], floor) for place, id_ in ids.items() if id_ in cosines}
+
+        def score(place: int) -> float:
+            return fused(close.get(place), wording[place], tuning.PASSAGE_WORDS) + tuning.NAME_BONUS * shares[place]
+
+        best = sorted(ids, key=score, reverse=True)
+        kept = [*best[:limit], *set(self._named.tolist()).intersection(best[limit:])]
+        documents = read(self._cache.ids[np.array(kept, dtype=np.int64)])
+        named = {place: used for used, found in self._names for place in ids.keys() & set(found.tolist())}
         candidates = [
             Candidate(
-                documents[id_],
-                each.score,
-                each.closeness,
-                each.similarity,
-                self._title_share(documents[id_]),
-                {word: strength for word, strength in zip(self._words, column, strict=True) if strength},
-                named.get(each.place, ()),
+                document,
+                wording[place],
+                close.get(place),
+                cosines.get(ids[place]),
+                self._title_share(document),
+                shares[place],
+                named.get(place, ()),
             )
-            for each, id_, column in zip(scored, ids.tolist(), self._matrix[:, places].T.tolist(), strict=True)
-            if id_ in documents
+            for place in kept
+            if (document := documents.get(ids[place]))
         ]
-        return Ranking(candidates, self.weights, self.known_words)
+        return Ranking(candidates, self.weights, self.known_words, int(np.count_nonzero(self._visible)))
 
     def _first_families(self, places: Ids) -> set[int]:
-        return set(list(dict.fromkeys(self._shelf.families[places].tolist()))[:_FAMILIES])
+        return set(list(dict.fromkeys(self._cache.families[places].tolist()))[:_FAMILIES])
 
     def _title_share(self, document: Document) -> float:
         own = title_words(document)
@@ -177,14 +173,14 @@ class Scorer:
     def _share_of_word(self, word: str) -> float:
         """A table's name may run words together, or carry a prefix."""
         if word in self.weights:
-            return _BACKGROUND_SHARE if word in self._background else 1.0
+            return tuning.CONTEXT_WORD_SHARE if word in self._background else 1.0
         if word not in self._shares:
             inside = sum(len(each) for each in self._words if len(each) > 3 and each in word)
             self._shares[word] = min(1.0, inside / len(word))
         return self._shares[word]
 
 
-def _strength_matrix(question: Question, postings: Mapping[str, tuple[Ids, Strengths]], size: int) -> Strengths:
+def strength_matrix(question: Question, postings: Mapping[str, tuple[Ids, Strengths]], size: int) -> Strengths:
     """A row for each word of the question, a column for each document."""
     matrix = np.zeros((len(question.words), size), dtype=np.float32)
     for row, word in zip(matrix, question.words, strict=True):
@@ -196,7 +192,7 @@ def _strength_matrix(question: Question, postings: Mapping[str, tuple[Ids, Stren
             strengths = np.minimum(strengths[ours], postings[word][1][theirs])
         for word in variant.stands_for if len(places) else ():
             row = matrix[question.words.index(word)]
-            row[places] = np.maximum(row[places], _VARIANT_TRUST * strengths)
+            row[places] = np.maximum(row[places], tuning.VARIANT_STRENGTH * strengths)
     return matrix
 
 

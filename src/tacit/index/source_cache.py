@@ -1,4 +1,4 @@
-"""One source as a process holds it in memory: a few numbers for each document, true for one generation."""
+"""The in-memory cache of one source, valid for one generation: a few numbers for each document."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -7,20 +7,16 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from tacit.index import tuning
 from tacit.index.backend import Backend, Ids, Mask
-from tacit.index.tokens import Use, token, uses_in
+from tacit.index.documents import Source
+from tacit.index.tokens import Use, abbreviates, short_names, token, uses_in
+from tacit.index.writer import DOCUMENTS, stored_document
 from tacit.store.tables.index import index_documents, index_entities
 
 Strengths = NDArray[np.float32]
 
-# BM25's saturation and length correction. A word used once in a text of average length is worth a half.
-_REPEATED_COUNT = 2.5
-_LENGTH_WEIGHT = 0.4
 _SHORTEST_AVERAGE = 60
-_TITLE_STRENGTH = 0.7
-_FRAGMENT_STRENGTH = 0.75
-_HINT_STRENGTH = 0.45
-
 _CACHED_POSTINGS = 2_000_000
 _ENTRY_COST = 40
 _CACHED_LOOKUPS = 512
@@ -48,7 +44,13 @@ class SourceCache:
     """Documents are addressed by their place in `ids`. Texts are held as hashes, except for owners and connections."""
 
     def __init__(
-        self, source: str, generation: int, rows: NDArray[np.void], names: NDArray[np.void], codes: dict[str, int]
+        self,
+        source: str,
+        generation: int,
+        rows: NDArray[np.void],
+        names: NDArray[np.void],
+        codes: dict[str, int],
+        short: set[str],
     ) -> None:
         self.source = source
         self.generation = generation
@@ -59,25 +61,29 @@ class SourceCache:
         self._names = names
         self._name_keys = np.ascontiguousarray(names["key"])
         self._codes = codes
+        self._short_names = short
+        self._short_by_initial: dict[str, list[str]] = {}
+        for name in sorted(short):
+            self._short_by_initial.setdefault(name[0], []).append(name)
         self._shared: Mask = rows["owner"] == _NOBODY
         used = set(np.unique(rows["connection"]).tolist())
         self._connections = [name for name, code in codes.items() if code in used]
         average = max(float(rows["length"].mean()) if len(rows) else 0, _SHORTEST_AVERAGE)
-        self._dilution = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * rows["length"] / average
+        self._dilution = 1 - tuning.LENGTH_WEIGHT + tuning.LENGTH_WEIGHT * rows["length"] / average
         self._postings: dict[str, tuple[Ids, Strengths]] = {}
         self._postings_size = 0
         self._about: dict[frozenset[str], Ids] = {}
 
     @classmethod
     def empty(cls, source: str) -> "SourceCache":
-        return cls(source, 0, np.empty(0, _ROW), np.empty(0, _NAME), {})
+        return cls(source, 0, np.empty(0, _ROW), np.empty(0, _NAME), {}, set())
 
     def refreshed(self, db: sa.Connection, backend: Backend, generation: int) -> "SourceCache":
-        """A new shelf, for which only the documents that are new get read."""
+        """A new cache, for which only the documents that are new get read."""
         current = backend.document_ids(db, self.source)
         added = current[~np.isin(current, self.ids)].tolist()
         rows, names = [self._rows[np.isin(self.ids, current)]], [self._names[np.isin(self._names["id"], current)]]
-        codes = dict(self._codes)
+        codes, short = dict(self._codes), set(self._short_names)
 
         def code(text: str | None) -> int:
             return _NOBODY if text is None else codes.setdefault(text, len(codes))
@@ -90,9 +96,12 @@ class SourceCache:
                 np.array([(r[0], r[1], code(r[2]), code(r[3]), hash(r[4]), hash(tuple(r[5][:1]))) for r in found], _ROW)
             )
             names.append(np.array([(hash(key), row[0]) for row in found for key in row[5]], _NAME))
+            if self.source == Source.CATALOG:
+                for row in db.execute(DOCUMENTS, {"ids": added[start : start + _BATCH]}):
+                    short |= short_names(stored_document(row))
         all_rows, all_names = np.concatenate(rows), np.concatenate(names)
         by_id, by_key = np.argsort(all_rows["id"], kind="stable"), np.argsort(all_names["key"], kind="stable")
-        return SourceCache(self.source, generation, all_rows[by_id], all_names[by_key], codes)
+        return SourceCache(self.source, generation, all_rows[by_id], all_names[by_key], codes, short)
 
     def visible(self, db: sa.Connection, scope: Scope, connection: str | None = None) -> Mask:
         """With `connection`, only the documents of that one."""
@@ -120,7 +129,7 @@ class SourceCache:
         return places
 
     def places(self, ids: Ids) -> Ids:
-        """Ids that are not on this shelf are left out."""
+        """Ids that are not in this cache are left out."""
         places = np.searchsorted(self.ids, ids)
         inside = places < len(self.ids)
         return np.asarray(places[inside][self.ids[places[inside]] == ids[inside]], dtype=np.int64)
@@ -131,6 +140,9 @@ class SourceCache:
         hashes = np.array([hash(key) for key in listed], dtype=np.int64)
         starts, ends = np.searchsorted(self._name_keys, hashes), np.searchsorted(self._name_keys, hashes, "right")
         return {listed[i]: self.places(self._names["id"][starts[i] : ends[i]]) for i in np.flatnonzero(ends > starts)}
+
+    def abbreviations_of(self, word: str) -> list[str]:
+        return [short for short in self._short_by_initial.get(word[0], ()) if abbreviates(short, word)]
 
     def postings(self, db: sa.Connection, backend: Backend, words: Iterable[str]) -> dict[str, tuple[Ids, Strengths]]:
         """For each word, the places of the documents that use it, and how strongly, from 0 to 1."""
@@ -150,10 +162,14 @@ class SourceCache:
         if not found:
             return self.ids[:0], self._dilution[:0]
         strength = np.zeros(len(self.ids), dtype=np.float32)
-        for use, count in ((Use.ANYWHERE, 1), (Use.REPEATED, _REPEATED_COUNT)):
+        for use, count in ((Use.ANYWHERE, 1), (Use.REPEATED, tuning.REPEATED_COUNT)):
             if use in found:
                 strength[found[use]] = count / (count + self._dilution[found[use]])
-        for use, gain in ((Use.TITLE, _TITLE_STRENGTH), (Use.FRAGMENT, _FRAGMENT_STRENGTH), (Use.HINT, _HINT_STRENGTH)):
+        for use, gain in (
+            (Use.TITLE, tuning.TITLE_STRENGTH),
+            (Use.FRAGMENT, tuning.FRAGMENT_STRENGTH),
+            (Use.HINT, tuning.HINT_STRENGTH),
+        ):
             if use in found:
                 strength[found[use]] += gain * (1 - strength[found[use]])
         places = np.flatnonzero(strength)

@@ -1,4 +1,4 @@
-"""Candidates on SQLite: FTS5 for words, and an exact scan in NumPy for vectors."""
+"""Candidates on SQLite: FTS5 for words, and a scan in NumPy for vectors."""
 
 import json
 import threading
@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from tacit.connectors.embedders import Vectors
 from tacit.index.backend import Ids, IndexQuery, Point, parse_ids, vectors_generation
 from tacit.store.engine import Store
+from tacit.store.rows import batches
 
 _DOCUMENT_IDS = "SELECT group_concat(id) FROM index_documents WHERE source = ?"
 _POSTINGS = """
@@ -21,9 +23,11 @@ _VECTORS = """
     SELECT c.id, c.document_id, v.vector FROM json_each(?) j
     CROSS JOIN index_chunks c ON c.id = j.value CROSS JOIN index_vectors v ON v.digest = c.digest AND v.model = ?"""
 _SPARE_ROWS = 1024
+# Of more rows than this, only so many are compared in full: those whose signs agree most with the question's.
+_COMPARED = 2000
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Matrix:
     """The vectors of one source. Rows are only added, so a search can go on reading while it is brought up to date."""
 
@@ -31,8 +35,20 @@ class _Matrix:
     chunk_ids: Ids
     document_ids: Ids
     """For each row; 0 once its chunk is gone."""
-    rows: Vectors
-    """With room for more after the last."""
+    rows: NDArray[np.int8]
+    """A byte for each dimension, with room for more rows after the last."""
+    scales: Vectors
+    signs: NDArray[np.uint64]
+    """A column for each row, holding a bit for each dimension."""
+    _places: tuple[Ids, Ids] | None = None
+
+    def places_in(self, documents: Ids) -> Ids:
+        """For each row, the place of its document among these, or -1."""
+        known = self._places
+        if known is None or known[0] is not documents:
+            places = np.searchsorted(documents, self.document_ids).clip(max=len(documents) - 1)
+            known = self._places = documents, np.where(documents[places] == self.document_ids, places, -1)
+        return known[1]
 
 
 class SqliteBackend:
@@ -50,15 +66,22 @@ class SqliteBackend:
 
     def nearest(self, db: sa.Connection, probe: IndexQuery) -> dict[int, float]:
         matrix = self._matrix(db, probe)
-        cosines = np.vecdot(matrix.rows[: len(matrix.chunk_ids)], probe.vector)
-        places = np.searchsorted(probe.documents, matrix.document_ids).clip(max=len(probe.documents) - 1)
-        usable = (probe.documents[places] == matrix.document_ids) & probe.visible[places]
-        best = np.full(len(probe.documents), -np.inf, dtype=np.float32)
-        np.maximum.at(best, places[usable], cosines[usable])
-        top = np.argpartition(-best, min(probe.count, len(best)) - 1)[: probe.count]
-        wanted = np.concatenate([top, np.searchsorted(probe.documents, probe.also)])
-        wanted = wanted[np.isfinite(best[wanted])]
-        return dict(zip(probe.documents[wanted].tolist(), best[wanted].tolist(), strict=True))
+        places = matrix.places_in(probe.documents)
+        rows = np.flatnonzero(np.append(probe.visible, False)[places])
+        if len(rows) > _COMPARED:
+            differing = np.zeros(len(matrix.chunk_ids), dtype=np.uint16)
+            for signs, own in zip(matrix.signs, _signs(probe.vector[np.newaxis])[:, 0], strict=True):
+                differing += np.bitwise_count(signs ^ own)
+            nearest = rows[np.argpartition(differing[rows], _COMPARED)[:_COMPARED]]
+            also = np.zeros(len(probe.documents) + 1, dtype=bool)
+            also[np.searchsorted(probe.documents, probe.also)] = True
+            rows = np.union1d(nearest, np.flatnonzero(also[places]))
+        cosines = np.vecdot(matrix.rows[rows].astype(np.float32), probe.vector) * matrix.scales[rows]
+        order = np.argsort(-cosines, kind="stable")
+        ids, firsts = np.unique(matrix.document_ids[rows[order]], return_index=True)
+        wanted = np.isin(ids, probe.also, kind="sort")
+        wanted[np.argsort(firsts)[: probe.count]] = True
+        return dict(zip(ids[wanted].tolist(), cosines[order[firsts[wanted]]].tolist(), strict=True))
 
     def add_points(self, db: sa.Connection, model: str, points: Sequence[Point]) -> None:
         """Each process reads new vectors from the portable rows when it next searches."""
@@ -81,22 +104,29 @@ def _refreshed(db: sa.Connection, probe: IndexQuery, old: _Matrix | None, genera
     current = parse_ids(db.exec_driver_sql(_EMBEDDED, (probe.model, probe.source)).scalar())
     width = len(probe.vector)
     if old is None or len(old.chunk_ids) > 2 * len(current) or old.rows.shape[1] != width:
-        old = _Matrix(generation, parse_ids(""), parse_ids(""), np.empty((0, width), dtype=np.float32))
+        none = np.empty((0, width), dtype=np.float32)
+        old = _Matrix(generation, parse_ids(""), parse_ids(""), none.astype(np.int8), none[:, 0], _signs(none))
     kept = np.isin(old.chunk_ids, current)
     added = current[~np.isin(current, old.chunk_ids)]
     used, rows = len(old.chunk_ids), old.rows
     if used + len(added) > len(rows):
-        rows = np.empty((used + len(added) + _SPARE_ROWS + used // 8, width), dtype=np.float32)
+        rows = np.empty((used + len(added) + _SPARE_ROWS + used // 8, width), dtype=np.int8)
         rows[:used] = old.rows[:used]
-    chunk_ids, document_ids = list[int](), list[int]()
-    for chunk_id, document_id, vector in db.exec_driver_sql(_VECTORS, (json.dumps(added.tolist()), probe.model)):
-        if len(vector) == rows.itemsize * width:
-            rows[used + len(chunk_ids)] = np.frombuffer(vector, dtype="<f4")
-            chunk_ids.append(chunk_id)
-            document_ids.append(document_id)
-    return _Matrix(
-        generation,
-        np.concatenate([np.where(kept, old.chunk_ids, 0), np.array(chunk_ids, dtype=np.int64)]),
-        np.concatenate([np.where(kept, old.document_ids, 0), np.array(document_ids, dtype=np.int64)]),
-        rows,
-    )
+    chunk_ids, document_ids = [np.where(kept, old.chunk_ids, 0)], [np.where(kept, old.document_ids, 0)]
+    scales, signs = [old.scales], [old.signs]
+    stored = db.exec_driver_sql(_VECTORS, (json.dumps(added.tolist()), probe.model))
+    for batch in batches((row for row in stored if len(row[2]) == probe.vector.nbytes), _SPARE_ROWS):
+        vectors = np.frombuffer(b"".join(row[2] for row in batch), dtype="<f4").reshape(-1, width)
+        scale = np.maximum(np.abs(vectors).max(axis=1), 1e-9) / np.iinfo(np.int8).max
+        rows[used : used + len(batch)] = np.rint(vectors / scale[:, np.newaxis])
+        used += len(batch)
+        chunk_ids.append(np.array([row[0] for row in batch], dtype=np.int64))
+        document_ids.append(np.array([row[1] for row in batch], dtype=np.int64))
+        scales.append(scale)
+        signs.append(_signs(vectors))
+    return _Matrix(generation, np.hstack(chunk_ids), np.hstack(document_ids), rows, np.hstack(scales), np.hstack(signs))
+
+
+def _signs(vectors: Vectors) -> NDArray[np.uint64]:
+    bits = np.packbits(vectors > 0, axis=1)
+    return np.ascontiguousarray(np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64).T)

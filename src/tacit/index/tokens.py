@@ -7,14 +7,13 @@ all that ranking needs, and both stores give the same lists.
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Set
 from enum import StrEnum
 from functools import cache, lru_cache
 from math import isqrt
 
 from tacit.index.documents import Document, Source
 from tacit.text.passages import prose
-from tacit.text.words import all_words, fragments, name_key, words
+from tacit.text.words import STOP_WORDS, all_words, fragments, name_key, words
 
 MAX_NAME_WORDS = 6
 # Postgres holds at most a megabyte of tokens for one row.
@@ -22,14 +21,11 @@ _MAX_BYTES = 800_000
 _COLUMN_NAME = re.compile(r"^([\w.]+)(?::|$)", re.MULTILINE)
 _TABLE_AFFIXES = frozenset(["dim", "fct", "fact", "tbl", "tb", "vw", "v", "stg"])
 _LONGEST_PREFIX = 2
-# A heading, a row's first cell, a list item's label, bold text, or a quoted phrase.
-_SET_APART = re.compile(
-    r"""^ {0,3}#{1,6}[ \t]+(.{1,200})|^\|([^|\n]{1,200})\||^[ \t]*[-*] ([\w -]{1,60}):|\*\*([^*]{1,400})\*\*"""
-    r"""|(?<!\w)["“'‘]([\w -]{2,60})["”'’](?!\w)""",
-    re.MULTILINE,
-)
-_DEFINED_AS = re.compile(r"[=:—–,]|\s(?:is|are|means)\s")
-_MAX_TOPIC_WORDS = 4
+_WORD_OR_BREAK = re.compile(r"[a-z]+|[^a-z -]+")
+_VOWELS = frozenset("aeiou")
+_ABBREVIATION_LENGTHS = range(3, 7)
+# Initials are filed for a document's names and for this much of its text.
+_OPENING_CHARACTERS = 200
 # A long page is shown by the passage, so its length counts against it less and less beyond this many words.
 _PASSAGE_WORDS = 100
 
@@ -41,13 +37,11 @@ class Use(StrEnum):
     FRAGMENT = "f"
     """Part of a table's run-together or shortened name."""
     HINT = "h"
-    """The same, of a column's name; or part of a page's topic."""
+    """The same, of a column's name."""
 
 
 def uses_in(source: str) -> tuple[Use, ...]:
-    if source == Source.CATALOG:
-        return tuple(Use)
-    return (Use.ANYWHERE, Use.REPEATED, Use.TITLE, *((Use.HINT,) if source == Source.PAGES else ()))
+    return tuple(Use) if source == Source.CATALOG else (Use.ANYWHERE, Use.REPEATED, Use.TITLE)
 
 
 def token(source: str, use: Use, word: str) -> str:
@@ -86,12 +80,39 @@ def _own_words(title: str, is_table: bool) -> tuple[str, ...]:
     return tuple([word for word in bare if word not in _TABLE_AFFIXES and not word.isdigit()] or own)
 
 
-@lru_cache(maxsize=1024)
-def topics(markdown: str) -> tuple[tuple[str, ...], ...]:
-    """The words of each short phrase that a page sets apart. Of "**Margin (GM) = ...**" they are margin, and gm."""
-    openings = (_DEFINED_AS.split(match[match.lastindex or 0], 1)[0] for match in _SET_APART.finditer(markdown))
-    phrases = (tuple(words(phrase)) for opening in openings for phrase in opening.split("("))
-    return tuple(dict.fromkeys(phrase for phrase in phrases if 0 < len(phrase) <= _MAX_TOPIC_WORDS))
+def initials_key(letters: str) -> str:
+    """No word has an underscore, so initials never pass for one."""
+    return f"i_{letters.lower()}"
+
+
+def initials(text: str) -> set[str]:
+    """The keys of each run of two or three words, by which FY finds "fiscal year"."""
+    letters = "".join(" " if word in STOP_WORDS else word[0] for word in _WORD_OR_BREAK.findall(text.lower()))
+    runs = (letters[start : start + length] for length in (2, 3) for start in range(len(letters) - length + 1))
+    return {initials_key(run) for run in runs if run.isalpha()}
+
+
+def column_names(table: Document) -> frozenset[str]:
+    return _column_names(table.text)
+
+
+@lru_cache(maxsize=4096)
+def _column_names(text: str) -> frozenset[str]:
+    return frozenset(_COLUMN_NAME.findall(text))
+
+
+def short_names(document: Document) -> set[str]:
+    """The parts of a table's and its columns' names that may be abbreviations."""
+    parts = words(" ".join([document.title, *_COLUMN_NAME.findall(document.text)]))
+    return {part for part in parts if part.isascii() and part.isalpha() and len(part) in _ABBREVIATION_LENGTHS}
+
+
+def abbreviates(short: str, word: str) -> bool:
+    """As "insp" does inspection, and "wksp" workshop."""
+    if len(short) > len(word) - 2 or short[0] != word[0]:
+        return False
+    rest = iter(word)
+    return word.startswith(short) or (_VOWELS.isdisjoint(short[1:]) and all(letter in rest for letter in short))
 
 
 def file_tokens(document: Document) -> tuple[str, int]:
@@ -102,11 +123,13 @@ def file_tokens(document: Document) -> tuple[str, int]:
     terms = [term.rpartition(".")[2] for term in document.terms] if is_table else document.terms
     heading = dict.fromkeys(all_words(" ".join((title, *terms))))
     counts = Counter(all_words(f"{qualifier}\n{prose(document.text)}"))
+    columns = " ".join(_COLUMN_NAME.findall(document.text)) if is_table else ""
+    opening = "" if is_table else "\n".join([title, *terms, document.text[:_OPENING_CHARACTERS]])
     uses = {
         Use.TITLE: list(heading),
         Use.FRAGMENT: sorted(fragments(title) - heading.keys()) if is_table else [],
-        Use.HINT: sorted(_hints(document, counts.keys()) - heading.keys()),
-        Use.ANYWHERE: [*heading, *(word for word in counts if word not in heading)],
+        Use.HINT: sorted(fragments(columns) - counts.keys() - heading.keys()),
+        Use.ANYWHERE: [*heading, *(word for word in counts if word not in heading), *sorted(initials(opening))],
         Use.REPEATED: [word for word, count in counts.items() if count > 1],
     }
     text = " ".join(token(document.source, use, word) for use, used in uses.items() for word in used)
@@ -114,9 +137,3 @@ def file_tokens(document: Document) -> tuple[str, int]:
         text = encoded[:_MAX_BYTES].rpartition(b" ")[0].decode()
     length = counts.total() + len(heading)
     return text, min(length, isqrt(length * _PASSAGE_WORDS)) if document.source == Source.PAGES else length
-
-
-def _hints(document: Document, used: Set[str]) -> set[str]:
-    if document.source == Source.CATALOG:
-        return fragments(" ".join(_COLUMN_NAME.findall(document.text))) - used
-    return {word for topic in topics(document.text) for word in topic} if document.source == Source.PAGES else set()

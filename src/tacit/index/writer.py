@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import count, islice
-from typing import Any, TypeVar
+from itertools import count
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -18,22 +18,28 @@ from tacit.index.embedding import EmbeddingModel
 from tacit.index.tokens import family, file_tokens, names
 from tacit.store.engine import Store
 from tacit.store.jobs import Jobs
+from tacit.store.rows import KEYS, batches, pairs, select_by
 from tacit.store.schema import storable
 from tacit.store.tables.index import index_chunks, index_documents, index_entities, index_vectors
-from tacit.text.passages import chunks
 
 EMBED_JOB = "index.embed"
 ANY_CHANGE = "index"
+LINKED_SOURCES = (Source.PAGES, Source.CATALOG)
 
-# Raise this when tokens or chunks are made differently, so that the next write of each document redoes them.
-_FORMAT = 2
+# Raise this when tokens or chunks are made differently. `Writer.upgrade` then files every document again.
+_FORMAT = 3
+_STORED_FORMAT = "index.format"
 _LANES = 32
 _WRITE_BATCH = 250
 _EMBED_BATCH = 64
 _OPTIMIZE_AFTER = 500
+DOCUMENTS = sa.select(*index_documents.c["id", "source", "reference", "owner", "connection", "content"]).where(
+    index_documents.c.id.in_(sa.bindparam("ids", expanding=True))
+)
+_VECTORS = sa.select(index_vectors.c.digest, index_vectors.c.vector).where(
+    index_vectors.c.digest.in_(KEYS), index_vectors.c.model == sa.bindparam("model")
+)
 _LATEST_CHUNK = sa.select(sa.func.max(index_chunks.c.id))
-
-T = TypeVar("T")
 
 
 def documents_generation(source: str) -> str:
@@ -54,7 +60,7 @@ class Writer:
 
     def put(self, documents: Iterable[Document]) -> None:
         written = 0
-        for batch in _batches(documents, _WRITE_BATCH):
+        for batch in batches(documents, _WRITE_BATCH):
             by_source: dict[str, dict[str, Document]] = {}
             for document in batch:
                 by_source.setdefault(str(document.source), {})[storable(document.reference)] = document
@@ -64,11 +70,27 @@ class Writer:
             self._optimize()
 
     def remove(self, source: str, references: Iterable[str]) -> None:
-        for batch in _batches(references, _WRITE_BATCH):
+        for batch in batches(references, _WRITE_BATCH):
             with self._writing(source) as db:
                 if retired := self._delete(db, source, batch):
                     self._forget_unused(db, retired)
                     self._changed(documents_generation(source), vectors_generation(source))
+
+    def upgrade(self, stopping: Cancellation) -> None:
+        """Rewrites what an earlier release filed, a batch at a time. Until then it is found as before."""
+        if self._store.value(_STORED_FORMAT) == _FORMAT:
+            return
+        with self._store.read() as db:
+            filed = db.execute(sa.select(index_documents.c.source, index_documents.c.id)).all()
+        for source in {row.source for row in filed}:
+            for ids in batches(row.id for row in filed if row.source == source):
+                stopping.check()
+                # Under the lock, so that a document that has changed since is not put back.
+                with self._writing(source) as db:
+                    rows = db.execute(DOCUMENTS, {"ids": ids}).all()
+                    self._put(source, {row.reference: stored_document(row) for row in rows})
+        with self._store.write():
+            self._store.set_value(_STORED_FORMAT, _FORMAT)
 
     def embed_waiting(self, stopping: Cancellation) -> None:
         """Newest first, so that what someone has just written does not wait behind a large import."""
@@ -113,7 +135,7 @@ class Writer:
         with self._store.read() as db:
             unchanged = {row.reference for row in db.execute(stored) if row.digest == digests[row.reference]}
         changed = [
-            (document, _document_row(document, digests[reference]), chunks(document.title, document.text))
+            (document, _document_row(document, digests[reference]), document.texts_to_embed())
             for reference, document in documents.items()
             if reference not in unchanged
         ]
@@ -128,7 +150,7 @@ class Writer:
                 entity_rows += [{"document_id": row["id"], "urn": urn} for urn in set(document.entity_urns)]
                 common = {"document_id": row["id"], "source": source, "model": ""}
                 chunk_rows += [
-                    {**common, "id": next(ids), "digest": _digest(text), "text": storable(text)} for text in texts
+                    {**common, "id": next(ids), "digest": text_digest(text), "text": storable(text)} for text in texts
                 ]
             db.execute(index_documents.insert(), [row for _, row, _ in changed])
             if entity_rows:
@@ -150,7 +172,7 @@ class Writer:
         ]
         if points:
             self._backend.add_points(db, model, points)
-        if self._model and len(points) < len(rows):
+        if rows[0]["source"] in LINKED_SOURCES or (self._model and len(points) < len(rows)):
             # Afterwards, since all writers share the job's row. Its schedule covers a crash in between.
             self._store.after_commit(partial(self._jobs.enqueue, EMBED_JOB))
 
@@ -164,19 +186,11 @@ class Writer:
 
     def _forget_unused(self, db: sa.Connection, digests: Sequence[str]) -> None:
         in_use = sa.exists().where(index_chunks.c.digest == index_vectors.c.digest)
-        for batch in _batches(digests, _WRITE_BATCH):
+        for batch in batches(digests, _WRITE_BATCH):
             db.execute(index_vectors.delete().where(index_vectors.c.digest.in_(batch), ~in_use))
 
     def _stored_vectors(self, db: sa.Connection, digests: Sequence[str]) -> dict[str, bytes]:
-        if self._model is None:
-            return {}
-        stored = sa.select(index_vectors.c.digest, index_vectors.c.vector)
-        stored = stored.where(index_vectors.c.model == self._model.name)
-        return {
-            row.digest: row.vector
-            for batch in _batches(digests, _WRITE_BATCH)
-            for row in db.execute(stored.where(index_vectors.c.digest.in_(batch)))
-        }
+        return stored_vectors(db, self._model.name, digests) if self._model else {}
 
     def _waiting(self, model: str) -> Iterator[Sequence[sa.Row[*tuple[Any, ...]]]]:
         """Goes down the ids, and starts again from the top when a chunk is added, or at the end if any is left."""
@@ -224,6 +238,10 @@ class Writer:
             self._backend.optimize(db)
 
 
+def stored_vectors(db: sa.Connection, model: str, digests: Iterable[str]) -> dict[str, bytes]:
+    return pairs(select_by(db, _VECTORS, digests, model=model))
+
+
 def stored_document(row: sa.Row[Any]) -> Document:
     title, text, terms, urns, payload = row.content
     return Document(
@@ -266,14 +284,8 @@ def _among(source: str, references: Sequence[str]) -> sa.ColumnElement[bool]:
 
 
 def _document_digest(document: Document) -> str:
-    return _digest(json.dumps([_FORMAT, document.owner, document.connection, _content(document)]))
+    return text_digest(json.dumps([_FORMAT, document.owner, document.connection, _content(document)]))
 
 
-def _digest(text: str) -> str:
+def text_digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
-
-
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch

@@ -29,7 +29,7 @@ from tacit.pages.citations import (
 )
 from tacit.pages.drafts import check_of, definitions_of, terms_of, text_list
 from tacit.pages.markdown import slugify
-from tacit.pages.model import LinkSource
+from tacit.pages.model import LinkSource, searchable_text
 from tacit.pages.overlay import PageOverlay, page_overlays
 from tacit.pages.records import PageRecord
 from tacit.placements.placements import Placements
@@ -212,7 +212,7 @@ def _document(page: _Composed, filed_on: list[str]) -> Document:
         Source.PAGES,
         page.record.reference,
         title=page.title,
-        text=(page.body if page.body.startswith(page.summary) else f"{page.summary}\n\n{page.body}").strip(),
+        text=searchable_text(page.summary, page.body),
         terms=tuple(dict.fromkeys(terms)),
         entity_urns=filed_on,
     )

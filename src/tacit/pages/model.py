@@ -71,6 +71,10 @@ class Page:
         return PAGE_PREFIX + self.id
 
     @property
+    def text(self) -> str:
+        return searchable_text(self.summary, self.body)
+
+    @property
     def label(self) -> "PageLabel":
         return PageLabel(self.id, self.slug, self.title)
 
@@ -184,3 +188,7 @@ class GraphView:
     edges: list[dict[str, Any]] = field(default_factory=list)
     total_pages: int = 0
     truncated: bool = False
+
+
+def searchable_text(summary: str, body: str) -> str:
+    return (body if body.startswith(summary) else f"{summary}\n\n{body}").strip()

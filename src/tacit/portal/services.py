@@ -7,6 +7,7 @@ from tacit.core import Core
 from tacit.definitions.registry import Definitions
 from tacit.memory.services import MemoryServices
 from tacit.pages.services import PageServices
+from tacit.retrieval.linked_passages import LinkedPassages
 from tacit.review.services import ReviewServices
 from tacit.search.gaps import Gaps
 from tacit.server.authentication import Authenticator
@@ -22,5 +23,6 @@ class PortalServices:
     memory: MemoryServices
     pages: PageServices
     review: ReviewServices
+    linked: LinkedPassages
     gaps: Gaps
     pipeline: Pipeline

@@ -2,18 +2,18 @@
 
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
-from tacit.search.hits import Hit, Priority, SearchContext
+from tacit.search.hits import Hit, SearchContext
 from tacit.search.request import CONNECTIONS
 from tacit.text.words import words
 
 
-def connection_hits(connections: Connections, inquiry: SearchContext) -> list[Hit]:
+def connection_hits(connections: Connections, context: SearchContext) -> list[Hit]:
     """All that the caller may use, those that share most words with the question first."""
-    asked = set(inquiry.question.words)
-    return sorted((_hit(each, asked) for each in connections.visible(inquiry.caller)), key=lambda hit: -hit.score)
+    asked = set(context.question.words)
+    return sorted((_hit(each, asked) for each in connections.visible(context.caller)), key=lambda hit: -hit.value)
 
 
 def _hit(connection: Connection, asked: set[str]) -> Hit:
     text = f"{connection.name} ({connection.kind})\n{connection.description or ''}".strip()
     share = len(asked.intersection(words(text))) / max(1, len(asked))
-    return Hit(CONNECTIONS, connection.name, connection.reference, share, Priority.ANSWERS, text)
+    return Hit(CONNECTIONS, connection.name, connection.reference, (1 + share) / 2, text)

@@ -1,140 +1,204 @@
-"""The three rounds of one search: rank every source, let the rules bring tables, let the tables bring rules."""
+"""The three rounds of one search: rank every source, let the rules sway the tables, let the tables sway the rules."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import exp
 
-from tacit.index.documents import Source
+from tacit.index import tuning
+from tacit.index.documents import Document, Source
+from tacit.index.index import Index
+from tacit.index.question import Question
 from tacit.index.ranking import Ranking
-from tacit.index.reader import IndexReader
 from tacit.query.connections import Connections
+from tacit.references import DATASET_PREFIX
+from tacit.retrieval.picker import Asked, Pick, Picker
 from tacit.search.connections import connection_hits
 from tacit.search.deadline import Deadline
-from tacit.search.hits import Hit, Priority, SearchContext
-from tacit.search.knowledge import Knowledge
-from tacit.search.request import CONNECTIONS, DEFAULT_LIMIT, SearchRequest
-from tacit.search.ruled_tables import ruled_tables
-from tacit.search.selection import Choice, bring, choose
-from tacit.search.subject import LikelySchema
-from tacit.search.table_choice import TableChoice
+from tacit.search.hits import ASKED_FOR, Hit, SearchContext
+from tacit.search.knowledge import Choice, Knowledge
+from tacit.search.packing import Offer
+from tacit.search.request import CONNECTIONS, SearchRequest
 from tacit.search.tables import FoundTables, Tables
 
-_RULES = (Source.PAGES, Source.MEMORY, Source.INSIGHTS, Source.GOVERNANCE, Source.QUERIES)
-# How many documents filed on the question's tables come along without having matched it.
-_BROUGHT: Mapping[str, int] = {Source.PAGES: 1, Source.INSIGHTS: 3, Source.MEMORY: 2}
-# When the question is nothing but the names of tables.
-_BROUGHT_BY_A_NAME = 4
-_FILED_POOL = 50
-_TABLE_POOL = 110
+_FACTS = (Source.MEMORY, Source.INSIGHTS)
+_RULES = (*_FACTS, Source.GOVERNANCE, Source.QUERIES)
+_POOLS: Mapping[str, int] = {Source.CATALOG: 110, Source.PAGES: 24}
 _POOL = 12
-_ONE_SOURCE_DEPTH = 1.25
+_FILED_POOL = 50
+# How many of the best rules point to tables, how many tables bring rules, and how many passages a brief is offered.
+_POINTING, _BRINGING, _OFFERED = 20, 8, 60
 
 
 @dataclass(frozen=True)
 class Gathered:
-    hits: list[Hit] = field(default_factory=list)
+    offer: Offer = field(default_factory=Offer)
     tables: FoundTables = field(default_factory=FoundTables)
-    matched: Mapping[str, int] = field(default_factory=dict)
-    names: Sequence[tuple[str, ...]] = ()
-    """The runs of the question's words that are some document's name."""
     known_words: frozenset[str] = frozenset()
     """The question's words that anything visible uses."""
 
 
 @dataclass(frozen=True)
 class Gathering:
-    reader: IndexReader
+    index: Index
+    picker: Picker
     tables: Tables
     knowledge: Knowledge
     connections: Connections
     request: SearchRequest
     deadline: Deadline
 
-    def run(self, inquiry: SearchContext, wanted: Sequence[str], stocked: Sequence[str]) -> Gathered:
+    def run(self, context: SearchContext, wanted: Sequence[str], stocked: Sequence[str]) -> Gathered:
         """`stocked` are those of the `wanted` sources that the index has documents for."""
         request, gather = self.request, self.deadline.gather
-        rankings = gather({source: partial(self._rank, inquiry, source) for source in stocked if request.intent})
-        best = max((ranking.best for ranking in rankings.values()), default=0.0)
-        others = {source: rankings.get(source, Ranking()) for source in stocked if source != Source.CATALOG}
-        catalog = rankings.get(Source.CATALOG, Ranking())
-        subject = LikelySchema(inquiry.question, catalog)
-        choices = {source: choose(source, ranking, subject, best, self._depth) for source, ranking in others.items()}
+        rankings = gather({source: partial(self._rank, context, source) for source in stocked})
+        known_words = frozenset().union(*(ranking.known_words for ranking in rankings.values()))
+        totals = {source: ranking.total for source, ranking in rankings.items()}
+        if not any(map(_matches, rankings.values())):
+            rankings = dict.fromkeys(rankings, Ranking())
+        asked = [Asked(context.question, rankings.get(Source.PAGES, Ranking()))]
+        picks = gather({Source.PAGES: partial(self.picker.answering, context.caller, asked)}).get(Source.PAGES, [])
 
-        find_tables = partial(self._find_tables, inquiry, catalog, subject, choices, best)
+        find_tables = partial(self._find_tables, context, rankings, picks)
         needs_tables = Source.CATALOG in wanted or request.entity_urns
         tables = gather({Source.CATALOG: find_tables} if needs_tables else {}).get(Source.CATALOG, FoundTables())
 
-        inquiry = replace(inquiry, table_words=tables.lead_words)
+        gains = self._link_gains(tables)
+        others = [source for source in rankings if source not in (Source.CATALOG, Source.PAGES)]
+        choices = gather({source: partial(self._choose, context, source, rankings[source], gains) for source in others})
+        with_links = partial(self.picker.with_links, context.caller, asked, picks, gains)
+        picks = gather({Source.PAGES: with_links} if Source.PAGES in rankings else {}).get(Source.PAGES, [])[:_OFFERED]
+        # Rules of every kind are on one scale, and each is valued against the best.
+        scores = [*(pick.score for pick in picks), *(choice.score for own in choices.values() for choice in own)]
+        best = max(scores, default=0.0)
+        picks = _valued(picks, best)
+
         steps: dict[str, Callable[[], list[Hit]]] = {
-            source: partial(self._find_knowledge, inquiry, source, ranking, choices[source], tables)
-            for source, ranking in others.items()
+            source: partial(self._hits, context, source, own, best, tables) for source, own in choices.items()
         }
+        steps[Source.PAGES] = partial(self.knowledge.page_labels, context, [pick.page for pick in picks])
         if request.status and Source.INSIGHTS in wanted:
-            urns = [*tables.lead_urns, *tables.not_tables] if request.entity_urns else []
-            steps[Source.INSIGHTS] = partial(self.knowledge.in_state, inquiry, request.status, urns, request.limit)
+            urns = [*tables.given, *tables.not_tables]
+            steps[Source.INSIGHTS] = partial(self.knowledge.in_state, context, request.status, urns, self._most)
         if CONNECTIONS in request.sources:
-            steps[CONNECTIONS] = partial(connection_hits, self.connections, inquiry)
-        hits = [hit for found in gather(steps).values() for hit in found]
-
-        # A promoted fact is part of the page or table that it was placed on, and need not also come along by itself.
-        placed = {each for hit in (*hits, *tables.hits) for each in hit.served if each != hit.reference}
-        hits = [
-            hit
-            for hit in hits
-            if hit.need != Priority.BROUGHT or hit.source == Source.PAGES or hit.reference not in placed
-        ]
-
-        matched = {source: len(chosen) for source, chosen in choices.items() if len(chosen) > request.limit}
-        return Gathered(
-            [*hits, *(tables.hits if Source.CATALOG in wanted else ())],
-            tables,
-            matched | {Source.CATALOG: tables.matched},
-            [each.named_by for ranking in others.values() for each in ranking.candidates if each.named_by],
-            frozenset().union(*(ranking.known_words for ranking in rankings.values())),
-        )
+            steps[CONNECTIONS] = partial(connection_hits, self.connections, context)
+        found = gather(steps)
+        labels = {label.ref: label for label in found.pop(Source.PAGES, ())}
+        hits, picks = _each_fact_once([hit for own in found.values() for hit in own], picks if labels else [])
+        shown = tables if Source.CATALOG in wanted else FoundTables()
+        titles = list(dict.fromkeys(pick.page.title for pick in picks))
+        titles += self.knowledge.titles_if_few(context, totals.get(Source.PAGES, 0), titles)
+        offer = Offer([*hits, *shown.hits], labels, self.knowledge.deliverable(picks), shown.names, titles, totals)
+        return Gathered(offer, tables, known_words)
 
     @property
-    def _depth(self) -> float:
-        """Asking for more hits than usual, or for one source alone, is asking for weaker hits too."""
-        narrowed = _ONE_SOURCE_DEPTH if len(self.request.sources) == 1 else 1.0
-        return float(max(1.0, self.request.limit / DEFAULT_LIMIT) ** 0.3) * narrowed
+    def _most(self) -> int:
+        return self.request.limit or tuning.USUAL_HITS
 
-    def _rank(self, inquiry: SearchContext, source: str) -> Ranking:
-        pool = _TABLE_POOL if source == Source.CATALOG else _POOL
-        return self.reader.rank(inquiry.scope, inquiry.question, source, max(pool, self.request.limit + 1))
+    def _rank(self, context: SearchContext, source: str) -> Ranking:
+        pool = max(_POOLS.get(source, _POOL), self.request.limit + 1)
+        return self.index.reader.rank(context.scope, context.question, source, pool)
 
-    def _find_tables(
-        self,
-        inquiry: SearchContext,
-        ranking: Ranking,
-        subject: LikelySchema,
-        choices: Mapping[str, list[Choice]],
-        best: float,
-    ) -> FoundTables:
-        rules = [each for source in _RULES for each in choices.get(source, ()) if each.need <= Priority.ANSWERS]
-        scores = dict.fromkeys(self.request.entity_urns, 1.0) | {each.document.reference: each.score for each in rules}
-        filed_on = {each.document.reference: each.document.entity_urns for each in rules}
-        if terms := [reference for reference in scores if reference.startswith("urn:li:glossaryTerm:")]:
-            filed_on |= self.knowledge.tables_of(inquiry.caller, terms)
-        links = {reference: (scores[reference], urns) for reference, urns in filed_on.items()}
-        rank = partial(self.reader.rank, inquiry.scope, source=Source.CATALOG, limit=_POOL)
-        ruled = ruled_tables(rules, links, subject, ranking, rank)
-        choice = TableChoice(inquiry.question.text, ranking, ruled, best, self._depth)
-        return self.tables.find(inquiry, choice, self.request.entity_urns, self.request.limit)
+    def _find_tables(self, context: SearchContext, rankings: Mapping[str, Ranking], picks: list[Pick]) -> FoundTables:
+        pointers = [*self._passage_pointers(picks[:_POINTING]), *self._rule_pointers(context, rankings)]
+        best = max((score for score, _, _ in pointers), default=0.0)
+        gains: dict[str, float] = {}
+        for score, urn, strength in pointers:
+            gain = tuning.RULE_GAIN * strength * min(1, score) ** 2 * exp((score - best) / tuning.RULE_SPREAD)
+            gains[urn] = max(gains.get(urn, 0.0), gain)
+        catalog = rankings.get(Source.CATALOG, Ranking())
+        return self.tables.find(context, catalog, gains, self.request.entity_urns, self.request.limit)
 
-    def _find_knowledge(
-        self, inquiry: SearchContext, source: str, ranking: Ranking, choices: list[Choice], tables: FoundTables
+    def _passage_pointers(self, picks: list[Pick]) -> list[tuple[float, str, float]]:
+        """A passage's score, a table that it points to, and how strongly."""
+        links = self.picker.links.of_pages({pick.page.reference for pick in picks})
+        pointers = []
+        for pick in picks:
+            own = links[pick.page.reference]
+            pointers += [(pick.score, link.urn, link.strength) for link in own if link.passage == pick.id]
+            pointers += _cited(pick.score, pick.page.entity_urns)
+        return pointers
+
+    def _rule_pointers(self, context: SearchContext, rankings: Mapping[str, Ranking]) -> list[tuple[float, str, float]]:
+        rules = [each for source in _RULES for each in rankings.get(source, Ranking()).candidates]
+        rules.sort(key=lambda each: -each.score())
+        scores = dict.fromkeys(self.request.entity_urns, 1.0) | {
+            each.document.reference: each.score() for each in rules
+        }
+        filed_on = {each.document.reference: each.document.entity_urns for each in rules[:_POINTING]}
+        filed_on |= self.knowledge.tables_of_terms(context.caller, scores)
+        pointers = [pointer for reference, urns in filed_on.items() for pointer in _cited(scores[reference], urns)]
+        # The best fact, if it is filed on no table, points to those that its own words find.
+        if rules and (fact := rules[0].document).source in _FACTS and not fact.entity_urns:
+            question = Question.read(fact.text).with_vector(self.index.vector(fact.text))
+            found = self.index.reader.rank(context.scope, question, Source.CATALOG, tuning.LINKS_PER_PASSAGE)
+            pointers += [(rules[0].score(), each.document.reference, each.score()) for each in found.candidates]
+        return pointers
+
+    def _link_gains(self, tables: FoundTables) -> dict[str, float]:
+        """How much a full link to each table, or to another entity that was asked for, adds to a rule's score."""
+        likely = list(tables.scores.items())[:_BRINGING]
+        gains = {
+            urn: tuning.SEARCH_LINK_GAIN
+            * exp((score - likely[0][1]) / tuning.TABLE_SPREAD)
+            * min(1, score / tuning.GOOD_TABLE)
+            for urn, score in likely
+        }
+        return gains | dict.fromkeys([*tables.given, *tables.not_tables], 1.0)
+
+    def _choose(
+        self, context: SearchContext, source: str, ranking: Ranking, gains: Mapping[str, float]
+    ) -> list[Choice]:
+        """What matched, and the facts that are filed on the likely tables."""
+        reader, scope = self.index.reader, context.scope
+        documents = {each.document.reference: each.document for each in ranking.candidates}
+        own = {each.document.reference: each.score() for each in ranking.candidates}
+        if gains and (source in _FACTS or self.request.entity_urns):
+            documents |= {each.reference: each for each in reader.about(scope, source, gains, _FILED_POOL)}
+
+        def score(document: Document) -> float:
+            gain = max((gains.get(urn, 0.0) for urn in document.entity_urns), default=0.0)
+            return own.get(document.reference, 0.0) + tuning.CITED_LINK * gain
+
+        return sorted((Choice(each, score(each)) for each in documents.values()), key=lambda choice: -choice.score)
+
+    def _hits(
+        self, context: SearchContext, source: str, choices: list[Choice], best: float, tables: FoundTables
     ) -> list[Hit]:
-        request, scope = self.request, inquiry.scope
-        if tables.not_tables:
-            asked_for = self.reader.get(scope, source, tables.not_tables)
-            choices = [*(Choice(document, 1, Priority.ESSENTIAL) for document in asked_for), *choices]
-        subjects = [*tables.lead_urns, *tables.not_tables]
-        most = request.limit if request.entity_urns else _BROUGHT.get(source, 0)
-        if most and tables.lead_words.issuperset(set(inquiry.question.words) - inquiry.question.background):
-            most = max(most, _BROUGHT_BY_A_NAME)
-        if subjects and most:
-            filed = self.reader.about(scope, source, subjects, _FILED_POOL)
-            least = max((hit.score for hit in tables.hits), default=1.0) / 2
-            choices = bring(choices, filed, ranking, most, least, asked=bool(request.entity_urns))
-        return self.knowledge.hits(inquiry, source, choices[: request.limit], ranking.weights)
+        asked_for = self.index.reader.get(context.scope, source, tables.not_tables) if tables.not_tables else []
+        valued = [Choice(document, ASKED_FOR) for document in asked_for]
+        valued += [
+            Choice(document, tuning.ENTRY_ODDS.chance(score, score / best, place))
+            for place, (document, score) in enumerate(choices)
+            if score and document not in asked_for
+        ]
+        return self.knowledge.hits(context, source, valued[: self._most])
+
+
+def _valued(picks: list[Pick], best: float) -> list[Pick]:
+    chance = tuning.PASSAGE_ODDS.chance
+    return [replace(pick, score=chance(pick.score, pick.score / best, n)) for n, pick in enumerate(picks) if pick.score]
+
+
+def _matches(ranking: Ranking) -> bool:
+    return any(each.wording or (each.closeness or 0) >= tuning.LEAST_CLOSENESS for each in ranking.candidates)
+
+
+def _cited(score: float, urns: Sequence[str]) -> list[tuple[float, str, float]]:
+    """A rule about many tables says little about which one is meant."""
+    tables = [urn for urn in urns if urn.startswith(DATASET_PREFIX)]
+    return [(score, urn, tuning.CITING_POINTER / len(tables) ** 0.5) for urn in tables]
+
+
+def _each_fact_once(hits: list[Hit], picks: list[Pick]) -> tuple[list[Hit], list[Pick]]:
+    """A fact that was applied to a page arrives as that page's passages, at the greater of the two values."""
+    values = {pick.key: pick.score for pick in picks}
+    kept = []
+    for hit in hits:
+        said = " ".join((hit.fuller or hit.text).split())
+        on_page = [pick for pick in picks if hit.reference in pick.page.fact_references]
+        same = [pick for pick in on_page if pick.passage.text in said or said in pick.passage.text]
+        values |= {pick.key: max(values[pick.key], hit.value) for pick in same}
+        if sum(len(pick.passage.text) + 1 for pick in same) < len(said):
+            kept.append(hit)
+    return kept, sorted((replace(pick, score=values[pick.key]) for pick in picks), key=lambda pick: -pick.score)

@@ -1,14 +1,14 @@
 """Turns chosen documents into hits. Whatever can be withheld or retracted is read again from its own service."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import chain, repeat
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.types import Entity
 from tacit.definitions.registry import Definitions
+from tacit.index import tuning
 from tacit.index.documents import Document, Source
 from tacit.index.reader import IndexReader
 from tacit.memory.facts import Facts
@@ -17,109 +17,105 @@ from tacit.pages.model import Page
 from tacit.pages.pages import Pages
 from tacit.query.apis.arrangement import arranged
 from tacit.references import parse_mcp_reference
-from tacit.search.hits import Hit, Priority, SearchContext, clip
-from tacit.search.passages import excerpt
-from tacit.search.selection import Choice
+from tacit.retrieval.picker import Pick
+from tacit.search.hits import Hit, SearchContext
+from tacit.text.output import clean_whole, clip
+from tacit.text.passages import Passage
 
 _LONGEST_SUMMARY = 600
 _LONGEST_LISTING = 300
-_SHORT_PASSAGES, _FULL_PASSAGES = 450, 1500
 _SHORT_TEXT, _FULL_TEXT = 700, 4000
 _MAX_DEFINITIONS = 4
-_SURE_ENDPOINTS = 5
+# Up to this many pages, a brief's map has room for all their titles.
+_FEW_PAGES = 25
 
 
+class Choice(NamedTuple):
+    document: Document
+    score: float
+
+
+@dataclass(frozen=True)
 class Knowledge:
-    def __init__(
-        self,
-        reader: IndexReader,
-        catalog: Catalog,
-        definitions: Definitions,
-        facts: Facts,
-        pages: Pages,
-        passages: bool,
-    ) -> None:
-        self._reader = reader
-        self._catalog = catalog
-        self._definitions = definitions
-        self._facts = facts
-        self._pages = pages
-        self._passages = passages
+    _reader: IndexReader
+    _catalog: Catalog
+    _definitions: Definitions
+    _facts: Facts
+    _pages: Pages
+    _passages: bool
 
-    def hits(
-        self, inquiry: SearchContext, source: str, choices: Sequence[Choice], weights: Mapping[str, float]
-    ) -> list[Hit]:
-        caller = inquiry.caller
+    def hits(self, context: SearchContext, source: str, choices: Sequence[Choice]) -> list[Hit]:
+        """For any source but pages and tables. Each choice's score is its value."""
+        caller = context.caller
         by_reference = {choice.document.reference: choice for choice in choices}
         if not choices:
             return []
-        if source == Source.PAGES:
-            pages = self._pages.get_many(caller, by_reference)
-            hits = [self._page_hit(inquiry, page, by_reference[key], weights) for key, page in pages.items()]
-        elif source in (Source.MEMORY, Source.INSIGHTS):
+        if source == Source.ENDPOINTS:
+            return list(map(_document_hit, self._with_lookups(context, choices) if context.question.text else choices))
+        if source in (Source.MEMORY, Source.INSIGHTS):
             facts = self._facts.get_many(caller, list(by_reference))
             hits = [
-                replace(_fact_hit(facts[key], choice.need), source=source, score=choice.score)
+                replace(_fact_hit(facts[key], choice.score), source=source)
                 for key, choice in by_reference.items()
                 if key in facts
             ]
-        elif source == Source.ENDPOINTS:
-            return [_document_hit(each) for each in (self._with_lookups(inquiry, choices) if weights else choices)]
         else:
             entities = self._catalog.entities(caller, [key for key in by_reference if key.startswith("urn:")])
             hits = [_document_hit(choice, entities.get(key)) for key, choice in by_reference.items()]
-        self._add_definitions(inquiry, hits)
+        self._add_definitions(context, hits)
         return hits
 
-    def in_state(self, inquiry: SearchContext, status: str, urns: Sequence[str], limit: int) -> list[Hit]:
+    def page_labels(self, context: SearchContext, pages: Sequence[Page]) -> list[Hit]:
+        """A hit for each page, holding its title and summary, to which its passages are added."""
+        labels = list(map(_page_label, {page.id: page for page in pages}.values()))
+        self._add_definitions(context, labels)
+        return labels
+
+    def deliverable(self, picks: list[Pick]) -> list[Pick]:
+        """With passages switched off, a page is given by its title and summary alone."""
+        if self._passages:
+            return picks
+        return [replace(pick, passage=Passage("", "", clip(pick.page.summary, _LONGEST_SUMMARY))) for pick in picks]
+
+    def titles_if_few(self, context: SearchContext, total: int, known: Sequence[str]) -> list[str]:
+        if not len(known) < total <= _FEW_PAGES:
+            return []
+        return [page.title for page in self._pages.browse(context.caller, limit=total)[0] if page.title not in known]
+
+    def in_state(self, context: SearchContext, status: str, urns: Sequence[str], limit: int) -> list[Hit]:
         """Insights by their state, among them the rejected and superseded ones that the index does not hold."""
-        facts = self._facts.in_state(inquiry.caller, status, words=inquiry.question.text, urns=urns, limit=limit)
-        return [_fact_hit(fact, Priority.ANSWERS) for fact in facts]
+        facts = self._facts.in_state(context.caller, status, words=context.question.text, urns=urns, limit=limit)
+        return [_fact_hit(fact, 1) for fact in facts]
 
-    def tables_of(self, caller: Caller, term_urns: Sequence[str]) -> dict[str, tuple[str, ...]]:
-        """The tables that carry each glossary term."""
-        return {urn: entity.table_urns for urn, entity in self._catalog.entities(caller, term_urns).items()}
+    def tables_of_terms(self, caller: Caller, references: Iterable[str]) -> dict[str, tuple[str, ...]]:
+        """The tables that carry each of the glossary terms among these."""
+        terms = [reference for reference in references if reference.startswith("urn:li:glossaryTerm:")]
+        return (
+            {urn: entity.table_urns for urn, entity in self._catalog.entities(caller, terms).items()} if terms else {}
+        )
 
-    def browse(self, inquiry: SearchContext, source: str, offset: int, limit: int) -> tuple[list[Hit], int]:
+    def browse(self, context: SearchContext, source: str, offset: int, limit: int) -> tuple[list[Hit], int]:
         if source == Source.PAGES:
-            pages, total = self._pages.browse(inquiry.caller, limit=limit, offset=offset)
+            pages, total = self._pages.browse(context.caller, limit=limit, offset=offset)
             return [_page_label(page) for page in pages], total
-        documents, total = self._reader.browse(inquiry.scope, source, offset, limit)
-        hits = self.hits(inquiry, source, [Choice(document, 0, Priority.POSSIBLE) for document in documents], {})
+        documents, total = self._reader.browse(context.scope, source, offset, limit)
+        hits = self.hits(context, source, [Choice(document, 0) for document in documents])
         return [replace(hit, text=clip(hit.text, _LONGEST_LISTING)) for hit in hits], total
 
-    def _page_hit(self, inquiry: SearchContext, page: Page, choice: Choice, weights: Mapping[str, float]) -> Hit:
-        hit = replace(_page_label(page), score=choice.score, need=choice.need)
-        if not self._passages or page.withheld:
-            return hit
-        nearest = partial(self._reader.closest_chunk, inquiry.question, Source.PAGES, choice.document.reference)
-        if choice.need == Priority.BROUGHT:
-            # It is here for what it says about the tables.
-            weights = {**dict.fromkeys(inquiry.table_words, 0.1), **weights}
-
-        def with_passages(room: int, by_meaning: bool = False) -> str:
-            passages = excerpt(page.title, page.body, weights, room, nearest if by_meaning else str)
-            return hit.text if passages in hit.text else f"{hit.text}\n{passages}"
-
-        fuller = with_passages(_FULL_PASSAGES, by_meaning=True) if choice.need <= Priority.ANSWERS else ""
-        bare = choice.need == Priority.POSSIBLE and page.summary
-        return replace(hit, text=hit.text if bare else with_passages(_SHORT_PASSAGES), fuller=fuller)
-
-    def _with_lookups(self, inquiry: SearchContext, choices: Sequence[Choice]) -> list[Choice]:
+    def _with_lookups(self, context: SearchContext, choices: Sequence[Choice]) -> list[Choice]:
         """Operations in the order that suits the question, with those that supply the ids they need."""
-        order = arranged(inquiry.question.text, [choice.document for choice in choices])
-        known = {choice.document.reference: choice for choice in choices}
+        known = {choice.document.reference: choice.document for choice in choices}
+        order = arranged(context.question.text, list(known.values()))
         if brought := [reference for reference in order if reference not in known]:
-            for document in self._reader.get(inquiry.scope, Source.ENDPOINTS, brought):
-                known[document.reference] = Choice(document, choices[0].score / 2, Priority.BROUGHT)
-        needs = chain([Priority.ESSENTIAL], [Priority.ANSWERS] * (_SURE_ENDPOINTS - 1), repeat(Priority.POSSIBLE))
-        return [replace(known[reference], need=next(needs)) for reference in order if reference in known]
+            known |= {each.reference: each for each in self._reader.get(context.scope, Source.ENDPOINTS, brought)}
+        documents = [known[reference] for reference in order if reference in known]
+        return [Choice(each, choices[0].score / (1 + place)) for place, each in enumerate(documents)]
 
-    def _add_definitions(self, inquiry: SearchContext, hits: Sequence[Hit]) -> None:
+    def _add_definitions(self, context: SearchContext, hits: Sequence[Hit]) -> None:
         """Executable definitions ride on the hit that owns them, those of the terms asked about first."""
         owners = {reference: hit for hit in hits for reference in (hit.reference, *hit.served)}
-        asked = inquiry.question.text.lower()
-        for reference, stored in self._definitions.of(inquiry.caller, list(owners)).items():
+        asked = context.question.text.lower()
+        for reference, stored in self._definitions.of(context.caller, list(owners)).items():
             terms = [each for each in stored if each.definition.is_term]
             terms.sort(key=lambda each: each.definition.term.lower() not in asked)
             shown = owners[reference].keys.setdefault("definitions", [])
@@ -135,14 +131,13 @@ def _page_label(page: Page) -> Hit:
         page.id,
         page.reference,
         0,
-        Priority.POSSIBLE,
-        f"{page.title}\n{clip(summary, _LONGEST_SUMMARY)}".strip(),
+        clean_whole(f"{page.title}\n{summary if page.withheld else clip(summary, _LONGEST_SUMMARY)}".strip()),
         keys={"slug": page.slug, **keys},
         served=[*(() if page.withheld else (page.reference,)), *page.fact_references],
     )
 
 
-def _fact_hit(fact: FactView, need: Priority) -> Hit:
+def _fact_hit(fact: FactView, value: float) -> Hit:
     keys = {
         "status": str(fact.status),
         "entity_urns": list(fact.entity_urns),
@@ -150,23 +145,23 @@ def _fact_hit(fact: FactView, need: Priority) -> Hit:
         "captured_by": fact.captured_by,
         **fact.labels,
     }
-    short = fact.text if need == Priority.ESSENTIAL else clip(fact.text, _SHORT_TEXT)
+    text = clean_whole(fact.text)
+    short = text if value >= tuning.LIKELY else clip(text, _SHORT_TEXT)
     served = () if fact.withheld else (fact.reference,)
-    return Hit(fact.source, fact.id, fact.reference, 1, need, short, fact.text, keys, served=served)
+    return Hit(fact.source, fact.id, fact.reference, value, short, text, keys, served=served)
 
 
 def _document_hit(choice: Choice, entity: Entity | None = None) -> Hit:
     document = choice.document
-    text = _entity_text(entity) if entity and entity.kind != "query" else _shown_text(document)
+    text = clean_whole(_entity_text(entity) if entity and entity.kind != "query" else _shown_text(document))
     reference = parse_mcp_reference(document.reference)
     return Hit(
         document.source,
         reference.id if reference else document.reference,
         document.reference,
         choice.score,
-        choice.need,
         clip(text, _SHORT_TEXT),
-        clip(text, _FULL_TEXT) if choice.need < Priority.POSSIBLE else "",
+        clip(text, _FULL_TEXT),
         dict(document.payload.get("hit", {})),
         served=()
         if document.source == Source.ENDPOINTS

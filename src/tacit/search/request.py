@@ -11,7 +11,7 @@ SOURCES = (*(str(source) for source in Source if source != Source.PAST_QUERIES),
 # Other servers with this interface have these. Asking for one is no mistake, and finds nothing.
 EMPTY_SOURCES = ("feedback", "assets", "resources", "prompts", "scripts", "calls", "sessions")
 
-DEFAULT_LIMIT, MAX_LIMIT = 10, 50
+MAX_LIMIT = 50
 DEFAULT_PAGE, MAX_PAGE = 50, 100
 MAX_INTENT = 4000
 MAX_URNS = 20
@@ -38,14 +38,14 @@ def source_named(name: str) -> str | None:
 
 @dataclass(frozen=True)
 class SearchRequest:
-    """No `sources` means all of them. `budget` is the most characters that the result may take."""
+    """No `sources` means all of them. `budget` is the most characters that it may take; `limit` 0 adds no bound."""
 
     intent: str = ""
     context: str = ""
     entity_urns: Sequence[str] = ()
     status: str = ""
     sources: Sequence[str] = ()
-    limit: int = DEFAULT_LIMIT
+    limit: int = 0
     budget: int = 60_000
 
 
@@ -58,3 +58,5 @@ class Brief:
     undefined: Sequence[str] = ()
     resolved: Sequence[str] = ()
     """How near misses were read."""
+    passages: Sequence[str] = ()
+    """The keys of the passages that it holds."""

@@ -1,23 +1,27 @@
 """Search and browsing, for one caller at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from tacit.access.caller import Caller
+from tacit.index import tuning
 from tacit.index.documents import Source
 from tacit.index.index import Index, scope_of
 from tacit.index.question import Question
 from tacit.query.connections import Connections
+from tacit.retrieval.picker import Picker
 from tacit.search.connections import connection_hits
 from tacit.search.deadline import Deadline, Sources
 from tacit.search.gathering import Gathered, Gathering
-from tacit.search.hits import Hit, Layout, SearchContext, lay_out, size
+from tacit.search.hits import Hit, SearchContext
 from tacit.search.knowledge import Knowledge
-from tacit.search.request import CONNECTIONS, DEFAULT_LIMIT, SOURCES, Brief, SearchRequest
+from tacit.search.packing import pack
+from tacit.search.request import CONNECTIONS, SOURCES, Brief, SearchRequest
 from tacit.search.tables import Tables
-from tacit.search.undefined import Known, undefined_terms
+from tacit.search.undefined import undefined_terms
+from tacit.text.output import json_size, without_empty
 
 _CHARACTERS_PER_EXTRA_HIT = 500
 _ROOM_FOR_NOTICES = 400
@@ -26,7 +30,7 @@ _PERMISSIONS = "permissions"
 
 @dataclass(frozen=True)
 class _Prepared:
-    inquiry: SearchContext
+    context: SearchContext
     stocked: list[str]
     notice: str
 
@@ -34,6 +38,7 @@ class _Prepared:
 @dataclass(frozen=True)
 class Search:
     index: Index
+    picker: Picker
     tables: Tables
     knowledge: Knowledge
     connections: Connections
@@ -43,29 +48,34 @@ class Search:
 
     def search(self, caller: Caller, request: SearchRequest) -> Brief:
         question = Question.read(request.intent, request.context)
-        question = replace(question, vector=self.index.vector(request.intent) if request.intent else None)
+        question = question.with_vector(self.index.vector(request.intent) if request.intent else None)
         wanted = [source for source in request.sources or SOURCES if _may_search(caller, source)]
         deadline, found, notice = Deadline(self.sources), Gathered(), ""
         prepare = partial(self._prepare, caller, question, wanted)
         if prepared := deadline.gather({_PERMISSIONS: prepare}).get(_PERMISSIONS):
-            gathering = Gathering(self.index.reader, self.tables, self.knowledge, self.connections, request, deadline)
-            found, notice = gathering.run(prepared.inquiry, wanted, prepared.stocked), prepared.notice
+            gathering = Gathering(
+                self.index, self.picker, self.tables, self.knowledge, self.connections, request, deadline
+            )
+            found, notice = gathering.run(prepared.context, wanted, prepared.stocked), prepared.notice
         else:
             # Without knowing what is barred, nothing can be shown.
             deadline.missing = dict.fromkeys(wanted, deadline.missing[_PERMISSIONS])
 
-        layout = lay_out(found.hits, request.sources, found.matched, request.limit, self._room(request))
         # A term may be defined in a source that was not heard from.
-        undefined = [] if request.sources or deadline.missing else _undefined(request.intent, found)
-        notices = [*_notices(layout, undefined, deadline.missing), found.tables.notice, notice]
-        ranking = "entity" if not request.intent else "lexical" if question.vector is None else "hybrid"
+        heard_all = not (request.sources or deadline.missing)
+        undefined = undefined_terms(request.intent, found.known_words, found.tables.words) if heard_all else []
+        notices = list(filter(None, [*_notices(undefined, deadline.missing), found.tables.notice, notice]))
         more = {
+            "ranking": "entity" if not request.intent else "lexical" if question.vector is None else "hybrid",
             "undefined_terms": undefined,
             "missing_sources": sorted(deadline.missing),
-            "notice": " ".join(filter(None, notices)),
         }
-        data = layout.data | {"ranking": ranking} | {key: value for key, value in more.items() if value}
-        return Brief(data, _served(layout.shown), undefined, found.tables.resolved)
+        beside = json_size([without_empty(more), notices])
+        packed = pack(found.offer, request.sources, request.limit, self._room(request), beside)
+        if not (packed.data["count"] or deadline.missing):
+            notices.insert(0, 'Nothing matched. To list the tables, search with sources ["catalog"] and no intent.')
+        data = packed.data | without_empty(more, notice=" ".join(notices))
+        return Brief(data, packed.served, undefined, found.tables.resolved, [pick.key for pick in packed.passages])
 
     def browse(self, caller: Caller, source: str, offset: int, limit: int, budget: int) -> Brief:
         """One source in order, a page at a time."""
@@ -73,7 +83,7 @@ class Search:
         items: list[dict[str, Any]] = []
         room = budget - _ROOM_FOR_NOTICES
         for hit in hits:
-            room -= size(item := hit.to_json()) + 1
+            room -= json_size(item := hit.to_json()) + 1
             if room < 0 and items:
                 break
             items.append(item)
@@ -89,20 +99,20 @@ class Search:
             return [], 0
         if source == Source.CATALOG:
             return self.tables.browse(caller, offset, limit)
-        inquiry = SearchContext(caller, scope_of(caller, self.barred(caller)), Question.read(""))
+        context = SearchContext(caller, scope_of(caller, self.barred(caller)), Question.read(""))
         if source == CONNECTIONS:
-            hits = connection_hits(self.connections, inquiry)
+            hits = connection_hits(self.connections, context)
             return hits[offset : offset + limit], len(hits)
-        return self.knowledge.browse(inquiry, source, offset, limit)
+        return self.knowledge.browse(context, source, offset, limit)
 
     def _prepare(self, caller: Caller, question: Question, sources: Sequence[str]) -> _Prepared:
         scope, reader = scope_of(caller, self.barred(caller)), self.index.reader
-        inquiry = SearchContext(caller, scope, reader.with_synonyms(scope, question))
-        return _Prepared(inquiry, reader.stocked(sources), self.index.notice(question) if question.text else "")
+        context = SearchContext(caller, scope, reader.with_synonyms(scope, question))
+        return _Prepared(context, reader.stocked(sources), self.index.notice(question) if question.text else "")
 
     def _room(self, request: SearchRequest) -> int:
-        extra = _CHARACTERS_PER_EXTRA_HIT * max(0, request.limit - DEFAULT_LIMIT)
-        return min(self.budget + extra, request.budget) - _ROOM_FOR_NOTICES
+        extra = _CHARACTERS_PER_EXTRA_HIT * max(0, request.limit - tuning.USUAL_HITS)
+        return min(self.budget + extra, request.budget)
 
 
 def _may_search(caller: Caller, source: str) -> bool:
@@ -113,22 +123,11 @@ def _may_search(caller: Caller, source: str) -> bool:
     return source in SOURCES
 
 
-def _undefined(intent: str, found: Gathered) -> list[str]:
-    others = [hit for hit in found.hits if hit.source != Source.CATALOG]
-    texts = [f"{hit.fuller or hit.text} {hit.keys.get('definitions', '')}" for hit in others]
-    known = Known(found.tables.words, texts, found.names, found.known_words, found.tables.open_columns)
-    return undefined_terms(intent, known)
-
-
-def _notices(layout: Layout, undefined: Sequence[str], missing: dict[str, str]) -> list[str]:
+def _notices(undefined: Sequence[str], missing: dict[str, str]) -> list[str]:
     said = [f"Partial result: {name} {why}." for name, why in sorted(missing.items())]
     if undefined:
         listed = ", ".join(f"'{term}'" for term in undefined)
         said.append(f"No definition was found for {listed}. If the answer depends on one, ask; do not invent it.")
-    if not (layout.shown or said):
-        said.append('Nothing matched. To list the tables, search with sources ["catalog"] and no intent.')
-    if layout.over_budget:
-        said.append(f"{layout.over_budget} more did not fit; a higher limit makes room.")
     return said
 
 

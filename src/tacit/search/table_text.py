@@ -1,20 +1,32 @@
 """A table in as few characters as a query can be written from."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from tacit.catalog.model.keys import looks_like_key, type_family
 from tacit.catalog.model.types import Column, Join, Table
 from tacit.references import TableName, quote_identifier
-from tacit.search.hits import clip
-from tacit.text.output import clean, clean_whole
+from tacit.text.output import clean, clean_whole, clip
+from tacit.text.sentences import sentences as split_sentences
 from tacit.text.words import all_words, words
 
-_BRIEF = {"description": 300, "columns": 30, "values": 6, "notes": 160}
-_FULL = {"description": 1200, "columns": 80, "values": 24, "notes": 900}
+
+class Detail(NamedTuple):
+    """How much of a table is told: characters of description and of notes, columns, and values for each."""
+
+    description: int
+    notes: int
+    columns: int
+    values: int
+
+
+OUTLINE, BRIEF, FULL = Detail(160, 160, 30, 0), Detail(300, 160, 30, 6), Detail(1200, 900, 80, 24)
+
 _NOTE_CHARACTERS = 320
 _VALUE_CHARACTERS = 60
+_REPEATED_TYPE = 7
 _RULE_CHARACTERS = 500
 _MAX_RULES = 10
 # Notes that change how a value must be read, whatever was asked.
@@ -25,7 +37,6 @@ _CAVEAT = re.compile(
     re.IGNORECASE,
 )
 _UNQUOTED_TYPE = re.compile(r"(tiny|small|big)?int(eger)?\b|decimal|numeric|double|real|float|bool", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")
 _FILLER = frozenset(words("unique identifier id name table record assigned associated primary key column value"))
 
 
@@ -34,7 +45,7 @@ def query_name(table: Table) -> str:
     return TableName(at.catalog, at.schema, at.table).sql if at else table.name
 
 
-def heading(table: Table, longest: int = _BRIEF["description"]) -> str:
+def heading(table: Table, longest: int = BRIEF.description) -> str:
     """Its name, any warning, and its description."""
     lines = [query_name(table)]
     if deprecation := table.deprecation:
@@ -50,24 +61,30 @@ def heading(table: Table, longest: int = _BRIEF["description"]) -> str:
 
 
 def describe(
-    table: Table, asked: Collection[str], units: Mapping[str, str], rules: Sequence[str] = (), *, full: bool
+    table: Table, asked: Collection[str], units: Mapping[str, str], rules: Sequence[str], detail: Detail
 ) -> str:
     """`asked` are the question's words: the columns, notes and values that have them are the last to be cut."""
-    limits = _FULL if full else _BRIEF
-    lines = [heading(table, limits["description"])]
+    lines = [heading(table, detail.description)]
     lines += [f"Rule: {clean(rule, _RULE_CHARACTERS)}" for rule in rules[:_MAX_RULES]]
     if len(rules) > _MAX_RULES:
         lines.append(f"{len(rules) - _MAX_RULES} more rules (fetch the table for them)")
-    columns = _chosen_columns(table, asked, limits["columns"])
-    notes = _chosen_notes(table, columns, asked, limits["notes"], full)
+    columns = _chosen_columns(table, asked, detail.columns)
+    notes = _chosen_notes(table, columns, asked, detail.notes, detail is FULL)
+    usual, count = max(Counter(column.type for column in columns).items(), key=lambda each: each[1], default=("", 0))
+    # A wide table names its commonest type once.
+    unsaid = usual if count >= _REPEATED_TYPE else ""
     parts = [
-        _column(column, units.get(column.name.lower(), ""), notes.get(column.name, ""), asked, limits["values"])
+        _column(column, unsaid, units.get(column.name.lower(), ""), notes.get(column.name, ""), asked, detail.values)
         for column in columns
     ]
+    if unsaid:
+        parts[-1] += f" (the rest are {clip(unsaid, _VALUE_CHARACTERS)})"
     if rest := len(table.columns) - len(columns):
         parts.append(f"and {rest} more (trino_describe_table lists them)")
     if parts:
         lines.append(f"Columns: {'; '.join(parts)}")
+    if detail is OUTLINE:
+        return "\n".join(lines)
     if table.observations:
         lines.append(f"Observed, unreviewed: {table.observed}")
     seen = [each.observed_at for column in columns for each in (column.values, column.range) if each]
@@ -76,23 +93,8 @@ def describe(
     return "\n".join(lines)
 
 
-def vocabulary(table: Table, asked: Collection[str]) -> set[str]:
-    """Those of the question's words that the table accounts for."""
-    texts = [table.name, table.description, *(label.name for label in table.tags)]
-    for column in table.columns:
-        texts += [column.name, column.description, *(column.values.values if column.values else ())]
-    return set(asked).intersection(_words_of("\n".join(texts)))
-
-
-def open_columns(table: Table) -> set[str]:
-    """The words that name its text columns whose values are not all known."""
-    names = [
-        column.name
-        for column in table.columns
-        if type_family(column.type) == "text"
-        and not (looks_like_key(column) or (column.values and column.values.complete))
-    ]
-    return set(_words_of(" ".join(names)) - _words_of(table.short_name))
+def name_words(table: Table) -> frozenset[str]:
+    return _words_of(" ".join([table.short_name, *(column.name for column in table.columns)]))
 
 
 def join_line(join: Join) -> str:
@@ -102,10 +104,10 @@ def join_line(join: Join) -> str:
 @lru_cache(maxsize=1024)
 def _description(text: str, longest: int, has_facts: bool) -> str:
     """What is cut is neither the opening, nor a caveat, nor the promoted facts, which come last."""
-    longest = max(longest, _FULL["description"]) if has_facts else longest
+    longest = max(longest, FULL.description) if has_facts else longest
     if len(text) <= longest:
         return text
-    sentences = [clip(sentence, longest) for sentence in _SENTENCE_END.split(text)]
+    sentences = [clip(sentence, longest) for sentence in split_sentences(text)]
     later = range(len(sentences) - 1, 0, -1) if has_facts else range(1, len(sentences))
     kept, room = {0}, longest - len(sentences[0])
     for place in sorted(later, key=lambda place: not (has_facts or _CAVEAT.search(sentences[place]))):
@@ -164,9 +166,12 @@ def _is_caveat(note: str) -> bool:
     return _CAVEAT.search(note) is not None
 
 
-def _column(column: Column, unit: str, note: str, asked: Collection[str], most_values: int) -> str:
+def _column(column: Column, unsaid_type: str, unit: str, note: str, asked: Collection[str], most_values: int) -> str:
     name = ".".join(map(quote_identifier, column.name.lower().split(".") if column.nested else [column.name.lower()]))
-    parts = [column.name if name == column.name.lower() else name, clip(column.type, _VALUE_CHARACTERS * 2)]
+    parts = [
+        column.name if name == column.name.lower() else name,
+        clip("" if column.type == unsaid_type else column.type, _VALUE_CHARACTERS * 2),
+    ]
     if unit:
         parts.append(f"in {unit}")
     if note:
@@ -174,11 +179,12 @@ def _column(column: Column, unit: str, note: str, asked: Collection[str], most_v
     if column.values and (values := column.values.values):
         shown = values
         if len(values) > most_values:
-            shown = tuple(sorted(values, key=lambda value: _words_of(value).isdisjoint(asked))[:most_values])
+            wanted = [value for value in values if not _words_of(value).isdisjoint(asked)][: BRIEF.values]
+            shown = (*wanted, *(value for value in values if value not in wanted))[: max(most_values, len(wanted))]
         listed = ",".join(_literal(value, column.type) for value in shown)
         rest = f",+{len(values) - len(shown)} more" if len(shown) < len(values) else ""
-        parts.append(f"[{listed}{rest}{'' if column.values.complete else ', maybe others'}]")
-    elif span := column.range:
+        parts.append(listed and f"[{listed}{rest}{'' if column.values.complete else ', maybe others'}]")
+    elif most_values and (span := column.range):
         parts.append(f"[{span.low[:10]} to {span.high[:10]}{'' if span.complete else ', maybe wider'}]")
     return " ".join(filter(None, parts))
 

@@ -1,40 +1,45 @@
 """The catalog's part of a brief."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.definitions import StoredDefinition, rules_among
-from tacit.catalog.model.types import Join, Table
+from tacit.catalog.model.progress import CRAWL_PREFIX
+from tacit.catalog.model.types import IndexingStatus, Join, Table
 from tacit.catalog.model.units import units_to_show
 from tacit.definitions.registry import Definitions
+from tacit.index import tuning
 from tacit.index.documents import Source
+from tacit.index.ranking import Ranking
 from tacit.query.connections import Connections
-from tacit.search.hits import Hit, Priority, SearchContext
-from tacit.search.join_graph import JoinGraph
-from tacit.search.table_choice import TableChoice, TablePick
-from tacit.search.table_text import describe, heading, join_line, open_columns, vocabulary
-from tacit.text.words import all_words
+from tacit.search.hits import ASKED_FOR, Hit, SearchContext
+from tacit.search.table_choice import TableChoice
+from tacit.search.table_text import BRIEF, FULL, OUTLINE, describe, heading, join_line, name_words, query_name
 
-_Chosen = dict[str, tuple[Table, TablePick]]
+_Chosen = dict[str, tuple[Table, float]]
 
 _MAX_NEIGHBOURS = 6
 _MAX_JOINS_OF_A_PAIR = 2
+# Up to this many tables, a brief's map has room for all their names.
+_FEW = 60
+_NOT_QUERYABLE = "Not queryable."
+_CATALOG_ONLY = "Not queryable: a catalog entry only, with no live table, so it can't be queried."
 
 
 @dataclass(frozen=True)
 class FoundTables:
     hits: list[Hit] = field(default_factory=list)
-    matched: int = 0
-    lead_urns: Sequence[str] = ()
-    """Every URN under which a rule may cite the tables that the question is about."""
-    lead_words: frozenset[str] = frozenset()
-    words: Sequence[set[str]] = ()
-    """For each table, the question's words that it accounts for."""
-    open_columns: frozenset[str] = frozenset()
-    """Words that name columns which may hold any value."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """The likeliest tables by URN, best first."""
+    names: Sequence[str] = ()
+    """Of every table worth naming, best first."""
+    words: frozenset[str] = frozenset()
+    """The words that name the best tables and their columns."""
+    given: Sequence[str] = ()
+    """Every URN under which a rule may cite the tables that were asked for."""
     not_tables: Sequence[str] = ()
     """Those of the entities asked for that are something else, or unknown."""
     resolved: Sequence[str] = ()
@@ -47,30 +52,45 @@ class Tables:
         self._definitions = definitions
         self._connections = connections
 
-    def find(self, inquiry: SearchContext, choice: TableChoice, entities: Sequence[str], limit: int) -> FoundTables:
+    def find(
+        self, context: SearchContext, ranking: Ranking, gains: Mapping[str, float], entities: Sequence[str], limit: int
+    ) -> FoundTables:
         """Tables among the `entities` asked for come first, and bring their lineage neighbours."""
-        caller = inquiry.caller
+        caller, most = context.caller, max(limit, tuning.USUAL_TABLES)
         resolutions = {name: self._catalog.resolve(caller, name) for name in entities}
-        given = [
-            table.urn for each in resolutions.values() for table in ([each.table] if each.table else each.candidates)
-        ]
-        picks = [TablePick(urn, 1.0, Priority.ESSENTIAL, is_spelled_out=True) for urn in given]
-        picks += choice.picks(JoinGraph(partial(self._catalog.joins, caller)))
-        near = [node.urn for urn in given for node in self._catalog.lineage(caller, urn, direction="both").nodes]
-        picks += [TablePick(urn, 0.5, Priority.POSSIBLE) for urn in near[:_MAX_NEIGHBOURS]]
-        picks.sort(key=lambda pick: pick.need)
-        chosen = self._with_replacements(caller, self._read(caller, picks[: limit + len(given)]))
-        leads = [table for table, pick in chosen.values() if pick.need < Priority.BROUGHT]
+        given = [table for each in resolutions.values() for table in ([each.table] if each.table else each.candidates)]
+        near = [node.urn for each in given for node in self._catalog.lineage(caller, each.urn, direction="both").nodes]
+        # A link to a barred table must sway nothing.
+        visible = {urn: gain for urn, gain in gains.items() if urn not in context.scope.barred_urns}
+        picks = TableChoice(self._catalog, caller).picks(context.question.text, ranking.candidates, visible, most)
+        values = {
+            pick.urn: tuning.TABLE_ODDS.chance(pick.own_score, pick.score / picks[0].score, place)
+            for place, pick in enumerate(picks[:most])
+        }
+        values |= {urn: max(tuning.LIKELY, values.get(urn, 0.0)) for urn in near[:_MAX_NEIGHBOURS]}
+        values |= {table.urn: ASKED_FOR for table in given}
+        named = {*(pick.urn for pick in picks if pick.is_spelled_out), *(table.urn for table in given)}
+        chosen = dict(
+            islice(self._with_replacements(caller, self._read(caller, values), named).items(), max(most, len(given)))
+        )
+        status = self._catalog.status(caller)
+        titles = {each.document.reference: each.document.title for each in ranking.candidates}
+        names = [*(query_name(table) for table, _ in chosen.values())]
+        names += [titles[pick.urn] for pick in picks if pick.urn in titles and pick.urn not in chosen]
+        if len(names) < ranking.total <= _FEW:
+            names += map(query_name, self._catalog.browse(caller, limit=_FEW).tables)
+        hits = self._hits(context, chosen, status) if chosen else []
+        catalog_only = any(hit.text.endswith(_NOT_QUERYABLE) for hit in hits)
+        leads = [table for place, (table, value) in enumerate(chosen.values()) if value >= tuning.LIKELY or not place]
         return FoundTables(
-            hits=self._hits(inquiry, chosen) if chosen else [],
-            matched=len({pick.urn for pick in picks}) if len(picks) > limit else 0,
-            lead_urns=[urn for table in leads for urn in table.urns],
-            lead_words=frozenset(word for table in leads for word in all_words(table.name)),
-            words=[vocabulary(table, inquiry.question.words) for table, _ in chosen.values()],
-            open_columns=frozenset(word for table in leads for word in open_columns(table)),
+            hits=hits,
+            scores={pick.urn: pick.score for pick in picks[:most]},
+            names=list(dict.fromkeys(names)),
+            words=frozenset(word for table in leads for word in name_words(table)),
+            given=[urn for table in given for urn in table.urns],
             not_tables=[name for name, each in resolutions.items() if not (each.table or each.candidates)],
             resolved=[each.note for each in resolutions.values() if each.note],
-            notice=self.notice(caller),
+            notice=f"{status.notice} {_CATALOG_ONLY if catalog_only else ''}".strip(),
         )
 
     def notice(self, caller: Caller) -> str:
@@ -80,50 +100,56 @@ class Tables:
     def browse(self, caller: Caller, offset: int, limit: int) -> tuple[list[Hit], int]:
         page = self._catalog.browse(caller, limit=limit, offset=offset)
         hits = [
-            Hit(Source.CATALOG, table.urn, table.urn, 0, Priority.POSSIBLE, heading(table), served=table.knowledge)
+            Hit(Source.CATALOG, table.urn, table.urn, 0, heading(table), served=table.knowledge)
             for table in page.tables
         ]
         return hits, page.total
 
-    def _hits(self, inquiry: SearchContext, chosen: _Chosen) -> list[Hit]:
-        joins = self._catalog.joins(inquiry.caller, list(chosen)) if len(chosen) > 1 else []
+    def _hits(self, context: SearchContext, chosen: _Chosen, status: IndexingStatus) -> list[Hit]:
+        joins = self._catalog.joins(context.caller, list(chosen)) if len(chosen) > 1 else []
         definitions = self._definitions.on_tables(
-            inquiry.caller, [urn for table, _ in chosen.values() for urn in table.urns]
+            context.caller, [u for table, _ in chosen.values() for u in table.urns]
         )
         default = self._connections.default("trino")
-        hits = [_hit(table, pick, inquiry, joins, definitions) for table, pick in chosen.values()]
-        for hit, (table, _) in zip(hits, chosen.values(), strict=True):
-            if table.live and table.location and not (default and default.name == table.location.connection):
-                hit.keys["connection"] = table.location.connection
+        crawled = {each.source.removeprefix(CRAWL_PREFIX): bool(each.finished_at) for each in status.sources}
+        hits: list[Hit] = []
+        for table, value in chosen.values():
+            hit = _hit(table, value, value >= tuning.LIKELY or not hits, context, joins, definitions)
+            connection = table.location.connection if table.location else None
+            if table.live and not (default and default.name == connection):
+                hit.keys["connection"] = connection
+            # Where a connection is not crawled, a table that the catalog alone knows may well be there.
+            if not (table.live or table.storage) and (connection is None or crawled.get(connection)):
+                hit.text, hit.fuller = (f"{text}\n{_NOT_QUERYABLE}" for text in (hit.text, hit.fuller))
+            hits.append(hit)
         return hits
 
-    def _with_replacements(self, caller: Caller, chosen: _Chosen) -> _Chosen:
-        """A deprecated table's replacement goes before it, unless it was asked for by name. A mere guess is dropped."""
+    def _with_replacements(self, caller: Caller, chosen: _Chosen, named: Collection[str]) -> _Chosen:
+        """A deprecated table's replacement goes before it, unless it was asked for by name."""
         ordered: _Chosen = {}
-        for urn, (table, pick) in chosen.items():
+        for urn, (table, value) in chosen.items():
             successor = table.deprecation.replacement_urn if table.deprecation else None
-            current = self._read(caller, [replace(pick, urn=successor)]) if successor else {}
-            if pick.is_spelled_out:
-                ordered.setdefault(urn, (table, pick))
+            current = self._read(caller, {successor: value}) if successor else {}
+            if urn in named:
+                ordered.setdefault(urn, (table, value))
             ordered |= {key: entry for key, entry in current.items() if key not in ordered}
-            if not current or pick.need < Priority.POSSIBLE:
-                ordered.setdefault(urn, (table, pick))
+            ordered.setdefault(urn, (table, value))
         return ordered
 
-    def _read(self, caller: Caller, picks: Sequence[TablePick]) -> _Chosen:
-        """By each table's own URN, under the first pick that stands for it."""
-        tables = self._catalog.tables(caller, [pick.urn for pick in picks]) if picks else {}
+    def _read(self, caller: Caller, values: Mapping[str, float]) -> _Chosen:
+        """By each table's own URN, the most valuable first."""
+        tables = self._catalog.tables(caller, values) if values else {}
         chosen: _Chosen = {}
-        for pick in picks:
-            if table := tables.get(pick.urn):
-                chosen.setdefault(table.urn, (table, pick))
+        for urn in sorted(tables, key=lambda urn: -values[urn]):
+            chosen.setdefault(tables[urn].urn, (tables[urn], values[urn]))
         return chosen
 
 
 def _hit(
     table: Table,
-    pick: TablePick,
-    inquiry: SearchContext,
+    value: float,
+    is_lead: bool,
+    context: SearchContext,
     joins: Sequence[Join],
     definitions: Sequence[StoredDefinition],
 ) -> Hit:
@@ -135,16 +161,16 @@ def _hit(
     for join in joins:
         if join.left_urn == table.urn:
             by_other.setdefault(join.right_urn, []).append(join_line(join))
-    asked = frozenset(inquiry.question.words)
-    in_full = pick.need < Priority.POSSIBLE and not (table.deprecation and table.deprecation.replacement_urn)
+    asked = frozenset(context.question.words)
+    is_replaced = table.deprecation and table.deprecation.replacement_urn
+    least, most = (BRIEF, FULL) if is_lead and not is_replaced else (OUTLINE, BRIEF)
     return Hit(
         Source.CATALOG,
         table.urn,
         table.urn,
-        pick.score,
-        pick.need,
-        describe(table, asked, own_units, summaries, full=False),
-        describe(table, asked, own_units, summaries, full=True) if in_full else "",
+        value,
+        describe(table, asked, own_units, summaries, least),
+        describe(table, asked, own_units, summaries, most),
         joins=[(other, line) for other, lines in by_other.items() for line in lines[:_MAX_JOINS_OF_A_PAIR]],
         served=[
             *table.knowledge,

@@ -278,7 +278,13 @@ class Pipeline:
 
     def _context_of(self, state: CallState, subject: Subject) -> Enrichment:
         try:
-            return self._enricher.enrich(state.call.caller, subject, handle=state.sent_handle, budget=self._budget // 3)
+            return self._enricher.enrich(
+                state.call.caller,
+                subject,
+                session=state.call.session_id,
+                handle=state.sent_handle,
+                budget=self._budget // 3,
+            )
         except Exception:
             log.exception("Context for call %s could not be gathered", state.event.id)
             return Enrichment(blocks=[{"context_note": "Context could not be gathered; rules may apply to this data."}])

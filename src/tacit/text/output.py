@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from tacit.text.sentences import sentences as sentences
+from tacit.text.sentences import sentences
 
 MAX_TEXT_CHARS = 2000
 
@@ -58,6 +58,3 @@ def json_size(value: object) -> int:
 def without_empty(values: Mapping[str, Any] | None = None, /, **more: Any) -> dict[str, Any]:
     """Without the keys whose value is None, false, zero or empty."""
     return {key: value for key, value in {**(values or {}), **more}.items() if value}
-
-
-present = without_empty

@@ -1,12 +1,18 @@
-"""Markdown cut into blocks that read on their own, and blocks packed into chunks for embedding."""
+"""Cuts Markdown into passages, the unit of retrieval, and into longer chunks for embedding whole documents."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tacit.text.sentences import sentences
+
 # About 200 tokens, which small models read whole.
 CHUNK_CHARACTERS = 900
 MAX_CHUNKS = 256
+PASSAGE_CHARACTERS = 350
+# List items and table rows shorter than this, such as codes and their meanings, stay together.
+_SHORT_ITEM = 60
 
 _LONGEST_UNDERLINED_TITLE = 80
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(\S.*)")
@@ -14,6 +20,10 @@ _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})\s*")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _LINK_TARGET = re.compile(r"(?<=\])\((?:[^()\s]|\([^()\s]{0,400}\)){1,400}\)")
 _BARE_TARGET = re.compile(r"mcp:[a-z_]+:|urn:li:\w+:|https?://")
+_ITEM = re.compile(r"\n(?=(?:[-*+]|\d+[.)]) |\|)")
+_OPENS_LIST = re.compile(r"(?:[-*+]|\d+[.)]) |\|")
+_TABLE_RULE = re.compile(r"[ |:-]*-[ |:-]*")
+_URN_LINK = re.compile(r"\[([^\[\]]{1,400})\]\(urn:(?:[^()\s]|\([^()\s]{0,400}\)){1,400}\)")
 _BREAKS = ("\n- ", "\n* ", "\n|", ".\n", ". ", "。", "\n", "; ", ", ", " ")
 
 
@@ -23,6 +33,43 @@ class Block:
 
     heading: str
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A few sentences, a list item or a table row. `lead` introduces its list, or is its table's header."""
+
+    heading: str
+    lead: str
+    text: str
+
+    @property
+    def id(self) -> str:
+        """Stays the same while the page is edited elsewhere."""
+        said = f"{self.heading}\n{self.lead}\n{self.text}"
+        return hashlib.blake2b(said.encode(errors="replace"), digest_size=8).hexdigest()
+
+    def under(self, title: str) -> str:
+        """The text to embed, which opens with what it is about."""
+        return prose("\n".join(dict.fromkeys(filter(None, (title, self.heading, self.lead, self.text)))))
+
+
+def passages(markdown: str) -> list[Passage]:
+    """In order, each once. Wrapped lines are joined, and a link to a URN becomes its label."""
+    found: list[Passage] = []
+    for heading, block in _paragraphs(_URN_LINK.sub(r"\1", markdown)):
+        if _FENCE.match(block):
+            found += [Passage(heading, "", piece) for piece in _pieces(block, CHUNK_CHARACTERS)]
+            continue
+        items = [" ".join(item.split()) for item in _ITEM.split(block)]
+        if not _OPENS_LIST.match(items[0]):
+            found += [Passage(heading, "", run) for run in _sentence_runs(items.pop(0))]
+        introduces = found and found[-1].heading == heading and found[-1].text.endswith((":", "："))
+        lead = sentences(found[-1].text)[-1] if introduces else ""
+        if len(items) > 2 and _TABLE_RULE.fullmatch(items[1]):
+            lead, items = items[0][:PASSAGE_CHARACTERS], items[2:]
+        found += [Passage(heading, lead, run) for run in _item_runs(items)]
+    return [passage for passage in dict.fromkeys(found) if any(map(str.isalnum, passage.text))]
 
 
 def prose(markdown: str) -> str:
@@ -48,6 +95,34 @@ def chunks(title: str, text: str) -> list[str]:
         else:
             packed.append(labelled)
     return [f"{title}\n{chunk}".strip() for chunk in packed[:MAX_CHUNKS] or [""]]
+
+
+def _sentence_runs(text: str) -> Iterator[str]:
+    """Of about equal length, so that no last sentence is left without its context."""
+    if len(text) <= PASSAGE_CHARACTERS:
+        yield text
+        return
+    even, run = len(text) / -(-len(text) // PASSAGE_CHARACTERS), ""
+    for sentence in (piece for each in sentences(text) for piece in _pieces(each, 2 * PASSAGE_CHARACTERS)):
+        if run and (len(run) + len(sentence) > PASSAGE_CHARACTERS or len(run) + len(sentence) / 2 > even):
+            yield run
+            run = ""
+        run = f"{run} {sentence}".lstrip()
+    yield run
+
+
+def _item_runs(items: list[str]) -> Iterator[str]:
+    short = ""
+    for item in items:
+        if short and (len(item) >= _SHORT_ITEM or len(short) + len(item) > PASSAGE_CHARACTERS):
+            yield short
+            short = ""
+        if len(item) < _SHORT_ITEM:
+            short = f"{short}\n{item}".lstrip()
+        else:
+            yield from _sentence_runs(item)
+    if short:
+        yield short
 
 
 def _paragraphs(markdown: str) -> Iterator[tuple[str, str]]:

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from tacit.audit.event import Finding
+from tacit.enrichment.subject import SearchSubject
 from tacit.errors import InvalidArguments, MissingArgument, ToolCall
+from tacit.index.tuning import USUAL_HITS
 from tacit.search import request as limits
 from tacit.search.request import SOURCES, SearchRequest, source_named
 from tacit.tools.base import Arguments, Call, Result, tool
 
 if TYPE_CHECKING:
-    from tacit.search.services import SearchServices
+    from tacit.search.search import Search
 
 
 class SearchArguments(Arguments):
@@ -22,19 +24,20 @@ class SearchArguments(Arguments):
         "", description="Insights in this state."
     )
     sources: list[str] = Field([], max_length=30, description=f"Default all: {', '.join(SOURCES)}.")
-    limit: int = Field(0, ge=0, description="Default 10.")
+    limit: int = Field(0, ge=0, description="Most hits. Default: what fits.")
     offset: int = Field(0, ge=0, le=2**31)
 
 
 class SearchTools:
-    def __init__(self, search: "SearchServices") -> None:
-        self._search = search.search
+    def __init__(self, search: "Search") -> None:
+        self._search = search
 
     @tool(
         "search",
         "search",
         "Call first, with the whole question. Returns what is needed to write the query: the rules that govern it, "
-        "tables with columns, values and joins, and terms that nothing defines. "
+        "tables with columns, values and joins, and terms that nothing defines. `more` has further passages, and "
+        "names other tables and pages: fetch any that may be the one meant. "
         "One source and no intent lists that source.",
         aliases={
             **dict.fromkeys(("query", "q", "question", "text", "search", "keywords", "term"), "intent"),
@@ -47,13 +50,13 @@ class SearchTools:
         intent = args.intent.strip() or args.context.strip()
         if not (intent or args.entity_urns or args.status):
             return self._browse(call, args, sources, unknown)
-        limit = _clamped(call, args.limit or limits.DEFAULT_LIMIT, limits.MAX_LIMIT)
+        limit = _clamped(call, args.limit, limits.MAX_LIMIT)
         if args.offset:
             wider = args.model_dump(exclude_defaults=True, exclude={"offset"})
             raise InvalidArguments(
                 "offset is for listing a source; a search has no pages.",
                 hint="Raise limit instead.",
-                retry=ToolCall("search", wider | {"limit": min(limit + args.offset, limits.MAX_LIMIT)}),
+                retry=ToolCall("search", wider | {"limit": min((limit or USUAL_HITS) + args.offset, limits.MAX_LIMIT)}),
             )
         if args.status and sources and "insights" not in sources:
             sources.append("insights")
@@ -66,7 +69,7 @@ class SearchTools:
         if intent and not brief.data["count"] and "missing_sources" not in brief.data:
             findings.append(Finding("empty_search", intent))
         data = brief.data | ({"unknown_sources": unknown} if unknown else {})
-        return Result(data, served=brief.served, findings=findings)
+        return Result(data, subject=SearchSubject(intent, brief.passages), served=brief.served, findings=findings)
 
     def _browse(self, call: Call, args: SearchArguments, sources: list[str], unknown: list[str]) -> Result:
         if len(sources) != 1 or unknown:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tacit.pages.services import PageServices
     from tacit.query.services import QueryServices
     from tacit.review.services import ReviewServices
-    from tacit.search.services import SearchServices
+    from tacit.search.search import Search
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class ToolServices:
     sessions: Sessions
     query: QueryServices
     catalog: CatalogServices
-    search: SearchServices
+    search: Search
     fetcher: Fetcher
     memory: MemoryServices
     pages: PageServices

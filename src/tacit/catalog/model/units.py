@@ -10,7 +10,6 @@ from typing import NamedTuple
 from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Column, Table
 from tacit.text.sentences import clauses
-from tacit.text.terms import term_words as term_words
 from tacit.text.words import identifier_words
 
 

@@ -33,6 +33,11 @@ def downstream_edges(db: sa.Connection, urns: Collection[str]) -> list[tuple[str
     return [(upstream, downstream) for upstream, downstream in select_by(db, _BELOW, [*urns, *aliases])]
 
 
+def downstream_of(db: sa.Connection, urns: list[str]) -> dict[str, list[str]]:
+    edges = sorted(set(downstream_edges(db, urns)))
+    return {urn: [below for above, below in edges if above == urn] for urn in urns}
+
+
 def walk(
     db: sa.Connection,
     places: UrnLocator,

@@ -1,20 +1,23 @@
 """The catalog: tables with their columns, values and lineage, and the knowledge about them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Response
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.types import Table
-from tacit.errors import NotFound
+from tacit.errors import InvalidArguments, NotFound
 from tacit.portal.areas import reads_pages
 from tacit.portal.names import Names
 from tacit.portal.prose import Prose
 from tacit.portal.services import PortalServices
-from tacit.portal.visit import Visiting
+from tacit.portal.visit import SOURCE, Visiting
 from tacit.references import TableName
+from tacit.retrieval.links import LinkStatus
 
+_DECISIONS: dict[str, LinkStatus] = {status: status for status in get_args(LinkStatus)}
 _LINEAGE_DEPTH = 3
 _KNOWLEDGE_SHOWN = 50
 
@@ -52,8 +55,18 @@ def router(services: PortalServices, prose: Prose, names: Names) -> APIRouter:
             lineage=catalog.lineage(caller, found.urn, direction="both", depth=_LINEAGE_DEPTH),
             sample=_sample(found),
             joins=catalog.joins(caller, [found.urn]),
+            linked=services.linked.of(caller, found, dismissed=caller.can_review) if reads_pages(caller) else [],
             **knowledge(caller, found.urns),
         )
+
+    @routes.post("/table")
+    def decide_link(visit: Visiting) -> Response:
+        found, status = catalog.require(visit.caller, visit.value("urn")), _DECISIONS.get(visit.value("link"))
+        if status is None:
+            raise InvalidArguments("Choose whether to confirm or dismiss the link.")
+        services.linked.decide(visit.caller, found, visit.value("page"), visit.value("passage"), status, SOURCE)
+        notice = "The decision was taken back." if status == "inferred" else f"Link {status}."
+        return visit.go(f"/catalog/table?{urlencode({'urn': found.urn})}#linked", notice)
 
     @routes.get("/entry")
     def entry(visit: Visiting) -> Response:

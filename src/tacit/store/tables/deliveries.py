@@ -1,4 +1,4 @@
-"""What context was sent under which session handle."""
+"""What context was sent, and what was last asked, under which session handle."""
 
 import sqlalchemy as sa
 
@@ -11,4 +11,12 @@ deliveries = sa.Table(
     sa.Column("item", Text, primary_key=True),
     sa.Column("digest", Text, nullable=False),
     sa.Column("delivered_at", UtcDateTime, nullable=False, index=True),
+)
+
+last_questions = sa.Table(
+    "last_questions",
+    metadata,
+    sa.Column("handle", Text, primary_key=True),
+    sa.Column("question", Text, nullable=False),
+    sa.Column("asked_at", UtcDateTime, nullable=False),
 )

@@ -1,0 +1,101 @@
+"""Every constant of ranking. `benchmarks.search_quality` shows what a change to one costs on each set."""
+
+from math import exp, log1p
+from typing import NamedTuple
+
+# Words. A word that a document uses once, in a text of average length, has strength 0.5 (BM25).
+LENGTH_WEIGHT = 0.4
+REPEATED_COUNT = 2.5
+TITLE_STRENGTH = 0.7
+# Part of a run-together name, as "ticket" is of supportticket: a table's, and a column's.
+FRAGMENT_STRENGTH = 0.75
+HINT_STRENGTH = 0.45
+# A word of a passage's title or heading.
+HEADING_STRENGTH = 0.3
+# A synonym, an abbreviation, or two words written as one.
+VARIANT_STRENGTH = 0.8
+# A word that no document uses cannot tell them apart, but it does show that none of them is the whole answer.
+UNKNOWN_WORD_SHARE = 0.25
+CONTEXT_WORD_SHARE = 0.3
+
+# A score is closeness in meaning, plus the share of the question's words that are matched times one of these.
+TABLE_WORDS = 1.5
+PASSAGE_WORDS = 1.1
+# Without an embedding, each matched word also stands in for this much closeness.
+WORDS_FOR_MEANING = 0.8
+NAME_BONUS = 0.3
+
+# A link's strength is closeness plus LINK_WORDS times the saturated weight of shared words, less the passage's mean
+# over all tables, so that a page about everything links to nothing.
+LINK_WORDS = 1.2
+LINK_SATURATION = 2.0
+WEAKEST_LINK = 0.12
+LINKS_PER_PASSAGE = 4
+LINKS_PER_TABLE = 12
+# A table's links are scaled by its best one plus this, so that a table with terse names has its rules too.
+LINK_SCALE = 0.2
+CONFIRMED_LINK = 1.0
+# Of the best passage of a page that cites the table, and of its other passages.
+CITED_LINK = 0.8
+CITED_PAGE_LINK = 0.56
+
+# A passage shares this much in the best score of its page, if that is a full match and the page is this short.
+PAGE_SHARE = 0.35
+PAGE_PASSAGES = 6
+
+# What a table gains: from its own name, from the rules that point to it, from its schema's best few, and from each join
+# to a table that is already chosen. A near copy of a chosen table loses, and so does a source beside its marts.
+TITLE_GAIN = 0.35
+SPELLED_OUT_GAIN = 1.0
+RULE_GAIN = 0.5
+RULE_SPREAD = 0.15
+CITING_POINTER = 0.35
+SCHEMA_GAIN = 0.6
+SCHEMA_BEST = 5
+JOIN_GAIN = 0.25
+COPY_LOSS = 0.15
+COPY_OVERLAP = 0.8
+SOURCE_SHARE = 0.75
+
+# What a rule gains from its link: in a search by how likely the table is, and on a query in full.
+SEARCH_LINK_GAIN = 0.55
+TABLE_SPREAD = 0.6
+GOOD_TABLE = 0.6
+QUERY_LINK_GAIN = 0.8
+STATEMENT_GAIN = 0.5
+WEAKEST_RULE = 0.15
+WEAKEST_RULE_SHARE = 0.3
+
+
+class Odds(NamedTuple):
+    """A logistic model of the chance that a question needs a hit, fitted on the benchmark's tuning sets."""
+
+    base: float
+    per_score: float
+    per_share: float
+    per_place: float
+
+    def chance(self, score: float, share: float, place: int) -> float:
+        """`share` is of the best score of its kind, and `place` counts from 0."""
+        logit = self.base + self.per_score * score + self.per_share * share + self.per_place * log1p(place)
+        return 1 / (1 + exp(-logit))
+
+
+TABLE_ODDS = Odds(-4.2, 1.15, 4.0, -1.0)
+PASSAGE_ODDS = Odds(-5.2, 3.5, 1.0, -0.6)
+# A fact, term or operation was written for its purpose, as most passages were not.
+ENTRY_ODDS = PASSAGE_ODDS._replace(base=-3.7)
+
+# A brief takes hits in order of chance per 1,000 characters, up to USUAL_SHARE of its budget. Only a hit that is worth
+# at least WORTH_MORE_ROOM may use the rest.
+USUAL_SHARE = 0.75
+WORTH_MORE_ROOM = 0.08
+LEAST_CHANCE = 0.002
+# From this chance on, a table is offered with its values, and a page is a hit of its own.
+LIKELY = 0.35
+LIKELY_PAGE = 0.25
+FULLER_SHARE = 0.1
+USUAL_HITS = 10
+USUAL_TABLES = 12
+# With no word in common, nothing further than this is a match.
+LEAST_CLOSENESS = 0.2

@@ -1,0 +1,98 @@
+"""The stored links between passages and tables: inferred ones, as stewards have confirmed or dismissed them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import sqlalchemy as sa
+
+from tacit.clock import now
+from tacit.index import tuning
+from tacit.store.cache import CachedByKey
+from tacit.store.engine import Store
+from tacit.store.rows import KEYS, select_by
+from tacit.store.tables.links import inferred_links, link_decisions
+
+GENERATION = "links"
+
+LinkStatus = Literal["inferred", "confirmed", "dismissed"]
+
+_CACHED_LINKS = 100_000
+_STRONGEST = (
+    sa.select(inferred_links)
+    .where(inferred_links.c.urn == sa.bindparam("urn"))
+    .order_by(inferred_links.c.strength.desc(), inferred_links.c.passage)
+    .limit(sa.bindparam("limit"))
+)
+_OF_PAGES = sa.select(inferred_links).where(inferred_links.c.page.in_(KEYS))
+
+
+@dataclass(frozen=True, slots=True)
+class PassageLink:
+    page: str
+    """The page's reference."""
+    passage: str
+    urn: str
+    strength: float
+    """From 0 to 1, against the table's best link. A dismissed link has 0."""
+    status: LinkStatus = "inferred"
+
+
+class Links:
+    """For every caller alike. Whoever shows a link reads its page and its table as the caller."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._of_tables = CachedByKey(store, GENERATION, self._read_tables, _CACHED_LINKS, lambda links: len(links) + 1)
+        self._of_pages = CachedByKey(store, GENERATION, self._read_pages, _CACHED_LINKS, lambda links: len(links) + 1)
+
+    def of_tables(self, urns: Iterable[str]) -> dict[str, list[PassageLink]]:
+        """Each table's best few links, strongest first, and those that were dismissed."""
+        return self._of_tables.get_many(urns)
+
+    def of_pages(self, references: Iterable[str]) -> dict[str, list[PassageLink]]:
+        """Each page's links, with their strengths as inferred, less the dismissed ones."""
+        return self._of_pages.get_many(references)
+
+    def decide(self, link: PassageLink, user_id: str) -> None:
+        """Stores the link's status. `inferred` takes an earlier decision back."""
+        key = {"page": link.page, "passage": link.passage, "urn": link.urn}
+        with self._store.write() as db:
+            db.execute(link_decisions.delete().filter_by(**key))
+            if link.status != "inferred":
+                decision = {"confirmed": link.status == "confirmed", "decided_by": user_id, "decided_at": now()}
+                db.execute(self._store.upsert(link_decisions).on_conflict_do_nothing(), key | decision)
+            self._store.bump(GENERATION)
+
+    def _read_tables(self, urns: list[str]) -> Mapping[str, list[PassageLink]]:
+        found = {}
+        with self._store.read() as db:
+            decided = _decided(db, link_decisions.c.urn, urns)
+            for urn in urns:
+                own = [link for link in decided.values() if link.urn == urn]
+                rows = db.execute(_STRONGEST, {"urn": urn, "limit": tuning.LINKS_PER_TABLE + len(own)})
+                inferred = [PassageLink(*row) for row in rows if tuple(row[:3]) not in decided]
+                scale = max((link.strength for link in inferred), default=0.0) + tuning.LINK_SCALE
+                scaled = [replace(link, strength=link.strength / scale) for link in inferred[: tuning.LINKS_PER_TABLE]]
+                found[urn] = sorted([*own, *scaled], key=lambda link: -link.strength)
+        return found
+
+    def _read_pages(self, references: list[str]) -> Mapping[str, list[PassageLink]]:
+        with self._store.read() as db:
+            links = {tuple(row[:3]): PassageLink(*row) for row in select_by(db, _OF_PAGES, references)}
+            links |= _decided(db, link_decisions.c.page, references)
+        found: dict[str, list[PassageLink]] = {reference: [] for reference in references}
+        for link in sorted(links.values(), key=lambda link: -link.strength):
+            if link.status != "dismissed":
+                found[link.page].append(link)
+        return found
+
+
+def _decided(db: sa.Connection, end: sa.Column[str], keys: list[str]) -> dict[tuple[str, ...], PassageLink]:
+    rows = select_by(db, sa.select(link_decisions).where(end.in_(KEYS)), keys)
+    return {
+        tuple(row[:3]): PassageLink(row.page, row.passage, row.urn, tuning.CONFIRMED_LINK, "confirmed")
+        if row.confirmed
+        else PassageLink(row.page, row.passage, row.urn, 0.0, "dismissed")
+        for row in rows
+    }
