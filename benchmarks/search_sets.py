@@ -1,14 +1,17 @@
 """Sets of questions with their tables and pages, and when a search counts as whole.
 
-A set is a folder with `data/<catalog>/` or `datahub_mcps.json`; `wiki/` or `pages.jsonl`; `questions.jsonl`; and
-perhaps `history.jsonl`. A question has `needs_tables`, perhaps `needs_text`, and perhaps `naive` and `right` SQL.
+A set is a folder with `data/<catalog>/`, a `generate.py` that writes it, or `datahub_mcps.json`; `wiki/` or
+`pages.jsonl`; `questions.jsonl`; and perhaps `history.jsonl`. A question has `needs_tables`, perhaps `needs_text`, and
+perhaps `naive` and `right` SQL. The sets in `worlds/` are fiction, model-written and model-labelled.
 """
 
 import json
 import re
+import runpy
 from dataclasses import dataclass, field
 from pathlib import Path
 
+WORLDS = Path(__file__).with_name("worlds")
 MOST_TABLES, MOST_CHARACTERS = 12, 8000
 
 
@@ -32,12 +35,16 @@ class QuestionSet:
             site.tacit("import", "pages", pages)
 
 
-def read_set(folder, noise=None):
+def read_set(folder, scratch, noise=None):
     """`noise` is a file of unrelated pages, which a set with a wiki is given too."""
+    data = folder / "data"
+    if (folder / "generate.py").exists():
+        runpy.run_path(str(folder / "generate.py"))["write"](scratch / folder.name)
+        data = scratch / folder.name / "data"
     return QuestionSet(
         folder.name,
         rows_of(folder / "questions.jsonl"),
-        next((folder / "data").glob("*"), None),
+        next(data.glob("*"), None),
         list(folder.glob("datahub_mcps.json")),
         [*folder.glob("pages.jsonl"), *folder.glob("wiki"), *([noise] if noise and (folder / "wiki").exists() else [])],
         next(folder.glob("history.jsonl"), None),
