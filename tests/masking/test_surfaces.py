@@ -27,6 +27,9 @@ def server(serve_for_module, tmp_path_factory):
     for name, header in {"a": "id blood", "b": "id kind", "c": "id kind", "whole": "id grant"}.items():
         write_table(folder, f"stock.{name}", header, [(1, "x")])
     write_table(folder, "open.prices", "grain pence", [("rye", 3)])
+    noted = "".join(f"{n},{n}.5\n" for n in range(1, 9))
+    (folder / "stock/noted.csv").write_text(f"id,blood\n{noted}9,kowari\n\nTyped by Woylie\n")
+    (folder / "stock/unclear.csv").write_text("id,blood\n1,03/04/1961\n2,05/06/1962\n")
     (folder / "stock/latest.csv").symlink_to("growers.csv")
     (folder / "stock/growers.csv.bak").write_text("quoll")
     server = serve_for_module(data=folder, personas={"masked": {"columns": RULES}})
@@ -40,6 +43,7 @@ def server(serve_for_module, tmp_path_factory):
             field("creed", glossaryTerms={"terms": [{"urn": "urn:li:glossaryTerm:t-17"}]}),
         ),
         made_from("a", "growers"),
+        made_from("noted", "growers"),
         edited("a", field("blood", description="Has notes of its own.", tagged="gold")),
         made_from("b", "a", columns=[("kind", "a", "blood")]),
         made_from("c", "b"),
@@ -74,6 +78,27 @@ def test_no_list_of_values_saved_query_or_warning_shows_a_value(server):
 
     assert shown("analyst") == {"bilby", "rhesus", "teetotal", "dunnart", "fen"}
     assert shown("masked") == {"fen"}
+
+
+def test_no_note_on_how_a_file_was_read_quotes_it(server):
+    statements = [
+        "SELECT table_comment FROM information_schema.tables",
+        "SELECT comment FROM information_schema.columns",
+    ]
+    calls = []
+    for table in ("noted", "unclear"):
+        statements += [f"{verb} stock.{table}" for verb in ("TABLE", "DESCRIBE", "SHOW CREATE TABLE")]
+        calls += [("fetch", {"reference": urn(table)}), ("trino_describe_table", {"table": table})]
+        calls += [("search", {"intent": table}), ("datahub_get_entity", {"urn": urn(table)})]
+    calls += [("trino_query", {"sql": sql}) for sql in statements]
+
+    def shown(user):
+        text = "".join(server.client(user).call(*call).text for call in calls)
+        return {word for word in ("Woylie", "kowari", "/196") if word in text}
+
+    assert shown("analyst") == {"Woylie", "kowari", "/196"}
+    assert shown("masked") == set()
+    assert "kowari" in server.client().call("trino_query", sql="DESCRIBE stock.noted").text
 
 
 def test_searching_for_a_value_does_not_tell_whether_it_is_there(server):

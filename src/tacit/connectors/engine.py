@@ -99,6 +99,11 @@ class ColumnInfo:
     # The end of the comment that says what was assumed in reading the column from a file.
     read_note: str | None = None
 
+    @property
+    def own_comment(self) -> str:
+        """Without that note, which may quote a value."""
+        return (self.comment or "").removesuffix(self.read_note or "").strip()
+
 
 @dataclass(frozen=True, slots=True)
 class DeclaredForeignKey:

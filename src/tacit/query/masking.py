@@ -20,6 +20,8 @@ from tacit.sql.tables import TableRef
 from tacit.sql.tokens import Token, after_group, keyword_at
 from tacit.store.vault import Vault
 
+WITHHELD_CAUSE = "the cause may quote a masked value. An administrator can see it with `tacit doctor`."
+
 # Trino prints under a scan the values that a column can take there, such as every partition's.
 _PLAN_DOMAIN = re.compile(r"^[\W_]*:: .*\n?", re.MULTILINE)
 _OTHER_PLAN_FORMS = frozenset({"IO", "JSON", "GRAPHVIZ"})
@@ -69,9 +71,13 @@ class Masker:
         except QueryError as error:
             if error.name == "COLUMN_NOT_FOUND":
                 self._check_unchanged(caller, prepared, tables.values())
+            if error.name.endswith("BAD_DATA"):
+                raise QueryError(f"A table's file can't be read: {WITHHELD_CAUSE}", name=error.name) from None
             raise QueryError(error.message.replace(self._key, "…"), name=error.name, hint=error.hint) from None
         if is_plan:
             result = replace(result, rows=[[_PLAN_DOMAIN.sub("", str(cell)) for cell in row] for row in result.rows])
+        elif prepared.connection.is_embedded and statement.tree is None and statement.tables and not tables:
+            result = _without_read_notes(prepared, result)
         return result, read.masked
 
     def may_mask(self, caller: Caller, prepared: PreparedStatement) -> bool:
@@ -92,6 +98,10 @@ class Masker:
             raise Unauthorized(
                 "Some columns are masked for you, and the tables of this statement can't be told for certain.",
                 hint="Check its syntax, or write it in plainer SQL.",
+            )
+        if prepared.connection.is_embedded and _reads_comments(prepared):
+            raise Unauthorized(
+                "The comments on a file can quote its rows, and some columns are masked for you.", hint="Use DESCRIBE."
             )
         tables, unknown = self._tables(caller, prepared)
         if unknown:
@@ -120,7 +130,7 @@ class Masker:
             missing = QueryError(f"Table '{name or ref}' does not exist", name="TABLE_NOT_FOUND")
             return HiddenOrMissing() if caller.bound_to_tables else missing
         if info.problem:
-            return BackendError(f"Table '{name}' can't be read: {info.problem}")
+            return BackendError(f"Table '{name}' can't be read: {WITHHELD_CAUSE}")
         return self._not_yet_known(prepared, info)
 
     def _check_unchanged(self, caller: Caller, prepared: PreparedStatement, tables: Iterable[MaskedTable]) -> None:
@@ -139,6 +149,21 @@ class Masker:
 
 def _tokens(prepared: PreparedStatement) -> list[Token]:
     return [token for token in prepared.dialect.tokenize(prepared.statement.text) if token.kind != "comment"]
+
+
+def _reads_comments(prepared: PreparedStatement) -> bool:
+    statement = prepared.statement
+    if statement.tree is None:
+        return bool(statement.tables) and keyword_at(_tokens(prepared), 1) == "CREATE"
+    names_one = not statement.identifiers.isdisjoint(("comment", "column_comment", "table_comment"))
+    return names_one and any(table.schema == "information_schema" for table in prepared.tables)
+
+
+def _without_read_notes(prepared: PreparedStatement, described: QueryResult) -> QueryResult:
+    """DESCRIBE on a data folder gives each column's name first, and its comment last."""
+    info = prepared.engine.table(prepared.tables[0])
+    comments = {column.name: column.own_comment for column in info.columns} if info else {}
+    return replace(described, rows=[[*row[:-1], comments.get(row[0], "")] for row in described.rows])
 
 
 def _is_show_stats(tokens: list[Token]) -> bool:

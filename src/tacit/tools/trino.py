@@ -183,7 +183,7 @@ class TrinoTools:
         known = None
         if call.caller.sees_catalog:
             known = self._catalog.named(call.caller, [info.name], connection=connection.name).get(info.name)
-        columns = columns_of(info, known)[args.offset :]
+        columns = columns_of(call.caller, info, known)[args.offset :]
         joins = joins_of(call.caller, self._catalog, known) if known and not args.offset else []
         sample, masked = [], {}
         if args.include_sample:

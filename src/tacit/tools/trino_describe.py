@@ -10,6 +10,7 @@ from tacit.clock import rfc3339
 from tacit.connectors.engine import ColumnInfo, TableInfo
 from tacit.errors import BackendError, NotFound, ToolCall
 from tacit.query.corrections import suggest_tables
+from tacit.query.masking import WITHHELD_CAUSE
 from tacit.query.names import NameFinder
 from tacit.references import TableName
 from tacit.tools.base import Call
@@ -35,13 +36,14 @@ def find_table(call: Call, finder: NameFinder, parts: tuple[str, ...], kept: dic
     if info.name != parts:
         call.note_resolved(f"read table {'.'.join(parts)} as {info.name}")
     if info.problem:
-        raise BackendError(f"Table '{info.name}' can't be read: {info.problem}")
+        cause = WITHHELD_CAUSE if call.caller.has_masks else info.problem
+        raise BackendError(f"Table '{info.name}' can't be read: {cause}")
     return info
 
 
-def columns_of(info: TableInfo, known: Table | None) -> list[dict[str, Any]]:
+def columns_of(caller: Caller, info: TableInfo, known: Table | None) -> list[dict[str, Any]]:
     gathered = {column.name.lower(): column for column in known.columns} if known else {}
-    return [_column(column, gathered.get(column.name.lower())) for column in info.columns]
+    return [_column(caller, column, gathered.get(column.name.lower())) for column in info.columns]
 
 
 def joins_of(caller: Caller, catalog: Catalog, known: Table) -> list[dict[str, str]]:
@@ -57,12 +59,13 @@ def joins_of(caller: Caller, catalog: Catalog, known: Table) -> list[dict[str, s
     ]
 
 
-def _column(live: ColumnInfo, gathered: Column | None) -> dict[str, Any]:
+def _column(caller: Caller, live: ColumnInfo, gathered: Column | None) -> dict[str, Any]:
     shown: dict[str, Any] = {"name": live.name, "type": live.type}
     if not live.nullable:
         shown["nullable"] = False
-    if live.comment:
-        shown["comment"] = live.comment
+    may_be_masked = gathered.masked if gathered else caller.has_masks
+    if comment := live.own_comment if may_be_masked else live.comment:
+        shown["comment"] = comment
     if gathered and gathered.masked:
         shown["masked"] = True
     if gathered and (values := gathered.values):

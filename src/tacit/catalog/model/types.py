@@ -231,6 +231,8 @@ class Table:
     location: Location | None = None
     live: bool = False
     """Whether a crawl found it. Otherwise `location` is only where its name points."""
+    read_notes: Mapping[str, str] = field(default_factory=dict)
+    """The ends of descriptions that say how its file was read, by column name or "". They may quote its rows."""
     sampled: bool = False
     """Whether sampling has been tried since it last changed."""
     connections: tuple[str, ...] = ()

@@ -298,6 +298,7 @@ def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Ta
         name=str(TableName(row.catalog_name, row.schema_name, row.table_name)),
         location=Location(row.connection, row.catalog_name, row.schema_name, row.table_name),
         live=True,
+        read_notes=crawled.read_notes,
         sampled=row.profiled_at is not None,
         connections=(row.connection,),
         description=_described(table.description, crawled.description, crawled.read_notes.get("")),

@@ -11,6 +11,7 @@ from tacit.catalog.model.sensitivity import Sensitivity, without_values
 from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Table
 from tacit.catalog.read.inheritance import Inheritor, TableReader
 from tacit.config.access import ColumnRules
+from tacit.query.masking import WITHHELD_CAUSE
 from tacit.references import TableName
 from tacit.sql.quoting import splice
 from tacit.sql.tokens import tokenize
@@ -86,12 +87,26 @@ def _whole(table: Table, names: set[str]) -> set[str]:
 
 def with_masks(tables: Mapping[str, Table], masked: Mapping[str, frozenset[str]]) -> dict[str, Table]:
     """The tables with those columns marked, and with nothing that was learned from their values."""
-    return {urn: _with_masks(table, masked[urn]) if masked.get(urn) else table for urn, table in tables.items()}
+    return {urn: _with_masks(table, masked.get(urn, frozenset())) for urn, table in tables.items()}
 
 
 def _with_masks(table: Table, names: frozenset[str]) -> Table:
-    columns = tuple(replace(c, masked=True, unique=None) if c.name.lower() in names else c for c in table.columns)
-    return without_values(replace(table, columns=columns), set(names))
+    if "unreadable" in table.properties:
+        table = replace(table, properties={**table.properties, "unreadable": WITHHELD_CAUSE})
+    if not names:
+        return table
+
+    def without_note(description: str, name: str) -> str:
+        return description.replace(table.read_notes.get(name, ""), "").strip()
+
+    columns = tuple(
+        replace(c, masked=True, unique=None, description=without_note(c.description, c.name))
+        if c.name.lower() in names
+        else c
+        for c in table.columns
+    )
+    masked = replace(table, columns=columns, description=without_note(table.description, ""), read_notes={})
+    return without_values(masked, set(names))
 
 
 def without_literals(sql: str, masked: Collection[str]) -> str:
