@@ -13,6 +13,7 @@ from tacit.catalog.services import CatalogServices, build_catalog
 from tacit.claims.claims import Claims, build_claims
 from tacit.config import Settings
 from tacit.core import Core, build_core
+from tacit.curation.services import build_curation
 from tacit.datahub.services import DataHubServices, build_datahub
 from tacit.definitions.registry import Definitions, build_definitions
 from tacit.enrichment.enricher import Enricher, build_enricher
@@ -101,13 +102,18 @@ def build_app(settings: Settings) -> App:
     enricher = build_enricher(
         core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker
     )
+    curation = build_curation(
+        core, query, catalog.catalog, definitions, history.history, memory, pages.pages, retrieval.picker.links
+    )
 
     sessions = Sessions(settings.sessions, core.store)
     core.jobs.every("sessions.cleanup", settings.sessions.cleanup_interval, sessions.delete_lapsed)
     schedule_audit_jobs(settings.audit, core.store, core.jobs)
 
     toolbox = Toolbox(settings)
-    tools = toolbox.bind(ToolServices(settings, sessions, query, catalog, search, fetcher, memory, pages, review))
+    tools = toolbox.bind(
+        ToolServices(settings, sessions, query, catalog, search, fetcher, memory, pages, review, curation)
+    )
     pipeline = Pipeline(settings, core.store, tools, core.personas, sessions, enricher, core.audit)
     return App(
         core=core,

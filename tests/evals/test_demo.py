@@ -32,12 +32,15 @@ def test_the_demo_tours_then_serves_what_it_left_and_stops_its_server(company):
             assert f"{task.grading.value:,}".removesuffix(".0") in shown
             assert task.suite == "taught" or task.naive_answer in shown.replace(",", "")
         assert "did not arrive" not in shown and "Still nothing" in shown and "word search alone" in shown
+        stock = Path("home/demo/company/juniper/ops/stocktakes.csv").read_text().splitlines()
+        in_stock = sum(int(row.split(",")[3]) for row in stock if "2025-12-31" in row and "quarantine" not in row)
+        assert re.search(rf"Right answer +{in_stock:,}\s+5\. Your turn", shown) and "Past queries say" in shown
 
         url, key = re.search(r"claude mcp add .* (http\S+) .*Bearer ([\w-]+)", shown).groups()
         with Client(url, key) as analyst, Client(url, re.search(r"token=(\S+)", shown)[1]) as reviewer:
             assert WINTER_RANGE.statement in analyst.call("search", intent="the winter range").text
             assert reviewer.call("apply_knowledge", action="bulk_review").structured["total_pending"] >= 4
-            assert reviewer.http.get("/api/v1/admin/knowledge/changesets").json()["total"] == 1
+            assert reviewer.http.get("/api/v1/admin/knowledge/changesets").json()["total"] == 2
         with pytest.raises(Conflict, match="Another demo"):
             tacit("demo", "--home", "home", "--port", 0)
     finally:

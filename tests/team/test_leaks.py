@@ -256,6 +256,7 @@ def tool_calls(world):
         ],
         "memory_manage": [{"command": command} for command in ("list", "review_stale", "review_duplicates")]
         + [{"command": command, "id": id_} for id_ in ids for command in ("history", "submit")],
+        "memory_curate": [{}],
         "apply_knowledge": [
             {"action": "bulk_review", "itemize": True},
             *(

@@ -15,9 +15,9 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Where to keep serving; 0 picks a free port.")] = 8080,
     serve: Annotated[bool, typer.Option(help="Keep serving after the tour.")] = True,
 ) -> None:
-    """Tour a generated company: six wrong answers put right, and a fact taught once."""
+    """Tour a generated company: six wrong answers put right, a fact taught once, and rules drafted from a wiki."""
     from tacit.cli import demo_view as view
-    from tacit.evals.demo import tour
+    from tacit.evals.demo import stocktake, tour
     from tacit.evals.demo.activity import leave_activity
     from tacit.evals.demo.home import claim_folder, furnish
     from tacit.evals.servers import listening_socket, sigterm_interrupts
@@ -39,6 +39,8 @@ def demo(
             with server.client(users.colleague) as client:
                 view.show_traps([tour.escape(client, company, trap) for trap in TRAPS])
             view.show_lesson(tour.lesson(server, users, company), users)
+            with server.client(users.teacher) as curator, server.client(users.colleague) as asker:
+                view.show_curation(stocktake.curate(curator, server.admin, asker))
             leave_activity(server, users, company)
             if not serve or server.process is None:
                 console.print("\nRun `tacit demo` without --no-serve to explore it in Claude Code and the portal.")

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tacit.cli.common import console
 from tacit.cli.connect import http_line
+from tacit.evals.demo import stocktake
 from tacit.evals.demo.home import DemoUsers
 from tacit.evals.demo.tour import Lesson, TrapResult
 from tacit.evals.worlds.company import Company
@@ -21,7 +22,7 @@ _WIDEST = 110
 
 def introduce(company: Company) -> None:
     rows = company.rows
-    facts = f"{len(rows.invoices):,} invoices to {len(rows.cafes)} cafes, in {len(rows.by_table())} tables"
+    facts = f"{len(rows.invoices):,} invoices to {len(rows.cafes)} cafes"
     console.print("\nTacit demo", style="bold")
     _show(Text(f"Juniper is an imaginary coffee roaster: {facts}. Each figure below comes from a real MCP call."))
 
@@ -66,8 +67,29 @@ def show_lesson(lesson: Lesson, users: DemoUsers) -> None:
         _show(Text("No embedding model could be loaded, so this ran on word search alone.", "yellow"))
 
 
+def show_curation(curated: stocktake.Curated) -> None:
+    labels = {"habit": "Past queries say", "passage": "The wiki says"}
+    _heading(4, "Rules from what the team already has: import, curate, review")
+    _steps(
+        ("Question", Text(stocktake.QUESTION, "bold")),
+        ("Naive query", Text(stocktake.NAIVE_SQL, "cyan")),
+        ("Wrong answer", _wrong(curated.naive)),
+        *(
+            (labels[kind], Text.assemble(text, (f"\nDrafted as a rule. {effect}", "dim")))
+            for kind, text, effect in curated.drafts
+        ),
+        (
+            "Reviewed",
+            Text("Tacit drafted the habit; a script stood in for the agent that reads the wiki. Both are applied."),
+        ),
+        *(("Warning", Text(warning, "yellow")) for warning in curated.warnings),
+        ("Corrected SQL", Text(curated.corrected_sql, "cyan")),
+        ("Right answer", _right(curated.right)),
+    )
+
+
 def invite(url: str, users: DemoUsers, folder: Path) -> None:
-    _heading(4, "Your turn")
+    _heading(5, "Your turn")
     console.print("Add it to Claude Code, and ask any of the questions above:")
     console.print(f"\n  {http_line(url, users.colleague.key)}\n", style="green")
     console.print("Review what is waiting, in the portal:")

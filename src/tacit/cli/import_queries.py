@@ -29,6 +29,7 @@ def import_queries(
     from rich.progress import Progress
 
     from tacit.history.importer import Outcome, QueryOrigin
+    from tacit.history.records import HABITS_CHANGED
 
     origin = QueryOrigin(connection, dialect, catalog.lower(), schema.lower())
     with open_app(home, config, data) as app, Progress(console=errors, transient=True) as progress:
@@ -39,6 +40,8 @@ def import_queries(
             progress.update(task, description=stage, completed=done, total=total or None)
 
         report = app.history.importer.run(path, origin, replace=replace, advance=advance)
+        progress.reset(task, description="Drafting rules from habits", total=None, start=False)
+        app.core.jobs.drain(HABITS_CHANGED, hurry=True)
         if embed:
             progress.reset(task, description="Embedding", total=None, start=False)
             if problem := app.index.embed_pending().problem:

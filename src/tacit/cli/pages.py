@@ -22,6 +22,7 @@ def import_pages(
 ) -> None:
     """Create or update knowledge pages, and return once they are searchable."""
     from tacit.pages.files import entries
+    from tacit.pages.model import PAGE_CHANGED
 
     found = entries(path)
     with open_app(home, config, data) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
@@ -29,6 +30,7 @@ def import_pages(
         app.catalog.index_data_folder()
         reading = progress.add_task("Importing", total=len(found))
         report = app.pages.transfer.load(app.core.personas.local, found, partial(progress.advance, reading))
+        app.core.jobs.drain(PAGE_CHANGED)
         embedding = progress.add_task("Embedding", total=None)
         status = app.index.embed_pending()
         progress.remove_task(embedding)

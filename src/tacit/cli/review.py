@@ -142,7 +142,8 @@ def reject(desk: _Desk, insights: Ids, notes: Notes = "", state: State = "") -> 
 @_at_a_desk
 def apply(
     desk: _Desk,
-    insight: Id,
+    insights: Annotated[list[str] | None, typer.Argument(help="Insight ids, or their starts.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Apply all that awaits review.")] = False,
     table: Annotated[str, typer.Option(help="Add it to this table's description.")] = "",
     page: Annotated[str, typer.Option(help="Add it to the page with this slug, which may be new.")] = "",
     replacing: Annotated[bool, typer.Option("--replace", help="Put it in place of the text that is there.")] = False,
@@ -154,13 +155,27 @@ def apply(
     notes: Notes = "",
     state: State = "",
 ) -> None:
-    """Approve an insight and share it: where you say, or else where it best fits."""
-    from tacit.review.promotion import OutdatedPreview
+    """Approve insights and share them: where you say, or else where each best fits."""
+    from tacit.review.bulk import apply_each
+    from tacit.review.promotion import OutdatedPreview, Promotion
 
     if table and page:
         raise typer.BadParameter("give --table or --page, not both")
-    promotion = desk.review.proposals.propose(desk.caller, desk.insight(insight), entity=table, slug=page)
-    promotion = replace(promotion, replace=replacing, keep_both=keep_both, override=override, review_notes=notes)
+    if every == bool(insights):
+        raise typer.BadParameter("give ids or --all")
+
+    def propose(id_: str) -> Promotion:
+        promotion = desk.review.proposals.propose(desk.caller, id_, entity=table, slug=page)
+        return replace(promotion, replace=replacing, keep_both=keep_both, override=override, review_notes=notes)
+
+    ids = desk.review.insights.waiting_ids(desk.caller) if every else [desk.insight(start) for start in insights or ()]
+    if every or len(ids) > 1:
+        if preview or state or replacing:
+            raise typer.BadParameter("--preview, --state and --replace take one insight")
+        refusals = apply_each(desk.review, desk.caller, dict.fromkeys(ids, ""), propose, _SOURCE)
+        view.applied_in_bulk(len(set(ids)), refusals)
+        raise typer.Exit(1 if refusals else 0)
+    promotion = propose(ids[0])
     if preview:
         view.preview(desk.review.promoter.preview(desk.caller, promotion))
         return

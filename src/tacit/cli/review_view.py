@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import ndiff
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from tacit.text.output import clip, compact_json
 if TYPE_CHECKING:
     from tacit.memory.model import History
     from tacit.review.changesets import Changeset
+    from tacit.review.evidence import DraftEvidence
     from tacit.review.insights import Insight
     from tacit.review.neighbours import Neighbour
     from tacit.review.promotion import Applied
@@ -42,10 +43,23 @@ def queue(found: Sequence[Insight], total: int) -> None:
         _say(f"{fact.id}  {fact.status}  {fact.author_email}  {fact.created_at:%Y-%m-%d}{marks}", "bold")
         text = " ".join(fact.latest.content.split())
         _say(f"  {clip(text, 200)}")
+        if each.evidence:
+            for definition in fact.latest.stated.definition:
+                _say(f"  On {definition.table}: {definition.instruction}", "cyan")
+            _evidence(each.evidence, "  ")
         for old in each.conflicts.retires:
             _say(f"  Would retire: {clip((old.published or old.latest).content, 200)}", "yellow")
         _neighbours(each.neighbours, "  ")
     _say(f"{len(found)} of {total}. Next: tacit review show ID", "dim")
+
+
+def _evidence(evidence: DraftEvidence, indent: str = "") -> None:
+    if evidence.text:
+        _say(f"{indent}From this {evidence.kind}: {evidence.text}", "dim")
+    if evidence.effect:
+        _say(f"{indent}Effect: {evidence.effect}")
+    if evidence.change:
+        _say(indent + evidence.change, "yellow")
 
 
 def insight(shown: Insight, history: History) -> None:
@@ -56,6 +70,8 @@ def insight(shown: Insight, history: History) -> None:
         _say(f"Applied now: {fact.published.content}", "yellow")
     for link in shown.links:
         _say(f"Filed on: {link.urn} ({link.reason or link.origin})")
+    if shown.evidence:
+        _evidence(shown.evidence)
     for call in fact.calls:
         _say(f"From: mcp:call:{call}")
     if shown.standing:
@@ -105,6 +121,12 @@ def applied(result: Applied) -> None:
     _say(f"{done} as changeset {id_}. Undo: tacit review rollback {id_[:8]}")
     if result.delivery and result.delivery.state in ("waiting", "refused"):
         _say(f"DataHub: {result.delivery.state}. {result.delivery.reason}", "yellow")
+
+
+def applied_in_bulk(total: int, refusals: Mapping[str, Exception]) -> None:
+    for id_, refusal in refusals.items():
+        _say(f"{id_}: {refusal}", "yellow")
+    _say(f"Applied {total - len(refusals)} of {total}, each as its own changeset.")
 
 
 def changesets(found: Sequence[Changeset], total: int) -> None:

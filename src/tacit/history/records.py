@@ -16,10 +16,14 @@ from tacit.history.joins import joined_columns, observed_joins
 from tacit.history.reading import QueryReading
 from tacit.history.traits import Trait, traits_of
 from tacit.store.engine import Store
+from tacit.store.jobs import Jobs
 from tacit.store.rows import KEYS, select_by
 from tacit.store.tables.history import queries, reads, summaries
 
 GENERATION = "history"
+HABITS_CHANGED = "history.habits"
+# An import summarises one table after another.
+_SETTLING_SECONDS = 5
 
 _MAX_EXAMPLE_CHARS = 10_000
 _MAX_READ_WITH = 30
@@ -71,6 +75,7 @@ class AddedRuns(NamedTuple):
 @dataclass(frozen=True)
 class HistoryRecords:
     _store: Store
+    _jobs: Jobs
 
     def add(self, runs: Sequence[Run], *, imported: bool) -> AddedRuns:
         """Adding the same runs again changes nothing."""
@@ -110,6 +115,8 @@ class HistoryRecords:
                     db.execute(summaries.insert().values(urn=urn, **summary))
                 if removed or summary["reads"]:
                     self._store.bump(GENERATION)
+                if summary["habits"]:
+                    self._jobs.publish(HABITS_CHANGED, delay=_SETTLING_SECONDS)
 
     def forget_imported(self) -> set[str]:
         """This and the next return the URNs whose summaries are now out of date."""

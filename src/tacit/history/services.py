@@ -20,7 +20,7 @@ class HistoryServices:
 
 
 def build_history(core: Core, index: Index, catalog: CatalogServices) -> HistoryServices:
-    records, examples = HistoryRecords(core.store), ExampleIndexer(core.store, index, catalog.catalog)
+    records, examples = HistoryRecords(core.store, core.jobs), ExampleIndexer(core.store, index, catalog.catalog)
     learner = CallLearner(core.jobs, catalog, records, examples, core.settings.audit.retention_days)
     learner.register()
     core.jobs.subscribe(MASKS_CHANGED, "examples", lambda job: examples.refresh())

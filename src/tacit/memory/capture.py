@@ -49,7 +49,7 @@ class Capture:
     term: str = ""
     supersedes: str = ""
     check: Mapping[str, Any] | None = None
-    definition: Mapping[str, Any] | None = None
+    definition: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
     session_id: str = ""
     query: Mapping[str, Any] | None = None
 

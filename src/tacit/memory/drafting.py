@@ -87,6 +87,9 @@ class Drafter:
             stated = replace(stated, definition=tuple(definitions))
         if any(definition.is_term for definition in stated.definition):
             reading = replace(reading, kind=Kind.DEFINITION, outright=True)
+        elif not term and any(definition.is_rule for definition in stated.definition):
+            # A rule's reason may read like a definition or a count, but one column can have several rules.
+            reading = replace(reading, kind=Kind.CONVENTION, subject=None)
         revision = Revision(
             number=1,
             content=content,

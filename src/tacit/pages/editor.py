@@ -20,10 +20,11 @@ from tacit.pages.drafts import tidied
 from tacit.pages.duplicates import DuplicateGuard
 from tacit.pages.edits import PageEdit, edited, new_page
 from tacit.pages.markdown import MAX_SLUG, headings, slugify
-from tacit.pages.model import Origin, Page, PageDraft, Saved
+from tacit.pages.model import PAGE_CHANGED, Origin, Page, PageDraft, Saved
 from tacit.pages.pages import Pages
 from tacit.pages.records import PageRecord, PageRecords
 from tacit.store.engine import Store
+from tacit.store.jobs import Jobs
 from tacit.store.rows import batches
 
 LOCK = "pages"
@@ -51,6 +52,7 @@ class PageEditor:
     _derived: PageIndexer
     _declarations: Declarations
     _duplicates: DuplicateGuard
+    _jobs: Jobs
 
     def save(
         self,
@@ -125,6 +127,9 @@ class PageEditor:
         """Store one batch of new versions. The caller holds the lock."""
         self._records.put(records)
         self._records.add_versions(records, self._derived.rebuild(records), change_summary)
+        for record in records:
+            if record.version > 1:
+                self._jobs.publish(PAGE_CHANGED, record.reference)
 
     def revert(self, caller: Caller, page_id: str, version: int, *, change_summary: str = "") -> None:
         """Save an earlier version as the newest, also of a deleted page. Version 0 is no page at all."""
@@ -191,6 +196,7 @@ class PageEditor:
         self._records.mark_deleted(record.id)
         self._derived.remove(record.id)
         self._declarations.remove(record)
+        self._jobs.publish(PAGE_CHANGED, record.reference)
 
     def _split_suggestion(self, page: Page) -> str:
         size = len(page.body.encode())

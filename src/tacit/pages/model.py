@@ -15,6 +15,9 @@ SOURCE = "knowledge_pages"
 Origin = Literal["authored", "reviewed"]
 """Whether a page's own text was written directly, or came through review."""
 
+PAGE_CHANGED = "page.changed"
+"""Published with the reference of a page that was edited or deleted."""
+
 LinkSource = Literal["inline", "manual", "promoted"]
 
 

@@ -50,7 +50,7 @@ def build_pages(
     derived = PageIndexer(store, index, tables, placements)
     declarations = Declarations(store, core.jobs, records, claims, definitions)
     duplicates = DuplicateGuard(settings, index, tables, pages)
-    editor = PageEditor(store, settings, core.audit, records, pages, derived, declarations, duplicates)
+    editor = PageEditor(store, settings, core.audit, records, pages, derived, declarations, duplicates, core.jobs)
     PageJobs(store, tables, records, pages, derived, editor).follow(core.jobs)
     labels = PageLabels(store, tables.access, claims, placements)
     graph = Graph(store, visibility, labels, tables, query)

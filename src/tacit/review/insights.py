@@ -23,6 +23,7 @@ from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, 
 from tacit.memory.records import NEWEST, OLDEST, Condition, Records, linked_to
 from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
+from tacit.review.evidence import DraftEvidence, EvidenceRecords
 from tacit.review.neighbours import Neighbour, Neighbours
 from tacit.review.reviewers import Reviewers, require_reviewer, the_one
 from tacit.review.state import fact_state
@@ -61,6 +62,7 @@ class Insight:
     conflicts: SharedConflicts
     may_approve: bool
     neighbours: Sequence[Neighbour] = ()
+    evidence: DraftEvidence | None = None
 
     @property
     def state(self) -> str:
@@ -94,6 +96,7 @@ class Insight:
             "nearest": [each.to_json(self._settle(each)) for each in self.neighbours],
             "stale": fact.stale_reason,
             "superseded_by": fact.superseded_by,
+            **(self.evidence.to_json() if self.evidence else {}),
         }
         return {
             "id": fact.id,
@@ -158,6 +161,7 @@ class Insights:
     _claims: Claims
     _catalog: Catalog
     _audit: AuditLog
+    _evidence: EvidenceRecords
 
     def get(self, caller: Caller, reference: str) -> Insight:
         """Its check, if it has one, is run again first."""
@@ -175,6 +179,7 @@ class Insights:
             self._claims.run(fact.latest_key for fact in found if fact.status in AWAITING_REVIEW)
         standing = self._claims.standing(caller, [fact.latest_key for fact in found])
         hidden = self._visibility.hidden(caller, (fact.latest for fact in found))
+        evidence = self._evidence.of(caller, found)
         insights = []
         for fact in found:
             waiting = fact.status in AWAITING_REVIEW
@@ -187,9 +192,15 @@ class Insights:
                     conflicts,
                     self._reviewers.may_approve(caller, fact),
                     self._neighbours.of(caller, fact, conflicts, reviewing=True) if waiting else (),
+                    evidence.get(fact.id),
                 )
             )
         return insights
+
+    def waiting_ids(self, caller: Caller) -> list[str]:
+        """Oldest first."""
+        waiting = self._records.find(*self._conditions(caller, QUEUE), order=OLDEST)
+        return [fact.id for fact in self._visibility.visible(caller, waiting)]
 
     def summary(self, caller: Caller) -> dict[str, Any]:
         """What is pending, counted by entity, category, confidence and age."""

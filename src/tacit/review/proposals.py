@@ -25,6 +25,10 @@ from tacit.review.targets import Image, Targets
 from tacit.text.sentences import clauses
 
 
+class SeveralPlaces(InvalidArguments):
+    """Facts that were to be one promotion belong in different places."""
+
+
 @dataclass(frozen=True)
 class Proposals:
     _reviewers: Reviewers
@@ -58,7 +62,7 @@ class Proposals:
         if len(proposals) == 1:
             return proposals[0]
         if len({proposal.entity for proposal in proposals}) != 1 or not proposals[0].entity:
-            raise InvalidArguments(
+            raise SeveralPlaces(
                 "Say where to apply: entity_urn with changes, or a page.",
                 hint="With one insight_id and neither, it goes where it best fits.",
             )

@@ -14,6 +14,7 @@ from tacit.pages.services import PageServices
 from tacit.placements.placements import Placements
 from tacit.review.changesets import ChangesetRecords, Changesets
 from tacit.review.decisions import Decisions
+from tacit.review.evidence import EvidenceRecords
 from tacit.review.insights import Insights
 from tacit.review.jobs import ReviewJobs
 from tacit.review.neighbours import Neighbours
@@ -64,7 +65,8 @@ def build_review(
     publisher = Publisher(facts, ledger, conflicts, visibility)
     neighbours = Neighbours(memory, index, tables, pages.pages, definitions)
     queries = SavedQueries(memory.queries, placements, tables)
-    insights = Insights(facts, visibility, conflicts, reviewers, neighbours, claims, tables, core.audit)
+    evidence = EvidenceRecords(core.store, pages.pages)
+    insights = Insights(facts, visibility, conflicts, reviewers, neighbours, claims, tables, core.audit, evidence)
     changesets = Changesets(records, facts, visibility, tables, pages.pages, writeback)
     reversal = Reversal(
         ledger, reviewers, publisher, changesets, records, placements, targets, tables, pages, writeback

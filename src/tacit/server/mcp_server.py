@@ -66,7 +66,8 @@ class McpEdge:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_list_resources=_no_resources,
-            on_list_prompts=_no_prompts,
+            on_list_prompts=self._list_prompts,
+            on_get_prompt=self._get_prompt,
         )
         self.server.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancel)
         if not settings.observability.otlp_endpoint:
@@ -86,6 +87,19 @@ class McpEdge:
         caller = await self._caller(context)
         tools = self._toolbox.visible(caller) if caller else []
         return types.ListToolsResult(tools=[_listing(tool, self._settings.server.max_result_chars) for tool in tools])
+
+    async def _list_prompts(self, context: Context, _params: object) -> types.ListPromptsResult:
+        caller = await self._caller(context)
+        prompts = self._toolbox.prompts(caller) if caller else []
+        return types.ListPromptsResult(prompts=[types.Prompt(name=p.name, description=p.description) for p in prompts])
+
+    async def _get_prompt(self, context: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        caller = await self._caller(context)
+        for prompt in self._toolbox.prompts(caller) if caller else ():
+            if prompt.name == params.name:
+                message = types.PromptMessage(role="user", content=types.TextContent(text=prompt.text))
+                return types.GetPromptResult(description=prompt.description, messages=[message])
+        raise MCPError(types.INVALID_PARAMS, f"There is no prompt {params.name[:80]!r}. prompts/list gives yours.")
 
     async def _instruct_by_persona(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """An agent must not be told to use tools that its persona lacks."""
@@ -201,7 +215,3 @@ def _listing(tool: ToolSchema, max_result_chars: int) -> types.Tool:
 
 async def _no_resources(_context: Context, _params: object) -> types.ListResourcesResult:
     return types.ListResourcesResult(resources=[])
-
-
-async def _no_prompts(_context: Context, _params: object) -> types.ListPromptsResult:
-    return types.ListPromptsResult(prompts=[])

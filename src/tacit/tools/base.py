@@ -105,6 +105,16 @@ class Tool:
     handler: Callable[[Call, Any], Result]
 
 
+@dataclass(frozen=True)
+class Prompt:
+    """An MCP prompt, offered to whoever may use its `tool`."""
+
+    name: str
+    tool: str
+    description: str
+    text: str
+
+
 _Method = TypeVar("_Method", bound=Callable[..., Result])
 
 

@@ -121,7 +121,7 @@ class ReviewTools:
         "apply_knowledge",
         "knowledge",
         "Review captured insights and share them. apply adds changes to entity_urn, or text to a page, keeping what "
-        "is there unless replace; with one insight_id alone it picks the place. preview shows the exact change: "
+        "is there unless replace; with insight_ids alone it picks their places. preview shows the exact change: "
         "send its state with apply. "
         "rollback undoes a changeset; retract takes a fact out everywhere.",
         read_only=False,
@@ -224,8 +224,14 @@ class ReviewTools:
 
     def _promote(self, call: Call, args: ApplyArguments) -> Result:
         from tacit.pages.model import DuplicatePage
+        from tacit.review.proposals import SeveralPlaces
 
-        promotion = self._promotion(call, args)
+        try:
+            promotion = self._promotion(call, args)
+        except SeveralPlaces:
+            if args.preview or args.action == "preview" or args.state or args.replace:
+                raise
+            return self._apply_each(call, args)
         try:
             if args.preview or args.action == "preview":
                 preview = self._review.promoter.preview(call.caller, replace(promotion, state=""))
@@ -233,6 +239,18 @@ class ReviewTools:
             return Result(_applied(self._review.promoter.apply(call.caller, promotion, source=_SOURCE)))
         except DuplicatePage as duplicate:
             return Result(duplicate.to_json())
+
+    def _apply_each(self, call: Call, args: ApplyArguments) -> Result:
+        from tacit.review.bulk import apply_each
+
+        def propose(id_: str) -> Promotion:
+            return self._promotion(call, args.model_copy(update={"insight_ids": [id_]}))
+
+        states = dict.fromkeys(args.insight_ids, "")
+        refusals = apply_each(self._review, call.caller, states, propose, _SOURCE)
+        errors = without_empty(errors=[f"{id_}: {error}" for id_, error in refusals.items()])
+        counts = {"insights_marked_applied": len(states) - len(refusals), "total": len(states)}
+        return Result({**counts, **errors, "message": "Each went where it best fits, as a changeset of its own."})
 
     def _promotion(self, call: Call, args: ApplyArguments) -> Promotion:
         from tacit.review.changes import Change

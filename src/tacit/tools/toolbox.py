@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from tacit.access.caller import Caller, matches
 from tacit.config import Settings
 from tacit.tools.api import ApiTools
-from tacit.tools.base import Tool, ToolSchema, tools_of
+from tacit.tools.base import Prompt, Tool, ToolSchema, tools_of
+from tacit.tools.curation import CURATE, CurationTools
 from tacit.tools.datahub import DataHubTools
 from tacit.tools.fetch import FetchTools
 from tacit.tools.memory import MemoryTools
@@ -23,6 +24,7 @@ from tacit.tools.trino import TrinoTools
 if TYPE_CHECKING:
     from tacit.access.sessions import Sessions
     from tacit.catalog.services import CatalogServices
+    from tacit.curation.services import CurationServices
     from tacit.fetch.fetcher import Fetcher
     from tacit.memory.services import MemoryServices
     from tacit.pages.services import PageServices
@@ -42,6 +44,7 @@ class ToolServices:
     memory: MemoryServices
     pages: PageServices
     review: ReviewServices
+    curation: CurationServices
 
 
 # Each class of `@tool` methods, and how it is made. Tools are listed in this order.
@@ -54,6 +57,7 @@ FAMILIES: Mapping[type, Callable[[ToolServices], object]] = {
     DataHubTools: lambda s: DataHubTools(s.catalog, s.fetcher),
     ApiTools: lambda s: ApiTools(s.query),
     MemoryTools: lambda s: MemoryTools(s.memory, s.review.neighbours),
+    CurationTools: lambda s: CurationTools(s.curation),
     ReviewTools: lambda s: ReviewTools(s.review),
 }
 
@@ -82,6 +86,9 @@ class Toolbox:
 
     def visible(self, caller: Caller) -> list[ToolSchema]:
         return [schema for name, schema in self.schemas.items() if caller.allows_tool(name)]
+
+    def prompts(self, caller: Caller) -> list[Prompt]:
+        return [prompt for prompt in (CURATE,) if prompt.tool in self.schemas and caller.allows_tool(prompt.tool)]
 
     def bind(self, services: ToolServices) -> dict[str, Tool]:
         """The listed tools by name, ready to run."""

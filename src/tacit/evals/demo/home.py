@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from tacit.config.loader import default_home
 from tacit.errors import ConfigError, Conflict
+from tacit.evals.demo import stocktake
 from tacit.evals.servers import Site, User, merged
 from tacit.evals.sites import tuning
 from tacit.evals.worlds.company import Company
@@ -57,11 +58,14 @@ def furnish(folder: Path, company: Company, config: Path | None) -> tuple[Site, 
     for made in ("company", "state"):
         shutil.rmtree(folder / made, ignore_errors=True)
     files = company.write(folder / "company")
+    past_queries = folder / "company" / "queries.sql"
+    stocktake.write_files(files.data, files.pages, past_queries)
     places = {"home": str(folder / "state"), "data": str(files.data)}
     site = Site(folder, merged(settings, _SETTINGS | places), people, own_store=False)
     site.log.unlink(missing_ok=True)
     site.run("import", "catalog", files.catalog)
     site.run("import", "pages", files.pages)
+    site.run("import", "queries", past_queries)
     return site, DemoUsers(*people)
 
 

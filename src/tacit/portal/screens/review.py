@@ -82,6 +82,7 @@ class _Desk:
         preview = self.preview(visit, fact.id) if fact.status in AWAITING_REVIEW else Preview()
         nearby = [each.reference for each in insight.neighbours]
         tables = self._catalog.tables(caller, (link.urn for link in insight.links))
+        source = [insight.evidence.owner] if insight.evidence and insight.evidence.owner else []
         return visit.show(
             "review.html",
             error,
@@ -94,7 +95,7 @@ class _Desk:
             part_labels=_PART_LABELS,
             history=self._review.provenance.history(caller, fact.id),
             served=insights.served_to(caller, fact.id).users if caller.is_admin and fact.shared else None,
-            names=self._names.of(caller, [*(link.urn for link in insight.links), *preview.targets, *nearby]),
+            names=self._names.of(caller, [*(link.urn for link in insight.links), *preview.targets, *nearby, *source]),
         )
 
     def show_previews(self, visit: Visit, ids: list[str], error: TacitError | None = None) -> Response:
