@@ -97,7 +97,7 @@ def build_app(settings: Settings) -> App:
         proposer = TagProposer(core.store, catalog.catalog, memory)
         core.jobs.subscribe(PERSONAL_DATA_FOUND, "tags", proposer.propose)
     retrieval = build_retrieval(core, index, pages.pages)
-    search = build_search(core, index, query, catalog, definitions, memory, pages, retrieval.picker)
+    search = build_search(core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker)
     fetcher = build_fetcher(core, query, catalog, definitions, history.history, memory, pages, review, retrieval.linked)
     enricher = build_enricher(
         core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker

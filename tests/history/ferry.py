@@ -48,9 +48,10 @@ def reads(server, table, user="admin"):
     return use.reads if use else 0
 
 
+def hits(result, source):
+    return [hit for group in result["groups"] if group["source"] == source for hit in group["hits"]]
+
+
 def examples(server, question, user="admin"):
-    caller = server.caller(user)
-    found = server.app.index.find(caller, question, "past_queries")
-    return [
-        each.sql for match in found if (each := server.app.history.history.example(caller, match.document.reference))
-    ]
+    result = server.ok("search", intent=question, sources=["past_queries"], user=user)
+    return [hit["text"].partition("\n")[2] for hit in hits(result, "past_queries")]

@@ -39,6 +39,7 @@ BARRED = {
     "page's definition": "dugong",
     "definition placed on a page": "wombat",
     "saved query": "gharial",
+    "past query": "axolotl",
 }
 MASKED = {name: BARRED[name] for name in ("value", "cell")}
 PRIVATE = {"memory": "tapir", "statement": "okapi"}
@@ -85,6 +86,8 @@ def build_world(setup, serve, folder, minio):
     tagged = proposal(salaries, "editableSchemaMetadata", {"editableSchemaFieldInfo": [payband]})
     (folder / "catalog.json").write_text(json.dumps([described, tagged, proposal(orders, "upstreamLineage", upstream)]))
     assert server.cli("import", "catalog", folder / "catalog.json").exit_code == 0
+    (folder / "past.sql").write_text("SELECT count(*) AS axolotl FROM sales.orders, staff.salaries")
+    assert server.cli("import", "queries", folder / "past.sql").exit_code == 0
     http = server.client().http
     http.post(
         PAGES,

@@ -57,6 +57,16 @@ COPY_LOSS = 0.15
 COPY_OVERLAP = 0.8
 SOURCE_SHARE = 0.75
 
+# What a table gains from past queries: from the nearest ones that read it, from being much read, and from being read
+# with a table that is already chosen. The nearest one that reads any of the EXAMPLE_TABLES best is the example.
+PAST_QUERY_GAIN = 0.7
+PAST_QUERY_SPREAD = 0.2
+USE_GAIN = 0.15
+READ_WITH_GAIN = 0.4
+EXAMPLE_TABLES = 3
+EXAMPLE_VALUE = 0.6
+GOOD_EXAMPLE = 0.6
+
 # What a rule gains from its link: in a search by how likely the table is, and on a query in full.
 SEARCH_LINK_GAIN = 0.55
 TABLE_SPREAD = 0.6

@@ -18,6 +18,7 @@ from tacit.search.deadline import Deadline
 from tacit.search.hits import ASKED_FOR, Hit, SearchContext
 from tacit.search.knowledge import Choice, Knowledge
 from tacit.search.packing import Offer
+from tacit.search.precedents import likely_examples, table_votes
 from tacit.search.request import CONNECTIONS, SearchRequest
 from tacit.search.tables import FoundTables, Tables
 
@@ -52,14 +53,16 @@ class Gathering:
         """`stocked` are those of the `wanted` sources that the index has documents for."""
         request, gather = self.request, self.deadline.gather
         rankings = gather({source: partial(self._rank, context, source) for source in stocked})
+        nearest = rankings.pop(Source.PAST_QUERIES, Ranking())
         known_words = frozenset().union(*(ranking.known_words for ranking in rankings.values()))
         totals = {source: ranking.total for source, ranking in rankings.items()}
-        if not any(map(_matches, rankings.values())):
+        nearest = nearest if _matches(nearest) else Ranking()
+        if not (nearest.candidates or any(map(_matches, rankings.values()))):
             rankings = dict.fromkeys(rankings, Ranking())
         asked = [Asked(context.question, rankings.get(Source.PAGES, Ranking()))]
         picks = gather({Source.PAGES: partial(self.picker.answering, context.caller, asked)}).get(Source.PAGES, [])
 
-        find_tables = partial(self._find_tables, context, rankings, picks)
+        find_tables = partial(self._find_tables, context, rankings, picks, nearest)
         needs_tables = Source.CATALOG in wanted or request.entity_urns
         tables = gather({Source.CATALOG: find_tables} if needs_tables else {}).get(Source.CATALOG, FoundTables())
 
@@ -77,6 +80,10 @@ class Gathering:
             source: partial(self._hits, context, source, own, best, tables) for source, own in choices.items()
         }
         steps[Source.PAGES] = partial(self.knowledge.page_labels, context, [pick.page for pick in picks])
+        if nearest.candidates:
+            examples = likely_examples(nearest, list(tables.scores)[: tuning.EXAMPLE_TABLES])
+            most = self._most if request.sources else 1
+            steps[Source.PAST_QUERIES] = partial(self.knowledge.examples, context, examples, most)
         if request.status and Source.INSIGHTS in wanted:
             urns = [*tables.given, *tables.not_tables]
             steps[Source.INSIGHTS] = partial(self.knowledge.in_state, context, request.status, urns, self._most)
@@ -99,13 +106,16 @@ class Gathering:
         pool = max(_POOLS.get(source, _POOL), self.request.limit + 1)
         return self.index.reader.rank(context.scope, context.question, source, pool)
 
-    def _find_tables(self, context: SearchContext, rankings: Mapping[str, Ranking], picks: list[Pick]) -> FoundTables:
+    def _find_tables(
+        self, context: SearchContext, rankings: Mapping[str, Ranking], picks: list[Pick], nearest: Ranking
+    ) -> FoundTables:
         pointers = [*self._passage_pointers(picks[:_POINTING]), *self._rule_pointers(context, rankings)]
         best = max((score for score, _, _ in pointers), default=0.0)
         gains: dict[str, float] = {}
         for score, urn, strength in pointers:
             gain = tuning.RULE_GAIN * strength * min(1, score) ** 2 * exp((score - best) / tuning.RULE_SPREAD)
             gains[urn] = max(gains.get(urn, 0.0), gain)
+        gains |= {urn: gains.get(urn, 0.0) + vote for urn, vote in table_votes(nearest).items()}
         catalog = rankings.get(Source.CATALOG, Ranking())
         return self.tables.find(context, catalog, gains, self.request.entity_urns, self.request.limit)
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.types import Entity
 from tacit.definitions.registry import Definitions
+from tacit.history.history import History
 from tacit.index import tuning
 from tacit.index.documents import Document, Source
 from tacit.index.reader import IndexReader
@@ -19,6 +21,7 @@ from tacit.query.apis.arrangement import arranged
 from tacit.references import parse_mcp_reference
 from tacit.retrieval.picker import Pick
 from tacit.search.hits import Hit, SearchContext
+from tacit.search.precedents import example_hits
 from tacit.text.output import clean_whole, clip
 from tacit.text.passages import Passage
 
@@ -40,6 +43,7 @@ class Knowledge:
     _reader: IndexReader
     _catalog: Catalog
     _definitions: Definitions
+    _history: History
     _facts: Facts
     _pages: Pages
     _passages: bool
@@ -50,6 +54,8 @@ class Knowledge:
         by_reference = {choice.document.reference: choice for choice in choices}
         if not choices:
             return []
+        if source == Source.PAST_QUERIES:
+            return self.examples(context, choices, len(choices))
         if source == Source.ENDPOINTS:
             return list(map(_document_hit, self._with_lookups(context, choices) if context.question.text else choices))
         if source in (Source.MEMORY, Source.INSIGHTS):
@@ -64,6 +70,9 @@ class Knowledge:
             hits = [_document_hit(choice, entities.get(key)) for key, choice in by_reference.items()]
         self._add_definitions(context, hits)
         return hits
+
+    def examples(self, context: SearchContext, valued: Iterable[tuple[Document, float]], most: int) -> list[Hit]:
+        return list(islice(example_hits(self._history, context.caller, valued), most))
 
     def page_labels(self, context: SearchContext, pages: Sequence[Page]) -> list[Hit]:
         """A hit for each page, holding its title and summary, to which its passages are added."""

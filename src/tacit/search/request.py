@@ -7,7 +7,7 @@ from typing import Any
 from tacit.index.documents import Source
 
 CONNECTIONS = "connections"
-SOURCES = (*(str(source) for source in Source if source != Source.PAST_QUERIES), CONNECTIONS)
+SOURCES = (*map(str, Source), CONNECTIONS)
 # Other servers with this interface have these. Asking for one is no mistake, and finds nothing.
 EMPTY_SOURCES = ("feedback", "assets", "resources", "prompts", "scripts", "calls", "sessions")
 
@@ -23,6 +23,7 @@ _OTHER_NAMES = {
     Source.CONTEXT_DOCUMENTS: ("document",),
     Source.MEMORY: ("memories",),
     Source.QUERIES: ("query", "saved_queries"),
+    Source.PAST_QUERIES: ("history", "past_query", "example"),
     Source.ENDPOINTS: ("api", "operation"),
 }
 _BY_NAME = {

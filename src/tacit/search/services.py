@@ -3,6 +3,7 @@
 from tacit.catalog.services import CatalogServices
 from tacit.core import Core
 from tacit.definitions.registry import Definitions
+from tacit.history.history import History
 from tacit.index.index import Index
 from tacit.memory.services import MemoryServices
 from tacit.pages.services import PageServices
@@ -20,13 +21,16 @@ def build_search(
     query: QueryServices,
     catalog: CatalogServices,
     definitions: Definitions,
+    history: History,
     memory: MemoryServices,
     pages: PageServices,
     picker: Picker,
 ) -> Search:
     settings = core.settings.search
-    knowledge = Knowledge(index.reader, catalog.catalog, definitions, memory.facts, pages.pages, settings.passages)
+    knowledge = Knowledge(
+        index.reader, catalog.catalog, definitions, history, memory.facts, pages.pages, settings.passages
+    )
     sources = Sources(core.store, core.settings.knowledge.search_provider_timeout.total_seconds())
-    tables = Tables(catalog.catalog, definitions, query.connections)
+    tables = Tables(catalog.catalog, definitions, history, query.connections)
     barred = catalog.catalog.access.barred
     return Search(index, picker, tables, knowledge, query.connections, barred, sources, settings.budget)

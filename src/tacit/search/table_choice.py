@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import log1p
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.types import Table
+from tacit.history.history import History
 from tacit.index import tuning
 from tacit.index.ranking import Candidate
 from tacit.index.tokens import column_names, family
@@ -30,6 +32,7 @@ class TablePick:
 @dataclass(frozen=True)
 class TableChoice:
     catalog: Catalog
+    history: History
     caller: Caller
 
     def picks(
@@ -48,6 +51,11 @@ class TableChoice:
         own_scores = scores.copy()
         self._add_schema_gain(scores, {urn: family(document) for urn, document in documents.items()})
 
+        use = self.history.use(self.caller, scores)
+        most_reads = max((each.reads for each in use.values()), default=0)
+        for urn, counted in use.items():
+            scores[urn] += tuning.USE_GAIN * log1p(counted.reads) / log1p(most_reads)
+
         chosen: dict[str, float] = {}
         columns = {urn: column_names(document) for urn, document in documents.items()}
         while len(chosen) < count and (rest := [urn for urn in scores if urn not in chosen and scores[urn] > 0]):
@@ -55,6 +63,8 @@ class TableChoice:
             chosen[best] = min([scores[best], *chosen.values()])
             for urn, share in self._joined(best).items():
                 scores[urn] += tuning.JOIN_GAIN * share / len(chosen)
+            for urn, count in use[best].read_with.items() if best in use else ():
+                scores[urn] += tuning.READ_WITH_GAIN * count / (use[best].reads + 1) / len(chosen)
             own = columns.pop(best, frozenset())
             for urn in [urn for urn, theirs in columns.items() if _is_copy(own, theirs)]:
                 scores[urn] -= tuning.COPY_LOSS

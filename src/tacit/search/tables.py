@@ -11,6 +11,7 @@ from tacit.catalog.model.progress import CRAWL_PREFIX
 from tacit.catalog.model.types import IndexingStatus, Join, Table
 from tacit.catalog.model.units import units_to_show
 from tacit.definitions.registry import Definitions
+from tacit.history.history import History
 from tacit.index import tuning
 from tacit.index.documents import Source
 from tacit.index.ranking import Ranking
@@ -18,10 +19,12 @@ from tacit.query.connections import Connections
 from tacit.search.hits import ASKED_FOR, Hit, SearchContext
 from tacit.search.table_choice import TableChoice
 from tacit.search.table_text import BRIEF, FULL, OUTLINE, describe, heading, join_line, name_words, query_name
+from tacit.text.output import clean
 
 _Chosen = dict[str, tuple[Table, float]]
 
 _MAX_NEIGHBOURS = 6
+_MAX_HABITS = 3
 _MAX_JOINS_OF_A_PAIR = 2
 # Up to this many tables, a brief's map has room for all their names.
 _FEW = 60
@@ -47,9 +50,10 @@ class FoundTables:
 
 
 class Tables:
-    def __init__(self, catalog: Catalog, definitions: Definitions, connections: Connections) -> None:
+    def __init__(self, catalog: Catalog, definitions: Definitions, history: History, connections: Connections) -> None:
         self._catalog = catalog
         self._definitions = definitions
+        self._history = history
         self._connections = connections
 
     def find(
@@ -62,7 +66,9 @@ class Tables:
         near = [node.urn for each in given for node in self._catalog.lineage(caller, each.urn, direction="both").nodes]
         # A link to a barred table must sway nothing.
         visible = {urn: gain for urn, gain in gains.items() if urn not in context.scope.barred_urns}
-        picks = TableChoice(self._catalog, caller).picks(context.question.text, ranking.candidates, visible, most)
+        picks = TableChoice(self._catalog, self._history, caller).picks(
+            context.question.text, ranking.candidates, visible, most
+        )
         values = {
             pick.urn: tuning.TABLE_ODDS.chance(pick.own_score, pick.score / picks[0].score, place)
             for place, pick in enumerate(picks[:most])
@@ -115,6 +121,10 @@ class Tables:
         hits: list[Hit] = []
         for table, value in chosen.values():
             hit = _hit(table, value, value >= tuning.LIKELY or not hits, context, joins, definitions)
+            habits = self._history.habits(context.caller, [table])
+            strong = [each.summary for each in habits if each.is_strong and not each.is_settled_by(definitions)]
+            if line := " ".join(strong[:_MAX_HABITS]):
+                hit.text, hit.fuller = (f"{text}\nUnreviewed: {clean(line)}" for text in (hit.text, hit.fuller))
             connection = table.location.connection if table.location else None
             if table.live and not (default and default.name == connection):
                 hit.keys["connection"] = connection
