@@ -118,12 +118,22 @@ def test_a_persona_made_later_takes_its_values_out_of_the_index(server):
     assert server.client().http.post(f"{ADMIN}/personas", json=misspelt).status_code == 400
 
 
-def test_past_queries_show_no_value(server, tmp_path):
+def test_past_queries_and_their_habits_show_no_value(server, tmp_path):
     history = tmp_path / "history.sql"
-    history.write_text(";".join(f"SELECT {n} FROM stock.growers WHERE nickname <> 'dibbler'" for n in ("id", "creed")))
+    items = ("id", "creed", "count(*)", "max(district)")
+    condition = "nickname <> 'dibbler' AND district <> 'moor'"
+    history.write_text(";".join(f"SELECT {item} FROM stock.growers WHERE {condition}" for item in items))
     assert server.cli("import", "queries", history).exit_code == 0
     assert found(server, "dibbler", "masked") == found(server, "potoroo", "masked")
-    assert "dibbler" not in json.dumps(server.ok("search", intent="growers nickname", user="masked"))
+    server.settle()
+    for tool, arguments in (
+        ("search", {"intent": "growers nickname"}),
+        ("trino_query", {"sql": "SELECT count(*) FROM stock.growers"}),
+        ("apply_knowledge", {"action": "bulk_review", "itemize": True}),
+    ):
+        shown = json.dumps(server.ok(tool, arguments, user="masked"))
+        assert "dibbler" not in shown
+    assert "moor" in shown
 
 
 def test_a_claims_observed_value_is_masked_and_a_masked_author_refutes_nothing(server):

@@ -29,6 +29,9 @@ class Effects:
     def of(self, caller: Caller, definition: SqlDefinition) -> str:
         """Raises `InvalidArguments` for a rule that the data shows to be wrong."""
         name = definition.table.rpartition(".")[2]
+        table = self._catalog.table(caller, definition.urn)
+        if table and any(column and column.masked for column in map(table.column, definition.columns)):
+            return f"Its effect on {name} was not measured, since it uses a column that is masked for its author."
         source = f"(SELECT * FROM {definition.table} LIMIT {MAX_ROWS}) {name}"
         sql, wording = self._measure(caller, definition, source)
         try:

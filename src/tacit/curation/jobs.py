@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from tacit.access.caller import Caller
+from tacit.catalog.catalog import Catalog
 from tacit.clock import now
 from tacit.curation.drafts import Drafts
 from tacit.curation.progress import CurationProgress
@@ -27,6 +28,7 @@ MAX_HABIT_DRAFTS = 50
 
 @dataclass(frozen=True)
 class HabitDrafter:
+    _catalog: Catalog
     _history: History
     _definitions: Definitions
     _drafts: Drafts
@@ -35,7 +37,9 @@ class HabitDrafter:
     def draft(self, job: Job) -> None:
         """Each habit is drafted once, so a rejected one does not come back."""
         system, read = Caller.system(), self._progress.read_ids()
-        strong = [habit for habit in self._history.all_habits(system) if habit.is_strong and habit.rule]
+        # A habit's values would reach every reviewer, also those for whom its column is masked.
+        habits = self._history.all_habits(self._catalog.most_masked_caller())
+        strong = [habit for habit in habits if habit.is_strong and habit.rule]
         for habit in strong[:MAX_HABIT_DRAFTS]:
             job.stopping.check()
             source = habit_source(habit)

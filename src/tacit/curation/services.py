@@ -44,6 +44,7 @@ def build_curation(
     drafts = Drafts(catalog, definitions, history, memory.capturer, Effects(query, catalog), evidence)
     core.jobs.subscribe(PAGE_CHANGED, "curation", SourceWatcher(memory, pages, evidence).page_changed)
     if core.settings.memory.enabled:
-        core.jobs.subscribe(HABITS_CHANGED, "curation", HabitDrafter(history, definitions, drafts, progress).draft)
+        drafter = HabitDrafter(catalog, history, definitions, drafts, progress)
+        core.jobs.subscribe(HABITS_CHANGED, "curation", drafter.draft)
     batches = Batches(catalog, definitions, sources, progress)
     return CurationServices(Curator(sources, progress, drafts, pages), batches, progress)
