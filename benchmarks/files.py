@@ -7,6 +7,8 @@ import gzip
 import json
 import os
 import random
+import re
+import resource
 import sqlite3
 import subprocess
 import sys
@@ -16,14 +18,16 @@ import zipfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from tacit.config.embedded import EmbeddedSection
+from tacit.connectors.embedded.engine import EmbeddedEngine
 from tests.embedded.conftest import Folder
 from tests.embedded.writers import xlsx
 from tests.support.server import QUIET, Server
 
 HEADER = ["id", "place", "day", "units", "price"]
 QUERIES = 60
-REFUSE = """import sys; from pathlib import Path; from tests.embedded.conftest import Folder
-folder = Folder(Path(sys.argv[1])); folder.error('SELECT * FROM t'); folder.close()"""
+# Background work would count as the queries' own.
+UNSAMPLED = {"catalog": {"values": {"enabled": False}, "crawl": {"folder_interval": "1h"}}}
 
 
 def cpu_seconds(work):
@@ -76,7 +80,10 @@ def unrelated_files(sizes=(60, 600)):
             for number in range(size):
                 (base / f"shop/s{number % (size // 10)}").mkdir(parents=True, exist_ok=True)
                 (base / f"shop/s{number % (size // 10)}/t{number}.csv").write_text(f"id,name\n{number},a\n")
-            server = stack.enter_context(closing(Server(base, QUIET | {"data": str(base / "shop")})))
+            warm = EmbeddedEngine(base / "shop", base / "home/cache/embedded", EmbeddedSection())
+            with closing(warm):
+                warm.file_reports()
+            server = stack.enter_context(closing(Server(base, QUIET | UNSAMPLED | {"data": str(base / "shop")})))
             server.settle()
             clients.append(server.client())
         print(f"\n| One query, CPU ms | {sizes[0]} files | {sizes[1]} files | Ratio |\n|---|---|---|---|")
@@ -119,12 +126,21 @@ def refusals():
         with tempfile.TemporaryDirectory() as base:
             Path(base, "shop").mkdir()
             write(Path(base, "shop", name))
-            _, status, usage = os.wait4(subprocess.Popen([sys.executable, "-c", REFUSE, base]).pid, 0)
-            assert status == 0
-            print(f"| {name[2:]} | {usage.ru_utime + usage.ru_stime:.2f} | {usage.ru_maxrss / 1024:.0f} |")
+            figures = subprocess.check_output([sys.executable, "-m", "benchmarks.files", "refuse", base], text=True)
+            print(f"| {name[2:]} | {figures.strip()} |")
 
 
-if __name__ == "__main__":
+def refuse(base):
+    """Prints what one refusal costs. A process inherits ru_maxrss from its parent, so Linux's own figure is read."""
+    with closing(Folder(base)) as folder:
+        seconds = cpu_seconds(lambda: folder.error("SELECT * FROM t"))
+    own = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    print(f"{seconds:.2f} | {max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1024:.0f}")
+
+
+if __name__ == "__main__" and sys.argv[1:2] == ["refuse"]:
+    refuse(Path(sys.argv[2]))
+elif __name__ == "__main__":
     refusals()
     loading(int(sys.argv[1]) if len(sys.argv) > 1 else 5000)
     unrelated_files()

@@ -102,7 +102,6 @@ class EmbeddedEngine:
         names = self._names()
         listed = [TableName(catalog, schema, table) for table in names.table_names(catalog, schema)]
         copies = names.copies(filter(None, map(names.source, listed)))
-        self._reader.expect(copies)
         return [copy.info for copy in copies] or [names.describe(name) for name in listed]
 
     def table(self, name: TableName, *, user: str | None = None) -> TableInfo | None:

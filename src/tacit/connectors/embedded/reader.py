@@ -1,4 +1,4 @@
-"""The DuckDB that queries run on: it has the tables' copies attached read-only, and is then locked."""
+"""The DuckDB that queries run on. It attaches the tables' copies read-only, and can reach no other file."""
 
 import threading
 import uuid
@@ -25,7 +25,7 @@ class LostCopy(Exception):
 
 
 class DatabaseReader:
-    """A locked DuckDB can attach nothing more, so a table that is new or changed calls for a new one.
+    """Attaches a table when it is first queried. To let go of old copies it starts a new DuckDB.
 
     Queries under way keep the old one alive through their cursors.
     """
@@ -35,43 +35,30 @@ class DatabaseReader:
         self._settings = settings
         self._lock = threading.Lock()
         self._db: duckdb.DuckDBPyConnection | None = None
-        self._attached: set[str] = set()
-        self._recent: dict[TableName, Copy] = {}
-
-    def expect(self, copies: Sequence[Copy]) -> None:
-        """Notes tables that may be queried soon, so that one start serves them all."""
-        with self._lock:
-            self._remember(copies)
+        self._attached: dict[TableName, str] = {}
 
     def cursor(self, copies: Sequence[Copy]) -> duckdb.DuckDBPyConnection:
         with self._lock:
-            self._remember(copies)
-            if self._db is None or any(copy.key not in self._attached for copy in copies):
-                self._start(copies)
-            assert self._db is not None
+            new = [copy for copy in copies if self._attached.get(copy.info.name) != copy.key]
+            is_full = new and len(self._attached) + len(new) > _MAX_ATTACHED
+            if self._db is None or is_full or any(copy.info.name in self._attached for copy in new):
+                self._db, self._attached, new = self._start(), {}, list(copies)
+            for copy in new:
+                try:
+                    self._db.execute(f"ATTACH {literal(as_text(copy.path))} AS {copy.database} (READ_ONLY)")
+                except duckdb.Error as error:
+                    self._db = None
+                    raise LostCopy(copy) from error
+                self._attached[copy.info.name] = copy.key
             return self._db.cursor()
 
     def reset(self) -> None:
         with self._lock:
             self._db = None
 
-    def _remember(self, copies: Sequence[Copy]) -> None:
-        for copy in copies:
-            self._recent.pop(copy.info.name, None)
-            if copy.info.problem is None:
-                self._recent[copy.info.name] = copy
-
-    def _start(self, needed: Sequence[Copy]) -> None:
+    def _start(self) -> duckdb.DuckDBPyConnection:
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         db = connect(self._settings, self._directory / f"spill-{uuid.uuid4().hex}")
-        attached = set()
-        for copy in list(self._recent.values())[-max(_MAX_ATTACHED, len(needed)) :]:
-            try:
-                db.execute(f"ATTACH {literal(as_text(copy.path))} AS {copy.database} (READ_ONLY)")
-                attached.add(copy.key)
-            except duckdb.Error as error:
-                del self._recent[copy.info.name]
-                if copy in needed:
-                    raise LostCopy(copy) from error
+        db.execute(f"SET allowed_directories = [{literal(as_text(self._directory))}]")
         db.execute("SET enable_external_access = false; SET lock_configuration = true")
-        self._db, self._attached = db, attached
+        return db

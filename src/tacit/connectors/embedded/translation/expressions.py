@@ -7,9 +7,25 @@ from duckdb.sqltypes import DuckDBPyType
 from sqlglot import exp
 
 from tacit.connectors.embedded.translation import arithmetic
-from tacit.connectors.embedded.translation.fragments import FLOATS, INTEGER_DIGITS, Binder, duckdb_sql, fragment
-from tacit.connectors.embedded.translation.functions import AGGREGATES, PREFIX, SAME_IN_DUCKDB, TEMPLATES, at_most
-from tacit.connectors.embedded.translation.temporal import Temporal, timestamp_literal
+from tacit.connectors.embedded.translation.fragments import (
+    FLOATS,
+    INTEGER_DIGITS,
+    Binder,
+    bound_once,
+    duckdb_sql,
+    fragment,
+    scalar,
+)
+from tacit.connectors.embedded.translation.functions import (
+    AGGREGATES,
+    PREFIX,
+    SAME_IN_DUCKDB,
+    TEMPLATES,
+    WHITESPACE,
+    at_most,
+)
+from tacit.connectors.embedded.translation.json_functions import JSON_TEMPLATES, json_call
+from tacit.connectors.embedded.translation.temporal import Temporal, instant_in_text, timestamp_literal
 from tacit.connectors.embedded.values import members, trino_type
 from tacit.connectors.engine import QueryError
 from tacit.sql.quoting import literal
@@ -59,6 +75,8 @@ class Rewriter:
             return fragment("{0}({1} AS DECIMAL(38,0))", cast, value)
         if target.is_type(_Type.TIMESTAMP, _Type.TIMESTAMPTZ) and value.is_string and cast == "CAST":
             return timestamp_literal(value.name, zoned=target.is_type(_Type.TIMESTAMPTZ))
+        if target.is_type(_Type.TIMESTAMPTZ) and self._binder.type_of(value) == "VARCHAR":
+            return instant_in_text(value, cast)
         if target.is_type(_Type.TIMESTAMPTZ):
             node.meta["zone"] = self.temporal.zone_of(value)
         elif target.is_type(_Type.DATE, _Type.TIME, _Type.TIMESTAMP):
@@ -119,6 +137,15 @@ class Rewriter:
         series = fragment(
             "generate_series({0}, " + at_most("{1}", f"floor({steps}) + 1", "sequence") + ", {2})", start, stop, step
         )
+        if is_time and re.search("MONTH|YEAR", duckdb_sql(step), re.IGNORECASE):
+            # Each step is taken from the start: after 31 January and 29 February comes 31 March.
+            series = bound_once("list_transform({0}, lambda _, place_: {1} + (place_ - 1) * {2})", series, start, step)
+            series = bound_once(
+                "list_filter({0}, lambda each_: each_ BETWEEN least({1}, {2}) AND greatest({1}, {2}))",
+                series,
+                start,
+                stop,
+            )
         return fragment("CAST({0} AS DATE[])", series) if is_date else series
 
     def _named_function(self, node: exp.Anonymous) -> exp.Expr | None:
@@ -126,16 +153,14 @@ class Rewriter:
         if name in SAME_IN_DUCKDB:
             return None
         if template := TEMPLATES.get((name, len(arguments))):
-            return fragment(template, *arguments)
-        match name, arguments:
-            case "sequence", [_, _] | [_, _, _]:
-                return self._sequence(*arguments)
-            case "date_format" | "format_datetime" | "parse_datetime", [value, pattern]:
-                return self.temporal.formatted(name, value, pattern)
-            case "to_iso8601", [value] if (type_ := self._binder.type_of(value)) != "DATE":
-                return self.temporal.as_text(value, type_, iso=True)
-            case "to_iso8601", [value]:
-                return fragment("CAST({0} AS VARCHAR)", value)
+            is_url = name.startswith("url_extract")
+            return scalar(f"CASE WHEN NOT contains({{0}}, ' ') THEN {template} END" if is_url else template, *arguments)
+        if (name, len(arguments)) in JSON_TEMPLATES:
+            return json_call(name, arguments)
+        if name == "sequence" and len(arguments) in (2, 3):
+            return self._sequence(*arguments)
+        if translated := self.temporal.function(name, arguments):
+            return translated
         raise QueryError(
             f"Function '{name}' not registered",
             name="FUNCTION_NOT_FOUND",
@@ -159,15 +184,46 @@ class Rewriter:
                     "expression", fragment(f"CAST({at_most('{0}', '{0}', 'padding')} AS INTEGER)", node.expression)
                 )
             case exp.Greatest() | exp.Least():
-                return fragment("{0}", node)
+                places = [f"{{{index}}}" for index in range(1 + len(node.expressions))]
+                known, chosen = " AND ".join(f"{place} IS NOT NULL" for place in places), ", ".join(places)
+                return scalar(f"CASE WHEN {known} THEN {node.key}({chosen}) END", node.this, *node.expressions)
+            case exp.ArraySort() if node.expression:
+                raise QueryError("array_sort with a lambda is not supported on a data folder.", name="NOT_SUPPORTED")
+            case exp.Trim() if not node.expression:
+                node.set("expression", exp.Literal.string(WHITESPACE))
+            case exp.Replace() if node.expression.is_string and not node.expression.name:
+                between = (
+                    "CASE WHEN {0} = '' THEN {1} ELSE {1} || array_to_string(string_split({0}, ''), {1}) || {1} END"
+                )
+                return scalar(between, node.this, node.args.get("replacement") or exp.Literal.string(""))
+            case exp.DPipe() if not (node.left.is_string or node.right.is_string) or node.find(exp.Array):
+                sides = [node.left, node.right]
+                are_lists = [self._binder.type_of(side).endswith("[]") for side in sides]
+                if len(set(are_lists)) == 2 and self._binder.type_of(sides[are_lists[0]]) not in ("", '"NULL"'):
+                    return fragment("({0} || [{1}])" if are_lists[0] else "([{0}] || {1})", *sides)
+            case exp.Round() if (digits := node.args.get("decimals")) and self._binder.type_of(node.this) == "DOUBLE":
+                # Trino scales the number first, so 2.675, which is a little less in binary, still rounds up.
+                scaled = '"/"(round({0} * pow(10, {1})), pow(10, {1}))'
+                return scalar(
+                    f"CASE WHEN {{1}} BETWEEN 0 AND 15 AND abs({{0}}) < 1e15 THEN {scaled} ELSE round({{0}}, {{1}}) END",
+                    node.this,
+                    digits,
+                )
             case exp.Length() if self._binder.type_of(node.this) == "BLOB":
                 return fragment("octet_length({0})", node.this)
             case exp.Reverse() if self._binder.type_of(node.this).endswith("[]"):
                 return fragment("list_reverse({0})", node.this)
             case exp.Substring() if start := node.args.get("start"):
                 arguments = [node.this, start, *filter(None, [node.args.get("length")])]
-                return fragment(TEMPLATES["substr", len(arguments)], *arguments)
-            case exp.RegexpReplace() if (text := node.args.get("replacement")) and text.is_string:
+                return scalar(TEMPLATES["substr", len(arguments)], *arguments)
+            case exp.RegexpReplace() if (text := node.args.get("replacement")) and not text.is_string:
+                if isinstance(text, exp.Lambda):
+                    raise QueryError(
+                        "regexp_replace with a lambda is not supported on a data folder.", name="NOT_SUPPORTED"
+                    )
+                groups = fragment(r"regexp_replace({0}, '\$(\d)', '\\\1', 'g')", text)
+                return fragment("regexp_replace({0}, {1}, {2}, 'g')", node.this, node.expression, groups)
+            case exp.RegexpReplace() if text := node.args.get("replacement"):
                 replacement = re.sub(
                     r"\\(.)|\$(\d)", lambda m: f"\\{m[2]}" if m[2] else m[1].replace("\\", "\\\\"), text.name
                 )

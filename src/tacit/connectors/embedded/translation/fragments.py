@@ -12,6 +12,7 @@ from tacit.connectors.engine import QueryError
 
 # A translation may repeat an argument, so nesting could otherwise make it grow without bound.
 _MAX_CHARS = 2_000_000
+_MAX_REPEATED_CHARS = 200
 
 INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19, "HUGEINT": 19}
 FLOATS = ("DOUBLE", "FLOAT")
@@ -31,6 +32,24 @@ def fragment(template: str, *arguments: exp.Expr | str | int, **facts: Any) -> e
     node = exp.Var(this=text)
     node.meta.update(facts, columns={column for source in nodes for column in _columns(source)})
     return node
+
+
+def scalar(template: str, *arguments: exp.Expr) -> exp.Expr:
+    """As `fragment`, but a long argument is computed once, so that nested calls don't multiply in length."""
+    texts = [_operand(argument) for argument in arguments]
+    if not any(len(text) > _MAX_REPEATED_CHARS and template.count(f"{{{n}}}") > 1 for n, text in enumerate(texts)):
+        return fragment(template, *arguments)
+    return bound_once(template, *arguments)
+
+
+def bound_once(template: str, *arguments: exp.Expr) -> exp.Expr:
+    """Computes each argument before the template, whose lambdas could not hold a subquery or an aggregate."""
+    bound = [n for n, argument in enumerate(arguments) if not isinstance(argument, exp.Lambda | exp.Literal | exp.Null)]
+    fields = ", ".join(f"a{n} := {{{n}}}" for n in bound)
+    body = template.format(
+        *(f"(struct_extract(given_, 'a{n}'))" if n in bound else f"{{{n}}}" for n in range(len(arguments)))
+    )
+    return fragment(f"list_transform([struct_pack({fields})], lambda given_: {body})[1]", *arguments)
 
 
 def _operand(node: exp.Expr) -> str:
