@@ -137,10 +137,8 @@ def test_a_name_that_starts_with_a_digit_is_told_to_take_quotes(shop):
 
 
 def test_a_translation_that_would_grow_without_bound_is_refused(shop):
-    assert shop.error(f"SELECT {'array_distinct(' * 30}ARRAY[1]{')' * 30}").name in (
-        "QUERY_TEXT_TOO_LARGE",
-        "SYNTAX_ERROR",
-    )
+    nested = f"SELECT {'CAST(CAST(' * 18}'1'{' AS integer) AS varchar)' * 18}"
+    assert shop.error(nested).name in ("QUERY_TEXT_TOO_LARGE", "SYNTAX_ERROR")
 
 
 @pytest.mark.parametrize(

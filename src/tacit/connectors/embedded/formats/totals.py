@@ -6,7 +6,7 @@ keeps running sums and passes on the rows that might be labels, so the work in P
 
 import re
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import permutations
 
@@ -18,11 +18,14 @@ from tacit.sql.quoting import literal
 
 # Evidence of a label, never proof of a total. A file in another language shows its own word by arithmetic.
 _TOTAL_WORDS = (
-    r"(?:sub|grand)?tota+l(?:s|e|es|t|en|i)?|totaux|sum|suma|\pL*summ[ae]|\pL*ergebnis|(?:ins)?gesamt\pL*|overall|all"
+    r"(?:sub|grand)?tota+l(?:s|e|es|t|en|i)?|totaux|sum|suma|[a-zäö]*summ[ae]|[a-z]*ergebnis|(?:ins)?gesamt[a-z]*|overall|all"
     r"|som|somme|soma|somma|i alt|yhteensä|razem|ogółem|celkem|spolu|ukupno|skupaj|összesen|kokku|kopā|iš viso|toplam"
-    r"|jumlah|tổng|итого?|всего|разом|всього|усього|общо|укупно|σύνολο|סה.כ|\pL*مجموع|\pL*جمالي|कुल"
+    r"|jumlah|tổng|итого?|всего|разом|всього|усього|общо|укупно|σύνολο|סה.כ|(?:ال)?مجموع|(?:ال)?[إا]جمالي|कुल"
 )
 _TOTAL_SIGNS = "合計|合计|小計|小计|総計|总计|總計|集計|汇总|합계|소계|총계|รวม|∑"
+# Of the scripts that put spaces between words. The class of all letters would take longer to compile than a small
+# file takes to load.
+_LETTERS = "a-z\u00df-\u1fff"
 _MAX_SUMMED_COLUMNS = 12
 # Numbers are added as whole millionths, which loses nothing however many there are.
 _SCALE = 10**6
@@ -30,8 +33,12 @@ _SCALE = 10**6
 _MAX_STARTS = 40
 # With this many digits right, a sum is no coincidence.
 _TELLING_DIGITS = 5
+# Rows of one look are data once this many more of them have failed to add up than have.
+_MAX_MISSES = 20
 
 Numbers = Sequence[int | None]
+# What sets a row apart: its oddities, and whether it has a word for a total.
+_Look = tuple[tuple[bool, ...], bool]
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ class _Row:
         return self.has_total_word or any(self.oddities)
 
     @property
-    def look(self) -> object:
+    def look(self) -> _Look:
         return self.oddities, self.has_total_word
 
     @property
@@ -93,16 +100,13 @@ def find_totals(job: LoadJob, cells: str, sample: list[list[str]], conventions: 
     scan = _Scan(job, cells, sample, conventions)
     if not scan.summed:
         return Totals()
-    rows = scan.rows(first_only=True)
+    rows = scan.rows()
     if learned := _own_total_words(rows):
         scan.words += "|" + "|".join(map(re.escape, learned))
-    if learned or len(sample) == SAMPLE_ROWS:
-        rows = scan.rows(first_only=len(sample) < SAMPLE_ROWS)
-    found = _closing_rows(rows)
-    if not found.totals or _is_labelled_total(rows[0]):
-        # A pivot table puts each total above its rows.
-        above = _closing_rows(_upside_down(rows))
-        found = above if len(above.totals) > len(found.totals) else found
+        rows = scan.rows()
+    found = _totals_among(rows)
+    if len(sample) == SAMPLE_ROWS:
+        found = _totals_among(scan.rows(passing_over=_ordinary_looks(rows, found)))
     dropped = [*found.totals, *(found.labelled + found.adding_up if job.options.totals == "drop" else ())]
     notes = [f"Left out as totals of other rows: {_listed(dropped)}."] if dropped else []
     if found.labelled and job.options.totals != "drop":
@@ -126,30 +130,29 @@ class _Scan:
         self.summed = {index: formats[index].proves == "comma" for index in counted[-_MAX_SUMMED_COLUMNS:]}
         self.words = _TOTAL_WORDS
 
-    def rows(self, *, first_only: bool) -> list[_Row]:
-        """The first rows, or else those of the whole file that may be labelled, and the first and the last."""
+    def rows(self, passing_over: Collection[_Look] | None = None) -> list[_Row]:
+        """The first rows. With looks to pass over, the whole file's first and last rows and its other labelled ones."""
+        first_only = passing_over is None
+        ordinary = "".join(
+            f" AND NOT (oddities = {list(odd)} AND has_word = {word})" for odd, word in passing_over or ()
+        )
         texts = [index for index in range(len(self._columns)) if index not in self.summed][:_MAX_SUMMED_COLUMNS]
         numbers = "".join(f", {_number_sql(f'c{i}', has_comma)} AS v{i}" for i, has_comma in self.summed.items())
         words = [f"c{i}" for i in texts] + [f"CASE WHEN v{i} IS NULL THEN c{i} END" for i in self.summed]
-        pattern = literal(rf"(?:^|\PL)(?:{self.words})(?:\PL|$)|{_TOTAL_SIGNS.lower()}")
+        pattern = literal(rf"(?:^|[^{_LETTERS}])(?:{self.words})(?:[^{_LETTERS}]|$)|{_TOTAL_SIGNS.lower()}")
         oddities = ", ".join(f"coalesce({self._oddity(index)}, false)" for index in (*texts, *self.summed))
-        values, previous, sums = (
-            ", ".join(template.format(f"v{index}") for index in self.summed)
-            for template in (
-                "{}",
-                "lag({}) OVER ()",
-                "coalesce(sum({0}) OVER (ROWS UNBOUNDED PRECEDING), 0) - coalesce({0}, 0)",
-            )
-        )
+        values = ", ".join(f"v{index}" for index in self.summed)
+        above = "coalesce(sum(v{0}) OVER (ROWS UNBOUNDED PRECEDING), 0) - coalesce(v{0}, 0)"
+        sums = ", ".join(map(above.format, self.summed))
         source = f"(FROM {self._cells} LIMIT {SAMPLE_ROWS})" if first_only else self._cells
         found = self._job.db.execute(
             f"""SELECT n, label, has_word, oddities, numbers, previous, sums, is_last FROM (
                 SELECT row_number() OVER () AS n, concat_ws(' ', {", ".join(words)}) AS label,
                     regexp_matches(lower(label), {pattern}) AS has_word, [{oddities}] AS oddities,
-                    [{values}] AS numbers, [{previous}] AS previous, [{sums}] AS sums,
-                    lead(false, 1, true) OVER () AS is_last
+                    [{values}] AS numbers, [{sums}] AS sums,
+                    lag([{values}], 1, [{values}]) OVER () AS previous, lead(false, 1, true) OVER () AS is_last
                 FROM (SELECT *{numbers} FROM {source})
-            ) WHERE {first_only} OR n <= 2 OR is_last OR has_word OR list_contains(oddities, true)"""
+            ) WHERE {first_only} OR n <= 2 OR is_last OR ((has_word OR list_contains(oddities, true)){ordinary})"""
         ).fetchall()
         return [_Row(n, n, label, has_word, tuple(odd), *rest) for n, label, has_word, odd, *rest in found]
 
@@ -171,7 +174,8 @@ def _number_sql(cell: str, has_decimal_comma: bool) -> str:
     """A cell's number in millionths, whatever currency or unit stands beside it."""
     digits = f"regexp_replace({cell}, '[^\\d{',' if has_decimal_comma else '.'}]', '', 'g')"
     sign = f"CASE WHEN regexp_matches({cell}, '[-(\u2212]') THEN -1 ELSE 1 END"
-    shape = "(?:[A-Z]{3} ?|[^\\pL\\d]{0,4})[-(]?\\.?\\d[\\d.,'' \u00a0\u202f]*(?:[A-Z]{3}|kr|zł|[^\\pL\\d]{0,3})"
+    symbol = "[^A-Za-z\\d\u0370-\u1fff\u3000-\ud7ff]"
+    shape = f"(?:[A-Z]{{3}} ?|{symbol}{{0,4}})[-(]?\\.?\\d[\\d.,'' \u00a0\u202f]*(?:[A-Z]{{3}}|kr|zł|{symbol}{{0,3}})"
     unsigned = f"TRY_CAST(replace({digits}, ',', '.') AS DOUBLE)"
     loose = f"CASE WHEN regexp_full_match({cell}, '{shape}') THEN {sign} * {unsigned} END"
     number = loose if has_decimal_comma else f"coalesce(TRY_CAST({cell} AS DOUBLE), {loose})"
@@ -194,6 +198,21 @@ def _own_total_words(rows: list[_Row]) -> list[str]:
     return sorted(word for word in shared if sum(word in each for each in words[:-1]) <= len(links))
 
 
+def _totals_among(rows: list[_Row]) -> _Found:
+    found = _closing_rows(rows)
+    if found.totals and not _is_labelled_total(rows[0]):
+        return found
+    # A pivot table puts each total above its rows.
+    above = _closing_rows(_upside_down(rows))
+    return above if len(above.totals) > len(found.totals) else found
+
+
+def _ordinary_looks(rows: list[_Row], found: _Found) -> set[_Look]:
+    """Those that many of the first rows have without being totals. Where there are totals, headings still matter."""
+    looks = Counter(row.look for row in rows if row.is_labelled and (any(row.values) or not found.totals))
+    return {look for look, count in looks.items() if count > _MAX_MISSES} - {row.look for row in found.totals}
+
+
 def _closing_rows(rows: list[_Row]) -> _Found:
     """Rows that look alike are totals together or not at all: among many rows, a few add up by chance."""
     found = _walk(rows, set())
@@ -203,19 +222,23 @@ def _closing_rows(rows: list[_Row]) -> _Found:
     return _walk(rows, by_chance) if by_chance else found
 
 
-def _walk(rows: list[_Row], by_chance: set[object]) -> _Found:
+def _walk(rows: list[_Row], by_chance: set[_Look]) -> _Found:
     found = _Found()
     top = _Mark(0, [0] * len(rows[0].values))
     left_out = top.sums
     # Where a group may start: at a row that may be a heading, and, for a total of subtotals, after an earlier total.
     recent: deque[_Mark] = deque(maxlen=_MAX_STARTS)
     open_groups = [top]
+    misses: Counter[_Look] = Counter()
     for row in rows:
+        if misses[row.look] > _MAX_MISSES and not row.is_last:
+            continue
         here = _Mark(row.place - 1 - len(found.totals), [a - b for a, b in zip(row.sums, left_out, strict=True)])
         start = None
         if any(row.values) and row.is_labelled and (row.look not in by_chance or row.is_last):
             starts = [top] if row.look in by_chance else [*reversed(open_groups[-_MAX_STARTS:]), top, *reversed(recent)]
             start = next((mark for mark in starts if _closes(row, here, mark)), None)
+            misses[row.look] += -1 if start else 1
         elif row.is_last and here.count > 1 and _is_exact(row, here.sums):
             if _telling_digits(row.values) >= _TELLING_DIGITS:
                 start = top

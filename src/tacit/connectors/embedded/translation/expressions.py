@@ -203,9 +203,10 @@ class Rewriter:
                     return fragment("({0} || [{1}])" if are_lists[0] else "([{0}] || {1})", *sides)
             case exp.Round() if (digits := node.args.get("decimals")) and self._binder.type_of(node.this) == "DOUBLE":
                 # Trino scales the number first, so 2.675, which is a little less in binary, still rounds up.
+                fits = "{1} BETWEEN 0 AND 15 AND abs({0}) < 1e15"
                 scaled = '"/"(round({0} * pow(10, {1})), pow(10, {1}))'
                 return scalar(
-                    f"CASE WHEN {{1}} BETWEEN 0 AND 15 AND abs({{0}}) < 1e15 THEN {scaled} ELSE round({{0}}, {{1}}) END",
+                    f"CASE WHEN {fits} THEN {scaled} ELSE round({{0}}, {{1}}) END",
                     node.this,
                     digits,
                 )

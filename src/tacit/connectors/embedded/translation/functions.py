@@ -193,7 +193,7 @@ def with_own_calls(sql: str, words: frozenset[str]) -> str:
 
 
 def strftime_pattern(pattern: str, *, joda: bool, own: Mapping[str, str] | None = None) -> str:
-    """A pattern of `format_datetime` (Joda) or of `date_format` (MySQL) as DuckDB has it. `own` replaces Joda fields."""
+    """A pattern of `format_datetime` (Joda) or of `date_format` (MySQL) as DuckDB has it. `own` overrides fields."""
 
     def field(match: re.Match[str]) -> str:
         text = match[0]

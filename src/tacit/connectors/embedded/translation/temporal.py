@@ -136,7 +136,7 @@ class Temporal:
         return None
 
     def _pass_on(self, alias: exp.Alias, zone: exp.Expr) -> None:
-        """A zone that is computed from a subquery's columns leaves it in a column of its own, where one can be added."""
+        """A zone that is computed within a subquery gets out in a column of its own, where one can be added."""
         name, select = alias.alias.lower(), alias.parent
         if zone.is_string or not isinstance(select, exp.Select) or select.parent is select.root():
             self._zones_by_alias[name] = zone
