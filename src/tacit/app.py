@@ -17,10 +17,12 @@ from tacit.curation.services import build_curation
 from tacit.datahub.services import DataHubServices, build_datahub
 from tacit.definitions.registry import Definitions, build_definitions
 from tacit.enrichment.enricher import Enricher, build_enricher
+from tacit.exports.exporter import Exporter, build_exporter
 from tacit.fetch.fetcher import Fetcher, build_fetcher
 from tacit.history.services import HistoryServices, build_history
 from tacit.index.index import Index, build_index
 from tacit.memory.services import MemoryServices, build_memory
+from tacit.metrics.service import MetricService, build_metrics
 from tacit.pages.services import PageServices, build_pages
 from tacit.placements.placements import Placements
 from tacit.query.services import QueryServices, build_query
@@ -52,6 +54,8 @@ class App:
     pages: PageServices
     review: ReviewServices
     retrieval: RetrievalServices
+    metrics: MetricService
+    exporter: Exporter
     search: Search
     fetcher: Fetcher
     gaps: Gaps
@@ -97,8 +101,13 @@ def build_app(settings: Settings) -> App:
         proposer = TagProposer(core.store, catalog.catalog, memory)
         core.jobs.subscribe(PERSONAL_DATA_FOUND, "tags", proposer.propose)
     retrieval = build_retrieval(core, index, pages.pages)
-    search = build_search(core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker)
-    fetcher = build_fetcher(core, query, catalog, definitions, history.history, memory, pages, review, retrieval.linked)
+    metrics = build_metrics(core, query, catalog.catalog, definitions, pages.pages, memory.facts)
+    search = build_search(
+        core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker, metrics
+    )
+    fetcher = build_fetcher(
+        core, query, catalog, definitions, history.history, memory, pages, review, retrieval.linked, metrics
+    )
     enricher = build_enricher(
         core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker
     )
@@ -110,9 +119,23 @@ def build_app(settings: Settings) -> App:
     core.jobs.every("sessions.cleanup", settings.sessions.cleanup_interval, sessions.delete_lapsed)
     schedule_audit_jobs(settings.audit, core.store, core.jobs)
 
-    toolbox = Toolbox(settings)
+    toolbox, exporter = Toolbox(settings), build_exporter(core, query)
     tools = toolbox.bind(
-        ToolServices(settings, sessions, query, catalog, search, fetcher, memory, pages, review, curation)
+        ToolServices(
+            settings,
+            sessions,
+            query,
+            catalog,
+            search,
+            fetcher,
+            memory,
+            pages,
+            review,
+            curation,
+            metrics,
+            exporter,
+            enricher,
+        )
     )
     pipeline = Pipeline(settings, core.store, tools, core.personas, sessions, enricher, core.audit)
     return App(
@@ -128,6 +151,8 @@ def build_app(settings: Settings) -> App:
         pages=pages,
         review=review,
         retrieval=retrieval,
+        metrics=metrics,
+        exporter=exporter,
         search=search,
         fetcher=fetcher,
         gaps=Gaps(AuditQueries(core.store), catalog.catalog, search),

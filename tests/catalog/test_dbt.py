@@ -1,17 +1,13 @@
-"""Imports a manifest that dbt itself builds from dbt_project/. dbt lives in a venv of its own."""
+"""Imports a manifest that dbt itself builds from dbt_project/."""
 
 import hashlib
 import json
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.catalog.metadata import conditions, described, found, load, table_of, urn, write_mill
-from tests.conftest import missing
-from tests.support import services
+from tests.support.dbt import parse_project
 
 RYE = sum(900 + number for number in range(0, 60, 3))
 ALL = sum(900 + number for number in range(60))
@@ -23,12 +19,7 @@ def metric(name):
 
 @pytest.fixture(scope="session")
 def manifest(tmp_path_factory):
-    dbt = shutil.which(services.ROOT / "dbt/bin/dbt") or missing("dbt")
-    project = shutil.copytree(Path(__file__).with_name("dbt_project"), tmp_path_factory.mktemp("dbt") / "project")
-    quiet = {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "HOME": str(project)}
-    done = subprocess.run([dbt, "parse"], cwd=project, env=os.environ | quiet, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return project / "target" / "manifest.json"
+    return parse_project(Path(__file__).with_name("dbt_project"), tmp_path_factory.mktemp("dbt"))
 
 
 @pytest.fixture(scope="module")

@@ -105,6 +105,9 @@ def build_world(setup, serve, folder, minio):
         inside = f"order_id IN (SELECT staff_id AS {word} FROM staff.salaries)"
         return {"term": term, "table": "shop.sales.orders", "segment": inside}
 
+    counting = {"definitions": [{"term": "order count", "table": "shop.sales.orders", "measure": "count(*)"}]}
+    page = {"slug": "counting", "title": "Counting", "body": "Each row once.", "properties": counting}
+    http.post(PAGES, json=page).raise_for_status()
     properties = {"definitions": [segment("house order", "dugong")]}
     page = {"slug": "house", "title": "House orders", "body": "Orders of our own.", "properties": properties}
     http.post(PAGES, json=page).raise_for_status()
@@ -219,6 +222,12 @@ def tool_calls(world):
         "trino_query": [{"sql": sql} for sql in statements],
         "trino_execute": [{"sql": sql} for sql in statements],
         "trino_explain": [{"sql": sql} for sql in statements],
+        "trino_export": [{"sql": sql} for sql in statements],
+        "metric_query": [
+            {"metrics": ["wages"]},
+            {"metrics": ["order count"], "by": ["wage"]},
+            *({"metrics": ["order count"], "where": term} for term in ("house order", "inside order", "perk order")),
+        ],
         "trino_browse": [{}, {"catalog": "shop"}, {"catalog": "shop", "schema": "staff"}],
         "trino_describe_table": [{"table": table, "include_sample": True} for table in (*tables, "salaries", "salary")],
         "s3_list_buckets": [{}],

@@ -9,7 +9,7 @@ from tacit.config.access import Patterns, PersonaSection
 from tacit.config.settings import Profile, Settings
 
 _BASE_TOOLS = ("platform_info", "trino_*", "s3_*")
-_DISCOVERY_TOOLS = (*_BASE_TOOLS, "search", "fetch", "list_connections", "datahub_*", "api_*")
+_DISCOVERY_TOOLS = (*_BASE_TOOLS, "search", "fetch", "list_connections", "metric_query", "datahub_*", "api_*")
 _PROFILE_TOOLS: dict[Profile, Sequence[str]] = {
     "a0": _BASE_TOOLS,
     "a1": _BASE_TOOLS,

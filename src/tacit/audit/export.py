@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 
 from tacit.audit.event import AuditEvent
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+from tacit.text.output import without_formula
 
 
 def json_lines(batches: Iterable[Sequence[AuditEvent]]) -> Iterator[str]:
@@ -31,9 +30,6 @@ def _rows(rows: Iterable[Sequence[object]]) -> str:
 
 
 def _cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, dict | list | bool):
         return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)):
-        return f"'{value}"
-    return value
+    return without_formula(value) if isinstance(value, str) else value

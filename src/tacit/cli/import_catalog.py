@@ -11,7 +11,7 @@ _PROBLEMS_SHOWN = 20
 
 
 def import_catalog(
-    file: Annotated[Path, typer.Argument(help="A DataHub metadata file, or a dbt manifest.json.")],
+    file: Annotated[Path, typer.Argument(help="A DataHub metadata file, a dbt manifest.json, or an OSI model.")],
     connection: Annotated[str | None, typer.Option(help="For dbt: the connection that has its tables.")] = None,
     catalog: Annotated[
         str | None, typer.Option(help="For dbt: the Trino catalog of its database, if the names differ.")
@@ -27,7 +27,7 @@ def import_catalog(
     """Load table and column descriptions, keys, lineage and glossary terms."""
     from rich.progress import Progress
 
-    from tacit.definitions.dbt import store_definitions
+    from tacit.metrics.importing import store_metrics
 
     schemas = dict(map(_renaming, schema or ()))
     with open_app(home, config, data) as app, Progress(console=errors, transient=True) as progress:
@@ -39,7 +39,7 @@ def import_catalog(
         report = app.catalog.importer.run(
             file, connection=connection, catalog=catalog, schemas=schemas, advance=advance
         )
-        notes = store_definitions(app.definitions, report.definitions)
+        notes = store_metrics(app.metrics.vocabulary.layers, app.definitions, report)
         for mismatch in app.catalog.matcher.mismatches(report.source):
             notes += [mismatch.summary, mismatch.remedy]
         if embed:

@@ -11,6 +11,7 @@ from tacit.config.catalog import CatalogSection, QuerySection, SemanticSection, 
 from tacit.config.datahub import DataHubSyncSection
 from tacit.config.embedded import EmbeddedSection
 from tacit.config.enrichment import EnrichmentSection
+from tacit.config.exports import ExportsSection
 from tacit.config.knowledge import KnowledgeSection, MemorySection
 from tacit.config.pages import ClaimsSection, FetchSection
 from tacit.config.search import SearchSection
@@ -64,6 +65,7 @@ class Settings(Section):
     tools: ToolsSection = Field(default_factory=ToolsSection)
     toolkits: ToolkitsSection = Field(default_factory=ToolkitsSection)
     embedded: EmbeddedSection = Field(default_factory=EmbeddedSection)
+    exports: ExportsSection = Field(default_factory=ExportsSection)
     catalog: CatalogSection = Field(default_factory=CatalogSection)
     semantic: SemanticSection = Field(default_factory=SemanticSection)
     query: QuerySection = Field(default_factory=QuerySection)

@@ -14,7 +14,7 @@ from tacit.errors import InvalidArguments
 from tacit.nesting import MAX_JSON_DEPTH, json_is_too_deep
 from tacit.textfile import read_text
 
-_EXPECTED = "Give a DataHub metadata file (a JSON list of MCEs or MCPs) or the manifest.json that dbt writes."
+_EXPECTED = "Give a DataHub metadata file (a JSON list of MCEs or MCPs), dbt's manifest.json, or an OSI model."
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +35,21 @@ class Unreadable:
 
 
 class MetadataFile:
-    """Opening it reads it through once, so that nothing is imported from a file that is cut short."""
+    """Opening it reads it through once, so that nothing is imported from a file that is cut short.
+
+    `document` is all of a dbt manifest or an OSI model.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._decoded: bytes | None = None
         try:
-            self.count, self.manifest = self._survey()
+            self.count, self.document = self._survey()
         except (ijson.JSONError, UnicodeDecodeError):
             # Either it is broken, or it was saved in another encoding than plain UTF-8.
             self._decoded = read_text(path).encode()
             try:
-                self.count, self.manifest = self._survey()
+                self.count, self.document = self._survey()
             except ijson.JSONError as error:
                 cause = str(error).splitlines()[0].rstrip(".")
                 raise InvalidArguments(f"{path} is not valid JSON: {cause}.", hint=_EXPECTED) from error
@@ -69,7 +72,8 @@ class MetadataFile:
             count += 1
             if isinstance(item, dict):
                 header = item.get("metadata")
-                if isinstance(header, dict) and "/manifest/" in str(header.get("dbt_schema_version")):
+                is_manifest = isinstance(header, dict) and "/manifest/" in str(header.get("dbt_schema_version"))
+                if is_manifest or "semantic_model" in item:
                     return 1, item
                 recognised += not item.keys().isdisjoint(("entityUrn", "proposedSnapshot", "proposal"))
         if count and not recognised:

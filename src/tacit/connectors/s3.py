@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import boto3
+from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
 
@@ -80,6 +82,11 @@ class S3Store:
                 Bucket=bucket, Key=key, Body=content, ContentType=content_type, Metadata=metadata
             )
         return _info(key, len(content), reply)
+
+    def upload(self, bucket: str, key: str, file: Path) -> None:
+        """In parts, so that a file of any size takes little memory. A failed upload leaves nothing."""
+        with _translated(bucket), file.open("rb") as content:
+            self._client.upload_fileobj(content, bucket, key, Config=TransferConfig(use_threads=False))
 
     def copy(self, source: tuple[str, str], bucket: str, key: str, metadata: Mapping[str, str]) -> ObjectInfo:
         original = self.head(*source)

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from tacit.access.caller import Caller
-from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition
+from tacit.catalog.model.definitions import Kind, SqlDefinition, StoredDefinition
 from tacit.definitions.validation import Validator
 from tacit.references import FACT_PREFIXES, PAGE_PREFIX
 from tacit.store.cache import Cached
@@ -102,6 +102,14 @@ class Definitions:
     def on_tables(self, caller: Caller, urns: Collection[str]) -> list[StoredDefinition]:
         by_table = self._snapshot.get().by_table
         return self._shown(caller, [row for urn in dict.fromkeys(urns) for row in by_table.get(urn, ())])
+
+    def of_kinds(
+        self, caller: Caller, kinds: Collection[Kind], urns: Collection[str] | None = None
+    ) -> list[StoredDefinition]:
+        """On these tables, or on any."""
+        by_table = self._snapshot.get().by_table
+        rows = (row for urn in (by_table if urns is None else urns) for row in by_table.get(urn, ()))
+        return self._shown(caller, [row for row in rows if row.definition.kind in kinds])
 
     def join_rules(self, caller: Caller, urns: Collection[str]) -> list[SqlDefinition]:
         """Those that start or end at one of these tables."""

@@ -14,8 +14,7 @@ from tacit.enrichment.focus import Focus
 from tacit.enrichment.formulas import stated_measures
 from tacit.enrichment.rules import Rules
 from tacit.memory.model import FactView
-from tacit.pages.model import Page
-from tacit.references import PAGE_PREFIX
+from tacit.pages.deliverable import deliverable
 from tacit.retrieval.picker import Pick
 from tacit.text.terms import term_words
 
@@ -62,7 +61,9 @@ class ContextKnowledge:
     def about(self, caller: Caller, focus: Focus, references: Sequence[str], notes: Notes) -> Known:
         known = Known()
         with notes.gathering("the definitions"):
-            known.definitions = self._deliverable(caller, self._definitions.on_tables(caller, focus.urns))
+            known.definitions = deliverable(
+                caller, self._definitions.on_tables(caller, focus.urns), self._pages, self._facts
+            )
         if caller.sees_pages:
             with notes.gathering("the knowledge pages"):
                 known.rules = self._rules.bearing_on(caller, focus, references)
@@ -77,18 +78,8 @@ class ContextKnowledge:
         with notes.gathering("the definitions"):
             named = (each for each in self._definitions.named_in(caller, text) if each.definition.kind == "measure")
             if others := [each for each in named if each.definition.urn not in besides]:
-                return self._deliverable(caller, others)
+                return deliverable(caller, others, self._pages, self._facts)
         return []
-
-    def _deliverable(self, caller: Caller, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
-        """Those whose page or fact the caller may be given."""
-        references = {stored.reference for stored in definitions}
-        on_pages = {reference for reference in references if reference.startswith(PAGE_PREFIX)}
-        on_facts = {reference for reference in references if reference.startswith(("mcp:insight:", "mcp:memory:"))}
-        pages = self._pages.get_many(caller, sorted(on_pages)) if on_pages else {}
-        owners: dict[str, Page | FactView] = {**pages, **self._facts.get_many(caller, on_facts)}
-        hidden = {each for each in on_pages | on_facts if each not in owners or owners[each].withheld}
-        return [stored for stored in definitions if stored.reference not in hidden]
 
 
 def definitions_to_check(focus: Focus, known: Known) -> list[StoredDefinition]:

@@ -14,6 +14,7 @@ from tacit.fetch.documents import Found, signpost
 from tacit.fetch.lookup import Missing, ReferenceLookup
 from tacit.history.history import History
 from tacit.memory.services import MemoryServices
+from tacit.metrics.service import MetricService
 from tacit.pages.model import PageLabel
 from tacit.pages.services import PageServices
 from tacit.query.services import QueryServices
@@ -187,8 +188,18 @@ def build_fetcher(
     pages: PageServices,
     review: ReviewServices,
     linked: LinkedPassages,
+    metrics: MetricService,
 ) -> Fetcher:
     lookup = ReferenceLookup(
-        core.audit, query, catalog.catalog, definitions, history, memory.facts, pages, review.provenance, linked
+        core.audit,
+        query,
+        catalog.catalog,
+        definitions,
+        history,
+        memory.facts,
+        pages,
+        review.provenance,
+        linked,
+        metrics,
     )
     return Fetcher(core.store, core.settings.fetch, lookup)

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from tacit.access.caller import Caller
 from tacit.audit.log import AuditLog
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.model.types import Table
+from tacit.catalog.model.semantics import METRIC_PREFIXES
+from tacit.catalog.model.types import Entity, Table
 from tacit.definitions.registry import Definitions
 from tacit.fetch import documents as documents
 from tacit.fetch.documents import Found, signpost
 from tacit.history.history import History
 from tacit.memory.facts import Facts
+from tacit.metrics.service import MetricService
 from tacit.pages.model import Page
 from tacit.pages.services import PageServices
 from tacit.query.services import QueryServices
@@ -58,6 +60,7 @@ class ReferenceLookup:
         pages: PageServices,
         provenance: Provenance,
         linked: LinkedPassages,
+        metrics: MetricService,
     ) -> None:
         self._audit = audit
         self._query = query
@@ -68,6 +71,7 @@ class ReferenceLookup:
         self._pages = pages
         self._provenance = provenance
         self._linked = linked
+        self._metrics = metrics
         # In the order in which a bare name is tried.
         self._readers: dict[str, Callable[[Caller, str], Found | None]] = {
             "fact": self._fact,
@@ -141,10 +145,16 @@ class ReferenceLookup:
         if urn.startswith(DATASET_PREFIX):
             return self._table(caller, urn)
         if entity := self._catalog.entities(caller, [urn]).get(urn):
-            return self._with_citing_pages(caller, documents.entity_document(entity), [entity.urn])
+            return self._entity(caller, entity)
         if urn.startswith("urn:li:glossaryTerm:"):
             return self._term(caller, urn.split(":", 3)[3])
         return self._owned_definitions(caller, urn)
+
+    def _entity(self, caller: Caller, entity: Entity) -> Found:
+        found = documents.entity_document(entity)
+        if entity.urn.startswith(METRIC_PREFIXES):
+            found = replace(found, document=found.document | self._metrics.details(caller, entity.urn))
+        return self._with_citing_pages(caller, found, [entity.urn])
 
     def _table(self, caller: Caller, name: str) -> Found | None:
         table = self._catalog.resolve(caller, name).table
@@ -161,7 +171,7 @@ class ReferenceLookup:
     def _term(self, caller: Caller, name: str) -> Found | None:
         """Whatever defines the term: a glossary entry, a fact, or the owner of an executable definition."""
         if len(entities := self._catalog.entity_named(caller, "glossaryTerm", name)) == 1:
-            return self._with_citing_pages(caller, documents.entity_document(entities[0]), [entities[0].urn])
+            return self._entity(caller, entities[0])
         for fact in self._facts.named_in(caller, name):
             if same_term(fact.term or "", name):
                 return self._fact(caller, fact.reference.rpartition(":")[2])

@@ -10,7 +10,7 @@ from tacit.store.engine import Store
 from tacit.store.postgres import prepare_database
 
 # Named here so that an up-to-date store opens without loading Alembic. A test holds it to the scripts.
-HEAD = "0010"
+HEAD = "0011"
 
 
 def schema_version(store: Store) -> str | None:

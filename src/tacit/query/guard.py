@@ -1,6 +1,7 @@
 """Decides whether a statement may run, and in what form."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 from tacit.access.caller import Caller
@@ -115,20 +116,24 @@ def _listed_scope(prepared: PreparedStatement) -> tuple[str | None, ...]:
 
 
 def run_restricted(
-    caller: Caller, prepared: PreparedStatement, request: QueryRequest, masks: list[Edit]
+    caller: Caller,
+    prepared: PreparedStatement,
+    request: QueryRequest,
+    masks: list[Edit],
+    send: Callable[[QueryRequest], QueryResult],
 ) -> QueryResult:
     """Runs a checked statement for a persona with barred tables, so that no listing shows those.
 
     `masks` are the edits that mask columns. They name their tables in full already.
     """
-    statement, engine = prepared.statement, prepared.engine
+    statement = prepared.statement
     try:
         if statement.listing is None or statement.listing.is_definition:
             replaced = {edit.end for edit in masks}
             rest = [ref for ref in statement.tables if ref.end not in replaced]
             edits = [*masks, *((ref.start, ref.end, _source_for(caller, prepared, ref, request)) for ref in rest)]
-            return engine.execute(replace(request, sql=splice(statement.text, edits)))
-        result = engine.execute(replace(request, max_rows=ALL_ROWS))
+            return send(replace(request, sql=splice(statement.text, edits)))
+        result = send(replace(request, max_rows=ALL_ROWS))
     except QueryError as error:
         raise (HiddenOrMissing() if is_missing_name(error) else error) from None
     scope = _listed_scope(prepared)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 from tacit.access.caller import Caller
+from tacit.config.exports import ExportsSection
 from tacit.connectors.objects import Bucket, ObjectInfo, ObjectStore
 from tacit.errors import InvalidArguments, NotFound, TacitError, Unauthorized, Unavailable
 from tacit.query.connection import Connection
@@ -40,6 +41,7 @@ def continuation_token(entry: ObjectInfo | str) -> str:
 class ObjectService:
     _connections: Connections
     _masker: Masker
+    _exports: ExportsSection
 
     def connection_for(self, caller: Caller, default: Connection, bucket: str) -> Connection:
         """For a call that names no connection: the data folder for its own bucket, and S3 for any other."""
@@ -78,7 +80,7 @@ class ObjectService:
             # A store lists again the folder that `after` names, since the keys in it sort later.
             found: list[ObjectInfo | str] = [*page.objects, *(folder for folder in page.prefixes if folder != after)]
             found.sort(key=_key_of)
-            entries += [entry for entry in found if _shows(caller, bucket, entry)]
+            entries += [entry for entry in found if self._shows(caller, bucket, entry)]
             if len(entries) > limit or not page.truncated or not found:
                 return ObjectListing(entries[:limit], len(entries) > limit)
             after = _key_of(found[-1])
@@ -138,6 +140,14 @@ class ObjectService:
         store.head(bucket, key)
         store.delete(bucket, key)
 
+    def _shows(self, caller: Caller, bucket: str, entry: ObjectInfo | str) -> bool:
+        # An export holds what its own caller could read.
+        if self._exports.holds(bucket, _key_of(entry)) and not caller.is_admin:
+            return False
+        return (
+            caller.allows_prefix(bucket, entry) if isinstance(entry, str) else caller.allows_object(bucket, entry.key)
+        )
+
     def _store(self, caller: Caller, connection: Connection) -> ObjectStore:
         store = self._connections.object_store(connection)
         if not connection.is_embedded:
@@ -151,12 +161,18 @@ class ObjectService:
 
     def _store_for(self, caller: Caller, connection: Connection, bucket: str, key: str) -> ObjectStore:
         _check_key(key)
-        if not _offers(connection, bucket) or not caller.allows_object(bucket, key):
+        if not _offers(connection, bucket) or not self._shows(caller, bucket, ObjectInfo(key, 0)):
             raise _barred(bucket, key)
         rules = caller.rules.objects
         # Some stores tidy a key before they look it up, which would step over a rule on its prefix.
         is_untidy = "\\" in key or any(part in ("", ".", "..") for part in key.removesuffix("/").split("/"))
-        if is_untidy and (rules.allow or rules.deny or caller.has_masks or connection.config.bucket_prefix):
+        if is_untidy and (
+            rules.allow
+            or rules.deny
+            or caller.has_masks
+            or connection.config.bucket_prefix
+            or bucket == self._exports.bucket
+        ):
             raise _barred(bucket, key)
         return self._store(caller, connection)
 
@@ -197,10 +213,6 @@ class ObjectService:
 def _offers(connection: Connection, bucket: str) -> bool:
     # A name with a colon is an ARN, which reaches a bucket under another name.
     return bucket.startswith(connection.config.bucket_prefix) and "/" not in bucket and not bucket.startswith("arn:")
-
-
-def _shows(caller: Caller, bucket: str, entry: ObjectInfo | str) -> bool:
-    return caller.allows_prefix(bucket, entry) if isinstance(entry, str) else caller.allows_object(bucket, entry.key)
 
 
 def _barred(bucket: str, key: str) -> Unauthorized:

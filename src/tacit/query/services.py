@@ -52,7 +52,7 @@ def build_query(core: Core, index: Index) -> QueryServices:
         SqlService(connections, masker),
         masker,
         TableAccess(connections),
-        ObjectService(connections, masker),
+        ObjectService(connections, masker, settings.exports),
         Gateway(connections, catalogs, index),
         catalogs,
         settings.enrichment.unwrap_json,

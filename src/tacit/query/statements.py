@@ -1,12 +1,14 @@
 """Runs a caller's SQL: `prepare` parses it and picks the connection, and `execute` guards and limits it."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from tacit.access.caller import Caller
 from tacit.cancellation import Cancellation
 from tacit.connectors.engine import Progress, QueryRequest, QueryResult
+from tacit.errors import InvalidArguments
 from tacit.query import guard
 from tacit.query.access import engine_user
 from tacit.query.connection import Connection
@@ -112,11 +114,54 @@ class SqlService:
             own_limit=statement.own_limit,
             statement=statement,
         )
+        return self._send(caller, prepared, request, prepared.engine.execute)
+
+    def stream(
+        self,
+        caller: Caller,
+        prepared: PreparedStatement,
+        consume: Callable[[Iterator[QueryResult]], None],
+        *,
+        cancellation: Cancellation | None = None,
+        trace_id: str | None = None,
+    ) -> SqlOutcome:
+        """Executes a query with no limit on its rows, and hands them to `consume` in batches. The outcome has none."""
+        statement = prepared.statement
+        guard.check(caller, prepared, may_write=False)
+        if statement.tree is None or statement.explained or statement.effect is not Effect.READ:
+            raise InvalidArguments(
+                "Only a query can be exported, and this is not one, or could not be read as one.",
+                hint="Try it with trino_query, which names a syntax error. For a listing, query information_schema.",
+            )
+        request = QueryRequest(
+            statement.text,
+            timeout_seconds=max(prepared.connection.config.timeout.total_seconds(), MAX_TIMEOUT_SECONDS),
+            cancellation=cancellation,
+            user=engine_user(caller, prepared.connection),
+            trace_id=trace_id,
+            statement=statement,
+        )
+
+        def send(final: QueryRequest) -> QueryResult:
+            with closing(prepared.engine.stream(final)) as batches:
+                consume(batches)
+            return QueryResult([], [])
+
+        return self._send(caller, prepared, request, send)
+
+    def _send(
+        self,
+        caller: Caller,
+        prepared: PreparedStatement,
+        request: QueryRequest,
+        send: Callable[[QueryRequest], QueryResult],
+    ) -> SqlOutcome:
+        """Gives `send` the request as this caller's masks and barred tables make it."""
 
         def run(edits: list[Edit]) -> QueryResult:
             if caller.bound_to_tables:
-                return guard.run_restricted(caller, prepared, request, edits)
-            return prepared.engine.execute(replace(request, sql=splice(statement.text, edits)) if edits else request)
+                return guard.run_restricted(caller, prepared, request, edits, send)
+            return send(replace(request, sql=splice(request.sql, edits)) if edits else request)
 
         started = time.monotonic()
         result, masked = self._masker.run(caller, prepared, run)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
+from tacit.catalog.model.semantics import METRIC_PREFIXES
 from tacit.catalog.model.types import Entity
 from tacit.definitions.registry import Definitions
 from tacit.history.history import History
@@ -15,6 +16,7 @@ from tacit.index.documents import Document, Source
 from tacit.index.reader import IndexReader
 from tacit.memory.facts import Facts
 from tacit.memory.model import FactView
+from tacit.metrics.service import MetricService
 from tacit.pages.model import Page
 from tacit.pages.pages import Pages
 from tacit.query.apis.arrangement import arranged
@@ -29,6 +31,7 @@ _LONGEST_SUMMARY = 600
 _LONGEST_LISTING = 300
 _SHORT_TEXT, _FULL_TEXT = 700, 4000
 _MAX_DEFINITIONS = 4
+_MAX_METRIC_CALLS, _MAX_DIMENSIONS = 2, 8
 # Up to this many pages, a brief's map has room for all their titles.
 _FEW_PAGES = 25
 
@@ -46,6 +49,7 @@ class Knowledge:
     _history: History
     _facts: Facts
     _pages: Pages
+    _metrics: MetricService
     _passages: bool
 
     def hits(self, context: SearchContext, source: str, choices: Sequence[Choice]) -> list[Hit]:
@@ -124,12 +128,18 @@ class Knowledge:
         """Executable definitions ride on the hit that owns them, those of the terms asked about first."""
         owners = {reference: hit for hit in hits for reference in (hit.reference, *hit.served)}
         asked = context.question.text.lower()
+        measures = {reference: "" for reference in owners if reference.startswith(METRIC_PREFIXES)}
         for reference, stored in self._definitions.of(context.caller, list(owners)).items():
             terms = [each for each in stored if each.definition.is_term]
             terms.sort(key=lambda each: each.definition.term.lower() not in asked)
             shown = owners[reference].keys.setdefault("definitions", [])
             for each in terms[: _MAX_DEFINITIONS - len(shown)]:
                 shown.append({key: value for key, value in each.to_json().items() if key != "reference"})
+                if each.definition.kind == "measure":
+                    measures.setdefault(reference, each.definition.term)
+        for reference in [each for each in owners if asked and each in measures][:_MAX_METRIC_CALLS]:
+            usage = self._metrics.usage(context.caller, reference, measures[reference], most=_MAX_DIMENSIONS)
+            owners[reference].keys.update(usage)
 
 
 def _page_label(page: Page) -> Hit:

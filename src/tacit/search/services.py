@@ -6,6 +6,7 @@ from tacit.definitions.registry import Definitions
 from tacit.history.history import History
 from tacit.index.index import Index
 from tacit.memory.services import MemoryServices
+from tacit.metrics.service import MetricService
 from tacit.pages.services import PageServices
 from tacit.query.services import QueryServices
 from tacit.retrieval.picker import Picker
@@ -25,10 +26,11 @@ def build_search(
     memory: MemoryServices,
     pages: PageServices,
     picker: Picker,
+    metrics: MetricService,
 ) -> Search:
     settings = core.settings.search
     knowledge = Knowledge(
-        index.reader, catalog.catalog, definitions, history, memory.facts, pages.pages, settings.passages
+        index.reader, catalog.catalog, definitions, history, memory.facts, pages.pages, metrics, settings.passages
     )
     sources = Sources(core.store, core.settings.knowledge.search_provider_timeout.total_seconds())
     tables = Tables(catalog.catalog, definitions, history, query.connections)

@@ -22,7 +22,7 @@ _OTHER_TOOL_NAMES = {
     r".*_list_connections": "list_connections",
     r"trino_list_(catalogs|schemas|tables)": "trino_browse",
     r"datahub_get_column_lineage": "datahub_get_lineage",
-    r"(execute|run)_(query|sql).*|query|trino_export": "trino_query",
+    r"(execute|run)_(query|sql).*|query": "trino_query",
     r"memory_(recall|get)": "search",
 }
 

@@ -19,6 +19,7 @@ _INJECTION = re.compile(
     r"|<\|[a-z_]+\|>|</?(?:system|assistant)>|\[/?INST\]",
     re.IGNORECASE,
 )
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
 @lru_cache(maxsize=2048)
@@ -44,6 +45,11 @@ def clip(text: str, limit: int) -> str:
     end = max(0, limit - 1)
     space = text.rfind(" ", end * 3 // 4, limit)
     return text[: space if space > 0 else end].rstrip() + "…"
+
+
+def without_formula(text: str) -> str:
+    """For CSV: text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def compact_json(value: object) -> str:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tacit.query.prepared import PreparedStatement
     from tacit.query.services import QueryServices
 
+SQL_ALIASES = dict.fromkeys(("query", "statement", "sql_query", "q"), "sql")
+
 
 class ConnectionArguments(Arguments):
     connection: str = ""

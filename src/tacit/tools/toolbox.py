@@ -13,8 +13,10 @@ from tacit.tools.api import ApiTools
 from tacit.tools.base import Prompt, Tool, ToolSchema, tools_of
 from tacit.tools.curation import CURATE, CurationTools
 from tacit.tools.datahub import DataHubTools
+from tacit.tools.export import ExportTools
 from tacit.tools.fetch import FetchTools
 from tacit.tools.memory import MemoryTools
+from tacit.tools.metrics import MetricTools
 from tacit.tools.platform import PlatformTools
 from tacit.tools.review import ReviewTools
 from tacit.tools.s3 import S3Tools
@@ -25,8 +27,11 @@ if TYPE_CHECKING:
     from tacit.access.sessions import Sessions
     from tacit.catalog.services import CatalogServices
     from tacit.curation.services import CurationServices
+    from tacit.enrichment.enricher import Enricher
+    from tacit.exports.exporter import Exporter
     from tacit.fetch.fetcher import Fetcher
     from tacit.memory.services import MemoryServices
+    from tacit.metrics.service import MetricService
     from tacit.pages.services import PageServices
     from tacit.query.services import QueryServices
     from tacit.review.services import ReviewServices
@@ -45,6 +50,9 @@ class ToolServices:
     pages: PageServices
     review: ReviewServices
     curation: CurationServices
+    metrics: MetricService
+    exporter: Exporter
+    enricher: Enricher
 
 
 # Each class of `@tool` methods, and how it is made. Tools are listed in this order.
@@ -53,6 +61,8 @@ FAMILIES: Mapping[type, Callable[[ToolServices], object]] = {
     SearchTools: lambda s: SearchTools(s.search),
     FetchTools: lambda s: FetchTools(s.fetcher),
     TrinoTools: lambda s: TrinoTools(s.query, s.catalog.catalog),
+    MetricTools: lambda s: MetricTools(s.metrics, s.query),
+    ExportTools: lambda s: ExportTools(s.exporter, s.query, s.catalog.catalog, s.enricher),
     S3Tools: lambda s: S3Tools(s.query),
     DataHubTools: lambda s: DataHubTools(s.catalog, s.fetcher),
     ApiTools: lambda s: ApiTools(s.query),

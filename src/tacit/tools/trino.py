@@ -14,7 +14,7 @@ from tacit.errors import InvalidArguments, MissingArgument, NotFound, TacitError
 from tacit.text.output import compact_json, without_empty
 from tacit.tools import trino_text
 from tacit.tools.base import Call, Pageable, Result, tool
-from tacit.tools.connection import ConnectionArguments, connect, corrected, prepare
+from tacit.tools.connection import SQL_ALIASES, ConnectionArguments, connect, corrected, prepare
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
@@ -27,9 +27,8 @@ if TYPE_CHECKING:
 
 _SAMPLE_ROWS = 5
 _MAX_NAME = 1000
-_SQL_ALIASES = dict.fromkeys(("query", "statement", "sql_query", "q"), "sql")
 _QUERY_ALIASES = {
-    **_SQL_ALIASES,
+    **SQL_ALIASES,
     **dict.fromkeys(("max_rows", "row_limit", "max_results"), "limit"),
     "timeout": "timeout_seconds",
     "database": "catalog",
@@ -95,7 +94,7 @@ class TrinoTools:
     def execute(self, call: Call, args: QueryArguments) -> Result:
         return self._rows(call, "trino_execute", args)
 
-    @tool("trino_explain", "trino", "Plan or validate a query without running it.", aliases=_SQL_ALIASES)
+    @tool("trino_explain", "trino", "Plan or validate a query without running it.", aliases=SQL_ALIASES)
     def explain(self, call: Call, args: ExplainArguments) -> Result:
         prepared = prepare(self._query, call, "trino_explain", args, args.sql)
         if prepared.statement.explained or prepared.statement.verb == "ANALYZE":

@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import Any
 
 from tacit.catalog.ingest.aspects import clean
-from tacit.catalog.ingest.dbt_metrics import Metrics
-from tacit.catalog.model.definitions import SqlDefinition
+from tacit.catalog.ingest.dbt_metrics import DbtSemantics
 from tacit.catalog.model.facets import ColumnProfile, Facet, Facets, FieldNote, Profile
 from tacit.catalog.model.merging import union
 from tacit.catalog.model.naming import UrnScheme
+from tacit.catalog.model.semantics import SemanticLayer
 from tacit.catalog.model.types import ColumnValues, Deprecation, ForeignKey
 from tacit.references import TableName, entity_urn
 
@@ -64,24 +64,8 @@ class DbtProject:
             tables[self._rule.urn(name)][key] = self._facet(key, self._nodes[key])
         return dict(tables)
 
-    def metrics(self) -> tuple[dict[str, Facets], dict[str, list[SqlDefinition]]]:
-        """Each metric as a glossary term, and as SQL where it is a measure of one table."""
-        metrics, terms = Metrics(self._manifest, self._names), {}
-        definitions: dict[str, list[SqlDefinition]] = {}
-        for metric in (self._manifest.get("metrics") or {}).values():
-            urn, measure = f"urn:li:glossaryTerm:dbt.{self.name}.{metric['name']}", metrics.measure(metric)
-            label = clean(metric.get("label") or metric["name"])
-            synonyms = (metric["name"],) if metric["name"] != label else ()
-            facet = Facet(name=label, description=clean(metric.get("description") or ""), synonyms=synonyms)
-            definitions[urn] = []
-            if measure:
-                definition = SqlDefinition(label, "measure", measure.table.sql, measure.sql, measure.filter, synonyms)
-                definitions[urn] = [replace(definition, connection=self._rule.connection or "")]
-                formula, facet = definition.statement, replace(facet, table_urns=(self._rule.urn(measure.table),))
-            else:
-                formula = metrics.formula(metric)
-            terms[urn] = {"metric": replace(facet, description=f"{facet.description}\n\n{formula}".strip())}
-        return terms, definitions
+    def semantic_layer(self) -> SemanticLayer:
+        return DbtSemantics(self._manifest, self.name, self._names, self._rule).layer()
 
     def _facet(self, key: str, node: Node) -> Facet:
         fields = [_field(column) for column in (node.get("columns") or {}).values()]

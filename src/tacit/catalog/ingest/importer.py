@@ -1,4 +1,4 @@
-"""Imports a DataHub metadata file or a dbt manifest."""
+"""Imports a DataHub metadata file, a dbt manifest or an OSI model."""
 
 from __future__ import annotations
 
@@ -13,14 +13,18 @@ from tacit.catalog.ingest.aspects import MalformedAspect, is_mapped, read_aspect
 from tacit.catalog.ingest.dbt import DbtProject
 from tacit.catalog.ingest.indexer import RELABEL
 from tacit.catalog.ingest.patches import patched
+from tacit.catalog.ingest.semantic_facets import SemanticFacets
 from tacit.catalog.ingest.writer import Amendment, CatalogWriter, is_kept
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.facets import Facet, Facets
-from tacit.catalog.model.naming import Naming
+from tacit.catalog.model.naming import Naming, UrnScheme
+from tacit.catalog.model.semantics import SemanticLayer
 from tacit.catalog.model.urns import kind_of
 from tacit.errors import InvalidArguments
 from tacit.store.jobs import Jobs
 from tacit.store.rows import batches
+from tacit.textfile import read_text
+from tacit.yamlfile import parse_yaml
 
 if TYPE_CHECKING:
     from tacit.connectors.metadata_file import AspectChange, MetadataFile
@@ -31,6 +35,7 @@ Advance = Callable[[str, int, int], None]
 """Takes the name of a stage, how much of it is done and how much there is."""
 
 _CHANGES_PER_WRITE = 500
+_MAX_YAML_BYTES = 32 * 2**20
 
 
 @dataclass
@@ -45,6 +50,8 @@ class CatalogImportReport:
     problems: list[str] = field(default_factory=list)
     definitions: dict[str, list[SqlDefinition]] = field(default_factory=dict)
     """A dbt project's metrics as SQL, by the URN of their glossary term. One that is gone has an empty list."""
+    layers: dict[str, SemanticLayer] = field(default_factory=dict)
+    """The semantic layers, by source."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +72,16 @@ class Importer:
         """Returns once word search finds what it loaded. `connection`, `catalog` and `schemas` place dbt's tables."""
         from tacit.connectors.metadata_file import MetadataFile
 
-        file, advance = MetadataFile(path), advance or (lambda stage, done, total: None)
-        if file.manifest is not None:
-            report = self._import_manifest(file.manifest, connection, catalog, schemas or {}, advance)
+        advance, schemas = advance or (lambda stage, done, total: None), schemas or {}
+        if path.suffix.lower() in (".yaml", ".yml"):
+            document = parse_yaml(read_text(path, max_bytes=_MAX_YAML_BYTES), str(path))
+            report = self._import_osi(document, self._rule(connection), catalog, schemas, advance)
+        elif (file := MetadataFile(path)).document is not None:
+            load = self._import_osi if "semantic_model" in file.document else self._import_manifest
+            report = load(file.document, self._rule(connection), catalog, schemas, advance)
         elif connection or catalog or schemas:
             raise InvalidArguments(
-                "--connection, --catalog and --schema apply only to a dbt manifest.",
+                "--connection, --catalog and --schema apply only to a dbt manifest or an OSI model.",
                 hint="A metadata file names its tables by URN; map names with the connection's catalog_mapping.",
             )
         else:
@@ -103,35 +114,60 @@ class Importer:
         report.tables, report.others = self._writer.count_tables(datasets), len(seen) - len(datasets)
         return report
 
-    def _import_manifest(
-        self,
-        manifest: dict[str, Any],
-        connection: str | None,
-        catalog: str | None,
-        schemas: Mapping[str, str],
-        advance: Advance,
-    ) -> CatalogImportReport:
+    def _rule(self, connection: str | None) -> UrnScheme:
         rules = self._naming.rules()
         rule = next((rule for rule in rules if connection in (None, rule.connection)), None)
         if rule is None:
             known = ", ".join(filter(None, (rule.connection for rule in rules))) or "none"
             raise InvalidArguments(f"There is no connection {connection}.", hint=f"Connections: {known}.")
+        return rule
+
+    def _import_manifest(
+        self,
+        manifest: dict[str, Any],
+        rule: UrnScheme,
+        catalog: str | None,
+        schemas: Mapping[str, str],
+        advance: Advance,
+    ) -> CatalogImportReport:
         try:
             project = DbtProject(manifest, rule, catalog, schemas)
-            tables, (terms, definitions) = project.tables(), project.metrics()
+            tables, layer = project.tables(), project.semantic_layer()
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InvalidArguments(
                 f"The manifest is not in the form that dbt writes ({type(error).__name__}: {error}).",
                 hint="Write it again with `dbt parse`.",
             ) from error
-        report = CatalogImportReport(f"dbt:{project.name}", len(tables), len(terms))
-        report.definitions = {urn: [] for urn in self._writer.urns(report.source, "glossaryTerm")} | definitions
-        run, entities, done = self._writer.begin(report.source), tables | terms, 0
+        report = CatalogImportReport(f"dbt:{project.name}")
+        self._write_project(report, tables, layer, advance)
+        return report
+
+    def _import_osi(
+        self, document: Any, rule: UrnScheme, catalog: str | None, schemas: Mapping[str, str], advance: Advance
+    ) -> CatalogImportReport:
+        from tacit.catalog.ingest.osi import read_osi
+
+        report = CatalogImportReport("osi")
+        for name, layer in read_osi(document, rule, catalog, schemas).items():
+            report.source = f"osi:{name}"
+            self._write_project(report, {}, layer, advance)
+        return report
+
+    def _write_project(
+        self, report: CatalogImportReport, tables: dict[str, Facets], layer: SemanticLayer, advance: Advance
+    ) -> None:
+        """Replaces all that `report.source` says."""
+        semantics = SemanticFacets(layer)
+        others, definitions = semantics.entities()
+        tables = tables | {urn: tables.get(urn, {}) | facets for urn, facets in semantics.tables().items()}
+        report.tables, report.others = report.tables + len(tables), report.others + len(others)
+        report.layers[report.source] = layer
+        report.definitions |= {urn: [] for urn in self._writer.urns(report.source, "glossaryTerm")} | definitions
+        run, entities, done = self._writer.begin(report.source), tables | others, 0
         for batch in batches(entities.items()):
             report.changed += self._writer.write_facets(report.source, dict(batch), run=run)
             advance("Indexing", done := done + len(batch), len(entities))
         report.changed += self._writer.sweep(report.source, run)
-        return report
 
 
 def _amended(change: AspectChange, problems: list[str], facets: Facets) -> Facets:

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.locator import UrnLocator
+from tacit.catalog.model.semantics import METRIC_PREFIXES
 from tacit.catalog.model.sensitivity import without_values
 from tacit.catalog.model.types import Location, Table
 from tacit.catalog.model.urns import storage_of
@@ -110,8 +111,10 @@ class Visibility:
         for urn, relation, target in db.execute(sa.select(links).where(wanted)):
             entity, table = (urn, target) if relation == "table" else (target, urn)
             (on_barred if table in barred else on_open).add(entity)
-        # One barred table hides a statement that reads it. A term or product is hidden only if all its tables are.
-        barred |= {urn for urn in on_barred if urn.startswith("urn:li:query:") or urn not in on_open}
+        # One barred table hides a query or metric that reads it. A term or product goes only with all its tables.
+        barred |= {
+            urn for urn in on_barred if urn.startswith(("urn:li:query:", *METRIC_PREFIXES)) or urn not in on_open
+        }
         spellings = db.execute(
             sa.select(records.c.urn, records.c.source_urn).where(records.c.urn != records.c.source_urn)
         )

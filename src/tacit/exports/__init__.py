@@ -1,0 +1,1 @@
+"""Writes a query's whole result to a file."""

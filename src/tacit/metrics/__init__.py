@@ -1,0 +1,1 @@
+"""Compiles a request for metrics by dimensions into SQL."""

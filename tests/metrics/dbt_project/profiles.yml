@@ -1,0 +1,4 @@
+ferries:
+  target: test
+  outputs:
+    test: {type: duckdb, path: ferries.duckdb, schema: main}
