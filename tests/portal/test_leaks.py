@@ -27,6 +27,7 @@ def walk(world):
             ("", {"tab": tab, "on": on}) for tab in ("waiting", "applied") for on in ("", world.salaries)
         ],
         ("POST", "/review"): [("", {"action": "preview", "fact": f"{id_}:1"}) for id_ in ids],
+        ("GET", "/review/several"): [("", {"fact": id_, "reject": reject}) for id_ in ids for reject in ("", "1")],
         ("GET", "/review/{id_}"): [
             (id_, where) for id_ in ids for where in ({}, {"slug": "wages"}, {"table": world.salaries})
         ],
@@ -34,11 +35,12 @@ def walk(world):
         ("GET", "/changesets"): [*plain, ("", {"on": world.salaries})],
         ("GET", "/changesets/{id_}"): [(id_, {}) for id_ in world.changesets],
         ("POST", "/changesets/{id_}"): [(world.changesets[0], {})],
-        ("GET", "/pages"): [*plain, ("", {"q": "wages"})],
+        ("GET", "/pages"): [*plain, ("", {"q": "wages"}), ("", {"deleted": "1"})],
         **{("GET", f"/pages/{{key}}{part}"): [(key, {}) for key in pages] for part in ("", "/history", "/edit")},
         ("POST", "/pages/{key}/edit"): [("wages", {"title": "W", "body": links})],
-        ("POST", "/pages/{key}/restore"): [("wages", {"version": "1"})],
+        **{("POST", f"/pages/{{key}}/{part}"): [("wages", {"version": "1"})] for part in ("restore", "history")},
         ("POST", "/pages/{key}/delete"): [("wages", {})],
+        ("POST", "/pages/{key}/undelete"): [("wages", {})],
         ("GET", "/editor"): [("", {"body": links})],
         ("POST", "/editor"): [("", {"slug": "wages", "title": "Wages", "body": "Wages are yearly."})],
         ("POST", "/editor/preview"): [("", {"body": links})],

@@ -102,7 +102,7 @@ class FactEditor:
                 draft = replace(draft, revision=taking_term_of(draft.revision, corrected))
             if draft is None:
                 return self._ledger.save(fact, caller, "updated")
-            revision = self._beside_own_definition(fact, draft.revision, named=bool(edit.term))
+            revision = self.beside_own_definition(fact, draft.revision, named=bool(edit.term))
             return self._ledger.revise(fact, revision, caller, "edited", draft.outcome)
 
     def refiled(self, caller: Caller, fact: Fact, revision: Revision, names: Sequence[str]) -> Revision:
@@ -113,7 +113,7 @@ class FactEditor:
         """A private memory's latest revision, without anything that is left of an earlier wording."""
         old = fact.latest
         if old.term and not old.stated.term and not old.stated.definition and not mentions(old.content, old.term):
-            old = self._beside_own_definition(fact, self._redraft(caller, fact, FactEdit()).revision, named=False)
+            old = self.beside_own_definition(fact, self._redraft(caller, fact, FactEdit()).revision, named=False)
         return replace(old, unconfirmed=Stated())
 
     def _redraft(self, caller: Caller, fact: Fact, edit: FactEdit) -> Draft:
@@ -152,7 +152,7 @@ class FactEditor:
             )
         return other
 
-    def _beside_own_definition(self, fact: Fact, revision: Revision, *, named: bool) -> Revision:
+    def beside_own_definition(self, fact: Fact, revision: Revision, *, named: bool) -> Revision:
         """An edit retires nothing, so it is a remark if its author already defines the term in another fact."""
         holder = self._conflicts.own(fact.author_id, revision, without=fact.id).holder
         if holder and named:

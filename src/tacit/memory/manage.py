@@ -104,8 +104,14 @@ class MyMemory:
         steps = History(revisions, self._records.events(line[0].id)).to_json()
         return {**memories[0].to_json(), **without_empty({**steps, "replaced": [m.to_json() for m in memories[1:]]})}
 
-    def update(self, caller: Caller, reference: str, edit: FactEdit) -> Fact:
-        return self._editor.commit(caller, self._editor.prepare(caller, self._own(caller, reference), edit))
+    def update(self, caller: Caller, reference: str, edit: FactEdit, *, revision: int = 0) -> Fact:
+        """With the `revision` that the edit started from, it is refused if there is a newer one."""
+        fact = self._own(caller, reference)
+        if revision and revision != fact.latest.number:
+            raise Conflict(
+                "It was changed after you read it. Nothing was saved.", hint="Read it, and save again to replace it."
+            )
+        return self._editor.commit(caller, self._editor.prepare(caller, fact, edit))
 
     def forget(self, caller: Caller, reference: str) -> Fact:
         """Archives a fact, or withdraws the pending edit of an applied one."""

@@ -11,6 +11,8 @@ from tacit.pages.markdown import slugify, without_code
 from tacit.references import PAGE_PREFIX, parse_mcp_reference, parse_urn, table_file_stem
 
 PAGE = "knowledge_page"
+PAGE_OR_TABLE = "page_or_table"
+"""A wiki link that spells a table's name. It leads to a page of that name if there is one, and is never broken."""
 DATAHUB = "datahub"
 ENTITY_TYPES = (DATAHUB, "connection", "endpoint")
 """What a page can be filed on."""

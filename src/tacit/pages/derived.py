@@ -19,6 +19,7 @@ from tacit.pages.cache import GENERATION
 from tacit.pages.citations import (
     DATAHUB,
     ENTITY_TYPES,
+    PAGE_OR_TABLE,
     Citation,
     citations,
     cite,
@@ -146,6 +147,8 @@ class PageIndexer:
             for citation in filter(None, cited):
                 target = self._catalog.canonical_urn(citation.target) if citation.type == DATAHUB else citation.target
                 row = {**vars(replace(citation, target=target)), "source": source, "position": len(links)}
+                if citation.written.startswith("[[") and citation.written[2:-2].replace('"', "").lower() in tables:
+                    row["type"] = PAGE_OR_TABLE
                 links.setdefault((target, citation.folder), row)
         return list(links.values())
 

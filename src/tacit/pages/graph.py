@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.pages.cache import GENERATION
-from tacit.pages.citations import DATAHUB, PAGE
+from tacit.pages.citations import DATAHUB, PAGE, PAGE_OR_TABLE, page_name
 from tacit.pages.derived import FILE_RANK
 from tacit.pages.labels import PageLabels
 from tacit.pages.model import LinkSource, PageLabel, PageLink
@@ -37,7 +37,7 @@ _LEADS_TO = sa.func.coalesce(
     _answering.where(_names.c.folder == page_links.c.folder, _names.c.rank <= FILE_RANK).scalar_subquery(),
     _answering.scalar_subquery(),
 )
-_TO_A_PAGE = page_links.c.type == PAGE
+_TO_A_PAGE = page_links.c.type.in_((PAGE, PAGE_OR_TABLE))
 _OUTGOING = (
     sa.select(page_links, sa.case((_TO_A_PAGE, _LEADS_TO)).label("leads_to"))
     .where(page_links.c.page_id.in_(KEYS))
@@ -78,7 +78,7 @@ class Graph:
         for page_id, each in edges.items():
             links: dict[str, PageLink] = {}
             for edge in each:
-                if edge.page_id != page_id:
+                if edge.page_id != page_id and (edge.type != PAGE_OR_TABLE or edge.page_id in labels):
                     link = _link(edge, labels.get(edge.page_id or ""))
                     links.setdefault(link.urn, link)
             found[page_id] = list(links.values())
@@ -107,11 +107,25 @@ class Graph:
             caller, found.where(self._visibility.condition(caller)).order_by(pages.c.title).limit(limit)
         )
 
+    def wanting(self, caller: Caller, names: Iterable[str], *, limit: int = 500) -> dict[PageLabel, str]:
+        """The pages that link to a missing page of one of these names, each with its link as written."""
+        linking = sa.select(page_links.c.page_id, page_links.c.written).where(
+            page_links.c.type == PAGE,
+            page_links.c.target.in_({page_name(name) for name in names}),
+            page_links.c.page_id.in_(self._visible(caller)),
+        )
+        with self._store.read() as db:
+            written = {row.page_id: row.written for row in db.execute(linking.limit(limit))}
+            labels = sorted(self._labels.of(caller, list(written)).values(), key=lambda label: label.title)
+        return {label: written[label.id] for label in labels}
+
     def broken(self, caller: Caller, *, limit: int = 50, offset: int = 0) -> tuple[list[tuple[PageLabel, str]], int]:
         """Links that lead to no page, each as its page and the link as written, and how many there are."""
         visible = self._visible(caller)
         broken = sa.select(page_links.c.page_id, page_links.c.written).where(
-            _TO_A_PAGE, page_links.c.page_id.in_(visible), sa.func.coalesce(_LEADS_TO, "").not_in(visible)
+            page_links.c.type == PAGE,
+            page_links.c.page_id.in_(visible),
+            sa.func.coalesce(_LEADS_TO, "").not_in(visible),
         )
         with self._store.read() as db:
             rows = db.execute(broken.order_by(page_links.c.target, page_links.c.page_id)).all()

@@ -73,10 +73,15 @@ def merge_text(base: str, saved: str, mine: str) -> tuple[str, bool]:
         if by_word is not None:
             return by_word
         clean = False
-        return f"<<<<<<< saved\n{theirs}=======\n{ours}>>>>>>> yours\n"
+        return marked(theirs, ours)
 
     merged = _merge(*map(_lines, (base, saved, mine)), settle=settle) or ""
     return merged.removesuffix("\n"), clean
+
+
+def marked(saved: str, mine: str) -> str:
+    """Both texts between conflict marks. Each ends with a newline."""
+    return f"<<<<<<< saved\n{saved}=======\n{mine}>>>>>>> yours\n"
 
 
 def _lines(text: str) -> list[str]:

@@ -62,15 +62,18 @@ class Pages:
     def get_many(self, caller: Caller, keys: Iterable[str]) -> dict[str, Page]:
         """By key as given, in that order. Missing and hidden pages are absent."""
         with self._store.read():
-            records = self._cache.get_many(keys)
-            cited = {urn for record in records.values() for urn in record.entity_urns}
-            barred = self._catalog.access.barred_among(caller, cited)
-            records = {
-                key: record
-                for key, record in records.items()
-                if barred.isdisjoint(record.entity_urns) and self._visibility.allows_sql(caller, record.draft)
-            }
-            return dict(zip(records, self.compose(caller, list(records.values())), strict=True))
+            return self.visible(caller, self._cache.get_many(keys))
+
+    def visible(self, caller: Caller, records: dict[str, PageRecord]) -> dict[str, Page]:
+        """Those that the caller may see, as they would read them."""
+        cited = {urn for record in records.values() for urn in record.entity_urns}
+        barred = self._catalog.access.barred_among(caller, cited)
+        records = {
+            key: record
+            for key, record in records.items()
+            if barred.isdisjoint(record.entity_urns) and self._visibility.allows_sql(caller, record.draft)
+        }
+        return dict(zip(records, self.compose(caller, list(records.values())), strict=True))
 
     def compose(self, caller: Caller, records: Sequence[PageRecord]) -> list[Page]:
         """These pages as the caller would read them."""
@@ -143,7 +146,8 @@ class Pages:
         if tag:
             conditions.append(pages.c.id.in_(sa.select(page_tags.c.page_id).where(page_tags.c.tag == tag.lower())))
         if words := q.split()[:_MAX_FILTER_WORDS]:
-            texts = (pages.c.title, pages.c.slug, pages.c.summary, pages.c.body)
+            declared = (sa.type_coerce(column, sa.Text) for column in (pages.c.tags, pages.c.properties))
+            texts = (pages.c.title, pages.c.slug, pages.c.summary, pages.c.body, *declared)
             held = [sa.or_(*(text.icontains(word, autoescape=True) for text in texts)) for word in words]
             conditions.append(sa.and_(*held) | pages.c.id.in_(self._placed_holding(caller, words)))
         listing = sa.select(pages.c.id).where(*conditions).order_by(pages.c.updated_at.desc(), pages.c.id.desc())
@@ -167,7 +171,10 @@ class Pages:
 
     def versions(self, caller: Caller, key: str) -> list[PageVersion]:
         """The page's own text as it was saved each time, newest first."""
-        page = self.get(caller, key)
+        return self.versions_of(caller, self.get(caller, key))
+
+    def versions_of(self, caller: Caller, page: Page) -> list[PageVersion]:
+        """`page` is one that the caller was given, and may be deleted."""
         if page.withheld and not caller.can_write_pages:
             raise Unauthorized("This page failed its check, so its history is open to its editors only.")
         history = self._records.history(page.id)
@@ -181,7 +188,8 @@ class Pages:
     def _placed_holding(self, caller: Caller, words: list[str]) -> list[str]:
         """Placed facts are no part of a page's row, so the index finds the pages whose words come from them."""
         matches = self._index.find(caller, " ".join(words), Source.PAGES, limit=100, ranking="lexical")
-        texts = {match.document.reference: f"{match.document.title} {match.document.text}".lower() for match in matches}
+        documents = (match.document for match in matches)
+        texts = {each.reference: " ".join([each.title, each.text, *each.terms]).lower() for each in documents}
         holding = (reference for reference, text in texts.items() if all(word.lower() in text for word in words))
         return [reference.removeprefix(PAGE_PREFIX) for reference in holding]
 

@@ -8,6 +8,7 @@ from tacit.core import Core
 from tacit.definitions.registry import Definitions
 from tacit.index.index import Index
 from tacit.pages.declarations import Declarations
+from tacit.pages.deleted import DeletedPages
 from tacit.pages.derived import PageIndexer
 from tacit.pages.duplicates import DuplicateGuard
 from tacit.pages.editor import PageEditor
@@ -28,6 +29,7 @@ from tacit.query.services import QueryServices
 class PageServices:
     pages: Pages
     editor: PageEditor
+    deleted: DeletedPages
     graph: Graph
     suggestions: Suggestions
     maps: Maps
@@ -56,4 +58,5 @@ def build_pages(
     graph = Graph(store, visibility, labels, tables, query)
     suggestions = Suggestions(store, settings, pages, labels, graph)
     transfer = PageTransfer(store, records, pages, editor, declarations)
-    return PageServices(pages, editor, graph, suggestions, Maps(pages, graph, suggestions), transfer)
+    deleted = DeletedPages(store, core.audit, records, pages, editor)
+    return PageServices(pages, editor, deleted, graph, suggestions, Maps(pages, graph, suggestions), transfer)

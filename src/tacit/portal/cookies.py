@@ -41,4 +41,6 @@ class Cookie:
 
 SESSION = Cookie("session")
 NOTICE = Cookie("notice")
+OFFERED = Cookie("offered")
+"""A sign-in that a link from another site began, until the person confirms it."""
 OIDC_FLOW = Cookie("flow")

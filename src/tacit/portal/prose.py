@@ -11,7 +11,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from tacit.access.caller import Caller
-from tacit.pages.citations import PAGE, Citation, citations, cite
+from tacit.pages.citations import PAGE, PAGE_OR_TABLE, Citation, citations, cite
 from tacit.pages.markdown import slugify
 from tacit.pages.model import Page
 from tacit.pages.services import PageServices
@@ -30,6 +30,8 @@ _CLEANER = nh3.Cleaner(
         *("ul", "ol", "li", "table", "thead", "tbody", "tr", "th", "td"),
     },
     attributes={"a": {"href", "title"}, "ol": {"start"}, **{f"h{level}": {"id"} for level in range(2, 7)}},
+    # A wide table scrolls by itself, which a keyboard must be able to do too.
+    set_tag_attribute_values={"table": {"tabindex": "0"}},
     allowed_classes={"a": {"broken"}},
     url_schemes={"http", "https", "mailto"},
 )
@@ -62,13 +64,16 @@ class Prose:
             target = known.get(citation.written)
             if not target and resolve.cache_info().currsize >= _MOST_LOOKUPS:
                 return Named(citation.written, "page", address(f"/pages/{citation.target}") * (citation.type == PAGE))
+            if citation.type == PAGE_OR_TABLE:
+                return self._names.table_called(caller, citation.target) or Named(citation.written, "table")
             if citation.type != PAGE:
                 return self._names.of(caller, [citation.target])[citation.target]
             if not target and (found := self._find(caller, citation)):
                 target = found.label
-            return (
-                Named(target.title, "page", address(page_path(target))) if target else Named(citation.written, "page")
-            )
+            if target:
+                return Named(target.title, "page", address(page_path(target)))
+            table = self._names.table_called(caller, citation.written[2:-2]) if citation.written[:2] == "[[" else None
+            return table or Named(citation.written, "page")
 
         return resolve
 
@@ -117,12 +122,14 @@ def _linked(tokens: list[Token], resolve: _Resolve) -> Iterator[Token]:
 def _with_citations(text: str, resolve: _Resolve) -> Iterator[Token]:
     for piece in _WIKI_LINK.split(text):
         found = citations(piece)
-        if found and _WIKI_LINK.fullmatch(piece):
-            named = resolve(found[0])
+        if _WIKI_LINK.fullmatch(piece):
             target, _, label = piece[2:-2].partition("|")
             name, _, section = target.partition("#")
-            yield from _link(found[0], named, label or (named.label if named.href else name), section)
-            continue
+            # A name such as `sales.items` reads like a file's, and so cites no page.
+            cited = found[0] if found else Citation(PAGE_OR_TABLE, name, piece)
+            if (named := resolve(cited)).href or found:
+                yield from _link(cited, named, label or (named.label if named.href else name), section)
+                continue
         by_text = {citation.written: citation for citation in found if cite(citation.written)}
         spellings = "|".join(map(re.escape, sorted(by_text, key=len, reverse=True)))
         for part in re.split(f"({spellings})", piece) if by_text else [piece]:
@@ -143,6 +150,8 @@ def _opening(citation: Citation, named: Named, section: str) -> Token:
         opening.attrSet("href", named.href + (f"#{_anchor(section)}" if section else ""))
     elif citation.type == PAGE:
         opening.attrs = {"class": "broken", "title": "No such page yet", "href": address(f"/pages/{citation.target}")}
+    elif citation.target.startswith("urn:"):
+        opening.attrs = {"class": "broken", "title": "Not in the catalog"}
     return opening
 
 

@@ -1,6 +1,7 @@
 """Templates and the filters that they use. Every value is escaped unless it is `Markup`."""
 
 import json
+import re
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -17,21 +18,35 @@ from tacit.text.output import without_empty
 
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
 _RECENT_DAYS = 30
+_ID = r"(?:mcp:\w+:)?\b[0-9a-f]{32}\b"
+_NAMED_ID = re.compile(rf"(?i)\b(changeset|insight|memory) {_ID}(?:, {_ID})*")
+_TOOL_TALK = re.compile(
+    r"\b(?:apply_knowledge|bulk_review|memory_(?:capture|manage)|force_new|base_version|entity_urns?|insight_ids?"
+    r"|send override|with search)\b"
+)
 
 
 def render(template: str, status: int, /, **context: Any) -> HTMLResponse:
-    html = _environment().get_template(template).render({"visit": None, "error": None, "notice": "", **context})
+    defaults = {"visit": None, "error": None, "notice": "", "posted": False}
+    html = _environment().get_template(template).render(defaults | context)
     return HTMLResponse(html.encode(errors="replace"), status)
 
 
 def address(path: str, /, **query: object) -> str:
     """A screen's address, without the parameters that are empty."""
-    given = urlencode(without_empty(query), errors="replace")
+    given = urlencode(without_empty(query), doseq=True, errors="replace")
     return f"{ROOT}{quote(path, errors='replace')}{'?' if given else ''}{given}"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_plain_words(message: str) -> str:
+    """An error is worded for agents too. People get it without ids, and without advice on tools' arguments."""
+    kept = " ".join(part for part in re.split(r"(?<=[.?]) ", message) if not _TOOL_TALK.search(part))
+    kept = _NAMED_ID.sub(r"\1", kept).replace("no insight.", "no such fact.")
+    return re.sub(_ID, "the fact", re.sub(f"^{_ID}", "The fact", kept))
 
 
 def _ago(moment: datetime | str) -> Markup:
@@ -63,6 +78,7 @@ def _environment() -> Environment:
         "as_text": _as_text,
         "counted": counted,
         "number": "{:,}".format,
+        "plainly": in_plain_words,
         "person": lambda who: who.removeprefix("apikey:").removesuffix("@apikey.local"),
         "spaced": lambda name: name.replace("_", " "),
     }

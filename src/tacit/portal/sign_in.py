@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -12,21 +13,22 @@ from tacit.access.caller import Identity
 from tacit.config import Settings
 from tacit.core import Core
 from tacit.errors import Refusal, Unauthenticated
-from tacit.portal.cookies import OIDC_FLOW, ROOT, SESSION
-from tacit.portal.rendering import render
+from tacit.portal.cookies import OFFERED, OIDC_FLOW, ROOT, SESSION
+from tacit.portal.rendering import address, render
 from tacit.portal.sessions import PortalSessions, derived
 from tacit.portal.visit import SOURCE, Posted, Visiting, client_of, is_from_elsewhere
 from tacit.server.authentication import Authenticator
 from tacit.server.problems import public_url
 
 _FLOW_LIFETIME = timedelta(minutes=10)
+_OFFER_LIFETIME = timedelta(minutes=5)
 _INSIDE = re.compile(rf"{ROOT}/(?!sign-|\.)[^\s\\]{{1,1000}}")
 
 
-def form(settings: Settings, then: str, problem: str = "", status: int = 200, key: str = "") -> Response:
+def form(settings: Settings, then: str, problem: str = "", status: int = 200, offered: str = "") -> Response:
     auth = settings.auth
     oidc = auth.oidc.enabled and bool(auth.oidc.client_id)
-    return render("sign_in.html", status, auth=auth, oidc=oidc, then=_inside(then), problem=problem, key=key)
+    return render("sign_in.html", status, auth=auth, oidc=oidc, then=_inside(then), problem=problem, offered=offered)
 
 
 def way_back(request: Request) -> str:
@@ -42,11 +44,17 @@ def _inside(path: str) -> str:
 def router(core: Core, sessions: PortalSessions, authenticator: Authenticator) -> APIRouter:
     routes, settings = APIRouter(), core.settings
 
-    def enter(request: Request, identity: Identity, proof: str | Identity, then: str) -> Response:
-        caller = core.personas.caller(identity)
-        core.audit.record_action(caller, "portal.sign_in", source=SOURCE)
+    def enter(request: Request, identity: Identity, session: str, then: str) -> Response:
+        core.audit.record_action(core.personas.caller(identity), "portal.sign_in", source=SOURCE)
         response = RedirectResponse(_inside(then), 303)
-        SESSION.write(settings, request, response, sessions.begin(proof), settings.portal.session_ttl)
+        SESSION.write(settings, request, response, session, settings.portal.session_ttl)
+        OFFERED.clear(request, response)
+        return response
+
+    def offer(request: Request, session: str, then: str) -> Response:
+        """A link on another site must not sign someone in unasked. The redirect keeps its key out of the history."""
+        response = RedirectResponse(address("/sign-in", then=then), 303)
+        OFFERED.write(settings, request, response, session, _OFFER_LIFETIME)
         return response
 
     def refuse(request: Request, error: Refusal, then: str) -> Response:
@@ -57,7 +65,10 @@ def router(core: Core, sessions: PortalSessions, authenticator: Authenticator) -
         try:
             if not key:
                 raise Unauthenticated("Enter your key.")
-            return enter(request, core.identities.authenticate(key), key, then)
+            identity, session = core.identities.authenticate(key), sessions.begin(key)
+            if is_from_elsewhere(request):
+                return offer(request, session, then)
+            return enter(request, identity, session, then)
         except Refusal as error:
             return refuse(request, error, then)
 
@@ -68,14 +79,21 @@ def router(core: Core, sessions: PortalSessions, authenticator: Authenticator) -
 
     @routes.get("/sign-in")
     def by_link(request: Request, token: str = "", then: str = "") -> Response:
-        # A link on another site must not sign someone in unasked.
-        if not token or is_from_elsewhere(request):
-            return form(settings, then, key=token)
-        return with_key(request, token, then)
+        if token:
+            return with_key(request, token, then)
+        with suppress(Refusal):
+            return form(settings, then, offered=sessions.identity(OFFERED.read(request)).email)
+        return form(settings, then)
 
     @routes.post("/sign-in")
     def by_form(request: Request, posted: Posted) -> Response:
-        return with_key(request, str(posted.get("key", "")).strip(), str(posted.get("then", "")))
+        then, session = str(posted.get("then", "")), OFFERED.read(request)
+        if "offered" not in posted:
+            return with_key(request, str(posted.get("key", "")).strip(), then)
+        try:
+            return enter(request, sessions.identity(session), session, then)
+        except Refusal as error:
+            return form(settings, then, "The link has lapsed. Open it again.", error.http_status)
 
     @routes.get("/sign-in/provider")
     def to_provider(request: Request, then: str = "") -> Response:
@@ -97,7 +115,7 @@ def router(core: Core, sessions: PortalSessions, authenticator: Authenticator) -
                 raise Unauthenticated(f"The identity provider refused the sign-in: {reason[:200]}")
             callback = callback_url(request)
             identity = core.identities.remember(core.identities.oidc.sign_in(code, callback, nonce, verifier))
-            response = enter(request, identity, identity, then)
+            response = enter(request, identity, sessions.begin(identity), then)
         except Refusal as error:
             response = refuse(request, error, then)
         OIDC_FLOW.clear(request, response)

@@ -21,7 +21,7 @@ from tacit.portal.visit import Door, Visiting, require_area
 
 def build_site(services: PortalServices) -> FastAPI:
     core = services.core
-    names = Names(services.catalog, services.pages.pages, services.memory.facts)
+    names = Names(services.catalog, services.pages.pages, services.memory.facts, services.review.reviewers)
     prose = Prose(services.pages, names)
     sessions = PortalSessions(core.settings, core.store, core.identities, core.personas)
 

@@ -61,11 +61,16 @@ class Visit:
         return self.insights.browse(self.caller, limit=0)[1]
 
     def show(self, template: str, error: TacitError | None = None, /, **context: Any) -> Response:
-        """With an `error`, the screen is drawn again around it, so that nothing typed is lost."""
+        """With an `error`, the screen is drawn again around it, so that nothing typed is lost.
+
+        With `paging` and `total`, a page past the end leads to the last one.
+        """
+        paging, total = context.get("paging"), context.get("total", 0)
+        if paging and not error and paging.page > (last := max(1, -(-total // paging.per_page))):
+            return RedirectResponse(self.here(page=last), 303)
         notice = NOTICE.read(self.request)
-        response = render(
-            template, error.http_status if error else 200, visit=self, error=error, notice=notice, **context
-        )
+        context |= {"visit": self, "error": error, "notice": notice, "posted": self.request.method == "POST"}
+        response = render(template, error.http_status if error else 200, **context)
         if notice:
             NOTICE.clear(self.request, response)
         return response

@@ -57,6 +57,15 @@ class Decisions:
         self._reversal.retract(caller, [fact.id], notes, source=source)
         return self._reviewers.insight(caller, fact.id)
 
+    def reopen(self, caller: Caller, reference: str, *, source: str = "admin") -> Fact:
+        """Takes back a rejection."""
+        with self._ledger.transaction():
+            fact = self._reviewers.insight(caller, reference)
+            _require_status(fact, "reopened", (Status.REJECTED,))
+            self._reviewers.record(caller, source, "insight.reopen", {"id": fact.id})
+            revision = self._editor.beside_own_definition(fact, fact.latest, named=False)
+            return self._ledger.revise(fact, revision, caller, "reopened")
+
     def edit(self, caller: Caller, reference: str, edit: FactEdit, *, state: str = "", source: str = "admin") -> Fact:
         """A new revision is pending again. An applied fact is changed by its author, or by a correction."""
         if edit.entity_urns is not None and replace(edit, entity_urns=None) == FactEdit():

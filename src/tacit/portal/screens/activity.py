@@ -118,10 +118,11 @@ def router(core: Core, gaps: Gaps, names: Names) -> APIRouter:
     def session(visit: Visiting, handle: str) -> Response:
         paging, wanted = visit.paging(100), replace(_scope(visit.caller), session_id=handle)
         events = queries.events(wanted, ascending=True, limit=paging.per_page, offset=paging.offset)
-        if not events:
-            raise NotFound("There is no such session.", hint="Its calls may have passed the audit log's retention.")
         stats = queries.stats(wanted)
-        return visit.show("session.html", events=events, stats=stats, paging=paging, names=served(visit.caller, events))
+        if not stats["total"]:
+            raise NotFound("There is no such session.", hint="Its calls may have passed the audit log's retention.")
+        context = {"events": events, "stats": stats, "total": stats["total"], "paging": paging}
+        return visit.show("session.html", names=served(visit.caller, events), **context)
 
     @routes.get("/gaps")
     def gaps_report(visit: Visiting) -> Response:

@@ -42,7 +42,9 @@ def router(services: PortalServices, prose: Prose, names: Names) -> APIRouter:
             limit=paging.per_page,
             offset=paging.offset,
         )
-        return visit.show("catalog.html", found=found, paging=paging, indexing=catalog.status(caller))
+        return visit.show(
+            "catalog.html", found=found, total=found.total, paging=paging, indexing=catalog.status(caller)
+        )
 
     @routes.get("/table")
     def table(visit: Visiting) -> Response:

@@ -1,7 +1,7 @@
 """Writing pages. Whatever goes wrong, the form comes back with what was typed."""
 
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Any, Self
 
 from fastapi import APIRouter, Depends, Response
@@ -12,17 +12,18 @@ from tacit.errors import Conflict, InvalidArguments, NotFound, TacitError
 from tacit.pages import front_matter
 from tacit.pages.drafts import text_list, tidied
 from tacit.pages.editor import require_writer
-from tacit.pages.merge import merge_drafts
+from tacit.pages.merge import marked, merge_drafts
 from tacit.pages.model import DuplicatePage, Page, PageDraft, Saved
 from tacit.pages.services import PageServices
-from tacit.portal.names import page_path
+from tacit.portal.names import link_to, page_path
 from tacit.portal.prose import Prose
-from tacit.portal.screens.pages import as_yaml, changes
-from tacit.portal.visit import Visit, Visiting
+from tacit.portal.screens.pages import as_yaml, changes, show_history
+from tacit.portal.visit import SOURCE, Visit, Visiting
 from tacit.server.routes.common import number
 
 _COMPLETIONS = 8
-_CONFLICT_MARK = re.compile(r"^(?:<<<<<<< saved|>>>>>>> yours)$", re.MULTILINE)
+_CONFLICT_MARK = re.compile(r"^<{7} saved|>{7} yours$", re.MULTILINE)
+_DIVIDER = re.compile(r"(?<!\S)={7}(?!\S)")
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,11 @@ class _Typed:
     def of(cls, draft: PageDraft) -> Self:
         return cls(draft.title, draft.slug, draft.summary, ", ".join(draft.tags), draft.body, as_yaml(draft.properties))
 
+    @property
+    def text(self) -> str:
+        return "\n".join(astuple(self))
+
     def draft(self) -> PageDraft:
-        if _CONFLICT_MARK.search(self.body):
-            raise InvalidArguments("The text still has conflict marks.", hint="Keep what is right and delete them.")
         properties, rest = front_matter.split(f"---\n{self.declarations.strip()}\n---\n")
         if rest:
             raise InvalidArguments("The front matter is not YAML.", hint="Write it as `key: value` lines.")
@@ -62,12 +65,14 @@ class _Editor:
         self, visit: Visit, typed: _Typed, page: Page | None, base: int, error: TacitError | None = None, **more: Any
     ) -> Response:
         context = {"theirs": {}, "duplicates": error.candidates if isinstance(error, DuplicatePage) else [], **more}
+        context["backlinks"] = self._services.graph.backlinks(visit.caller, page.id) if page else []
         preview = self._prose.html(visit.caller, typed.body, page)
         return visit.show("page_edit.html", error, typed=typed, page=page, base=base, preview=preview, **context)
 
     def save(self, visit: Visit, key: str | None) -> Response:
         typed, base = _Typed.read(visit), number(visit.value("base_version"), 1, lowest=1)
         try:
+            self._require_settled(visit, typed, key)
             saved = self._services.editor.save(
                 visit.caller,
                 typed.draft(),
@@ -92,17 +97,31 @@ class _Editor:
                 return version.draft
         raise NotFound(f"The page has no version {wanted}.")
 
+    def _require_settled(self, visit: Visit, typed: _Typed, key: str | None) -> None:
+        # A divider alone may also underline a heading, so it counts only if it is new since a clash.
+        page = self._services.pages.find(visit.caller, key) if key and visit.value("clashed") else None
+        divided = page and len(_DIVIDER.findall(typed.text)) > len(_DIVIDER.findall(_Typed.of(page.own).text))
+        if divided or _CONFLICT_MARK.search(typed.text):
+            raise InvalidArguments(
+                "The page still has conflict marks.",
+                hint="Keep what is right, and delete each <<<<<<< saved, ======= and >>>>>>> yours.",
+            )
+
     def _show_conflict(self, visit: Visit, typed: _Typed, page: Page, base: int) -> Response:
         """The form now starts from the newer version, so it must hold that version's changes to every field."""
         started_from = self.version(visit, page.id, base)
         merged = merge_drafts(started_from, page.own, tidied(typed.draft()))
-        remedy = "Keep what is right between the marks in the text" if "body" in merged.conflicts else "Yours is shown"
+        saved, mine = _Typed.of(page.own), _Typed.of(merged.draft)
+        both = {}
+        for name in {name if hasattr(mine, name) else "declarations" for name in merged.conflicts} - {"body"}:
+            text = marked(f"{getattr(saved, name)}\n", f"{getattr(mine, name)}\n").strip()
+            both[name] = text.replace("\n", " ") if name in ("title", "slug") else text
         error = Conflict(
             f"Someone changed the same part of the {' and '.join(merged.conflicts)} while you edited. Nothing is lost.",
-            hint=f"{remedy}, then save again.",
+            hint="Keep what is right between the marks in each, then save again.",
         )
         theirs = changes(started_from, page.own)
-        return self.show(visit, _Typed.of(merged.draft), page, page.version, error, theirs=theirs)
+        return self.show(visit, replace(mine, **both), page, page.version, error, theirs=theirs)
 
 
 def _notice(saved: Saved) -> str:
@@ -140,7 +159,7 @@ def router(services: PageServices, catalog: Catalog, prose: Prose) -> APIRouter:
         pages, _ = services.pages.browse(caller, q=typed, limit=10 * _COMPLETIONS)
         tables = catalog.browse(caller, contains=typed, limit=_COMPLETIONS).tables
         offers = {f"[[{page.slug}]]": (page.title, "page") for page in (*services.pages.nearest(caller, typed), *pages)}
-        offers |= {table.urn: (table.name, "table") for table in tables}
+        offers |= {link_to(table): (table.name, "table") for table in tables}
         # What has the typed text in its name comes before what only mentions it.
         best = sorted(offers.items(), key=lambda offer: typed.lower() not in f"{offer[0]} {offer[1][0]}".lower())
         return JSONResponse([{"text": text, "label": name, "kind": kind} for text, (name, kind) in best[:_COMPLETIONS]])
@@ -154,16 +173,33 @@ def router(services: PageServices, catalog: Catalog, prose: Prose) -> APIRouter:
     def save(visit: Visiting, key: str) -> Response:
         return editor.save(visit, key)
 
+    # The history's own address takes its form, so that a refusal can be reloaded.
+    @routes.post("/pages/{key}/history")
     @routes.post("/pages/{key}/restore")
     def restore(visit: Visiting, key: str) -> Response:
-        wanted = number(visit.value("version"), 0)
+        page, wanted = services.pages.get(visit.caller, key), number(visit.value("version"), 0)
         draft = editor.version(visit, key, wanted)
-        saved = services.editor.save(visit.caller, draft, key=key, change_summary=f"Restored version {wanted}")
+        seen = number(visit.value("base_version"), page.version)
+        if seen != page.version:
+            error = Conflict(
+                "Someone saved the page after you opened its history. Nothing was restored.",
+                hint="Read their change below, and restore again if you still want to.",
+            )
+            return show_history(visit, page, services.pages.versions(visit.caller, key), error)
+        summary = f"Restored version {wanted}"
+        saved = services.editor.save(visit.caller, draft, key=key, base_version=seen, change_summary=summary)
         return visit.go(page_path(saved.page), f"Restored version {wanted}.")
 
     @routes.post("/pages/{key}/delete")
     def delete(visit: Visiting, key: str) -> Response:
+        page = services.pages.get(visit.caller, key)
+        if number(visit.value("base_version"), page.version) != page.version:
+            return visit.go(page_path(page), "Not deleted: someone saved the page after you opened it. Read it first.")
         services.editor.delete(visit.caller, key)
-        return visit.go("/pages", "Page deleted.")
+        return visit.go(f"/pages/{page.id}", "Page deleted.")
+
+    @routes.post("/pages/{key}/undelete")
+    def undelete(visit: Visiting, key: str) -> Response:
+        return visit.go(page_path(services.deleted.restore(visit.caller, key, SOURCE)), "Page restored.")
 
     return routes

@@ -84,6 +84,7 @@ def router(services: PageServices, names: Names) -> APIRouter:
             view=view,
             drawing=drawing,
             paging=paging,
+            total=max(len(missing), len(orphans)),
             window=window,
             missing=missing,
             orphans=orphans,

@@ -2,11 +2,12 @@
 
 from fastapi import APIRouter, Response
 
-from tacit.errors import NotFound, TacitError
+from tacit.errors import InvalidArguments, NotFound, TacitError
 from tacit.memory.editing import FactEdit
 from tacit.memory.manage import MyMemory
 from tacit.portal.names import Names
 from tacit.portal.visit import Visit, Visiting
+from tacit.server.routes.common import number
 
 _TABS = {"active": "Remembered", "superseded": "Replaced", "archived": "Forgotten or rejected"}
 
@@ -31,7 +32,9 @@ def router(mine: MyMemory, names: Names) -> APIRouter:
         try:
             match visit.value("action"):
                 case "correct":
-                    fact = mine.update(caller, id_, FactEdit(visit.value("content")))
+                    if not (content := visit.value("content").strip()):
+                        raise InvalidArguments("The wording is empty.", hint="Write it, or forget the memory.")
+                    fact = mine.update(caller, id_, FactEdit(content), revision=number(visit.value("revision"), 0))
                     done = (
                         "Corrected. Others get the new wording once it is reviewed." if fact.published else "Corrected."
                     )

@@ -5,13 +5,13 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from tacit.definitions.registry import Definitions
-from tacit.errors import NotFound
+from tacit.errors import NotFound, TacitError
 from tacit.pages import front_matter
-from tacit.pages.model import PageDraft, PageVersion
+from tacit.pages.model import Page, PageDraft, PageVersion
 from tacit.pages.services import PageServices
 from tacit.portal.names import Names, page_path
 from tacit.portal.prose import Prose
-from tacit.portal.visit import Visiting
+from tacit.portal.visit import Visit, Visiting
 from tacit.review.services import ReviewServices
 from tacit.review.targets import differences
 
@@ -23,9 +23,25 @@ def router(
 ) -> APIRouter:
     routes, pages = APIRouter(prefix="/pages"), services.pages
 
+    def show_missing(visit: Visit, key: str) -> Response:
+        caller = visit.caller
+        deleted = services.deleted.find(caller, key)
+        slugs = [version.draft.slug for version in pages.versions_of(caller, deleted)] if deleted else []
+        wanting = services.graph.wanting(caller, [key, deleted.id, deleted.title, *slugs] if deleted else [key])
+        # A link spells the name as people write it, which its slug does not.
+        written = next((text[2:-2] for text in wanting.values() if text.startswith("[[") and text[2:-2] != key), "")
+        error = NotFound(
+            f"“{deleted.title}” was deleted" if deleted else f"There is no page “{written or key[:200]}” yet"
+        )
+        title = written or key.replace("-", " ").capitalize()
+        context = {"key": key, "title": title, "deleted": deleted, "wanting": list(wanting)}
+        return visit.show("page_missing.html", error, nearest=[] if deleted else pages.nearest(caller, key), **context)
+
     @routes.get("")
     def listing(visit: Visiting) -> Response:
         paging, caller = visit.paging(), visit.caller
+        if visit.value("deleted"):
+            return visit.show("pages_deleted.html", pages=services.deleted.latest(caller))
         found, total = pages.browse(
             caller, tag=visit.value("tag"), q=visit.value("q"), limit=paging.per_page, offset=paging.offset
         )
@@ -39,8 +55,7 @@ def router(
         if page is None:
             if named := pages.named(caller, key):
                 return visit.go(page_path(named[0]))
-            missing = NotFound(f"There is no page “{key[:200]}” yet")
-            return visit.show("page_missing.html", missing, key=key, nearest=pages.nearest(caller, key))
+            return show_missing(visit, key)
         links = services.graph.links(caller, [page.id])[page.id]
         about = list(dict.fromkeys([*page.entity_urns, *(link.urn for link in links if link.type != "knowledge_page")]))
         return visit.show(
@@ -58,18 +73,19 @@ def router(
 
     @routes.get("/{key}/history")
     def history(visit: Visiting, key: str) -> Response:
-        versions, paging = pages.versions(visit.caller, key), visit.paging(_VERSIONS_SHOWN)
-        earlier: list[PageVersion | None] = [*versions[1:], None]
-        steps = list(zip(versions, earlier, strict=False))[paging.offset : paging.offset + paging.per_page]
-        return visit.show(
-            "page_history.html",
-            page=pages.get(visit.caller, key),
-            steps=[(version, changes(before.draft if before else None, version.draft)) for version, before in steps],
-            total=len(versions),
-            paging=paging,
-        )
+        caller = visit.caller
+        page = pages.find(caller, key) or services.deleted.find(caller, key) or pages.get(caller, key)
+        return show_history(visit, page, pages.versions_of(caller, page))
 
     return routes
+
+
+def show_history(visit: Visit, page: Page, versions: list[PageVersion], error: TacitError | None = None) -> Response:
+    paging = visit.paging(_VERSIONS_SHOWN)
+    earlier: list[PageVersion | None] = [*versions[1:], None]
+    pairs = list(zip(versions, earlier, strict=False))[paging.offset : paging.offset + paging.per_page]
+    steps = [(version, changes(before.draft if before else None, version.draft)) for version, before in pairs]
+    return visit.show("page_history.html", error, page=page, steps=steps, total=len(versions), paging=paging)
 
 
 def changes(before: PageDraft | None, after: PageDraft) -> dict[str, tuple[Any, Any]]:

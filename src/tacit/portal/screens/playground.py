@@ -6,11 +6,14 @@ from typing import Any, get_args
 from fastapi import APIRouter, Response
 
 from tacit.config.settings import Profile
+from tacit.errors import InvalidArguments
 from tacit.portal.names import Names
 from tacit.portal.visit import SOURCE, Visit, Visiting
 from tacit.server.pipeline import Pipeline
 from tacit.server.reply import Reply
 from tacit.server.request import ToolRequest
+from tacit.sql.statement import Effect, parse
+from tacit.sql.tokens import tokenize
 
 _ARGUMENTS = {"search": "intent", "trino_query": "sql"}
 # These differ from one call to the next under any profile.
@@ -62,16 +65,34 @@ def router(pipeline: Pipeline, names: Names) -> APIRouter:
     @routes.get("/playground")
     def form(visit: Visiting) -> Response:
         """An address only fills in the form: running a call takes a POST."""
-        return visit.show("playground.html", tool=_tool(visit), columns=[])
+        return visit.show("playground.html", columns=[])
 
     @routes.post("/playground")
     def compare(visit: Visiting) -> Response:
         columns = run(visit, _tool(visit)) if visit.value("text").strip() else []
         named = names.of(visit.caller, (reference for column in columns for reference in column.found))
-        return visit.show("playground.html", tool=_tool(visit), columns=columns, names=named)
+        return visit.show("playground.html", columns=columns, names=named)
 
     return routes
 
 
 def _tool(visit: Visit) -> str:
-    return visit.value("tool") if visit.value("tool") in _ARGUMENTS else "search"
+    if visit.value("tool") in _ARGUMENTS:
+        return visit.value("tool")
+    return "trino_query" if _is_sql(visit.value("text")) else "search"
+
+
+def _is_sql(text: str) -> bool:
+    """A question may open with "show" or "with" too, so a statement must parse, or look like one that is mistyped."""
+    try:
+        statement = parse(text)
+    except InvalidArguments:
+        return text.lstrip().upper().startswith(("SELECT", "WITH", "--", "/*"))
+    tokens = tokenize(text)
+    if tokens[0].kind == "comment" or statement.tree or statement.listing:
+        return True
+    keywords = [token.keyword for token in tokens]
+    if keywords[0] == "SELECT" and ("FROM" in keywords or "*" in keywords):
+        return True
+    is_worded_as_sql = tokens[0].text.isupper() or "." in keywords[:-1] or len(tokens) == 2
+    return is_worded_as_sql and keywords[-1] != "?" and statement.effect is not Effect.UNKNOWN

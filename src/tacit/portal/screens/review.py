@@ -1,5 +1,6 @@
 """The review queue: read a fact beside the change that it would make, and decide."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,11 +13,11 @@ from tacit.errors import Conflict, InvalidArguments, NotFound, TacitError
 from tacit.memory.editing import FactEdit
 from tacit.memory.model import AWAITING_REVIEW, Revision, Status
 from tacit.portal.names import Names
-from tacit.portal.rendering import counted
+from tacit.portal.rendering import counted, in_plain_words
 from tacit.portal.visit import SOURCE, Visit, Visiting
 from tacit.review.bulk import apply_each
 from tacit.review.decisions import in_bulk
-from tacit.review.insights import InsightFilter
+from tacit.review.insights import Insight, InsightFilter
 from tacit.review.promotion import Applied, Promotion
 from tacit.review.publisher import rivals_among
 from tacit.review.services import ReviewServices
@@ -65,12 +66,15 @@ class _Desk:
         tab = own_tab or (visit.value("tab") if visit.value("tab") in _TABS else "waiting")
         wanted = InsightFilter(_TABS[tab], entity=visit.value("on"), oldest_first=tab == "waiting")
         queue, total = insights.browse(caller, wanted, limit=paging.per_page, offset=paging.offset)
-        if not queue and total:
-            return visit.go(f"/review/{id_}".rstrip("/"), tab=tab, on=visit.value("on"))
+        if not queue and total and error:
+            paging = replace(paging, page=1)
+            queue, _ = insights.browse(caller, wanted, limit=paging.per_page)
         if queue and not insight:
             insight = insights.get(caller, queue[0].fact.id)
-        by_status = insights.by_status(caller)
-        counts = {name: sum(by_status.get(state.value, 0) for state in states) for name, states in _TABS.items()}
+        counts = {
+            name: insights.browse(caller, replace(wanted, statuses=states), limit=0)[1]
+            for name, states in _TABS.items()
+        }
         context = {"queue": queue, "total": total, "paging": paging, "tab": tab, "counts": counts, "insight": insight}
         context["place"] = _place(visit)
         if insight is None:
@@ -99,10 +103,21 @@ class _Desk:
         )
 
     def show_previews(self, visit: Visit, ids: list[str], error: TacitError | None = None) -> Response:
-        previews = [(self._review.insights.get(visit.caller, id_), self.preview(visit, id_)) for id_ in ids]
-        names = self._names.of(visit.caller, (target for _, preview in previews for target in preview.targets))
-        rivals = rivals_among([insight.fact for insight, _ in previews])
-        return visit.show("review_bulk.html", error, previews=previews, names=names, rivals=rivals)
+        insights = [self._review.insights.get(visit.caller, id_) for id_ in ids]
+        rivals = rivals_among([insight.fact for insight in insights])
+        ready, left = [], defaultdict(list)
+        for insight in insights:
+            preview = self.preview(visit, insight.fact.id)
+            if obstacle := _obstacle(insight, preview, has_rival=insight.fact.id in rivals):
+                left[obstacle].append(insight.fact)
+            else:
+                ready.append((insight, preview))
+        names = self._names.of(visit.caller, (target for _, preview in ready for target in preview.targets))
+        return visit.show("review_bulk.html", error, previews=ready, left=left, names=names, place=_place(visit))
+
+    def show_rejections(self, visit: Visit, ids: list[str]) -> Response:
+        found = self._review.insights.describe(visit.caller, self._review.reviewers.insights(visit.caller, ids))
+        return visit.show("review_reject.html", insights=found, place=_place(visit))
 
     def preview(self, visit: Visit, id_: str) -> Preview:
         try:
@@ -135,6 +150,8 @@ class _Desk:
                 review.decisions.reject(caller, id_, notes, state=state, source=SOURCE)
             case "retract":
                 review.reversal.retract(caller, [id_], notes, state=state, source=SOURCE)
+            case "reopen":
+                review.decisions.reopen(caller, id_, source=SOURCE)
             case "edit":
                 review.decisions.edit(caller, id_, _edit_in(visit, latest), source=SOURCE)
             case "supersede":
@@ -157,6 +174,19 @@ class _Desk:
             raise InvalidArguments("A fact goes on a table or on a page, not both.", hint="Clear one of them.")
         proposed = self._review.proposals.propose(visit.caller, id_, entity=entity, slug=slug)
         return replace(proposed, replace=bool(visit.value("replace")), keep_both=bool(visit.value("keep_both")))
+
+
+def _obstacle(insight: Insight, preview: Preview, *, has_rival: bool) -> str:
+    """Why a fact can't be applied along with others."""
+    if insight.fact.status not in AWAITING_REVIEW:
+        return "Already decided."
+    if preview.problem:
+        return in_plain_words(str(preview.problem))
+    if has_rival:
+        return f"Conflict: several of these define “{insight.fact.latest.term}”, so each must be decided alone."
+    if not insight.may_approve:
+        return "Taught by you, so another reviewer must apply them."
+    return "The check fails, so each must be decided alone." if insight.standing and insight.standing.refuted else ""
 
 
 def _part_texts(revision: Revision) -> dict[str, str]:
@@ -199,20 +229,27 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
         """Each `fact` is an id, the revision that was read and its state, with colons between them."""
         chosen = dict(fact.partition(":")[::2] for fact in visit.values("fact"))
         action = visit.value("action")
-        if not 0 < len(chosen) <= _PAGE_SIZE or action not in ("preview", "apply", "approve", "reject"):
+        if not 0 < len(chosen) <= _PAGE_SIZE or action not in ("preview", "ask_reason", "apply", "approve", "reject"):
             return desk.show(visit, error=InvalidArguments(f"Select 1 to {_PAGE_SIZE} facts, then a decision."))
         if action == "preview":
-            return desk.show_previews(visit, list(chosen))
+            return visit.go("/review/several", fact=list(chosen), **_place(visit))
+        if action == "ask_reason":
+            return visit.go("/review/several", fact=list(chosen), reject=1, **_place(visit))
         refusals = desk.decide_all(visit, action, chosen)
         done = f"{_DONE[action]} {counted(len(chosen) - len(refusals), 'fact')}."
         if refusals:
-            reasons = " ".join(dict.fromkeys(error.message for error in refusals.values()))
+            reasons = " ".join(dict.fromkeys(in_plain_words(error.message) for error in refusals.values()))
             error = Conflict(f"{done} Left as they were: {len(refusals)}.", hint=reasons)
             changed = [id_ for id_, refusal in refusals.items() if isinstance(refusal, Conflict)]
             if action == "apply" and changed:
                 return desk.show_previews(visit, changed, error)
             return desk.show(visit, error=error)
         return visit.go("/review", done, **_place(visit))
+
+    @routes.get("/several")
+    def confirm_several(visit: Visiting) -> Response:
+        ids = visit.values("fact")[:_PAGE_SIZE]
+        return desk.show_rejections(visit, ids) if visit.value("reject") else desk.show_previews(visit, ids)
 
     @routes.get("/{id_}")
     def fact(visit: Visiting, id_: str) -> Response:
@@ -227,7 +264,7 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
             return desk.show(visit, id_, error)
         place = _place(visit)
         if action not in _DONE:
-            return visit.go(f"/review/{id_}", "Saved.", **place)
+            return visit.go(f"/review/{id_}", "Back in review." if action == "reopen" else "Saved.", **place)
         return visit.go(f"/review/{visit.value('following')}".rstrip("/"), f"{_DONE[action]} 1 fact.", **place)
 
     return routes

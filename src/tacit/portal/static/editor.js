@@ -1,10 +1,10 @@
-// The page editor: a live preview, completion of links, and a draft that outlives a reload or a lapsed sign-in.
+// The page editor: a live preview, and completion of links.
+import "./drafts.js";
 
 const form = document.querySelector("#editor");
 const body = document.querySelector("#body");
 const list = document.querySelector("#completions");
-const draftKey = `draft ${form.action}${location.search}`;
-const fields = [...form.querySelectorAll("textarea, input:not([name=csrf], [type=checkbox])")];
+let offered = [];
 
 // Runs `task` once typing pauses, and cancels the run before it.
 function afterPause(milliseconds, task) {
@@ -33,6 +33,7 @@ const complete = afterPause(100, async (signal) => {
 });
 
 function offer(offers) {
+  offered = offers;
   list.replaceChildren(
     ...offers.map(({ text, label, kind }, at) => {
       const item = Object.assign(document.createElement("li"), { id: `offer-${at}`, role: "option", textContent: label });
@@ -71,15 +72,10 @@ function accept(item) {
   offer([]);
 }
 
-function keepDraft() {
-  try {
-    sessionStorage.setItem(draftKey, JSON.stringify(fields.map((field) => field.value)));
-  } catch {
-    // The browser's storage is full or switched off; saving still works.
-  }
-}
-
 body.addEventListener("input", () => {
+  // Until the server answers, only the offers that still fit can be picked.
+  const typed = openLink()?.[1].trim().toLowerCase();
+  offer(typed === undefined ? [] : offered.filter(({ text, label }) => `${text} ${label}`.toLowerCase().includes(typed)));
   preview();
   complete();
 });
@@ -104,15 +100,5 @@ list.addEventListener("mousedown", (event) => {
   if (event.target.dataset.text) accept(event.target);
 });
 body.addEventListener("blur", () => offer([]));
-form.addEventListener("input", keepDraft);
-form.addEventListener("submit", () => sessionStorage.setItem("sent-draft", draftKey));
-document.querySelector("#cancel").addEventListener("click", () => sessionStorage.removeItem(draftKey));
 
-const draft = JSON.parse(sessionStorage.getItem(draftKey));
-if ("returned" in form.dataset) {
-  keepDraft();
-} else if (draft) {
-  fields.forEach((field, at) => (field.value = draft[at]));
-  document.querySelector("#recovered").hidden = false;
-  preview();
-}
+if (body.value !== body.defaultValue) preview();

@@ -1,4 +1,5 @@
 // Keyboard shortcuts and confirmations. An element names its key in `data-key`; "g p" is g, then p.
+import "./drafts.js";
 
 const keysOff = document.querySelector("#keys-off");
 let prefix = "";
@@ -58,8 +59,9 @@ if (keysOff) {
   keysOff.addEventListener("change", () => localStorage.setItem("keys-off", keysOff.checked));
 }
 
-// The editor keeps a draft until the server has saved it, or sent it back.
-if (document.querySelector("#notice, #editor[data-returned]")) sessionStorage.removeItem(sessionStorage.getItem("sent-draft"));
-sessionStorage.removeItem("sent-draft");
+// The reply to a form becomes a plain entry of the history, so that Back and reload never send the form again.
+if ("posted" in document.body.dataset) history.replaceState(null, "", location.href);
+// A page that the browser kept in memory may show what has since changed, or someone who has signed out.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 document.querySelector(".side nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

@@ -1,4 +1,5 @@
 // Moves through the queue without reloading it, so that the selection stays.
+import { restoreDrafts } from "./drafts.js";
 import { isShortcut } from "./portal.js";
 
 const queue = document.querySelector("#queue");
@@ -28,6 +29,7 @@ async function open(link) {
     const detail = new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("#detail");
     if (!detail) return location.assign(link.href);
     document.querySelector("#detail").replaceWith(detail);
+    restoreDrafts(detail);
     history.replaceState(null, "", link.href);
   } catch (error) {
     if (error.name !== "AbortError") location.assign(link.href);
@@ -55,7 +57,20 @@ queue?.addEventListener("change", (event) => {
   showSelection();
 });
 
-document.addEventListener("submit", (event) => mayLeave(event.target) || event.preventDefault(), { capture: true });
+// A destination that was typed goes with the decision. If that changes the preview, the server shows it first.
+function takeDestination(form) {
+  const typed = new FormData(document.querySelector("#destination"));
+  for (const field of form.querySelectorAll("[data-destination]")) field.value = typed.get(field.name) ?? "";
+}
+
+document.addEventListener(
+  "submit",
+  (event) => {
+    if (!mayLeave(event.target)) event.preventDefault();
+    else if (event.target.querySelector("[data-destination]")) takeDestination(event.target);
+  },
+  { capture: true },
+);
 
 document.addEventListener("keydown", (event) => {
   if (!isShortcut(event)) return;
