@@ -17,6 +17,7 @@ from tacit.curation.services import build_curation
 from tacit.datahub.services import DataHubServices, build_datahub
 from tacit.definitions.registry import Definitions, build_definitions
 from tacit.enrichment.enricher import Enricher, build_enricher
+from tacit.exchange.services import ExchangeServices, build_exchange
 from tacit.exports.exporter import Exporter, build_exporter
 from tacit.fetch.fetcher import Fetcher, build_fetcher
 from tacit.history.services import HistoryServices, build_history
@@ -53,6 +54,7 @@ class App:
     memory: MemoryServices
     pages: PageServices
     review: ReviewServices
+    exchange: ExchangeServices
     retrieval: RetrievalServices
     metrics: MetricService
     exporter: Exporter
@@ -150,6 +152,7 @@ def build_app(settings: Settings) -> App:
         memory=memory,
         pages=pages,
         review=review,
+        exchange=build_exchange(core, catalog, claims, definitions, memory, pages, review, placements),
         retrieval=retrieval,
         metrics=metrics,
         exporter=exporter,

@@ -119,3 +119,28 @@ def test_an_apply_is_refused_once_the_text_that_it_would_replace_has_changed(gym
     assert (
         "Kept for two years." in gym.refused("apply", id_, replace=True, state=state)["preview"]["changes"][0]["before"]
     )
+
+
+def test_a_second_definition_of_a_term_is_a_visible_conflict_and_the_first_still_warns(gym, write_page):
+    def defining(column):
+        return f"---\ndefinitions:\n- {{term: net sales, table: visits, measure: 'sum({column})'}}\n---\nOur sales."
+
+    def warned(column):
+        return "warnings" in gym.ok("trino_query", sql=f"SELECT sum({column}) AS net_sales FROM gym.main.visits")
+
+    first = write_page("z-first", defining("fee"))
+    assert first["id"] in write_page("a-second", defining("minutes"))["flags"][0]
+    assert "flags" not in write_page("agreeing", defining(" FEE "))
+    fact = gym.capture(
+        "Net sales means all the member ids.", definition={"table": "visits", "measure": "sum(member_id)"}
+    )
+    assert fact["nearest"][0]["defines_term"] and gym.review("apply", fact["id"])["also_defined_by"]
+    gym.http.delete(f"{PAGES}/agreeing")
+    gym.http.put(f"{PAGES}/z-first", json={"title": "First", "body": defining("fee + 0")}).raise_for_status()
+    assert [warned(column) for column in ("fee", "minutes", "member_id")] == [False, True, True]
+    assert len(gym.review("bulk_review")["term_conflicts"]) == 2
+
+    gym.review("retract", fact["id"])
+    gym.http.delete(f"{PAGES}/z-first")
+    write_page("a-third", defining("fee"))
+    assert [warned(column) for column in ("fee", "minutes")] == [True, False]

@@ -89,7 +89,9 @@ class Lifecycle(RuleBasedStateMachine):
     @rule(target=facts, **LESSONS)
     def capture(self, author, term, form, table):
         before, content = self.stored(), form.format(term=term, value=f"Town{next(self.values)}")
-        capture = Capture("business_knowledge", content, entity_urns=[table], suggested_actions=[{"detail": content[:-1]}])
+        capture = Capture(
+            "business_knowledge", content, entity_urns=[table], suggested_actions=[{"detail": content[:-1]}]
+        )
         fact = self.app.memory.capturer.capture(self.people[author], capture).fact
         self.authors[fact.id] = author
         assert fact.latest.content == content and (form in DEFINING or fact.latest.kind is not Kind.DEFINITION)
@@ -173,7 +175,9 @@ class Lifecycle(RuleBasedStateMachine):
 
     @rule(target=changesets, one=facts, other=facts, edited=facts, place=st.sampled_from(PLACES))
     def apply_two_and_edit_at_once(self, one, other, edited, place):
-        previewed = [self.preview(id_, place) for id_, fact in self.stored().items() if id_ in (one, other) and fact.is_live]
+        previewed = [
+            self.preview(id_, place) for id_, fact in self.stored().items() if id_ in (one, other) and fact.is_live
+        ]
         with ThreadPoolExecutor(4) as pool:
             applying = [pool.submit(self.apply_as_shown, each) for each in previewed]
             others = [pool.submit(self.edit, edited), pool.submit(self.preview_if_free, one, place)]

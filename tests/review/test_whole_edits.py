@@ -94,6 +94,14 @@ def test_a_check_never_vouches_for_other_words(gym):
     assert gym.insight(id_)["check"]["status"] == "refuted"
 
 
+def test_a_reviewer_is_shown_no_check_that_they_could_not_run(gym):
+    id_ = gym.teach("We employ one person.", check={"sql": "SELECT count(*) FROM gym.main.payroll", "expect": 1})
+    clerk = Visitor(gym.server, "clerk")
+    assert "We employ" in (screen := clerk.get(f"/review/{id_}").text) and "payroll" not in screen
+    edited = gym.review("edit", id_, edit={"content": "We employ two people."}, user="clerk")
+    assert "payroll" not in json.dumps(edited) and "payroll" in json.dumps(gym.insight(id_))
+
+
 def test_a_failing_applied_figure_is_mended_with_its_check_and_others_wait_for_review(gym):
     id_ = gym.teach("There are 77 members.", MEMBERS, check={"sql": COUNT, "expect": 77})
     gym.review("apply", id_, override="Trust me.")

@@ -118,6 +118,11 @@ class Claims:
         """For each reference that has a check."""
         return {row.reference: self._standing(caller, row) for row in self._rows(references)}
 
+    def is_open_to(self, caller: Caller, check: Check) -> bool:
+        """Whether the caller may be shown the check's call and its figures."""
+        # A connection that is gone is open to no one, and the operator must still learn why the check can't run.
+        return (caller.is_local and not caller.has_masks) or self._runner.open_to(caller, check)
+
     def offer(self, caller: Caller, call_ids: Collection[str]) -> dict[str, Any] | None:
         """The last of these calls of the caller's that can be a check, with `expect` left to fill in."""
         for call_id in reversed(list(call_ids)):
@@ -197,8 +202,7 @@ class Claims:
         withheld = row.refuted and self._settings.withhold
         state = (Verdict(row.verdict), row.refuted, withheld, row.checked_at, row.held_at)
         check = Check.parse(row.specification)
-        # A connection that is gone is open to no one, and the operator must still learn why the check can't run.
-        if not ((caller.is_local and not caller.has_masks) or self._runner.open_to(caller, check)):
+        if not self.is_open_to(caller, check):
             return ClaimStatus(*state)
         return ClaimStatus(*state, check, row.observed, row.reason)
 

@@ -22,6 +22,8 @@ COMMANDS = {
     "import catalog": "import_catalog:import_catalog",
     "import queries": "import_queries:import_queries",
     "import api": "import_api:import_api",
+    "import knowledge": "knowledge:import_knowledge",
+    "export knowledge": "knowledge:export_knowledge",
     "export pages": "pages:export_pages",
     "sync": "sync:sync",
     "review": "review:commands",
@@ -34,7 +36,10 @@ COMMANDS = {
     "backup": "backup:backup",
     "restore": "backup:restore",
 }
-_GROUPS = {"import": "Load pages, a catalog, past queries or an API.", "export": "Write out what Tacit holds."}
+_GROUPS = {
+    "import": "Load pages, knowledge, a catalog, past queries or an API.",
+    "export": "Write out what Tacit holds.",
+}
 
 
 def _show_version(asked: bool) -> None:

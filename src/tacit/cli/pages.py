@@ -31,6 +31,9 @@ def import_pages(
         reading = progress.add_task("Importing", total=len(found))
         report = app.pages.transfer.load(app.core.personas.local, found, partial(progress.advance, reading))
         app.core.jobs.drain(PAGE_CHANGED)
+        report.notes += [
+            f"{each.reference}: {each.conflict}" for each in app.definitions.conflicts(app.core.personas.local)
+        ]
         embedding = progress.add_task("Embedding", total=None)
         status = app.index.embed_pending()
         progress.remove_task(embedding)
@@ -55,3 +58,6 @@ def export_pages(
     with open_app(home, config, data) as app:
         count = app.pages.transfer.export(app.core.personas.local, folder)
     console.print(f"Pages: {count:,} written to {folder}.")
+    errors.print(
+        "Facts on tables, saved queries and filing are not in these files. For all of it: tacit export knowledge"
+    )

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import Kind, SqlDefinition, StoredDefinition
+from tacit.definitions import rivals
 from tacit.definitions.validation import Validator
 from tacit.references import FACT_PREFIXES, PAGE_PREFIX
 from tacit.store.cache import Cached
 from tacit.store.tables.definitions import definitions as definitions_table
-from tacit.text.terms import term_words
+from tacit.text.terms import term_key, term_keys, term_words
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -34,12 +36,15 @@ class _Row(NamedTuple):
     private_to: str | None
     table_dropped: bool
     definition: SqlDefinition
+    live_instead: _Row | None = None
+    """For a rival, the definition of its term that is live."""
 
 
 @dataclass
 class _Snapshot:
     by_reference: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
     by_table: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
+    rivals: list[_Row] = field(default_factory=list)
     joining: dict[str, list[_Row]] = field(default_factory=lambda: defaultdict(list))
     by_first_word: dict[str, list[tuple[tuple[str, ...], _Row]]] = field(default_factory=lambda: defaultdict(list))
 
@@ -62,27 +67,47 @@ class Definitions:
 
     def put(self, reference: str, definitions: Sequence[SqlDefinition], *, private_to: str | None = None) -> None:
         """Replace what the reference defines. `private_to` is the only user who may see them."""
-        rows = [
-            {
-                "reference": reference,
-                "position": position,
-                "private_to": private_to,
-                "table_urn": definition.urn,
-                "table_dropped": False,
-                "definition": asdict(definition),
-            }
-            for position, definition in enumerate(self._validator.complete(each) for each in definitions)
-        ]
+        completed = [self._validator.complete(each) for each in definitions]
         with self._store.write() as db:
             self.remove(reference)
+            rows = [
+                {
+                    "reference": reference,
+                    "position": position,
+                    "private_to": private_to,
+                    "table_urn": definition.urn,
+                    "table_dropped": False,
+                    "definition": asdict(definition),
+                    "term_key": term_key(definition.term) if definition.is_term else "",
+                    "is_rival": private_to is None and rivals.is_taken(db, reference, definition),
+                }
+                for position, definition in enumerate(completed)
+            ]
             if rows:
                 db.execute(definitions_table.insert(), rows)
                 self._store.bump(_GENERATION)
 
     def remove(self, reference: str) -> None:
+        deleting = definitions_table.delete().where(definitions_table.c.reference == reference)
         with self._store.write() as db:
-            if db.execute(definitions_table.delete().where(definitions_table.c.reference == reference)).rowcount:
+            if removed := db.execute(deleting.returning(definitions_table)).all():
                 self._store.bump(_GENERATION)
+                # Not at once: the same transaction may put an edited or corrected definition in its place.
+                terms = {row.definition["term"] for row in removed if row.term_key and row.private_to is None}
+                self._store.after_commit(partial(self._promote_rivals, terms))
+
+    def conflicts(self, caller: Caller) -> list[StoredDefinition]:
+        """The definitions that are not live, because their term already had another."""
+        return [each for each in self._shown(caller, self._snapshot.get().rivals, rivals_too=True) if each.conflict]
+
+    def set_rivals(self, listed: Sequence[tuple[str, str]]) -> None:
+        """Makes exactly these (reference, term) pairs the rivals among the definitions of their terms."""
+        with self._store.write() as db:
+            keys = {key for _, term in listed for key in term_keys(term)}
+            db.execute(definitions_table.update().where(definitions_table.c.term_key.in_(keys)).values(is_rival=False))
+            for reference, term in listed:
+                rivals.mark(db, reference, term, is_rival=True)
+            self._store.bump(_GENERATION)
 
     def note_dropped(self, urn: str) -> None:
         """A table that is merely not crawled yet must not look dropped, so a real drop is recorded."""
@@ -95,7 +120,9 @@ class Definitions:
         """By owner. References that define nothing are absent."""
         by_reference = self._snapshot.get().by_reference
         found: dict[str, list[StoredDefinition]] = {}
-        for stored in self._shown(caller, [row for each in set(references) for row in by_reference.get(each, ())]):
+        for stored in self._shown(
+            caller, [row for each in set(references) for row in by_reference.get(each, ())], rivals_too=True
+        ):
             found.setdefault(stored.reference, []).append(stored)
         return found
 
@@ -128,18 +155,35 @@ class Definitions:
         )
         return self._shown(caller, list(dict.fromkeys(rows)))
 
-    def _shown(self, caller: Caller, rows: list[_Row]) -> list[StoredDefinition]:
+    def _promote_rivals(self, terms: Collection[str]) -> None:
+        with self._store.read() as db:
+            if not rivals.free_to_go_live(db, terms):
+                return
+        with self._store.write() as db:
+            for row in rivals.free_to_go_live(db, terms):
+                rivals.mark(db, row.reference, row.definition["term"], is_rival=False)
+            self._store.bump(_GENERATION)
+
+    def _shown(self, caller: Caller, rows: list[_Row], *, rivals_too: bool = False) -> list[StoredDefinition]:
         rows = [row for row in rows if row.private_to in (None, caller.user_id) and _in_layers(caller, row.reference)]
         if not rows:
             return []
-        if self._catalog.access.is_limited(caller):
+        if is_limited := self._catalog.access.is_limited(caller):
             rows = [row for row in rows if self._may_run(caller, row.definition)]
-        urns = {row.definition.urn for row in rows}
-        tables = self._catalog.tables(caller, urns)
-        return [
-            StoredDefinition(row.reference, row.definition, _missing(row, tables.get(row.definition.urn)))
-            for row in rows
-        ]
+        tables = self._catalog.tables(caller, {row.definition.urn for row in rows})
+        shown = []
+        for row in rows:
+            live, conflict = row.live_instead, ""
+            if live and self._shown(caller, [live]):
+                # The live one's page or fact may be barred, though its SQL is not.
+                owner = "something else" if is_limited else live.reference
+                conflict = (
+                    f'Its definition of "{row.definition.term}" is not in force: {owner} defined that term first.'
+                )
+            if rivals_too or not conflict:
+                missing = _missing(row, tables.get(row.definition.urn))
+                shown.append(StoredDefinition(row.reference, row.definition, missing, conflict))
+        return shown
 
     def _may_run(self, caller: Caller, definition: SqlDefinition) -> bool:
         reachable = not definition.connection or caller.allows_connection(definition.connection)
@@ -148,10 +192,17 @@ class Definitions:
 
 def _load(db: sa.Connection) -> _Snapshot:
     snapshot = _Snapshot()
-    in_order = definitions_table.select().order_by(definitions_table.c.reference, definitions_table.c.position)
-    for each in db.execute(in_order):
+    columns = definitions_table.c
+    live: dict[str, list[_Row]] = defaultdict(list)
+    for each in db.execute(definitions_table.select().order_by(columns.is_rival, columns.reference, columns.position)):
         definition = SqlDefinition.from_stored(each.definition)
         row = _Row(each.reference, each.private_to, each.table_dropped, definition)
+        if each.term_key and row.private_to is None:
+            others = (other for key in sorted(term_keys(definition.term)) for other in live[key])
+            holders = (other for other in others if other.reference != row.reference)
+            if holder := next((other for other in holders if rivals.are_rivals(definition, other.definition)), None):
+                row = row._replace(live_instead=holder)
+            (snapshot.rivals if holder else live[each.term_key]).append(row)
         snapshot.by_reference[row.reference].append(row)
         snapshot.by_table[definition.urn].append(row)
         for urn in (definition.urn, definition.target_urn) if definition.kind == "joins" else ():

@@ -70,8 +70,8 @@ class QueryValidator:
                 return self.parse(caller, given | {"sql": self._with_full_names(caller, prepared)})
         return None
 
-    def validate(self, caller: Caller, sql: str, connection: str = "") -> None:
-        """Raises `InvalidArguments` unless it is a read that the engine accepts, or that no engine can judge now."""
+    def validate(self, caller: Caller, sql: str, connection: str = "") -> bool:
+        """Raises `InvalidArguments` unless it is a read that runs. False if no engine can judge it now."""
         statement = parse(sql)
         if statement.effect in (Effect.WRITE, Effect.SESSION):
             raise InvalidArguments("A saved query must only read.", hint="Give a SELECT.")
@@ -82,10 +82,11 @@ class QueryValidator:
             self._query.sql.run(caller, probe, connection=connection or None, timeout_seconds=_TIMEOUT_SECONDS)
         except QueryError as error:
             if error.name in ENGINE_BUSY or (error.name in NO_SUCH_TABLE and self._only_catalogued(caller, sql)):
-                return
+                return False
             raise InvalidArguments(f"The query does not run: {error.message}", hint="Correct its SQL.") from error
         except (Unavailable, NotFound):
-            return
+            return False
+        return True
 
     def _only_catalogued(self, caller: Caller, sql: str) -> bool:
         """Whether it reads a table that the catalog describes and that no engine here has."""

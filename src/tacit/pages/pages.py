@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -9,6 +10,7 @@ from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.claims.claims import Claims
 from tacit.claims.model import ClaimStatus
+from tacit.definitions.registry import Definitions
 from tacit.errors import NotFound, Unauthorized
 from tacit.index.documents import Source
 from tacit.index.index import Index
@@ -43,6 +45,7 @@ class Pages:
         catalog: Catalog,
         claims: Claims,
         placements: Placements,
+        definitions: Definitions,
     ) -> None:
         self._store = store
         self._records = records
@@ -51,6 +54,7 @@ class Pages:
         self._catalog = catalog
         self._claims = claims
         self._placements = placements
+        self._definitions = definitions
         self._cache = CachedByKey(
             store,
             GENERATION,
@@ -82,6 +86,12 @@ class Pages:
         overlays = page_overlays(self._placements, [record.id for record in records], caller)
         checked = [record.reference for record in records if "check" in record.properties]
         standings = self._claims.standing(caller, checked) if checked else {}
+        if any("definitions" in record.properties for record in records):
+            conflicts = self._definitions.conflicts(caller)
+            records = [
+                replace(r, flags=(*r.flags, *(each.conflict for each in conflicts if each.reference == r.reference)))
+                for r in records
+            ]
         labels = safe_labels(
             [_label(record, overlays.get(record.id)) for record in records],
             [record.id for record in records if record.origin == "reviewed"],
@@ -162,11 +172,13 @@ class Pages:
         return [(page, scores[key]) for key, page in self.get_many(caller, scores).items()]
 
     def needing_review(self, caller: Caller) -> list[Page]:
-        """Pages whose check fails, or that name a dropped table or column."""
+        """Pages whose check fails, that name a dropped table or column, or that define a term a second time."""
         with self._store.read() as db:
             flagged = list(db.scalars(sa.select(page_flags.c.page_id).distinct().order_by(page_flags.c.page_id)))
         ours = (reference for reference in self._claims.refuted() if reference.startswith(PAGE_PREFIX))
         refuted = sorted(reference.removeprefix(PAGE_PREFIX) for reference in ours)
+        rivals = (each.reference for each in self._definitions.conflicts(caller))
+        flagged += [reference.removeprefix(PAGE_PREFIX) for reference in rivals if reference.startswith(PAGE_PREFIX)]
         return list(self.get_many(caller, dict.fromkeys(refuted + flagged)).values())
 
     def versions(self, caller: Caller, key: str) -> list[PageVersion]:

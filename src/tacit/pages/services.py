@@ -34,6 +34,7 @@ class PageServices:
     suggestions: Suggestions
     maps: Maps
     transfer: PageTransfer
+    records: PageRecords
 
 
 def build_pages(
@@ -48,7 +49,7 @@ def build_pages(
     store, settings, tables = core.store, core.settings.knowledge.pages, catalog.catalog
     records = PageRecords(store)
     visibility = PageVisibility(store, tables.access)
-    pages = Pages(store, records, visibility, index, tables, claims, placements)
+    pages = Pages(store, records, visibility, index, tables, claims, placements, definitions)
     derived = PageIndexer(store, index, tables, placements)
     declarations = Declarations(store, core.jobs, records, claims, definitions)
     duplicates = DuplicateGuard(settings, index, tables, pages)
@@ -59,4 +60,4 @@ def build_pages(
     suggestions = Suggestions(store, settings, pages, labels, graph)
     transfer = PageTransfer(store, records, pages, editor, declarations)
     deleted = DeletedPages(store, core.audit, records, pages, editor)
-    return PageServices(pages, editor, deleted, graph, suggestions, Maps(pages, graph, suggestions), transfer)
+    return PageServices(pages, editor, deleted, graph, suggestions, Maps(pages, graph, suggestions), transfer, records)

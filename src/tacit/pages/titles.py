@@ -31,7 +31,7 @@ def _without_figures(words: list[str]) -> list[str]:
     for before, word in pairwise(["", *words]):
         if _is_figure(word):
             kept = _trimmed(kept)
-        elif not _is_figure(before) or word.lower() in STOP_WORDS:
+        elif not (kept and _is_figure(before)) or word.lower() in STOP_WORDS:
             kept.append(word)
     return kept
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast
 
 import sqlalchemy as sa
@@ -125,14 +125,44 @@ class Placements:
                     placement.facts[row.fact_id] = row.content
         return list(found.values())
 
+    def flattened(self) -> list[Placement]:
+        """Every placement as it reads when no check fails, with applied facts in place of those that they replaced."""
+        with self._store.read():
+            stored = [
+                replace(each, problem="") for some in batches(sorted(self._targets.get())) for each in self.stored(some)
+            ]
+            successors = self._successors({id_ for placement in stored for id_ in placement.facts})
+        composer, flat = _Composer(stored, successors, {}, names_call=False), []
+        for part in filter(None, map(composer.compose, stored)):
+            placement, value = part.placement, dict(part.placement.value)
+            behind = part.facts or [successors[id_] for id_ in placement.facts if id_ in successors]
+            if not part.current and placement.kind in _PROSE:
+                text = "\n\n".join(fact.published.content for fact in part.facts if fact.published)
+                if not text and not value.get("replace"):
+                    continue
+                value |= {"value": text, "title": "", "summary": text if value.get("summary") else ""}
+            contents = {fact.id: fact.published.content for fact in behind if fact.published}
+            flat.append(replace(placement, value=value, facts=contents))
+        return flat
+
     def add(self, changeset_id: str, added: Sequence[Placement]) -> None:
-        with self._store.write() as db:
+        with self._store.write():
             for position, placement in enumerate(added):
-                row = {"changeset_id": changeset_id, "position": position, "active": True}
-                row |= {name: getattr(placement, name) for name in ("target", "part", "kind", "value")}
-                id_ = db.scalar(placements.insert().values(row).returning(placements.c.id))
-                for fact_id, content in placement.facts.items():
-                    db.execute(placement_facts.insert(), {"placement_id": id_, "fact_id": fact_id, "content": content})
+                self.put(replace(placement, id=f"{changeset_id}-{position}"))
+
+    def put(self, placement: Placement) -> None:
+        """Stores it under its own id. One that has that id already is changed, and stays inactive if it was."""
+        place = {"changeset_id": placement.changeset_id, "position": placement.position}
+        row = {name: getattr(placement, name) for name in ("target", "part", "kind", "value")}
+        row["problem"] = placement.problem or None
+        with self._store.write() as db:
+            id_ = db.scalar(placements.update().filter_by(**place).values(row).returning(placements.c.id))
+            if id_ is None:
+                id_ = db.scalar(placements.insert().values(**place, **row, active=True).returning(placements.c.id))
+            else:
+                db.execute(placement_facts.delete().where(placement_facts.c.placement_id == id_))
+            for fact_id, content in placement.facts.items():
+                db.execute(placement_facts.insert(), {"placement_id": id_, "fact_id": fact_id, "content": content})
             self._store.bump(_GENERATION)
 
     def take_out(self, changeset_id: str) -> list[str]:
@@ -146,12 +176,6 @@ class Placements:
         with self._store.read() as db:
             targets = list(db.scalars(_TARGETS.where(placements.c.kind == SAVED_QUERY)))
             return [each for batch in batches(targets) for each in self.stored(batch) if each.kind == SAVED_QUERY]
-
-    def set_problem(self, placement: Placement, problem: str) -> None:
-        this = (placements.c.changeset_id == placement.changeset_id, placements.c.position == placement.position)
-        with self._store.write() as db:
-            db.execute(placements.update().where(*this).values(problem=problem or None))
-            self._store.bump(_GENERATION)
 
     def targets_with(self, part: str) -> list[str]:
         """Where a tag or term was ever promoted, to the target itself or to one of its columns."""

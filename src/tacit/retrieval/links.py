@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -62,6 +62,24 @@ class Links:
             if link.status != "inferred":
                 decision = {"confirmed": link.status == "confirmed", "decided_by": user_id, "decided_at": now()}
                 db.execute(self._store.upsert(link_decisions).on_conflict_do_nothing(), key | decision)
+            self._store.bump(GENERATION)
+
+    def decisions(self) -> list[dict[str, Any]]:
+        """Every stored decision, as its row."""
+        with self._store.read() as db:
+            return [row._asdict() for row in db.execute(link_decisions.select().order_by(*link_decisions.primary_key))]
+
+    def restore(self, decisions: Iterable[Mapping[str, Any]]) -> None:
+        """Stores rows that `decisions` gave, except where a later decision is stored."""
+        insert = self._store.upsert(link_decisions)
+        upsert = insert.on_conflict_do_update(
+            index_elements=list(link_decisions.primary_key),
+            set_={name: insert.excluded[name] for name in ("confirmed", "decided_by", "decided_at")},
+            where=link_decisions.c.decided_at <= insert.excluded.decided_at,
+        )
+        with self._store.write() as db:
+            for decision in decisions:
+                db.execute(upsert, dict(decision))
             self._store.bump(GENERATION)
 
     def _read_tables(self, urns: list[str]) -> Mapping[str, list[PassageLink]]:

@@ -12,6 +12,8 @@ from tacit.access.caller import Caller
 from tacit.audit.event import AuditEvent
 from tacit.audit.log import AuditLog
 from tacit.catalog.catalog import Catalog
+from tacit.claims.check import Check
+from tacit.memory.stated import Stated
 from tacit.claims.claims import Claims
 from tacit.claims.model import ClaimStatus
 from tacit.clock import now, rfc3339
@@ -19,7 +21,7 @@ from tacit.errors import ToolCall, Unauthorized
 from tacit.memory.conflicts import Conflicts, SharedConflicts
 from tacit.memory.facts import parse_status
 from tacit.memory.manage import urns_of
-from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Status, fact_id
+from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Revision, Status, fact_id
 from tacit.memory.records import NEWEST, OLDEST, Condition, Records, linked_to
 from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
@@ -186,7 +188,7 @@ class Insights:
             conflicts = self._conflicts.seen_by(caller, fact) if waiting else SharedConflicts()
             insights.append(
                 Insight(
-                    fact,
+                    replace(fact, latest=self.shown_revision(caller, fact)),
                     [link for link in fact.latest.links if link.urn not in hidden],
                     standing.get(fact.latest_key),
                     conflicts,
@@ -201,6 +203,15 @@ class Insights:
         """Oldest first."""
         waiting = self._records.find(*self._conditions(caller, QUEUE), order=OLDEST)
         return [fact.id for fact in self._visibility.visible(caller, waiting)]
+
+    def shown_revision(self, caller: Caller, fact: Fact) -> Revision:
+        """The latest, without a check that the caller could not run."""
+
+        def shown(stated: Stated) -> Stated:
+            is_closed = stated.check and not self._claims.is_open_to(caller, Check.parse(stated.check.specification))
+            return stated.without(["check"]) if is_closed else stated
+
+        return replace(fact.latest, stated=shown(fact.latest.stated), unconfirmed=shown(fact.latest.unconfirmed))
 
     def summary(self, caller: Caller) -> dict[str, Any]:
         """What is pending, counted by entity, category, confidence and age."""

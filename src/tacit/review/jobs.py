@@ -73,7 +73,7 @@ class ReviewJobs:
     def _revalidate_queries(self, job: Job) -> None:
         for query, problem in self._queries.revalidate(default_name(job.payload["urn"]).rpartition(".")[2].lower()):
             with self._ledger.transaction():
-                self._placements.set_problem(query, problem)
+                self._placements.put(replace(query, problem=problem))
                 self._targets.refresh([query.target])
                 for fact in self._records.get_many(query.facts).values():
                     self._flag(fact, "")

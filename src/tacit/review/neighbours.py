@@ -108,6 +108,17 @@ class Neighbours:
                 found.append(Neighbour(Source.PAGES, page.reference, _shown(text), page.title, True))
         return found
 
+    def rival_definitions(self, caller: Caller) -> list[dict[str, str]]:
+        """Each page, applied fact and dbt metric whose SQL for a term is not in force, because another came first."""
+        found = self._definitions.conflicts(caller)
+        references = [each.reference for each in found]
+        visible = {
+            *self._pages.get_many(caller, references),
+            *self._memory.facts.get_many(caller, references),
+            *self._catalog.entities(caller, [each for each in references if each.startswith("urn:")]),
+        }
+        return [each.to_json() for each in found if each.reference in visible]
+
     def _in_review(self, caller: Caller, fact: Fact) -> Iterator[Neighbour]:
         for other in self._memory.visibility.visible(caller, self._memory.conflicts.in_review(fact)):
             if not other.published:

@@ -72,8 +72,8 @@ class Publisher:
             self._ledger.save(applied, caller, "applied", changeset=changeset.id, target=changeset.target_urn)
         return replace(
             changeset,
-            applied={fact.id: _standing(fact) for fact in facts},
-            retired={old.id: _standing(old) for old, _ in retiring},
+            applied={fact.id: state_before(fact) for fact in facts},
+            retired={old.id: state_before(old) for old, _ in retiring},
         )
 
     def in_the_way(self, changeset: Changeset) -> str | None:
@@ -169,7 +169,8 @@ def reviewed(fact: Fact, by: Caller, notes: str, at: datetime) -> Fact:
     return replace(fact, reviewed_by=by.user_id, reviewer_email=by.email, reviewed_at=at, review_notes=notes or None)
 
 
-def _standing(fact: Fact) -> dict[str, Any]:
+def state_before(fact: Fact) -> dict[str, Any]:
+    """What a changeset keeps of a fact, so that a rollback can restore it."""
     return {
         "shared_revision": fact.shared and fact.shared.number,
         "applied_by": fact.applied_by,

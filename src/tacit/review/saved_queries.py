@@ -23,7 +23,7 @@ class SavedQueries:
         """Raises for a query among the changes, or carried by one of the facts, that does not run."""
         for change in changes:
             if change.change_type == CURATED_QUERY and change.query_sql.strip():
-                self._validator.validate(caller, change.query_sql, self._connection_of(caller, target))
+                self.validate_on(caller, target, change.query_sql)
         for fact in facts:
             if query := fact.latest.stated.query:
                 try:
@@ -73,13 +73,15 @@ class SavedQueries:
             try:
                 if all(table.parts[-1] != table_name for table in parse(sql).tables):
                     continue
-                self._validator.validate(system, sql, self._connection_of(system, query.target))
+                self.validate_on(system, query.target, sql)
             except InvalidArguments as error:
                 problem = error.message
             if problem != query.problem:
                 changed.append((query, problem))
         return changed
 
-    def _connection_of(self, caller: Caller, urn: str) -> str:
-        table = self._catalog.table(caller, urn)
-        return table.location.connection if table and table.live and table.location else ""
+    def validate_on(self, caller: Caller, table_urn: str, sql: str) -> bool:
+        """As `QueryValidator.validate`, on the connection of the table that the query is saved with."""
+        table = self._catalog.table(caller, table_urn)
+        connection = table.location.connection if table and table.live and table.location else ""
+        return self._validator.validate(caller, sql, connection)

@@ -42,6 +42,7 @@ class ReviewServices:
     reviewers: Reviewers
     neighbours: Neighbours
     queries: SavedQueries
+    targets: Targets
     pages: Pages
     needs_confirmation: bool
 
@@ -97,6 +98,7 @@ def build_review(
         reviewers=reviewers,
         neighbours=neighbours,
         queries=queries,
+        targets=targets,
         pages=pages.pages,
         needs_confirmation=settings.require_confirmation,
     )

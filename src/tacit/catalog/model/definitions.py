@@ -185,10 +185,14 @@ class StoredDefinition:
     reference: str
     definition: SqlDefinition
     missing: tuple[str, ...] = ()
+    conflict: str = ""
+    """Why it is not in force, if its term already had another definition."""
 
     def to_json(self) -> dict[str, Any]:
         """What an agent is shown."""
         definition = self.definition
+        if self.conflict:
+            return {"term": definition.term, "conflict": self.conflict, "reference": self.reference}
         if definition.is_term:
             shown = {"term": definition.term, "kind": definition.kind, "sql": definition.statement}
             shown |= {"note": definition.note} if definition.note else {}

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from tacit.store.schema import Json, Text
+from tacit.text.terms import term_key
 
 revision = "0008"
 down_revision = "0007"
@@ -26,6 +27,12 @@ _revisions = sa.table(
     *(sa.column(name, sa.Integer()) for name in ("number", "certainty")),
     *(sa.column(name, Json()) for name in ("stated", "unconfirmed")),
 )
+_definitions = sa.table(
+    "definitions",
+    *(sa.column(name, Text()) for name in ("reference", "term_key")),
+    sa.column("position"),
+    sa.column("definition", Json()),
+)
 _claims = sa.table(
     "claims", sa.column("reference", Text()), sa.column("author", Text()), sa.column("specification", Json())
 )
@@ -38,7 +45,13 @@ def upgrade() -> None:
     op.add_column("fact_revisions", sa.Column("unfiled", Json(), nullable=False, server_default="[]"))
     op.add_column("placements", sa.Column("problem", Text(), nullable=True))
     op.add_column("definitions", sa.Column("is_rival", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("definitions", sa.Column("term_key", Text(), nullable=False, server_default=""))
+    op.create_index(op.f("ix_definitions_term_key"), "definitions", ["term_key"])
     db = op.get_bind()
+    for row in db.execute(_definitions.select()).all():
+        if row.definition["kind"] != "unit":
+            this = (_definitions.c.reference == row.reference, _definitions.c.position == row.position)
+            db.execute(_definitions.update().where(*this).values(term_key=term_key(row.definition["term"])))
     checks = {
         row.reference: {"specification": row.specification, "author_id": row.author}
         for row in db.execute(_claims.select())

@@ -163,7 +163,7 @@ class _Desk:
                 raise NotFound("There is no such decision.")
 
     def _revision(self, visit: Visit, id_: str, read: str) -> Revision:
-        latest = self._review.reviewers.insight(visit.caller, id_).latest
+        latest = self._review.insights.shown_revision(visit.caller, self._review.reviewers.insight(visit.caller, id_))
         if read != str(latest.number):
             raise Conflict("The fact was changed after you read it. Nothing was done.", hint="Read it again.")
         return latest

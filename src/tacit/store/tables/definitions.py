@@ -14,6 +14,8 @@ definitions = sa.Table(
     sa.Column("table_urn", Text, nullable=False, index=True),
     sa.Column("table_dropped", sa.Boolean, nullable=False),
     sa.Column("definition", Json, nullable=False),
+    # Empty for a unit or a rule.
+    sa.Column("term_key", Text, nullable=False, server_default="", index=True),
     # Whether something else already defined its term when it was shared.
     sa.Column("is_rival", sa.Boolean, nullable=False, server_default=sa.false()),
 )

@@ -1,0 +1,1 @@
+"""Shared knowledge as text files, for keeping in version control."""
