@@ -129,7 +129,7 @@ def test_importing_again_changes_nothing_in_either_home(homes):
 def test_check_reports_each_problem_and_loads_nothing(homes, copy, tmp_path):
     fresh = homes[2]
     assert "Its check fails: 4 was observed" in run(fresh, "import", copy, "--check", exit_code=1)
-    change(copy, "facts/*gold*", "77", "4")
+    change(copy, "facts/*gold*", "expect: 77", "expect: 4")
     assert "Problems: 0" in run(fresh, "import", copy, "--check")
 
     change(copy, "facts/long-visit*", "minutes >=", "minuts >=")

@@ -18,7 +18,6 @@ from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     invariant,
-    multiple,
     rule,
     run_state_machine_as_test,
 )
@@ -41,6 +40,8 @@ AUTHORS = ("analyst", "colleague")
 PLACES = (VISITS, MEMBERS, None)
 DEFINING = ("The {term} is {value}.", "Correction: the '{term}' is now {value}.", "{term} means {value}")
 NOT_DEFINING = ("The {term} is audited by {value}.", "Computed for the {term}: 412 visits, says {value}.")
+# Who wins a race decides which previews and changesets exist. Hypothesis needs draws that don't depend on that.
+PICK = st.integers(0, 5)
 VALUE = re.compile(r"Town\d+")
 LESSONS = {
     "author": st.sampled_from(AUTHORS),
@@ -54,8 +55,6 @@ class Lifecycle(RuleBasedStateMachine):
     """Every wording has a value of its own, so any text shows which wordings it holds."""
 
     facts = Bundle("facts")
-    previews = Bundle("previews")
-    changesets = Bundle("changesets")
     values = count()
 
     def __init__(self, gym, tally):
@@ -65,7 +64,7 @@ class Lifecycle(RuleBasedStateMachine):
         self.steward, self.review = self.people["steward"], self.app.review
         self.authors = {}
         self.ever_applied = set()
-        self.made = []
+        self.made, self.changesets, self.previews = [], [], []
         self.shared_before = {}
         self.shared = ([], [VISITS_NOTE, "", ""])
 
@@ -128,27 +127,32 @@ class Lifecycle(RuleBasedStateMachine):
         self.ever_applied.update(VALUE.findall(str(promotion)))
         if not applied.repeated:
             self.made.append(applied.changeset.id)
+            self.changesets.append(applied.changeset.id)
             self.shared_before = {applied.changeset.id: self.shared}
         return applied.changeset.id
 
-    @rule(target=changesets, id_=facts, place=st.sampled_from(PLACES))
+    @rule(id_=facts, place=st.sampled_from(PLACES), only_preview=st.booleans())
+    def apply_or_preview(self, id_, place, only_preview):
+        (self.preview if only_preview else self.apply)(id_, place)
+
     def apply(self, id_, place):
         fact = self.stored()[id_]
         if not fact.is_live:
-            return multiple()
+            return None
         promotion = self.promotion(id_, place)
         changeset = self.note(promotion, self.review.promoter.apply(self.steward, promotion))
         self.shared = texts, places = self.given_to_a_bystander()
         assert fact.latest.content in texts and places[PLACES.index(place)].count(fact.latest.content) == 1
         return changeset
 
-    @rule(target=previews, id_=facts, place=st.sampled_from(PLACES))
     def preview(self, id_, place):
         if not self.stored()[id_].is_live:
-            return multiple()
+            return None
         promotion = self.promotion(id_, place)
         shown = self.review.promoter.preview(self.steward, promotion)
-        return replace(promotion, state=shown.state), shown
+        previewed = replace(promotion, state=shown.state), shown
+        self.previews.append(previewed)
+        return previewed
 
     def apply_as_shown(self, previewed):
         """Either exactly what was shown happens, or nothing does."""
@@ -163,17 +167,18 @@ class Lifecycle(RuleBasedStateMachine):
             assert [old.id for old in applied.retired] == [old.id for old in shown.retired]
         return applied
 
-    @rule(target=changesets, previewed=previews)
-    def apply_an_earlier_preview(self, previewed):
+    @rule(pick=PICK)
+    def apply_an_earlier_preview(self, pick):
+        if not self.previews:
+            return
+        previewed = self.previews[pick % len(self.previews)]
         applied = self.apply_as_shown(previewed)
         self.tally["earlier previews applied" if applied else "earlier previews refused"] += 1
-        if applied is None:
-            return multiple()
-        changeset = self.note(previewed[0], applied)
-        self.shared = self.given_to_a_bystander()
-        return changeset
+        if applied:
+            self.note(previewed[0], applied)
+            self.shared = self.given_to_a_bystander()
 
-    @rule(target=changesets, one=facts, other=facts, edited=facts, place=st.sampled_from(PLACES))
+    @rule(one=facts, other=facts, edited=facts, place=st.sampled_from(PLACES))
     def apply_two_and_edit_at_once(self, one, other, edited, place):
         previewed = [
             self.preview(id_, place) for id_, fact in self.stored().items() if id_ in (one, other) and fact.is_live
@@ -184,9 +189,9 @@ class Lifecycle(RuleBasedStateMachine):
         assert [each.result() for each in others] == [None, None]
         done = [(each[0], applied) for each, job in zip(previewed, applying, strict=True) if (applied := job.result())]
         self.tally.update({"racing applies done": len(done), "racing applies refused": len(previewed) - len(done)})
-        made = [self.note(*each) for each in sorted(done, key=lambda each: each[1].changeset.created_at)]
+        for each in sorted(done, key=lambda each: each[1].changeset.created_at):
+            self.note(*each)
         self.shared_before, self.shared = {}, self.given_to_a_bystander()
-        return multiple(*made)
 
     def preview_if_free(self, id_, place):
         try:
@@ -194,7 +199,11 @@ class Lifecycle(RuleBasedStateMachine):
         except Conflict:
             return
 
-    @rule(changeset=changesets)
+    @rule(pick=PICK)
+    def roll_back_any(self, pick):
+        if self.changesets:
+            self.rollback(self.changesets[-1 - pick % len(self.changesets)])
+
     def rollback(self, changeset):
         expected = self.shared_before.pop(changeset, None)
         try:

@@ -37,5 +37,7 @@ def build_exchange(
     changesets, links = ChangesetRecords(core.store), Links(core.store)
     exporter = KnowledgeExporter(core.store, memory.records, pages, placements, changesets, claims, definitions, links)
     validator = KnowledgeValidator(memory, catalog.catalog, claims, definitions, review.queries)
-    importer = KnowledgeImporter(core, exporter, validator, memory, pages, review, placements, changesets, definitions, links)
+    importer = KnowledgeImporter(
+        core, exporter, validator, memory, pages, review, placements, changesets, definitions, links
+    )
     return ExchangeServices(exporter, validator, importer)

@@ -13,7 +13,6 @@ from tacit.audit.event import AuditEvent
 from tacit.audit.log import AuditLog
 from tacit.catalog.catalog import Catalog
 from tacit.claims.check import Check
-from tacit.memory.stated import Stated
 from tacit.claims.claims import Claims
 from tacit.claims.model import ClaimStatus
 from tacit.clock import now, rfc3339
@@ -23,6 +22,7 @@ from tacit.memory.facts import parse_status
 from tacit.memory.manage import urns_of
 from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Revision, Status, fact_id
 from tacit.memory.records import NEWEST, OLDEST, Condition, Records, linked_to
+from tacit.memory.stated import Stated
 from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
 from tacit.review.evidence import DraftEvidence, EvidenceRecords
