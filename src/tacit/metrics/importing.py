@@ -22,4 +22,5 @@ def store_metrics(layers: SemanticLayers, definitions: Definitions, report: Cata
             notes.append(f"The metric {given[0].term} does not run here: {error.message}")
             checked = []
         definitions.put(urn, checked)
-    return notes
+    rivals = (each for each in definitions.conflicts(Caller.system()) if each.reference in report.definitions)
+    return notes + [f"The metric {each.definition.term}: {each.conflict}" for each in rivals]
