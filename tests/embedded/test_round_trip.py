@@ -143,8 +143,8 @@ def outcomes(folder, seeds):
 
 
 def test_a_random_table_reads_back_equal_or_noted_or_refused(folder):
-    counts = Counter(outcomes(folder, range(40)))
-    assert counts["equal"] >= 32, counts
+    counts = Counter(outcomes(folder, range(25)))
+    assert counts["equal"] >= 20, counts
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tacit.cli.main import main
 from tacit.connectors.metadata_file import MetadataFile
 from tacit.errors import InvalidArguments
 from tacit.query.apis.openapi import parse_document
@@ -95,6 +96,18 @@ def test_a_load_that_found_no_room_is_tried_again_by_the_next_query(folder):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert all("home folder" in message and str(folder.cache) not in message for message in messages)
     assert folder.rows("SELECT count(*) FROM stock, bins") == [[2000]]
+
+
+def test_a_home_that_cannot_be_written_is_an_error_not_a_traceback(server, tmp_path, monkeypatch, capsys):
+    def refuse(settings):
+        raise PermissionError(13, "Permission denied", str(settings.home / "data-folder"))
+
+    # Permissions stop nothing where the tests run as root.
+    monkeypatch.setattr("tacit.config.home.remember_data_folder", refuse)
+    monkeypatch.setattr("sys.argv", ["tacit", "backup", str(tmp_path / "b.gz"), "--config", str(server.config_file)])
+    with pytest.raises(SystemExit, match="1"):
+        main()
+    assert "Permission denied" in " ".join(capsys.readouterr().err.split())
 
 
 def test_deep_json_and_yaml_aliases_are_refused_before_they_are_built(tmp_path):

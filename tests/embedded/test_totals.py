@@ -10,6 +10,8 @@ LEFT_OUT = {
     "a label with a count": (SALES + "Total (2 regions),30,300\n", 2, 300),
     "no label": (SALES + ",30,300\n", 2, 300),
     "a currency": (SALES + "Total,30,USD 300\n", 2, 300),
+    "currencies throughout": ("who,amount\na,100 EUR\nb,200 EUR\nTotal,300 EUR\n", 2, 300),
+    "an average below": ("who,amount\na,100\nb,200\nTotal,300\nAverage,150\n", 2, 300),
     "a dash": ("region,rep,units,amount\nNorth,x,10,100\nSouth,y,20,200\nTotal,-,30,300\n", 2, 300),
     "set apart, with a remark": (SALES + "\nTotal,30,300\n\nSource: the tills\n", 2, 300),
     "Finnish": (SALES + "Yhteensä,30,300\n", 2, 300),

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from tacit.connectors.embedded.formats.cell_format import MISSING
 from tacit.connectors.embedded.formats.job import some_of
+from tacit.connectors.embedded.formats.numbers import AFFIX
 from tacit.connectors.embedded.source import UnreadableFile
 
 # Taken off both ends of every cell.
@@ -17,7 +18,7 @@ SAMPLE_ROWS = 500
 MAX_PREAMBLE = 30
 MAX_FOOTER = 10
 
-_NUMBER = re.compile(r"[-+\u2212(]?[$€£¥]? ?[-(]?\.?\d[\d.,' \u00a0\u202f]*(?:[eE][-+]?\d+)? ?[$€£¥%]?[-)]?")
+_NUMBER = re.compile(r"[-+\u2212(]? ?[-(]?\.?\d[\d.,' \u00a0\u202f]*(?:[eE][-+]?\d+)? ?[-)]?")
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(?:[ T].*)?|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}.*")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:\.?(?:0[1-9]|1[0-2])(?:[0-3]\d)?)?")
 _UNIT = re.compile(
@@ -31,7 +32,7 @@ CellKind = Literal["empty", "number", "date", "text"]
 def cell_kind(cell: str) -> CellKind:
     if not cell:
         return "empty"
-    return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(cell) else "text"
+    return "date" if _DATE.fullmatch(cell) else "number" if _NUMBER.fullmatch(AFFIX.sub("", cell).strip()) else "text"
 
 
 def column_kind(cells: Iterable[str]) -> CellKind:

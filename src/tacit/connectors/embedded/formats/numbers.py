@@ -8,7 +8,7 @@ from tacit.connectors.embedded.formats.cell_format import CELL, TEXT, ColumnForm
 from tacit.sql.quoting import literal
 
 _SPACES = " \u00a0\u202f"
-_AFFIX = re.compile(r"[A-Z]{0,2}\$|[€£¥₹%]|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)\b")
+AFFIX = re.compile(r"[A-Z]{0,2}\$|[€£¥₹%]|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)\b")
 _INFINITE = r"(?i:[-+]?(?:inf|infinity))"
 _DASH = "[-\u2013\u2014]"
 _WHOLE = r"-?(?:0|[1-9]\d*)"
@@ -20,7 +20,7 @@ _REMEDY = (
 
 
 def number_format(values: list[str], hints: ColumnHints) -> ColumnFormat | None:
-    affix = next((match[0] for value in values if (match := _AFFIX.search(value))), "")
+    affix = next((match[0] for value in values if (match := AFFIX.search(value))), "")
     # These are telephone numbers, and a column of nothing but `inf` is words.
     if any(re.fullmatch(r"\+[\d ]{8,}", value) for value in values) or all_match(_INFINITE, values):
         return None

@@ -175,7 +175,8 @@ def _number_sql(cell: str, has_decimal_comma: bool) -> str:
     digits = f"regexp_replace({cell}, '[^\\d{',' if has_decimal_comma else '.'}]', '', 'g')"
     sign = f"CASE WHEN regexp_matches({cell}, '[-(\u2212]') THEN -1 ELSE 1 END"
     symbol = "[^A-Za-z\\d\u0370-\u1fff\u3000-\ud7ff]"
-    shape = f"(?:[A-Z]{{3}} ?|{symbol}{{0,4}})[-(]?\\.?\\d[\\d.,'' \u00a0\u202f]*(?:[A-Z]{{3}}|kr|zł|{symbol}{{0,3}})"
+    before, after = f"(?:[A-Z]{{3}}|kr|[A-Z]{{1,2}}\\$) ?|{symbol}{{0,4}}", f"[A-Z]{{3}}|kr|zł|{symbol}{{0,3}}"
+    shape = f"(?:{before})[-(]?\\.?\\d[\\d.,'' \u00a0\u202f]*(?:{after})"
     unsigned = f"TRY_CAST(replace({digits}, ',', '.') AS DOUBLE)"
     loose = f"CASE WHEN regexp_full_match({cell}, '{shape}') THEN {sign} * {unsigned} END"
     number = loose if has_decimal_comma else f"coalesce(TRY_CAST({cell} AS DOUBLE), {loose})"
@@ -244,6 +245,8 @@ def _walk(rows: list[_Row], by_chance: set[_Look]) -> _Found:
                 start = top
             else:
                 found.adding_up.append(row)
+        if not start and found.totals and found.totals[-1].place == row.place - 1 and row.is_last:
+            start = top if found.totals[-1].has_total_word and _is_average(row, here) else None
         if start:
             found.totals.append(row)
             left_out = [total + (value or 0) for total, value in zip(left_out, row.values, strict=True)]
@@ -283,6 +286,12 @@ def _closes(row: _Row, here: _Mark, start: _Mark) -> bool:
     if row.has_total_word and count > 2 and _telling_digits(matched) >= _TELLING_DIGITS:
         return True
     return not others or ((row.has_total_word or row.is_last) and all(_is_derived(*o, count, matched) for o in others))
+
+
+def _is_average(row: _Row, here: _Mark) -> bool:
+    pairs = [(value, total) for value, total in zip(row.values, here.sums, strict=True) if value]
+    is_near = (abs(value - total / here.count) <= min(_last_place(value), abs(value) / 100) for value, total in pairs)
+    return bool(pairs) and here.count > 1 and all(is_near)
 
 
 def _between(start: _Mark, sums: Sequence[int]) -> list[int]:
