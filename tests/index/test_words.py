@@ -1,8 +1,10 @@
+from dataclasses import astuple
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tacit.text.passages import CHUNK_CHARACTERS, blocks, chunks, prose
+from tacit.text.passages import CHUNK_CHARACTERS, PASSAGE_CHARACTERS, blocks, chunks, passages, prose
 from tacit.text.words import all_words, fragments, name_key, words
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
@@ -75,3 +77,27 @@ def test_every_chunk_says_what_it_is_about():
 
 def test_link_targets_are_not_prose():
     assert prose("See [loans](urn:li:dataset:(urn:li:dataPlatform:trino,a.b.loans,PROD)).") == "See [loans]."
+
+
+def test_passages_are_sentences_items_and_rows_under_their_headings_and_lead_ins():
+    long_item = "Tankers of any length, whether or not they are laden, and their tugs"
+    markdown = (
+        "See [berths](urn:li:dataset:(urn:li:dataPlatform:trino,a.b.c,PROD)) for\nthe list.\n\n## Pilots\n\n"
+        f"Take care. A pilot is needed for:\n\n- {long_item}\n- Ferries\n- Barges\n\n"
+        "| Code | Meaning |\n|---|---|\n| P | Pilot aboard |\n\n---\n"
+    )
+    assert [astuple(each) for each in passages(markdown)] == [
+        ("", "", "See berths for the list."),
+        ("Pilots", "", "Take care. A pilot is needed for:"),
+        ("Pilots", "A pilot is needed for:", f"- {long_item}"),
+        ("Pilots", "A pilot is needed for:", "- Ferries\n- Barges"),
+        ("Pilots", "| Code | Meaning |", "| P | Pilot aboard |"),
+    ]
+
+
+@given(st.lists(st.sampled_from(["word{} ", "end{}. ", "\n- item{} ", "\n\n", "\n", "x" * 80 + "{} "]), max_size=150))
+def test_passages_lose_no_word_and_stay_short(parts):
+    markdown = "".join(part.format(number) for number, part in enumerate(parts))
+    found = passages(markdown)
+    assert [word for each in found for word in each.text.split()] == markdown.split()
+    assert all(len(each.text) <= 2 * PASSAGE_CHARACTERS for each in found)

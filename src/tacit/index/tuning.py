@@ -96,10 +96,11 @@ PASSAGE_ODDS = Odds(-5.2, 3.5, 1.0, -0.6)
 # A fact, term or operation was written for its purpose, as most passages were not.
 ENTRY_ODDS = PASSAGE_ODDS._replace(base=-3.7)
 
-# A brief takes hits in order of chance per 1,000 characters, up to USUAL_SHARE of its budget. Only a hit that is worth
-# at least WORTH_MORE_ROOM may use the rest.
-USUAL_SHARE = 0.75
-WORTH_MORE_ROOM = 0.08
+# A brief takes USUAL_SHARE of its budget, or all of it when the chances of what that would leave out add up to
+# WORTH_FULL_BUDGET. A rule's chance counts RULE_WEIGHT times a table's.
+USUAL_SHARE = 0.755
+WORTH_FULL_BUDGET = 0.3
+RULE_WEIGHT = 3
 LEAST_CHANCE = 0.002
 # From this chance on, a table is offered with its values, and a page is a hit of its own.
 LIKELY = 0.35

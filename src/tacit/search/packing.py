@@ -1,10 +1,11 @@
-"""Spends a brief's budget on the most valuable hits and passages, and maps what is left."""
+"""Spends a brief's budget on the hits and passages that are most likely needed, and maps what is left."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from tacit.index import tuning
@@ -13,12 +14,10 @@ from tacit.retrieval.picker import Pick, excerpt
 from tacit.search.hits import Hit
 from tacit.text.output import clean, json_size, without_empty
 
-_GROUP_CHARACTERS = 90
-_FRAME_CHARACTERS = 140
-# The map is sure of this much. It gives a list whole if that has room and is no longer than `_WHOLE_LIST`.
-_MAP_CHARACTERS, _WHOLE_LIST, _CUT_LIST = 300, 700, 170
-# About what a hit's keys take, and a passage's.
-_HIT_CHARACTERS, _PASSAGE_CHARACTERS = 240, 120
+# About what the keys take: of a result, of a group, of a hit, and of a passage outside a hit.
+_FRAME_CHARACTERS, _GROUP_CHARACTERS, _HIT_CHARACTERS, _PASSAGE_CHARACTERS = 130, 90, 230, 100
+# The map gives a list whole up to the first length, and otherwise cuts it to the second.
+_WHOLE_LIST, _CUT_LIST = 600, 130
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Offer:
     pages: Mapping[str, Hit] = field(default_factory=dict)
     """Each page's title and summary, by its id."""
     passages: Sequence[Pick] = ()
-    """Best first, each with its value as its score."""
+    """Best first, each with its chance of being needed as its score."""
     table_names: Sequence[str] = ()
     page_titles: Sequence[str] = ()
     totals: Mapping[str, int] = field(default_factory=dict)
@@ -44,14 +43,18 @@ class Packed:
 
 
 class _Step(NamedTuple):
+    """Showing a hit or a passage, or a hit's fuller text. `size` is an estimate."""
+
     chance: float
     size: int
     item: Hit | Pick
     fuller: bool = False
 
     @property
-    def worth(self) -> float:
-        return 1000 * self.chance / self.size
+    def gain(self) -> float:
+        """A missed rule is silent, while a missed table is at least named in the map."""
+        is_table = isinstance(self.item, Hit) and self.item.source == Source.CATALOG
+        return self.chance * (1 if is_table else tuning.RULE_WEIGHT)
 
 
 def pack(offer: Offer, sources: Sequence[str], limit: int, budget: int, beside: int = 0) -> Packed:
@@ -59,111 +62,107 @@ def pack(offer: Offer, sources: Sequence[str], limit: int, budget: int, beside: 
 
     `beside` is how much of the budget the rest of the result takes.
     """
-    packer = _Packer(offer, limit, budget, used=beside + _FRAME_CHARACTERS + _GROUP_CHARACTERS * len(sources))
+    lists = (_by_schema(offer.table_names), offer.page_titles)
+    for_map = min(budget // 8, sum(size if size <= _WHOLE_LIST else _CUT_LIST for size in map(json_size, lists)))
+    fixed = beside + for_map + _FRAME_CHARACTERS + _GROUP_CHARACTERS * len(sources)
+    steps, usual = _steps(offer, by_size=not limit), int(budget * tuning.USUAL_SHARE)
+    ends = accumulate(step.size for step in steps)
+    at_stake = sum(step.chance for step, end in zip(steps, ends, strict=True) if fixed + end > usual)
+    packer = _Packer(offer, limit, (budget if limit or at_stake >= tuning.WORTH_FULL_BUDGET else usual) - fixed)
+    for step in steps:
+        packer.add(step)
+    return packer.result(sources, for_map)
+
+
+def _steps(offer: Offer, *, by_size: bool) -> list[_Step]:
+    """The best of each source first, then the rest by gain for each character, or for each hit under a limit."""
     steps = [_Step(hit.value, len(hit.text) + _HIT_CHARACTERS, hit) for hit in offer.hits]
     steps += [_Step(pick.score, len(pick.passage.text) + _PASSAGE_CHARACTERS, pick) for pick in offer.passages]
-    steps += [
-        _Step(hit.value * tuning.FULLER_SHARE, len(hit.fuller), hit, fuller=True) for hit in offer.hits if hit.fuller
-    ]
-    # The best of each source goes first whatever its size, and with a limit only the number of hits matters.
-    firsts = {id(hit) for hit in {hit.source: hit for hit in reversed(offer.hits)}.values()} | {
-        *map(id, offer.passages[:1])
-    }
-    steps.sort(key=lambda step: (step.fuller or id(step.item) not in firsts, -step.chance if limit else -step.worth))
-    for step in steps:
-        if step.chance >= tuning.LEAST_CHANCE:
-            packer.add(step)
-    return packer.result(sources)
+    firsts = {*map(id, {hit.source: hit for hit in reversed(offer.hits)}.values()), *map(id, offer.passages[:1])}
+    steps.sort(key=lambda step: (id(step.item) not in firsts, -step.gain / (step.size if by_size else 1)))
+    for hit in offer.hits:
+        if (more := len(hit.fuller) - len(hit.text)) > 0:
+            step = _Step(hit.value * tuning.FULLER_SHARE, more, hit, fuller=True)
+            after = next(place for place, each in enumerate(steps) if each.item is hit) + 1
+            worse = (n for n in range(after, len(steps)) if steps[n].gain / steps[n].size < step.gain / step.size)
+            steps.insert(next(worse, len(steps)), step)
+    return [step for step in steps if step.chance >= tuning.LEAST_CHANCE]
 
 
 @dataclass
 class _Packer:
     offer: Offer
     limit: int
-    budget: int
-    used: int
+    room: int
     texts: dict[str, str] = field(default_factory=dict)
     """The hits that are shown, by reference."""
     picks: dict[str, list[Pick]] = field(default_factory=lambda: defaultdict(list))
     shown: Counter[str] = field(default_factory=Counter)
     said: set[str] = field(default_factory=set)
     """The passages that are shown, since pages made from one template repeat each other."""
-    left_out: int = 0
 
     def add(self, step: _Step) -> None:
         item = step.item
         if isinstance(item, Pick):
-            added = self._add_passage(item, step.worth)
+            self._add_passage(item)
         elif not step.fuller:
-            added = self._add_hit(item, step.worth)
-        else:
-            added = True
-            if item.reference in self.texts and self._spend(json_size(item.fuller) - json_size(item.text), step.worth):
-                self.texts[item.reference] = item.fuller
-        self.left_out += not added and step.worth >= tuning.WORTH_MORE_ROOM
+            self._add_hit(item)
+        elif item.reference in self.texts and self._spend(json_size(item.fuller) - json_size(item.text)):
+            self.texts[item.reference] = item.fuller
 
-    def _add_hit(self, hit: Hit, worth: float, more: int = 0) -> bool:
+    def _add_hit(self, hit: Hit, more: int = 0) -> bool:
         if self.limit and len(self.texts) >= self.limit:
             return False
-        joins = [line for other, line in hit.joins if other in self.texts]
-        if hit.source == Source.CATALOG:
-            earlier = (each for each in self.offer.hits if each.reference in self.texts)
-            joins += [line for each in earlier for other, line in each.joins if other == hit.reference]
+        joins = [line for other, line in hit.joins if other in self.texts or other == hit.reference]
+        earlier = (each for each in self.offer.hits if each.joins and each.reference in self.texts)
+        joins += [line for each in earlier for other, line in each.joins if other == hit.reference]
         cost = json_size(hit.to_json()) + 1 + more + sum(len(f"\\nJoins: {line}") for line in joins)
-        if not self._spend(cost + _GROUP_CHARACTERS * (not self.shown[hit.source]), worth):
+        if not self._spend(cost + _GROUP_CHARACTERS * (not self.shown[hit.source])):
             return False
         self.texts[hit.reference] = hit.text
         self.shown[hit.source] += 1
         return True
 
-    def _add_passage(self, pick: Pick, worth: float) -> bool:
+    def _add_passage(self, pick: Pick) -> None:
         label, picks = self.offer.pages[pick.page.id], self.picks[pick.page.id]
-        is_hit, is_likely = label.reference in self.texts, self.best[pick.page.id] >= tuning.LIKELY_PAGE
+        label.value = self._best_of_page[pick.page.id]
+        is_hit, is_likely = label.reference in self.texts, label.value >= tuning.LIKELY_PAGE
         if pick.passage.text in self.said and not (is_hit or is_likely):
-            return True
+            return
         if is_hit or picks:
             known = label.text if is_hit else ""
-            added = self._spend(json_size(_beyond([*picks, pick], known)) - json_size(_beyond(picks, known)) + 2, worth)
+            added = self._spend(json_size(_beyond([*picks, pick], known)) - json_size(_beyond(picks, known)) + 2)
         else:
-            label.value = self.best[pick.page.id]
-            is_plain = self.offer.hits and self.shown[Source.PAGES] and not self.limit
-            as_hit = is_likely or not is_plain or _has_labels(label)
-            added = as_hit and self._add_hit(label, worth, json_size(_beyond([pick], label.text)))
+            # A hit's keys take as much as a passage, so a lesser page goes without them when it competes for room.
+            is_lesser = self.offer.hits and self.shown[Source.PAGES] and not (self.limit or is_likely)
+            as_hit = not is_lesser or _has_labels(label)
+            added = as_hit and self._add_hit(label, json_size(_beyond([pick], label.text)))
             if not (added or _has_labels(label) or 0 < self.limit < tuning.USUAL_HITS):
-                added = self._spend(json_size(_bare([pick])) + 1, worth)
+                added = self._spend(json_size(_bare([pick])) + 1)
         if added:
             picks.append(pick)
             self.said.add(pick.passage.text)
-        return added
 
     @cached_property
-    def best(self) -> dict[str, float]:
-        """The chance of each page's best passage."""
+    def _best_of_page(self) -> dict[str, float]:
         return {pick.page.id: pick.score for pick in reversed(self.offer.passages)}
 
-    @cached_property
-    def _usual_room(self) -> float:
-        lists = (_by_schema(self.offer.table_names), self.offer.page_titles)
-        for_map = sum(size if size <= _WHOLE_LIST else _CUT_LIST for size in map(json_size, lists))
-        return self.budget * tuning.USUAL_SHARE - min(for_map, self.budget // 8)
-
-    def _spend(self, cost: int, worth: float) -> bool:
-        room = self.budget - _MAP_CHARACTERS if worth >= tuning.WORTH_MORE_ROOM else self._usual_room
+    def _spend(self, cost: int) -> bool:
         # The best hit is given even if it is larger than the budget.
-        if self.used + cost > room and self.texts:
+        if cost > self.room and self.texts:
             return False
-        self.used += cost
+        self.room -= cost
         return True
 
-    def result(self, sources: Sequence[str]) -> Packed:
+    def result(self, sources: Sequence[str], for_map: int) -> Packed:
         offer, groups = self.offer, defaultdict(list)
-        picks = {page_id: own for page_id, own in self.picks.items() if own}
-        labels = {page_id: offer.pages[page_id] for page_id in picks}
-        for page_id, label in sorted(labels.items(), key=lambda entry: -entry[1].value):
+        picks = {
+            page: self.picks[page] for page in dict.fromkeys(p.page.id for p in offer.passages) if self.picks[page]
+        }
+        labels = {page: offer.pages[page] for page in picks}
+        for page, label in labels.items():
             if label.reference in self.texts:
-                groups[label.source].append(
-                    label.to_json(f"{label.text}\n{_beyond(picks[page_id], label.text)}".strip())
-                )
+                groups[label.source].append(label.to_json(f"{label.text}\n{_beyond(picks[page], label.text)}".strip()))
         hits = [hit for hit in offer.hits if hit.reference in self.texts]
         for hit in hits:
             joins = "; ".join(line for other, line in hit.joins if other in self.texts)
@@ -171,7 +170,7 @@ class _Packer:
             groups[hit.source].append(hit.to_json(f"{text}\nJoins: {joins}" if joins else text))
 
         matched = Counter(hit.source for hit in offer.hits if hit.value >= tuning.LEAST_CHANCE)
-        matched.update(Source.PAGES for _ in {p.page.id for p in offer.passages if p.score >= tuning.LEAST_CHANCE})
+        matched.update(Source.PAGES for chance in self._best_of_page.values() if chance >= tuning.LEAST_CHANCE)
         data = {
             "groups": [{"source": name, "hits": own} for name, own in sorted(groups.items(), key=lambda g: -len(g[1]))],
             "coverage": [
@@ -179,33 +178,30 @@ class _Packer:
                 for name in dict.fromkeys([*matched, *sources])
             ],
             "count": len(self.texts),
-            **without_empty(more=self._more(picks)),
+            **without_empty(more=self._more(picks, matched, for_map + max(0, self.room))),
         }
         served = [reference for hit in (*labels.values(), *hits) for reference in hit.served]
         return Packed(data, list(dict.fromkeys(served)), [pick for own in picks.values() for pick in own])
 
-    def _more(self, picks: Mapping[str, list[Pick]]) -> dict[str, Any]:
-        """Passages of other pages, then the names of the next tables and pages, and how much lies beyond."""
-        offer = self.offer
-        shown = {text.partition("\n")[0] for text in self.texts.values()} | {
-            own[0].page.title for own in picks.values()
-        }
-        room = self.budget - self.used
+    def _more(self, picks: Mapping[str, list[Pick]], matched: Mapping[str, int], room: int) -> dict[str, Any]:
+        """Passages of lesser pages, then the names of the next tables and pages, and how much lies beyond."""
+        offer, shown = self.offer, {text.partition("\n")[0] for text in self.texts.values()}
+        shown.update(own[0].page.title for own in picks.values())
         titles = [clean(title, 100) for title in offer.page_titles if title not in shown]
         names = [name for name in offer.table_names if name not in shown]
-        tables = _fitting(names, room - min(json_size(titles), room // 3), grouped=True)
+        tables = _fitting(names, room - min(json_size(titles), _CUT_LIST, room // 2), grouped=True)
         titles = _fitting(titles, room - json_size(_by_schema(tables)))
+        others = [source for source in matched if source not in (Source.CATALOG, Source.PAGES)]
         beyond = {
             "tables": offer.totals.get(Source.CATALOG, 0) - self.shown[Source.CATALOG] - len(tables),
             "pages": offer.totals.get(Source.PAGES, 0) - len(picks) - len(titles),
-            "likely hits or passages": self.left_out,
+            "other hits": sum(matched[source] - self.shown[source] for source in others),
         }
-        counts = ", ".join(f"{count:,} {what}" for what, count in beyond.items() if count > 0)
         return without_empty(
             passages=[_bare(own) for own in picks.values() if own[0].page.reference not in self.texts],
             tables=_by_schema(tables),
             pages=titles,
-            left_out=counts and f"{counts}. Fetch by name, or raise limit.",
+            left_out=", ".join(f"{count:,} {what}" for what, count in beyond.items() if count > 0),
         )
 
 
@@ -241,4 +237,4 @@ def _fitting(names: list[str], room: int, *, grouped: bool = False) -> list[str]
 
     if size(len(names)) <= min(room, _WHOLE_LIST):
         return names
-    return names[: bisect_right(range(len(names)), min(room, _CUT_LIST), key=lambda place: size(place + 1))]
+    return names[: bisect_right(range(len(names)), min(room, 2 * _CUT_LIST), key=lambda place: size(place + 1))]

@@ -80,7 +80,7 @@ def describe(
     if unsaid:
         parts[-1] += f" (the rest are {clip(unsaid, _VALUE_CHARACTERS)})"
     if rest := len(table.columns) - len(columns):
-        parts.append(f"and {rest} more (trino_describe_table lists them)")
+        parts.append(f"and {rest} more" + ("" if detail is OUTLINE else " (trino_describe_table lists them)"))
     if parts:
         lines.append(f"Columns: {'; '.join(parts)}")
     if detail is OUTLINE:

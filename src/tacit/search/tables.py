@@ -28,7 +28,7 @@ _MAX_HABITS = 3
 _MAX_JOINS_OF_A_PAIR = 2
 # Up to this many tables, a brief's map has room for all their names.
 _FEW = 60
-_NOT_QUERYABLE = "Not queryable."
+_NOT_QUERYABLE = "Not queryable"
 _CATALOG_ONLY = "Not queryable: a catalog entry only, with no live table, so it can't be queried."
 
 
