@@ -30,6 +30,7 @@ def test_a_term_without_a_definition_is_found(question, terms):
         "What's the average fine per branch in March 2024, rounded to two decimals?",
         "Which members renewed loans issued last week? Sort them by city, descending.",
         "Where does the revenue come from, and what does the prices page say?",
+        "Which is the oldest branch, and who has the most loans from JFK?",
         "LOANS BY BRANCH LAST MONTH",
         "loans.member_id fine_paid",
         "Wie viele Ausleihen hatte jede Filiale im letzten Jahr?",

@@ -13,7 +13,7 @@ class SearchSection(Section):
         True, description="Put the passages that answer in a page's hit. Off, a hit is its title and summary."
     )
     budget: int = Field(
-        7900,
+        7950,
         ge=1000,
         description="The most characters that a search returns. A limit above 10 adds more.",
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ from tacit.enrichment.memory_context import memory_pieces
 from tacit.enrichment.pieces import Piece, Rank, assemble, fit
 from tacit.enrichment.proven_queries import proven_query_pieces
 from tacit.enrichment.quotients import QuotientScales
-from tacit.enrichment.rules import Rules, rule_pieces
+from tacit.enrichment.rules import BY_SEARCH, Rules, rule_pieces
 from tacit.enrichment.subject import (
     Enrichment,
     EntitySubject,
@@ -111,7 +111,7 @@ class Enricher:
         dedups = settings.session_dedup.enabled and isinstance(subject, StatementSubject | TableSubject | SearchSubject)
         handle = handle if dedups else None
         if isinstance(subject, SearchSubject):
-            digests = dict.fromkeys(subject.passages, "")
+            digests = dict.fromkeys(subject.passages, BY_SEARCH)
             return Enrichment(handle=handle, digests=digests, session=session, question=subject.question)
         context, notes, sent = _Context(), Notes(), {}
         # One connection, and one look at the generations, serve every lookup below.
@@ -155,7 +155,9 @@ class Enricher:
         if enrichment.session and enrichment.question:
             self._deliveries.record_question(enrichment.session, enrichment.question)
 
-    def _gather(self, caller: Caller, subject: Subject, context: _Context, notes: Notes, sent: Collection[str]) -> None:
+    def _gather(
+        self, caller: Caller, subject: Subject, context: _Context, notes: Notes, sent: Mapping[str, str]
+    ) -> None:
         known = Known()
         match subject:
             case StatementSubject():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -24,6 +24,8 @@ from tacit.text.terms import term_words
 if TYPE_CHECKING:
     from tacit.catalog.access import Access
     from tacit.store.engine import Store
+
+BY_SEARCH = "search"
 
 _MAX_DEFINITIONS = 6
 _PAGES_FOUND = 8
@@ -62,11 +64,12 @@ class Rules:
 
 
 def rule_pieces(
-    focus: Focus, picks: Sequence[Pick], definitions: Sequence[StoredDefinition], budget: int, sent: Collection[str]
+    focus: Focus, picks: Sequence[Pick], definitions: Sequence[StoredDefinition], budget: int, sent: Mapping[str, str]
 ) -> Iterator[Piece]:
     """Definitions that the statement names come first, then passages, then its tables' other definitions.
 
-    Passages that were `sent` are chosen like the rest and then left out, so that a repeat brings nothing new.
+    A passage that was `sent` by a search gives up its room. One sent with a result keeps it, so that a repeat of that
+    call brings nothing new.
     """
     ranked = sorted(((_bearing(stored, focus), stored) for stored in definitions), key=lambda entry: -entry[0])
     bearing = [(score, _definition_piece(stored)) for score, stored in ranked[:_MAX_DEFINITIONS] if score]
@@ -80,7 +83,7 @@ def rule_pieces(
 
     yield from (piece for score, piece in bearing if score > 1 and takes(piece.size))
     pages: dict[str, list[Pick]] = defaultdict(list)
-    for pick in picks:
+    for pick in (pick for pick in picks if sent.get(pick.key) != BY_SEARCH):
         own = pages[pick.page.id]
         if takes(len(pick.passage.text) + len(pick.passage.lead) + 6 if own else _page_piece([pick]).size):
             own.append(pick)

@@ -136,11 +136,12 @@ class Scorer:
         places = np.union1d(places, near[self._visible[near]])
         ids = dict(zip(places.tolist(), self._cache.ids[places].tolist(), strict=True))
         wording = dict(zip(ids, self._wording[places].tolist(), strict=True))
-        shares = dict[int, float](zip(ids, self._name_share[places].tolist(), strict=True))
+        shares = dict(zip(ids, self._name_share[places].tolist(), strict=True))
         close = {place: closeness(cosines[id_], floor) for place, id_ in ids.items() if id_ in cosines}
 
         def score(place: int) -> float:
-            return fused(close.get(place), wording[place], tuning.PASSAGE_WORDS) + tuning.NAME_BONUS * shares[place]
+            own = fused(close.get(place), wording[place], tuning.PASSAGE_WORDS)
+            return own + tuning.NAME_BONUS * float(shares[place])
 
         best = sorted(ids, key=score, reverse=True)
         kept = [*best[:limit], *set(self._named.tolist()).intersection(best[limit:])]

@@ -1,8 +1,5 @@
 """Every constant of ranking. `benchmarks.search_quality` shows what a change to one costs on each set."""
 
-from math import exp, log1p
-from typing import NamedTuple
-
 # Words. A word that a document uses once, in a text of average length, has strength 0.5 (BM25).
 LENGTH_WEIGHT = 0.4
 REPEATED_COUNT = 2.5
@@ -69,43 +66,33 @@ GOOD_EXAMPLE = 0.6
 
 # What a rule gains from its link: in a search by how likely the table is, and on a query in full.
 SEARCH_LINK_GAIN = 0.55
-TABLE_SPREAD = 0.6
+TABLE_SPREAD = 1.0
 GOOD_TABLE = 0.6
 QUERY_LINK_GAIN = 0.8
-STATEMENT_GAIN = 0.5
+STATEMENT_GAIN = 1.0
 WEAKEST_RULE = 0.15
 WEAKEST_RULE_SHARE = 0.3
 
 
-class Odds(NamedTuple):
-    """A logistic model of the chance that a question needs a hit, fitted on the benchmark's tuning sets."""
-
-    base: float
-    per_score: float
-    per_share: float
-    per_place: float
-
-    def chance(self, score: float, share: float, place: int) -> float:
-        """`share` is of the best score of its kind, and `place` counts from 0."""
-        logit = self.base + self.per_score * score + self.per_share * share + self.per_place * log1p(place)
-        return 1 / (1 + exp(-logit))
-
-
-TABLE_ODDS = Odds(-4.2, 1.15, 4.0, -1.0)
-PASSAGE_ODDS = Odds(-5.2, 3.5, 1.0, -0.6)
+# The log odds that a question needs a hit, fitted on the benchmark's tuning sets: a base, plus so much for its share of
+# the best score of its kind, and for the log of its place. A longer question needs more tables; a rule is likelier when
+# it scores well, and when any rule does.
+TABLE_ODDS = {"base": -5.9, "share": 3.0, "place": -0.8, "question_length": 1.0}
+PASSAGE_ODDS = {"base": -6.6, "share": 1.0, "place": -0.9, "score": 1.0, "best": 3.0}
 # A fact, term or operation was written for its purpose, as most passages were not.
-ENTRY_ODDS = PASSAGE_ODDS._replace(base=-3.7)
+ENTRY_ODDS = PASSAGE_ODDS | {"base": -5.6, "share": 2.0}
 
 # A brief takes USUAL_SHARE of its budget, or all of it when the chances of what that would leave out add up to
-# WORTH_FULL_BUDGET. A rule's chance counts RULE_WEIGHT times a table's.
-USUAL_SHARE = 0.755
-WORTH_FULL_BUDGET = 0.3
-RULE_WEIGHT = 3
-LEAST_CHANCE = 0.002
-# From this chance on, a table is offered with its values, and a page is a hit of its own.
-LIKELY = 0.35
-LIKELY_PAGE = 0.25
-FULLER_SHARE = 0.1
+# WORTH_FULL_BUDGET or no table scores SURE_TABLE by itself. A rule's chance counts RULE_WEIGHT times a table's.
+USUAL_SHARE = 0.752
+WORTH_FULL_BUDGET = 0.26
+RULE_WEIGHT = 3.5
+SURE_TABLE = 0.8
+LEAST_CHANCE = 0.0005
+# With this share of the best table's chance a table comes with its values, and with this chance a page is a hit.
+LIKELY = 0.5
+LIKELY_PAGE = 0.06
+FULLER_SHARE = 0.03
 USUAL_HITS = 10
 USUAL_TABLES = 12
 # With no word in common, nothing further than this is a match.

@@ -52,7 +52,7 @@ class Gaps:
             return not self._search.search(caller, SearchRequest(intent=tally.subject)).data["count"]
 
         def is_undefined(tally: _Tally) -> bool:
-            return bool(self._search.search(caller, SearchRequest(intent=f'"{tally.subject}"')).undefined)
+            return bool(self._search.search(caller, SearchRequest(intent=f'the "{tally.subject}"')).undefined)
 
         tables = self._catalog.tables(caller, [tally.subject for tally in tallies["table"][:1000]])
         bare = [tally for tally in tallies["table"] if (table := tables.get(tally.subject)) and not table.description]

@@ -15,7 +15,7 @@ from tacit.references import DATASET_PREFIX
 from tacit.retrieval.picker import Asked, Pick, Picker
 from tacit.search.connections import connection_hits
 from tacit.search.deadline import Deadline
-from tacit.search.hits import ASKED_FOR, Hit, SearchContext
+from tacit.search.hits import ASKED_FOR, Hit, SearchContext, rule_chance
 from tacit.search.knowledge import Choice, Knowledge
 from tacit.search.packing import Offer
 from tacit.search.precedents import likely_examples, table_votes
@@ -95,7 +95,15 @@ class Gathering:
         shown = tables if Source.CATALOG in wanted else FoundTables()
         titles = list(dict.fromkeys(pick.page.title for pick in picks))
         titles += self.knowledge.titles_if_few(context, totals.get(Source.PAGES, 0), titles)
-        offer = Offer([*hits, *shown.hits], labels, self.knowledge.deliverable(picks), shown.names, titles, totals)
+        offer = Offer(
+            [*hits, *shown.hits],
+            labels,
+            self.knowledge.deliverable(picks),
+            shown.names,
+            titles,
+            totals,
+            shown.is_unsure,
+        )
         return Gathered(offer, tables, known_words)
 
     @property
@@ -178,7 +186,7 @@ class Gathering:
         asked_for = self.index.reader.get(context.scope, source, tables.not_tables) if tables.not_tables else []
         valued = [Choice(document, ASKED_FOR) for document in asked_for]
         valued += [
-            Choice(document, tuning.ENTRY_ODDS.chance(score, score / best, place))
+            Choice(document, rule_chance(tuning.ENTRY_ODDS, place, score, best))
             for place, (document, score) in enumerate(choices)
             if score and document not in asked_for
         ]
@@ -186,8 +194,11 @@ class Gathering:
 
 
 def _valued(picks: list[Pick], best: float) -> list[Pick]:
-    chance = tuning.PASSAGE_ODDS.chance
-    return [replace(pick, score=chance(pick.score, pick.score / best, n)) for n, pick in enumerate(picks) if pick.score]
+    return [
+        replace(pick, score=rule_chance(tuning.PASSAGE_ODDS, place, pick.score, best))
+        for place, pick in enumerate(picks)
+        if pick.score
+    ]
 
 
 def _matches(ranking: Ranking) -> bool:

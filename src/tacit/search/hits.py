@@ -1,7 +1,8 @@
 """What each source gives to a brief."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import exp, log1p
 from typing import Any
 
 from tacit.access.caller import Caller
@@ -24,7 +25,7 @@ class SearchContext:
 
 @dataclass(slots=True)
 class Hit:
-    """`value` says what goes first when not everything fits. `fuller` replaces `text` if there is room."""
+    """`value` is the chance that the question needs it. `fuller` replaces `text` if there is room."""
 
     source: str
     ref: str
@@ -40,3 +41,13 @@ class Hit:
     def to_json(self, text: str | None = None) -> dict[str, Any]:
         hit = {"text": text or self.text, "source": self.source, "ref": self.ref, "score": round(min(1, self.value), 2)}
         return hit | {"reference": self.reference} | without_empty(self.keys)
+
+
+def chance(odds: Mapping[str, float], place: int, **evidence: float) -> float:
+    """That a question needs a hit, by a logistic model. `place` counts from 0 among its kind."""
+    logit = odds["base"] + odds["place"] * log1p(place) + sum(odds[name] * value for name, value in evidence.items())
+    return 1 / (1 + exp(-logit))
+
+
+def rule_chance(odds: Mapping[str, float], place: int, score: float, best: float) -> float:
+    return chance(odds, place, share=score / best, score=score, best=min(1.0, best))

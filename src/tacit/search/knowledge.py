@@ -165,7 +165,7 @@ def _fact_hit(fact: FactView, value: float) -> Hit:
         **fact.labels,
     }
     text = clean_whole(fact.text)
-    short = text if value >= tuning.LIKELY else clip(text, _SHORT_TEXT)
+    short = text if value >= tuning.LIKELY_PAGE else clip(text, _SHORT_TEXT)
     served = () if fact.withheld else (fact.reference,)
     return Hit(fact.source, fact.id, fact.reference, value, short, text, keys, served=served)
 

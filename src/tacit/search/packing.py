@@ -33,6 +33,8 @@ class Offer:
     page_titles: Sequence[str] = ()
     totals: Mapping[str, int] = field(default_factory=dict)
     """How many tables and pages the caller may see in all."""
+    is_unsure: bool = False
+    """Whether no table matches well, so that the ranking is the less to be trusted."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ def pack(offer: Offer, sources: Sequence[str], limit: int, budget: int, beside: 
     steps, usual = _steps(offer, by_size=not limit), int(budget * tuning.USUAL_SHARE)
     ends = accumulate(step.size for step in steps)
     at_stake = sum(step.chance for step, end in zip(steps, ends, strict=True) if fixed + end > usual)
-    packer = _Packer(offer, limit, (budget if limit or at_stake >= tuning.WORTH_FULL_BUDGET else usual) - fixed)
+    packer = _Packer(
+        offer, limit, (budget if limit or offer.is_unsure or at_stake >= tuning.WORTH_FULL_BUDGET else usual) - fixed
+    )
     for step in steps:
         packer.add(step)
     return packer.result(sources, for_map)

@@ -70,15 +70,13 @@ def describe(
         lines.append(f"{len(rules) - _MAX_RULES} more rules (fetch the table for them)")
     columns = _chosen_columns(table, asked, detail.columns)
     notes = _chosen_notes(table, columns, asked, detail.notes, detail is FULL)
-    usual, count = max(Counter(column.type for column in columns).items(), key=lambda each: each[1], default=("", 0))
-    # A wide table names its commonest type once.
-    unsaid = usual if count >= _REPEATED_TYPE else ""
+    unsaid = _unsaid_types(columns, detail)
     parts = [
         _column(column, unsaid, units.get(column.name.lower(), ""), notes.get(column.name, ""), asked, detail.values)
         for column in columns
     ]
-    if unsaid:
-        parts[-1] += f" (the rest are {clip(unsaid, _VALUE_CHARACTERS)})"
+    if unsaid and detail is not OUTLINE:
+        parts[-1] += f" (the rest are {clip(unsaid[0], _VALUE_CHARACTERS)})"
     if rest := len(table.columns) - len(columns):
         parts.append(f"and {rest} more" + ("" if detail is OUTLINE else " (trino_describe_table lists them)"))
     if parts:
@@ -124,6 +122,14 @@ def _words_of(text: str) -> frozenset[str]:
     return frozenset(all_words(text))
 
 
+def _unsaid_types(columns: Sequence[Column], detail: Detail) -> list[str]:
+    """A wide table names its commonest type once, and in outline gives no type at all."""
+    types = Counter(column.type for column in columns)
+    if detail is OUTLINE and len(columns) > _REPEATED_TYPE:
+        return list(types)
+    return [type_ for type_, count in types.most_common(1) if type_ and count >= _REPEATED_TYPE]
+
+
 def _chosen_columns(table: Table, asked: Collection[str], most: int) -> list[Column]:
     if len(table.columns) <= most:
         return list(table.columns)
@@ -166,11 +172,13 @@ def _is_caveat(note: str) -> bool:
     return _CAVEAT.search(note) is not None
 
 
-def _column(column: Column, unsaid_type: str, unit: str, note: str, asked: Collection[str], most_values: int) -> str:
+def _column(
+    column: Column, unsaid_types: Collection[str], unit: str, note: str, asked: Collection[str], most_values: int
+) -> str:
     name = ".".join(map(quote_identifier, column.name.lower().split(".") if column.nested else [column.name.lower()]))
     parts = [
         column.name if name == column.name.lower() else name,
-        clip("" if column.type == unsaid_type else column.type, _VALUE_CHARACTERS * 2),
+        clip("" if column.type in unsaid_types else column.type, _VALUE_CHARACTERS * 2),
     ]
     if unit:
         parts.append(f"in {unit}")

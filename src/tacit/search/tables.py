@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from math import log1p
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
@@ -16,7 +17,7 @@ from tacit.index import tuning
 from tacit.index.documents import Source
 from tacit.index.ranking import Ranking
 from tacit.query.connections import Connections
-from tacit.search.hits import ASKED_FOR, Hit, SearchContext
+from tacit.search.hits import ASKED_FOR, Hit, SearchContext, chance
 from tacit.search.table_choice import TableChoice
 from tacit.search.table_text import BRIEF, FULL, OUTLINE, describe, heading, join_line, name_words, query_name
 from tacit.text.output import clean
@@ -24,6 +25,9 @@ from tacit.text.output import clean
 _Chosen = dict[str, tuple[Table, float]]
 
 _MAX_NEIGHBOURS = 6
+_NEIGHBOUR_CHANCE = 0.2
+_LONG_QUESTION = 60
+_NAMING_TABLES = 3
 _MAX_HABITS = 3
 _MAX_JOINS_OF_A_PAIR = 2
 # Up to this many tables, a brief's map has room for all their names.
@@ -47,6 +51,7 @@ class FoundTables:
     """Those of the entities asked for that are something else, or unknown."""
     resolved: Sequence[str] = ()
     notice: str = ""
+    is_unsure: bool = False
 
 
 class Tables:
@@ -69,11 +74,12 @@ class Tables:
         picks = TableChoice(self._catalog, self._history, caller).picks(
             context.question.text, ranking.candidates, visible, most
         )
+        length = log1p(min(len(context.question.text.split()), _LONG_QUESTION))
         values = {
-            pick.urn: tuning.TABLE_ODDS.chance(pick.own_score, pick.score / picks[0].score, place)
+            pick.urn: chance(tuning.TABLE_ODDS, place, share=pick.score / picks[0].score, question_length=length)
             for place, pick in enumerate(picks[:most])
         }
-        values |= {urn: max(tuning.LIKELY, values.get(urn, 0.0)) for urn in near[:_MAX_NEIGHBOURS]}
+        values |= {urn: max(_NEIGHBOUR_CHANCE, values.get(urn, 0.0)) for urn in near[:_MAX_NEIGHBOURS]}
         values |= {table.urn: ASKED_FOR for table in given}
         named = {*(pick.urn for pick in picks if pick.is_spelled_out), *(table.urn for table in given)}
         chosen = dict(
@@ -87,7 +93,7 @@ class Tables:
             names += map(query_name, self._catalog.browse(caller, limit=_FEW).tables)
         hits = self._hits(context, chosen, status) if chosen else []
         catalog_only = any(hit.text.endswith(_NOT_QUERYABLE) for hit in hits)
-        leads = [table for place, (table, value) in enumerate(chosen.values()) if value >= tuning.LIKELY or not place]
+        leads = [table for table, _ in islice(chosen.values(), _NAMING_TABLES)]
         return FoundTables(
             hits=hits,
             scores={pick.urn: pick.score for pick in picks[:most]},
@@ -95,6 +101,7 @@ class Tables:
             words=frozenset(word for table in leads for word in name_words(table)),
             given=[urn for table in given for urn in table.urns],
             not_tables=[name for name, each in resolutions.items() if not (each.table or each.candidates)],
+            is_unsure=bool(picks) and not given and picks[0].own_score < tuning.SURE_TABLE,
             resolved=[each.note for each in resolutions.values() if each.note],
             notice=f"{status.notice} {_CATALOG_ONLY if catalog_only else ''}".strip(),
         )
@@ -119,8 +126,9 @@ class Tables:
         default = self._connections.default("trino")
         crawled = {each.source.removeprefix(CRAWL_PREFIX): bool(each.finished_at) for each in status.sources}
         hits: list[Hit] = []
+        best = min(1.0, max(value for _, value in chosen.values()))
         for table, value in chosen.values():
-            hit = _hit(table, value, value >= tuning.LIKELY or not hits, context, joins, definitions)
+            hit = _hit(table, value, value >= tuning.LIKELY * best, context, joins, definitions)
             habits = self._history.habits(context.caller, [table])
             strong = [each.summary for each in habits if each.is_strong and not each.is_settled_by(definitions)]
             if line := " ".join(strong[:_MAX_HABITS]):
