@@ -107,7 +107,7 @@ def test_a_barred_table_and_what_is_filed_on_it_never_show(server):
     ):
         result = json.dumps(server.ok("search", arguments, user="outsider"))
         assert INVOICES in result
-        assert not any(secret in result for secret in (CAFES, "cafes.cafe_id", "Core cafes"))
+        assert not any(secret in result for secret in (CAFES, "cafes.cafe_id", "Start here"))
 
 
 @pytest.mark.parametrize("name", [urn(INVOICES), "invoices"])

@@ -14,7 +14,7 @@ from tests.support.server import PORTAL_API
 LINKS = f"{PORTAL_API}/passage-links"
 RENTALS, BIKES, WAGES = "cycles.hire.rentals", "cycles.hire.bikes", "cycles.staff.wages"
 TABLES = {
-    "hire/rentals": "rental_id,bike_id,tariff,started_on\n1,1,day,2025-01-04\n2,2,courtesy,2025-02-01\n3,1,day,2025-03-09\n"
+    "hire/rentals": "rental_id,bike_id,tariff,started_on\n1,1,day,2025-01-04\n2,2,courtesy,2025-02-01\n"
     + "".join(f"{n},1,day,2025-04-01\n" for n in range(4, 30)),
     "hire/bikes": "bike_id,frame_size\n1,52\n2,56\n",
     "staff/wages": "mechanic,hourly_pay\nann,14\n",

@@ -18,8 +18,8 @@ _ARTICLE = re.compile(r"\b(?:the|our|many|an?) $", re.IGNORECASE)
 def undefined_terms(question: str, known: frozenset[str], names: Collection[str]) -> list[str]:
     """A term has a word that no table, page or fact has (`known`), and is marked as a term in one of three ways.
 
-    After an article, it is quoted (the 'grace window'), is in capitals (our LTV), or qualifies one of `names`, the words
-    that name the question's tables and columns (the flagship branch). Elsewhere such a word is more often a value.
+    After an article, it is quoted (the 'grace window'), is in capitals (our LTV), or qualifies one of `names`, the
+    words that name the question's tables and columns (the flagship branch). Elsewhere it is more often a value.
     """
 
     def is_unknown(text: str) -> bool:

@@ -52,17 +52,17 @@ _RULES = {
             },
         ),
     ),
+    # Plain prose, with no link to a table and no front matter.
     DERIVED_SEGMENT: WorldPage(
         slug="core-cafes",
         title=DERIVED_SEGMENT.title,
         summary="The customers that have an account manager of their own.",
         body=(
-            f"{DERIVED_SEGMENT.statement} No column marks them: work it out from {_cite(CAFES)}.\n\n"
+            f"{DERIVED_SEGMENT.statement} Nothing marks them as such, so we work it out each time.\n\n"
             "## What they get\n\n"
             "A named account manager, a yearly machine service and first call under the [[delivery-promise]]."
         ),
         tags=("sales",),
-        definitions=({"term": "core cafe", "table": CAFES, "segment": "plan = 'contract' AND sites >= 3"},),
     ),
 }
 
