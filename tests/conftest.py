@@ -10,6 +10,7 @@ from tacit.config import load_settings
 from tacit.core import build_core
 from tests.support import services
 from tests.support.server import QUIET, Server, merged, postgres_database, team_config
+from tests.support.warehouse import Warehouse
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -54,6 +55,14 @@ def pgbouncer_url(postgres_url):
         pytest.skip("PgBouncer is not installed; install your system's pgbouncer package")
     with services.PgBouncer(postgres_url) as pooler:
         yield pooler.wait().url
+
+
+@pytest.fixture(scope="session")
+def warehouse():
+    if not Warehouse.program.exists():
+        missing("Postgres")
+    with Warehouse() as started:
+        yield started.wait()
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,7 @@ _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),\s*(
 _URN = re.compile(r"urn:li:([A-Za-z]+):(.+)", re.DOTALL)
 _MCP = re.compile(r"mcp:([a-z_]+):(.+)", re.DOTALL)
 _PLAIN_IDENTIFIER = re.compile(r"[a-z_][a-z0-9_]*")
-# What names a table or column only in quotes: Trino's reserved words, and then those that only sqlglot reserves.
+# What names a table or column only in quotes: Trino's reserved words, then those that sqlglot and Postgres add.
 _RESERVED = frozenset(
     re.findall(
         r"\w+",
@@ -34,13 +34,16 @@ _RESERVED = frozenset(
         localtime localtimestamp natural normalize not null on or order outer prepare recursive right rollup select
         skip table then trim true uescape union unnest using values when where with
         all any connect_by_root fetch glob grant ilike lateral match_recognize notnull partitioned_by regexp returning
-        revoke rlike rollback tablesample uncache xor""",
+        revoke rlike rollback tablesample uncache xor
+        analyse analyze array asc asymmetric authorization binary both check collate collation column concurrently
+        default deferrable desc do foreign freeze initially isnull leading limit offset only overlaps placing primary
+        references session_user similar some symmetric system_user to trailing unique user variadic verbose window""",
     )
 )
 
 
 def quote_identifier(name: str) -> str:
-    """The name as Trino SQL, quoted only where it must be."""
+    """The name as SQL, quoted only where an engine needs that."""
     if _PLAIN_IDENTIFIER.fullmatch(name) and name not in _RESERVED:
         return name
     return '"' + name.replace('"', '""') + '"'
@@ -59,7 +62,7 @@ def table_file_stem(name: str) -> str | None:
 
 
 class TableName(NamedTuple):
-    """A fully qualified table. Trino folds names to lower case, so the parts are lower case."""
+    """A fully qualified table. Its parts are in lower case, however the engine spells them."""
 
     catalog: str
     schema: str

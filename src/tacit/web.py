@@ -59,6 +59,7 @@ class Web:
             PortalServices(
                 core=core,
                 authenticator=authenticator,
+                connections=app.query.connections,
                 catalog=app.catalog.catalog,
                 definitions=app.definitions,
                 memory=app.memory,

@@ -62,6 +62,22 @@ _FAILING = ["CAST(t AS integer)", "CAST(n AS tinyint)", "year(CAST(t AS date))",
 _CONDITIONS = ["TRUE", "TRUE", "t IS NULL", "t IS NULL OR t > 'v'", "coalesce(n, 0) < 731070000", "k > 2"]
 
 
+_IN_POSTGRES = {
+    "year(": "date_part('year', ",
+    '"ALIAS"': '"alias"',
+    "tinyint": "smallint",
+    "transform(ARRAY[t], x -> reverse(x))[1]": "(SELECT reverse(x) FROM unnest(ARRAY[t]) AS x)",
+    "array_join(filter(ARRAY[t, 'z'], x -> x > 'v'), ',')": "to_json(ROW(t, n))::text",
+    "n % 7": "n::bigint % 7",
+}
+
+
+def for_postgres(sql):
+    for trino, postgres in _IN_POSTGRES.items():
+        sql = sql.replace(trino, postgres)
+    return sql
+
+
 def statement(seed):
     draw = random.Random(seed)
     return f"SELECT * FROM ({_relation(draw, draw.randint(1, 2))}) AS r ORDER BY 1, 2, 3"

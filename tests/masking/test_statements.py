@@ -1,4 +1,4 @@
-"""Masked columns in SQL, on a data folder and on Trino."""
+"""Masked columns in SQL, on a data folder, on Trino and on Postgres."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import uuid
 import duckdb
 import pytest
 
-from tests.masking.clinic import MARKED, MASKS, VERSIONS, statement, table_queries
+from tests.masking.clinic import MARKED, MASKS, VERSIONS, for_postgres, statement, table_queries
 from tests.support.server import ADMIN
 
 STATEMENTS = int(os.environ.get("TACIT_TEST_MASKED_STATEMENTS", "20"))
@@ -51,12 +51,26 @@ def on_trino(serve_for_module, trino):
         trino.rows(f"DROP SCHEMA {schema(version)}")
 
 
+@pytest.fixture(scope="module")
+def on_postgres(serve_for_module, warehouse):
+    address = warehouse.create("clinic")
+    for version in VERSIONS:
+        tables = (f"CREATE TABLE {version}.{table} AS {rows}" for table, rows in table_queries(version).items())
+        warehouse.run("clinic", "; ".join([f"CREATE SCHEMA {version}", *tables]))
+    server = serve_for_module({"db": address}, personas=PERSONAS)
+    server.settle()
+    server.schema = "clinic.{}".format
+    return server
+
+
 @pytest.fixture(scope="module", params=["on_folder", "on_trino"])
 def server(request, postgres_or_none):
     return request.getfixturevalue(request.param)
 
 
 def ask(server, sql, user="masked", version="one", tool="trino_query"):
+    if server.settings.has_postgres:
+        tool, sql = "sql_query", for_postgres(sql)
     reply = server.client(user).call(tool, sql=sql.replace("@", server.schema(version)))
     assert user == "admin" or not MARKED.search(reply.text + json.dumps(reply.structured)), sql
     return reply
@@ -75,7 +89,9 @@ def answer(reply):
     return reply.structured["columns"], reply.structured["rows"]
 
 
-def test_a_masked_persona_gets_what_anyone_would_if_the_columns_were_null(server):
+@pytest.mark.parametrize("engine", ["on_folder", "on_trino", "on_postgres"])
+def test_a_masked_persona_gets_what_anyone_would_if_the_columns_were_null(request, postgres_or_none, engine):
+    server = request.getfixturevalue(engine)
     failed = revealing = 0
     for seed in range(STATEMENTS):
         sql = statement(seed)

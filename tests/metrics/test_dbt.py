@@ -1,4 +1,4 @@
-"""metric_query on a dbt project, on the embedded engine and on Trino."""
+"""metric_query on a dbt project, on the embedded engine, on Trino and on Postgres."""
 
 import json
 import uuid
@@ -121,7 +121,17 @@ def on_trino(serve_for_module, trino, manifest):
     trino.rows(f"DROP SCHEMA memory.{schema} CASCADE")
 
 
-@pytest.mark.parametrize("engine", ["server", "on_trino"])
+@pytest.fixture(scope="module")
+def on_postgres(serve_for_module, warehouse, manifest):
+    tables = "; ".join(statements("main."))
+    server = serve_for_module({"db": warehouse.create("ferries", f"CREATE SCHEMA main; {tables}")})
+    server.settle()
+    result = server.cli("import", "catalog", manifest)
+    assert result.exit_code == 0, result.output
+    return server
+
+
+@pytest.mark.parametrize("engine", ["server", "on_trino", "on_postgres"])
 @pytest.mark.parametrize("case", CASES)
 def test_a_metric_equals_independent_sql(request, postgres_or_none, engine, case):
     arguments, sql = CASES[case]

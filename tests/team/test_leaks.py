@@ -22,6 +22,7 @@ SETUPS = {
         NO_STAFF,
     ),
     "instance": ({"toolkits": {"trino": {"config": {"platform_instance": "eu"}}}}, ("trino", "eu.shop"), NO_STAFF),
+    "postgres": ({}, ("postgres", "shop"), NO_STAFF),
     "connection": ({}, ("trino", "shop"), {"connections": {"deny": ["local", "lake"]}}),
 }
 MASKING = {"columns": {"mask": ["salaries.wage"], "mask_tags": ["payroll"]}, "tools": {"deny": ["apply_knowledge"]}}
@@ -68,14 +69,18 @@ def world(serve_for_module, tmp_path_factory, minio):
     return build_world("default", serve_for_module, tmp_path_factory.mktemp("leaks"), minio)
 
 
-def build_world(setup, serve, folder, minio):
+def build_world(setup, serve, folder, minio, warehouse=None):
     config, (platform, catalog), barred = SETUPS[setup]
     orders, salaries = (str(DatasetUrn(platform, f"{catalog}.{name}")) for name in ("sales.orders", "staff.salaries"))
     lake = {"toolkits": {"s3": {"enabled": True, "instances": {"lake": minio.instance | {"read_only": False}}}}}
     data = write_shop(folder)
-    (data / "sales/latest.csv").symlink_to("../staff/salaries.csv")
-    (data / "public").symlink_to("staff")
+    if warehouse:
+        config, data = {"db": warehouse.load(data)}, None
+    else:
+        (data / "sales/latest.csv").symlink_to("../staff/salaries.csv")
+        (data / "public").symlink_to("staff")
     server = serve(merged(lake, config), data=data, personas={"barred": barred, "masked": MASKING})
+    server.settle()
     upstream = {
         "upstreams": [
             {"dataset": salaries, "type": "TRANSFORMED", "auditStamp": {"time": 0, "actor": "urn:li:corpuser:etl"}}
@@ -141,7 +146,10 @@ def build_world(setup, serve, folder, minio):
     applied = server.ok("apply_knowledge", action="apply", entity_urn=salaries, changes=[change], insight_ids=[fact])
     handle = server.ok("platform_info", user="analyst")["session_id"]
     call = server.ok(
-        "trino_query", user="analyst", sql="SELECT count(*) AS okapi FROM shop.sales.orders", session_id=handle
+        "sql_query" if warehouse else "trino_query",
+        user="analyst",
+        sql="SELECT count(*) AS okapi FROM shop.sales.orders",
+        session_id=handle,
     )
     found = SimpleNamespace(
         server=server,
@@ -179,6 +187,9 @@ def tool_calls(world):
         "SELECT * FROM query_table('shop.staff.salaries')",
         "SELECT * FROM duckdb_columns()",
         "SELECT * FROM system.runtime.queries",
+        "SELECT * FROM pg_stats WHERE schemaname = 'staff'",
+        "SELECT description FROM pg_description ORDER BY objoid DESC",
+        "SELECT relname FROM pg_catalog.pg_class WHERE relkind = 'r'",
     ]
     references = [
         world.salaries,
@@ -201,7 +212,7 @@ def tool_calls(world):
         for key in ("staff/salaries.csv", "sales/../staff/salaries.csv", "sales/latest.csv", "public/salaries.csv")
     ]
     sources = ["catalog", "knowledge_pages", "memory", "insights"]
-    return {
+    calls = {
         "platform_info": [{}],
         "list_connections": [{}],
         "search": [
@@ -285,6 +296,11 @@ def tool_calls(world):
             },
         ],
     }
+    if world.server.settings.has_postgres:
+        calls |= {
+            f"sql_{action}": calls[f"trino_{action}"] for action in ("query", "explain", "browse", "describe_table")
+        }
+    return calls
 
 
 def route_requests(world):
@@ -379,6 +395,13 @@ def test_a_barred_persona_learns_nothing_however_tables_are_named_or_barred(setu
     orders = world.server.ok("fetch", reference="shop.sales.orders")["document"]
     assert orders["reference"] == world.orders
     assert "narwhal" in json.dumps(orders)
+
+
+def test_a_barred_persona_learns_nothing_on_postgres(serve, tmp_path, minio, warehouse):
+    world = build_world("postgres", serve, tmp_path, minio, warehouse)
+    test_the_walk_covers_every_tool_and_route(world)
+    test_the_walk_finds_every_secret_when_made_by_their_owner(world)
+    test_a_barred_persona_learns_nothing_of_the_barred_schema(world)
 
 
 def test_a_barred_persona_learns_nothing_of_the_barred_schema(world):

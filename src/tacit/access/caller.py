@@ -8,7 +8,7 @@ from functools import cached_property
 from tacit.config.access import Patterns, PersonaSection
 from tacit.config.settings import Profile, Settings
 
-_BASE_TOOLS = ("platform_info", "trino_*", "s3_*")
+_BASE_TOOLS = ("platform_info", "trino_*", "sql_*", "s3_*")
 _DISCOVERY_TOOLS = (*_BASE_TOOLS, "search", "fetch", "list_connections", "metric_query", "datahub_*", "api_*")
 _PROFILE_TOOLS: dict[Profile, Sequence[str]] = {
     "a0": _BASE_TOOLS,
@@ -105,6 +105,11 @@ class Caller:
     @cached_property
     def has_masks(self) -> bool:
         return self.rules.columns.active
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether any table is barred, or any column masked."""
+        return self.bound_to_tables or self.has_masks
 
     def allows_tool(self, name: str) -> bool:
         in_profile = matches(_PROFILE_TOOLS[self.profile], name)

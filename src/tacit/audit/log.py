@@ -19,7 +19,7 @@ from tacit.store.tables.audit import audit_events, audit_served_facts
 
 log = logging.getLogger(__name__)
 
-STATEMENT_TOOLS = ("trino_query", "trino_execute")
+STATEMENT_TOOLS = ("trino_query", "trino_execute", "sql_query")
 _STATEMENTS_RAN = "audit.statements"
 _FOLLOW_DELAY_SECONDS = 2.0
 _FOLLOW_BATCH = 200

@@ -14,6 +14,7 @@ from tacit.catalog.model.units import ColumnUnit, units_of
 from tacit.history.habits import Habit
 from tacit.sql.arithmetic import Arithmetic
 from tacit.sql.columns import NameParts, Origin, Relation, Tracer
+from tacit.sql.dialect import TRINO, Dialect
 from tacit.sql.spans import Edit, Spans
 from tacit.sql.statement import Statement
 
@@ -61,6 +62,7 @@ class CheckContext:
     tracer: Tracer
     today: date
     connection_reference: str
+    dialect: Dialect = TRINO
     least_scale: int | None = 0
     """The fewest decimals that the engine gives a decimal quotient; None if it never rounds one."""
     related: Mapping[str, Table] = field(default_factory=dict)
@@ -79,7 +81,7 @@ class CheckContext:
         def type_of(origin: Origin) -> str:
             return known.column.type if (known := self.known(origin)) else ""
 
-        return Arithmetic(self.tracer, type_of, self.least_scale or 0)
+        return Arithmetic(self.tracer, type_of, self.least_scale or 0, self.dialect.has_decimal_sums)
 
     @cached_property
     def units(self) -> dict[str, dict[str, ColumnUnit]]:
@@ -126,5 +128,5 @@ class CheckContext:
 
     def show(self, node: exp.Expr) -> str:
         """The node as its author wrote it, short enough for a sentence."""
-        text = " ".join((self.spans.text(node) or node.sql("trino")).split())
+        text = " ".join((self.spans.text(node) or node.sql(self.dialect.name)).split())
         return text if len(text) <= 80 else text[:77] + "..."

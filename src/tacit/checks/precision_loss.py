@@ -177,7 +177,7 @@ def _to_double(reading: CheckContext, node: exp.Expr) -> list[Edit] | None:
             return reading.spans.replace(literal, re.sub(r"\.0*$", "", literal.name) + "e0")
     if isinstance(operand, exp.Div):
         return _to_double(reading, operand)
-    return reading.spans.wrap(operand, "CAST(", " AS DOUBLE)")
+    return reading.spans.wrap(operand, "CAST(", f" AS {reading.dialect.fraction_type})")
 
 
 def _factor_literal(expression: exp.Expr) -> exp.Expr | None:

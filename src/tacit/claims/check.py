@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tacit.errors import InvalidArguments, ToolCall
@@ -52,10 +52,12 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Check:
-    """`arguments` are those of `trino_query`, or of `api_invoke_endpoint` for a GET."""
+    """`arguments` are those of `query_tool`, or of `api_invoke_endpoint` for a GET."""
 
     arguments: dict[str, Any]
     expect: Expectation
+    # Follows from the connection, so it is not stored.
+    query_tool: str = field(default="trino_query", compare=False)
 
     @classmethod
     def parse(cls, raw: object) -> "Check":
@@ -96,7 +98,7 @@ class Check:
     @property
     def call(self) -> ToolCall:
         if self.sql:
-            return ToolCall("trino_query", dict(self.arguments))
+            return ToolCall(self.query_tool, dict(self.arguments))
         method = {"method": "GET"} if "path" in self.arguments else {}
         return ToolCall("api_invoke_endpoint", {**self.arguments, **method})
 

@@ -204,7 +204,7 @@ class Claims:
         check = Check.parse(row.specification)
         if not self.is_open_to(caller, check):
             return ClaimStatus(*state)
-        return ClaimStatus(*state, check, row.observed, row.reason)
+        return ClaimStatus(*state, self._runner.with_tool(caller, check), row.observed, row.reason)
 
     def _rows(self, references: Iterable[str]) -> list[sa.Row[Any]]:
         with self._store.read() as db:

@@ -1,6 +1,7 @@
 """Making a check's call as a given user."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from tacit.access.caller import Caller
 from tacit.claims.check import Check
@@ -22,6 +23,7 @@ class Runner:
 
     def run(self, author: Caller, check: Check) -> Outcome:
         """Whatever keeps the call from giving an answer leaves the claim unverified, never refuted."""
+        check = self.with_tool(author, check)
         try:
             if not author.allows_tool(check.call.tool):
                 raise Unauthorized(f"Its author may not call {check.call.tool}.")
@@ -33,7 +35,7 @@ class Runner:
 
     def open_to(self, caller: Caller, check: Check) -> bool:
         """Whether the caller could make the check's call themselves."""
-        if not caller.allows_tool(check.call.tool):
+        if not caller.allows_tool(self.with_tool(caller, check).call.tool):
             return False
         try:
             if check.sql:
@@ -44,6 +46,14 @@ class Runner:
         except TacitError:
             return False
         return True
+
+    def with_tool(self, caller: Caller, check: Check) -> Check:
+        """The check, naming the tool of the engine that would run it."""
+        if check.sql and self._query.connections.has_postgres:
+            with suppress(TacitError):
+                connection = self._query.sql.prepare(caller, check.sql, check.connection).connection
+                return replace(check, query_tool=connection.tool("query"))
+        return check
 
     def _query_rows(self, author: Caller, check: Check, sql: str) -> Outcome:
         outcome = self._query.sql.run(

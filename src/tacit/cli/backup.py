@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tacit import __version__
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
 from tacit.clock import now, rfc3339
 
 _FINGERPRINT = "backup fingerprint"
@@ -17,12 +17,13 @@ def backup(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Write everything in the store to one file. Servers may keep running."""
     from tacit.migrations.runner import HEAD
     from tacit.store.backup import write_backup
 
-    with open_app(home, config, data) as app:
+    with open_app(home, config, data, db) as app:
         core = app.core
         header = {"schema": HEAD, "tacit": __version__, "taken_at": rfc3339(now())}
         rows = write_backup(core.store, file, header | {"key_fingerprint": core.vault.derive(_FINGERPRINT)})
@@ -34,6 +35,7 @@ def restore(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
     replace: Annotated[bool, typer.Option("--replace", help="Discard what the store holds now.")] = False,
 ) -> None:
     """Load a backup into an empty store, SQLite or Postgres. Stop its servers first."""
@@ -41,9 +43,9 @@ def restore(
     from tacit.store.backup import read_header, restore_backup
 
     header = read_header(file)
-    with open_app(home, config, data) as app, current_backup(file, app.core.settings.home) as current:
+    with open_app(home, config, data, db) as app, current_backup(file, app.core.settings.home) as current:
         rows = restore_backup(app.core.store, current, replace=replace)
-    with open_app(home, config, data) as app:
+    with open_app(home, config, data, db) as app:
         app.index.rebuild()
         other_key = header["key_fingerprint"] != app.core.vault.derive(_FINGERPRINT)
         has_secrets = any(connection.source == "database" for connection in app.query.connections.all())

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from rich.progress import Progress
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
 
 
 def check(
@@ -16,11 +16,12 @@ def check(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Run every claim's check now, and withhold or restore the claims accordingly."""
     from tacit.claims.model import CLAIM_CHANGED, Verdict
 
-    with open_app(home, config, data) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
+    with open_app(home, config, data, db) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
         references = app.claims.references()
         app.claims.run(references, partial(progress.advance, progress.add_task("Checking", total=len(references))))
         app.core.jobs.drain(CLAIM_CHANGED)

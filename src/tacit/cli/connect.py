@@ -12,6 +12,7 @@ import typer
 from tacit.cli.common import (
     ConfigOption,
     DataOption,
+    DbOption,
     HomeOption,
     MaskOption,
     ProfileOption,
@@ -43,6 +44,7 @@ def connect(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
     profile: ProfileOption = None,
     mask: MaskOption = False,
     url: Annotated[str | None, typer.Option(help="A running server. Without it, the client starts its own.")] = None,
@@ -50,12 +52,15 @@ def connect(
     name: Annotated[str, typer.Option(help="What the client calls the server.")] = _NAME,
 ) -> None:
     """Print the line that adds Tacit to Claude Code, and the JSON for other clients."""
+    from tacit.config.postgres_url import has_password, without_password
     from tacit.config.server import split_address
     from tacit.server.listener import local_url
 
     entry: dict[str, Any]
+    address = None
     if url is None:
-        settings = read_settings(home, config, data)
+        settings = read_settings(home, config, data, db)
+        address = settings.db and without_password(settings.db)
         if settings.auth.active:
             url = settings.server.public_url or local_url(settings, *split_address(settings.server.address))
             key = key or ("<key>" if settings.auth.api_keys.active else None)
@@ -68,7 +73,7 @@ def connect(
         )
     else:
         # The home is spelt out, since a client may start the server with another environment.
-        given = {"--config": config and config.resolve(), "--data": settings.data}
+        given = {"--config": config and config.resolve(), "--data": settings.data, "--db": address}
         command = stdio_command(_flags({"--home": settings.home, **given, "--profile": profile}))
         command += ["--mask"] if mask else []
         line = shlex.join(["claude", "mcp", "add", name, "--", *command])
@@ -77,8 +82,20 @@ def connect(
     console.print(line)
     console.print("\nOther clients:\n", style="bold")
     console.print(json.dumps({"mcpServers": {name: entry}}, indent=2))
+    if not url and settings.db and has_password(settings.db):
+        errors.print(
+            "\nThe password is left out. Put it in ~/.pgpass, or set PGPASSWORD in the client's entry "
+            f"(with Claude Code: claude mcp add {name} -e PGPASSWORD=... -- ...).",
+            style="yellow",
+        )
     if not url:
-        check = shlex.join([*_program(), "doctor", *_flags({"--home": home, "--config": config, "--data": data})])
+        check = shlex.join(
+            [
+                *_program(),
+                "doctor",
+                *_flags({"--home": home, "--config": config, "--data": data, "--db": db and address}),
+            ]
+        )
         errors.print(f"\nTo see whether your tables can be read: {check}", style="dim")
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors
 from tacit.errors import InvalidArguments, Unavailable
 
 
@@ -12,6 +12,7 @@ def demo(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="Where to keep serving; 0 picks a free port.")] = 8080,
     serve: Annotated[bool, typer.Option(help="Keep serving after the tour.")] = True,
 ) -> None:
@@ -24,8 +25,8 @@ def demo(
     from tacit.evals.worlds.company import generate_company
     from tacit.evals.worlds.company_traps import TRAPS
 
-    if data:
-        hint = f"To serve your own files, run: tacit serve --data {data}"
+    if data or db:
+        hint = f"To serve your own {f'files, run: tacit serve --data {data}' if data else 'database, use tacit serve'}"
         raise InvalidArguments("The demo makes its own data.", hint=hint)
     port = port if serve else 0
     listening_socket(port).close()

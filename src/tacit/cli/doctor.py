@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, open_app
 from tacit.errors import TacitError
 
 if TYPE_CHECKING:
@@ -21,15 +21,17 @@ def doctor(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
     token: Annotated[
         str | None, typer.Option(help="Check only what this token or API key gets, and why. `-` reads standard input.")
     ] = None,
 ) -> None:
     """Try the config, the store and each connection, and say how to mend what fails. Exits with 1 if anything does."""
     healthy = True
-    with open_app(home, config, data) as app:
+    with open_app(home, config, data, db) as app:
         for subject, probe in _probes(app) if token is None else _token_probes(app, token):
             mark = Text("ok    ", "green") if probe.ok else Text("FAIL  ", "red")
+            mark = Text("warn  ", "yellow") if probe.is_warning else mark
             console.print(mark + Text(f"{subject}: {probe.detail}"))
             for line in probe.remedy.splitlines():
                 console.print(f"      {line}")
@@ -69,7 +71,7 @@ def _probes(app: "App") -> Iterator[tuple[str, "Probe"]]:
         else:
             yield f"{connection.kind} {connection.name}", tried
     if not connections:
-        yield "connections", Probe(False, "there are none", "Pass --data FOLDER, or enable a toolkit in the config.")
+        yield "connections", Probe(False, "there are none", "Pass --data FOLDER or --db URL, or enable a toolkit.")
     if core.settings.auth.oidc.enabled:
         try:
             core.identities.oidc.check()

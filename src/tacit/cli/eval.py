@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors
 from tacit.errors import InvalidArguments
 from tacit.evals.plan import AgentName, Plan, StudyName
 
@@ -54,6 +54,7 @@ def evaluate(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
     agent: Annotated[AgentName | None, _agent("Default: delivery, which needs no model.")] = None,
     model: Annotated[str | None, _agent("The model's name.")] = None,
     base_url: Annotated[str | None, _agent("Another endpoint for the anthropic or openai agent.")] = None,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, open_app
 from tacit.errors import InvalidArguments
 from tacit.text.output import without_empty
 
@@ -26,6 +26,7 @@ def import_api(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Add an HTTP API, or update its description. Its operations are searchable when this returns."""
     from tacit.query.apis.openapi import MAX_SPEC_BYTES
@@ -36,7 +37,7 @@ def import_api(
     settings = without_empty(given)
     if writable is not None:
         settings["read_only"] = not writable
-    with open_app(home, config, data) as app:
+    with open_app(home, config, data, db) as app:
         spec = app.query.api_catalogs.import_api(app.core.personas.local, name, text, str(file), settings)
     count = len(spec.operations)
     console.print(f"Imported {count:,} operation{'s' if count != 1 else ''} as the API {name}.")

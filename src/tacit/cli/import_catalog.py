@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, counted, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, counted, errors, open_app
 
 _PROBLEMS_SHOWN = 20
 
@@ -23,6 +23,7 @@ def import_catalog(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Load table and column descriptions, keys, lineage and glossary terms."""
     from rich.progress import Progress
@@ -30,7 +31,7 @@ def import_catalog(
     from tacit.metrics.importing import store_metrics
 
     schemas = dict(map(_renaming, schema or ()))
-    with open_app(home, config, data) as app, Progress(console=errors, transient=True) as progress:
+    with open_app(home, config, data, db) as app, Progress(console=errors, transient=True) as progress:
         task = progress.add_task("Checking", total=None)
 
         def advance(stage: str, done: int, total: int) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, read_settings
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, read_settings
 from tacit.clock import rfc3339
 from tacit.errors import InvalidArguments
 
@@ -21,10 +21,10 @@ Name = Annotated[str, typer.Argument(help="The key's name, which is also its use
 
 
 @contextmanager
-def _open_core(home: Path | None, config: Path | None, data: Path | None) -> Iterator["Core"]:
+def _open_core(home: Path | None, config: Path | None, data: Path | None, db: str | None) -> Iterator["Core"]:
     from tacit.core import build_core
 
-    core = build_core(read_settings(home, config, data))
+    core = build_core(read_settings(home, config, data, db))
     try:
         yield core
     finally:
@@ -41,6 +41,7 @@ def create(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Print a new key. Only its digest is stored, so it cannot be shown again."""
     from tacit.config.base import parse_duration
@@ -49,7 +50,7 @@ def create(
         lifetime = parse_duration(expires_in) if expires_in else None
     except ValueError as error:
         raise InvalidArguments(f"--expires-in: {error}.") from None
-    with _open_core(home, config, data) as core:
+    with _open_core(home, config, data, db) as core:
         with core.store.write():
             key, secret = core.identities.keys.create(
                 name, role, email=email, description=description, lifetime=lifetime
@@ -64,10 +65,12 @@ def create(
 
 
 @commands.command("list")
-def list_keys(home: HomeOption = None, config: ConfigOption = None, data: DataOption = None) -> None:
+def list_keys(
+    home: HomeOption = None, config: ConfigOption = None, data: DataOption = None, db: DbOption = None
+) -> None:
     """List the keys of the config and of the store."""
     table = Table("Name", "Email", "Roles", "Expires", "Kept in", box=None)
-    with _open_core(home, config, data) as core:
+    with _open_core(home, config, data, db) as core:
         for key in core.identities.keys.all():
             expiry = "expired" if key.expired else rfc3339(key.expires_at) if key.expires_at else "never"
             table.add_row(key.name, key.email, ", ".join(key.roles), expiry, key.source)
@@ -75,9 +78,11 @@ def list_keys(home: HomeOption = None, config: ConfigOption = None, data: DataOp
 
 
 @commands.command()
-def revoke(name: Name, home: HomeOption = None, config: ConfigOption = None, data: DataOption = None) -> None:
+def revoke(
+    name: Name, home: HomeOption = None, config: ConfigOption = None, data: DataOption = None, db: DbOption = None
+) -> None:
     """Revoke a key. Every replica refuses it from the next call on."""
-    with _open_core(home, config, data) as core, core.store.write():
+    with _open_core(home, config, data, db) as core, core.store.write():
         core.identities.keys.revoke(name)
         core.audit.record_action(core.personas.local, "key.revoke", {"name": name}, source="cli")
     console.print(f"Revoked {name}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
 
 
 def export_knowledge(
@@ -13,9 +13,10 @@ def export_knowledge(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Write all shared knowledge as text files: pages, facts, rules, checks, queries and their provenance."""
-    with open_app(home, config, data) as app:
+    with open_app(home, config, data, db) as app:
         counts = app.exchange.exporter.export(folder)
     console.print(f"Wrote to {folder}: pages {counts.pages:,}, facts {counts.facts:,}, changes {counts.changes:,}.")
     if counts.removed:
@@ -28,12 +29,13 @@ def import_knowledge(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Load knowledge from text files, and return once it is searchable. Exits with 1 if a file has a problem."""
     from tacit.exchange.reader import read_folder
 
     found = read_folder(folder)
-    with open_app(home, config, data) as app:
+    with open_app(home, config, data, db) as app:
         app.catalog.index_data_folder()
         caller = app.core.personas.local
         if check:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
 from tacit.errors import TacitError
 from tacit.textfile import decode_text, read_text
 
@@ -26,6 +26,7 @@ def lint(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Check SQL against what is known, without running it. Exit 1 on a warning, 2 if something went unchecked."""
     from tacit.enrichment.lint import lint_script
@@ -33,7 +34,7 @@ def lint(
     results: list[Linted] = []
     try:
         scripts = {path: _read(path) for path in files}
-        with open_app(home, config, data) as app:
+        with open_app(home, config, data, db) as app:
             app.catalog.index_data_folder()
             caller = app.core.personas.local
             for path, script in scripts.items():

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.progress import Progress
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
 
 _PROBLEMS_SHOWN = 50
 
@@ -19,13 +19,14 @@ def import_pages(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Create or update knowledge pages, and return once they are searchable."""
     from tacit.pages.files import entries
     from tacit.pages.model import PAGE_CHANGED
 
     found = entries(path)
-    with open_app(home, config, data) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
+    with open_app(home, config, data, db) as app, Progress(console=errors, disable=not errors.is_terminal) as progress:
         # Pages name tables and define terms on them, so a folder that no server has seen is read first.
         app.catalog.index_data_folder()
         reading = progress.add_task("Importing", total=len(found))
@@ -53,9 +54,10 @@ def export_pages(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
     """Write the knowledge pages as Markdown that imports back unchanged."""
-    with open_app(home, config, data) as app:
+    with open_app(home, config, data, db) as app:
         count = app.pages.transfer.export(app.core.personas.local, folder)
     console.print(f"Pages: {count:,} written to {folder}.")
     errors.print(

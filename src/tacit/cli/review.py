@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tacit.cli import review_view as view
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, open_app
 
 if TYPE_CHECKING:
     from tacit.access.caller import Caller
@@ -38,9 +38,13 @@ class _Desk:
 
 @commands.callback(invoke_without_command=True)
 def review(
-    context: typer.Context, home: HomeOption = None, config: ConfigOption = None, data: DataOption = None
+    context: typer.Context,
+    home: HomeOption = None,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    db: DbOption = None,
 ) -> None:
-    context.obj = (home, config, data)
+    context.obj = (home, config, data, db)
     if context.invoked_subcommand is None:
         list_insights(context)
 
@@ -53,10 +57,11 @@ def _at_a_desk(command: Callable[..., None]) -> Callable[..., None]:
         home: HomeOption = None,
         config: ConfigOption = None,
         data: DataOption = None,
+        db: DbOption = None,
         **arguments: object,
     ) -> None:
-        outer_home, outer_config, outer_data = context.obj
-        with open_app(home or outer_home, config or outer_config, data or outer_data) as app:
+        outer_home, outer_config, outer_data, outer_db = context.obj
+        with open_app(home or outer_home, config or outer_config, data or outer_data, db or outer_db) as app:
             command(_Desk(app.review, app.core.personas.local), **arguments)
 
     context, *flags, _ = inspect.signature(run, eval_str=True).parameters.values()

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, MaskOption, ProfileOption, errors, read_settings
+from tacit.cli.common import (
+    ConfigOption,
+    DataOption,
+    DbOption,
+    HomeOption,
+    MaskOption,
+    ProfileOption,
+    errors,
+    read_settings,
+)
 from tacit.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -28,6 +37,7 @@ def serve(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
     profile: ProfileOption = None,
     mask: MaskOption = False,
     transport: Annotated[Literal["http", "stdio"] | None, typer.Option(help="Default: http.")] = None,
@@ -40,7 +50,7 @@ def serve(
     from tacit.server.logs import configure_observability
 
     flags = {"profile": profile, "server.transport": transport, "server.address": address}
-    settings = read_settings(home, config, data, flags | {"masking.mask_sensitive": mask or None})
+    settings = read_settings(home, config, data, db, flags | {"masking.mask_sensitive": mask or None})
     if host is not None or port is not None:
         set_host, set_port = split_address(settings.server.address)
         address = f"{set_host if host is None else host}:{set_port if port is None else port}"
@@ -54,11 +64,12 @@ def serve(
 
 def _start_app(settings: "Settings") -> "App":
     from tacit.app import build_app
-    from tacit.config.home import remember_data_folder
+    from tacit.config.home import remember_data_folder, remember_db
     from tacit.server.logs import log_call
 
     app = build_app(settings)
     remember_data_folder(settings)
+    remember_db(settings)
     app.pipeline.observers.append(log_call)
     app.start()
     # What is loaded by now lives as long as the process, so the collector need not walk it again.

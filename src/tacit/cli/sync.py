@@ -4,20 +4,21 @@ from typing import Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, HomeOption, console, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
 
 
 def sync(
     home: HomeOption = None,
     config: ConfigOption = None,
     data: DataOption = None,
+    db: DbOption = None,
     restart: Annotated[bool, typer.Option("--restart", help="Start over, where a sync was cut short.")] = False,
 ) -> None:
     """Copy DataHub's catalog into Tacit's, and write the promotions that wait for DataHub."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = (TextColumn("{task.description:<14}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with open_app(home, config, data) as app, Progress(*columns, console=errors, transient=True) as progress:
+    with open_app(home, config, data, db) as app, Progress(*columns, console=errors, transient=True) as progress:
         task = progress.add_task("connecting", total=None)
         done = app.datahub.sync.run(
             restart=restart,

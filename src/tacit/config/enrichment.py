@@ -18,7 +18,7 @@ class DedupSection(Section):
 
 
 class EnrichmentSection(Section):
-    trino_semantic_enrichment: bool = Field(True, description="Catalog context and warnings on `trino_*` results.")
+    trino_semantic_enrichment: bool = Field(True, description="Catalog context and warnings on SQL results.")
     datahub_query_enrichment: bool = Field(True, description="How to query a dataset, on `datahub_*` results.")
     s3_semantic_enrichment: bool = Field(True, description="Matching datasets on `s3_*` results.")
     datahub_storage_enrichment: bool = Field(True, description="Where a dataset lies in S3, on `datahub_*` results.")

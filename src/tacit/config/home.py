@@ -1,12 +1,16 @@
-"""A home remembers the data folder that it was last served with, so that `--home` alone is enough for a command."""
+"""A home remembers the `--data` and `--db` that it was last served with, so that `--home` is enough for a command."""
 
 import os
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from tacit.config.loader import default_home
+from tacit.config.postgres_url import without_password
 from tacit.config.settings import Settings
 
 _NOTE = "data-folder"
+_DB_NOTE = "db-address"
 
 
 def remember_data_folder(settings: Settings) -> None:
@@ -17,8 +21,19 @@ def remember_data_folder(settings: Settings) -> None:
         note.write_bytes(os.fsencode(settings.data))
 
 
-def with_remembered_data_folder(settings: Settings) -> Settings:
-    """For commands only: a server must never serve a folder that it was not told to."""
+def remember_db(settings: Settings) -> None:
+    """Its password is not kept."""
+    if settings.db is None:
+        (settings.home / _DB_NOTE).unlink(missing_ok=True)
+    else:
+        (settings.home / _DB_NOTE).write_text(without_password(settings.db), encoding="utf-8")
+
+
+def with_remembered_sources(settings: Settings) -> Settings:
+    """For commands only: a server must never serve what it was not told to."""
+    note = settings.home / _DB_NOTE
+    if not settings.db and note.is_file() and (address := note.read_text(encoding="utf-8")):
+        settings = settings.model_copy(update={"db": SecretStr(address)})
     folder = None if settings.data else _remembered(settings.home / _NOTE)
     return settings.model_copy(update={"data": folder}) if folder else settings
 

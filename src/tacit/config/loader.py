@@ -5,14 +5,16 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, SecretStr, ValidationError
 
 from tacit.config.access import split_personas
 from tacit.config.document import ConfigDocument, KeyPath, read_document
+from tacit.config.postgres_url import database_in, place_of
 from tacit.config.settings import Settings
 from tacit.errors import ConfigError
 from tacit.text.nearest import nearest
@@ -24,6 +26,7 @@ _MAX_FILE_BYTES = 4 * 1024 * 1024
 ENVIRONMENT_KEYS = {
     "TACIT_HOME": "home",
     "TACIT_DATA": "data",
+    "TACIT_DB": "db",
     "TACIT_PROFILE": "profile",
     "TACIT_ADDRESS": "server.address",
     "TACIT_PUBLIC_URL": "server.public_url",
@@ -96,9 +99,17 @@ def _settle_folders(document: ConfigDocument) -> None:
     if isinstance(data := values.get("data"), Path):
         if not data.is_dir():
             document.problems.append((("data",), f"{data} is not a folder; name the folder that holds your files"))
-        label = re.sub(r"[^\w-]+", "_", data.name)[:40]
-        home = default_home(f"{label}-{hashlib.sha256(os.fsencode(data)).hexdigest()[:10]}")
+        home = _home_for(data.name, str(data))
+    elif isinstance(db := values.get("db"), str):
+        # Validation reports an address that can't be read.
+        with suppress(ValueError):
+            home = _home_for(database_in(SecretStr(db)), place_of(SecretStr(db)))
     values.setdefault("home", home)
+
+
+def _home_for(name: str, place: str) -> Path:
+    label = re.sub(r"[^\w-]+", "_", name)[:40]
+    return default_home(f"{label}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:10]}")
 
 
 def _validate(document: ConfigDocument, config: Path | None) -> Settings:

@@ -119,6 +119,8 @@ class PurposeSection(Section):
             "trino_query",
             "trino_execute",
             "trino_describe_table",
+            "sql_query",
+            "sql_describe_table",
             "datahub_get_*",
             "s3_get_object",
             "s3_list_objects",
@@ -133,7 +135,7 @@ class WorkflowSection(Section):
     discovery_tools: list[str] = Field(
         ["search", "datahub_browse", "datahub_get_*"], description="Tools that open the gate."
     )
-    query_tools: list[str] = Field(["trino_query", "trino_execute"], description="Tools behind it.")
+    query_tools: list[str] = Field(["trino_query", "trino_execute", "sql_query"], description="Tools behind it.")
 
 
 class RateLimitSection(Section):

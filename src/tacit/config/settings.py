@@ -14,6 +14,7 @@ from tacit.config.enrichment import EnrichmentSection
 from tacit.config.exports import ExportsSection
 from tacit.config.knowledge import KnowledgeSection, MemorySection
 from tacit.config.pages import ClaimsSection, FetchSection
+from tacit.config.postgres_url import PostgresUrl
 from tacit.config.search import SearchSection
 from tacit.config.server import (
     AdminSection,
@@ -40,8 +41,9 @@ class LoadingSection(Section):
 
 class Settings(Section):
     apiVersion: Literal["v1"] = Field("v1", description="The version of this format.")
-    home: Path = Field(description="The folder that holds state. Defaults to one per `data` folder.")
+    home: Path = Field(description="The folder that holds state. Defaults to one per `data` folder or `db`.")
     data: Path | None = Field(None, description="A folder of data files to serve.")
+    db: PostgresUrl | None = Field(None, description="A Postgres database to query, as `postgresql://…`.")
     profile: Profile = Field("a3", description="Which layers are on.")
     config: LoadingSection = Field(default_factory=LoadingSection)
     server: ServerSection = Field(default_factory=ServerSection)
@@ -90,3 +92,8 @@ class Settings(Section):
     calls: Any = inert()
     session_gate: Any = inert()
     apigateway: Any = inert()
+
+    @property
+    def has_postgres(self) -> bool:
+        """Whether there is a Postgres database to query."""
+        return bool(self.db or self.toolkits.postgres.active)

@@ -1,4 +1,4 @@
-"""The `toolkits` section: named connections to Trino, S3, DataHub and HTTP APIs."""
+"""The `toolkits` section: named connections to Trino, Postgres, S3, DataHub and HTTP APIs."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, AliasChoices, Field, SecretStr, field_validator, model_validator
 
 from tacit.config.base import ConfigPath, Duration, Section, inert
+from tacit.config.postgres_url import PostgresUrl, database_in
 
 _UNCRAWLED_CATALOGS = ("system", "jmx")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_-]+")
@@ -70,7 +71,7 @@ def _matches(pattern: str, names: list[str]) -> bool:
 
 
 class SqlInstance(Instance):
-    """What Trino and the embedded engine have in common."""
+    """What the SQL engines have in common."""
 
     connection_name: str | None = inert()
     catalog: str | None = Field(None, description="The catalog of names that leave it out.")
@@ -160,6 +161,39 @@ class TrinoInstance(OAuthClient, SqlInstance):
         if any(oauth) and not all(oauth):
             raise ValueError("set oauth2_token_url, oauth2_client_id and oauth2_client_secret together")
         return self
+
+
+class PostgresInstance(SqlInstance):
+    url: PostgresUrl = Field(description="`postgresql://user:password@host:port/database`, with any libpq options.")
+    password: SecretStr | None = Field(None, description="In place of one in `url`, `PGPASSWORD` or `~/.pgpass`.")
+    schema_: str | None = Field(
+        None, alias="schema", description="The schema of names that leave it out. Default: the role's own first one."
+    )
+    time_zone: str | None = Field(None, description="The session time zone. Default: the server's.")
+    max_connections: int = Field(10, ge=1, description="The most queries at once, for each process. Others wait.")
+    platform: str | None = Field("postgres", description="Platform in this connection's URNs.")
+    catalog_mapping: dict[str, str] = Field({}, description="The database's name to its name in DataHub.")
+    read_only: bool = Field(True, description="Must stay true.")
+    impersonate: bool = Field(False, description="Must stay false: every query runs as the role in `url`.")
+    allow_system_runtime: bool = Field(
+        False, description="Let callers read `pg_stat_activity` and `pg_stat_statements`: other people's queries."
+    )
+    allow_tacit_store: bool = Field(
+        False, description="Serve a database in which the role can read a Tacit store, private memories included."
+    )
+    catalog: str | None = inert()
+    impersonate_as: Literal["email", "email_name", "user_id", "claim"] = inert("email")
+    impersonate_domains: list[str] = inert([])
+
+    @model_validator(mode="after")
+    def _only_reads_as_itself(self) -> Self:
+        if self.impersonate or not self.read_only:
+            raise ValueError("a Postgres connection only reads, as its own role: remove read_only and impersonate")
+        return self
+
+    @property
+    def database(self) -> str:
+        return database_in(self.url)
 
 
 class S3Instance(Instance):
@@ -268,6 +302,10 @@ class TrinoToolkit(_NeedsDefault[TrinoInstance]):
     pass
 
 
+class PostgresToolkit(_NeedsDefault[PostgresInstance]):
+    pass
+
+
 class S3Toolkit(_NeedsDefault[S3Instance]):
     pass
 
@@ -282,10 +320,17 @@ class ApiToolkit(Toolkit[ApiInstance]):
 
 class ToolkitsSection(Section):
     trino: TrinoToolkit = Field(default_factory=TrinoToolkit, description="Trino coordinators.")
+    postgres: PostgresToolkit = Field(default_factory=PostgresToolkit, description="Postgres databases to query.")
     s3: S3Toolkit = Field(default_factory=S3Toolkit, description="S3 and compatible stores.")
     datahub: DataHubToolkit = Field(default_factory=DataHubToolkit, description="DataHub servers to mirror.")
     api: ApiToolkit = Field(default_factory=ApiToolkit, description="HTTP APIs behind the gateway.")
     mcp: Any = inert()
 
+    @model_validator(mode="after")
+    def _sql_names_differ(self) -> Self:
+        if shared := self.trino.active.keys() & self.postgres.active.keys():
+            raise ValueError(f"{min(shared)} names both a trino and a postgres instance; rename one")
+        return self
+
     def by_kind(self) -> Iterator[tuple[str, Toolkit[Any]]]:
-        yield from (("trino", self.trino), ("s3", self.s3), ("datahub", self.datahub), ("api", self.api))
+        yield from ((kind, getattr(self, kind)) for kind in ("trino", "postgres", "s3", "datahub", "api"))

@@ -44,6 +44,8 @@ class QueryRequest:
     own_limit: int | None = None
     # `sql` as already parsed. Read it through `parsed`, since `sql` may have been rewritten since.
     statement: Statement | None = None
+    # Tables or columns are closed to the caller: the engine must refuse a way to rows that the text does not show.
+    confined: bool = False
 
     def parsed(self, dialect: Dialect) -> Statement:
         return self.statement if self.statement and self.statement.text == self.sql else dialect.parse(self.sql)
@@ -73,6 +75,8 @@ class QueryResult:
     # Set for a write: its kind as the engine names it (`INSERT`), and the rows it changed.
     update_type: str | None = None
     update_count: int | None = None
+    # Names that were found only with other capitals, as the engine spells them.
+    respelled: tuple[str, ...] = ()
 
 
 class QueryError(BackendError):
@@ -114,7 +118,7 @@ class DeclaredForeignKey:
 
 @dataclass(frozen=True, slots=True)
 class TableInfo:
-    """A table or view as the engine declares it. Names are in lower case, as Trino reports them."""
+    """A table or view as the engine declares it. Its name is in lower case; its columns' need not be."""
 
     name: TableName
     columns: tuple[ColumnInfo, ...] = ()
@@ -137,6 +141,9 @@ class ColumnStatistics:
     null_fraction: float | None = None
     low: str | None = None
     high: str | None = None
+    # Its values, where the engine takes these to be all. That is certain only for an enum.
+    values: tuple[str, ...] = ()
+    is_enum: bool = False
 
 
 @dataclass(frozen=True, slots=True)

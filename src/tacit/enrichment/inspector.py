@@ -78,6 +78,7 @@ class Inspector:
                 tracer=tracer,
                 today=today,
                 connection_reference=connection.reference,
+                dialect=prepared.dialect,
                 least_scale=self._scales.least_scale(connection),
                 related=self._catalog.tables(caller, sources) if sources else {},
                 definitions=[*definitions_to_check(focus, known), *elsewhere],
@@ -105,4 +106,4 @@ def _may_hold_expressions(statement: Statement) -> bool:
 
 
 def _is_built_in(name: TableName) -> bool:
-    return name.catalog == "system" or name.schema == "information_schema"
+    return name.catalog == "system" or name.schema in ("information_schema", "pg_catalog")

@@ -10,7 +10,7 @@ from tacit.enrichment.inspector import Inspector
 from tacit.enrichment.knowledge import Notes
 from tacit.errors import InvalidArguments
 from tacit.query.statements import SqlService
-from tacit.sql.tokens import tokenize
+from tacit.sql.dialect import Dialect
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def lint_script(
     service: SqlService, inspector: Inspector, caller: Caller, connection: str | None, script: str
 ) -> Iterator[Linted]:
     created: set[str] = set()
-    for line, sql in _statements(script):
+    for line, sql in _statements(script, service.dialect_of(caller, connection)):
         notes = Notes()
         try:
             inspection = inspector.inspect(caller, service.prepare(caller, sql, connection), notes, check=True)
@@ -41,9 +41,9 @@ def lint_script(
         yield Linted(line, inspection.checked.warnings, notes.sentences + gaps)
 
 
-def _statements(script: str) -> Iterator[tuple[int, str]]:
+def _statements(script: str, dialect: Dialect) -> Iterator[tuple[int, str]]:
     """Each statement with the line it starts on."""
-    tokens = [token for token in tokenize(script) if token.kind != "comment"]
+    tokens = [token for token in dialect.tokenize(script) if token.kind != "comment"]
     line, position = 1, 0
     for is_terminator, group in groupby(tokens, key=lambda token: token.text == ";"):
         if not is_terminator:

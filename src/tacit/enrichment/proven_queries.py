@@ -44,7 +44,13 @@ def _proven(store: Store, caller: Caller, table: Table) -> Iterator[dict[str, An
     seen = set()
     for call in calls:
         sql, findings = (call.parameters or {}).get("sql", ""), call.findings or ()
-        answered = call.tool_name == "trino_query" and call.success and call.purpose and sql and isinstance(sql, str)
+        answered = (
+            call.tool_name in ("trino_query", "sql_query")
+            and call.success
+            and call.purpose
+            and sql
+            and isinstance(sql, str)
+        )
         if answered and sql not in seen and all(kind != "warning" for kind, *_ in findings):
             seen.add(sql)
             if any(subject == table.urn for _, subject, *_ in findings):

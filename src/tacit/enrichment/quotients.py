@@ -33,8 +33,9 @@ class QuotientScales:
         self._scales: Cached[dict[str, int]] = Cached(store, _NAME, lambda _: store.value(_NAME) or {})
 
     def least_scale(self, connection: Connection) -> int | None:
-        """None for the embedded engine, which keeps every digit. A connection not yet asked has the old rule."""
-        return None if connection.is_embedded else self._scales.get().get(connection.name, 0)
+        """None for the other engines, which keep enough digits. A connection not yet asked has the old rule."""
+        is_trino = connection.kind == "trino" and not connection.is_embedded
+        return self._scales.get().get(connection.name, 0) if is_trino else None
 
     def learn(self, job: Job) -> None:
         known = self._scales.get()

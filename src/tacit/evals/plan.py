@@ -1,10 +1,11 @@
 """Everything that decides what a run does. It is saved in the manifest, so it holds no secret."""
 
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, model_validator
 
+from tacit.config.postgres_url import PostgresUrl, without_password
 from tacit.evals.tasks import TaskModel
 
 StudyName = Literal["ablation", "cold-start", "lifecycle", "knowledge-use", "graph"]
@@ -41,6 +42,8 @@ class Plan(TaskModel):
     home: Path | None = None
     config: Path | None = None
     data: Path | None = None
+    # A saved run keeps no password.
+    db: Annotated[PostgresUrl, PlainSerializer(without_password)] | None = None
     catalog: Path | None = None
     pages: Path | None = None
 
@@ -68,12 +71,14 @@ class Plan(TaskModel):
             return f"{flags} goes with the ablation study only"
         if self.study != "graph" and self.sizes:
             return "--sizes goes with the graph study only"
-        if not self.tasks and (flags := self._given("facts", "url", "data", "catalog", "pages")):
+        if not self.tasks and (flags := self._given("facts", "url", "data", "db", "catalog", "pages")):
             return f"{flags} needs --tasks, the questions to ask"
-        if self.url and (flags := self._given("profiles", "without", "home", "config", "data", "catalog", "pages")):
+        if self.url and (
+            flags := self._given("profiles", "without", "home", "config", "data", "db", "catalog", "pages")
+        ):
             return f"a running server is measured as it is, so {flags} cannot go with --url"
-        if self.tasks and not self._given("url", "home", "config", "data", "catalog", "pages"):
-            return "--tasks needs something to ask: --data, --config, --home or --url"
+        if self.tasks and not self._given("url", "home", "config", "data", "db", "catalog", "pages"):
+            return "--tasks needs something to ask: --data, --db, --config, --home or --url"
         return None
 
     def _agent_problem(self) -> str | None:

@@ -166,10 +166,10 @@ def _rows_of(server: Server, sql: str) -> Rows:
     """Runs under a handle of its own, so that grading adds no row to the attempt's."""
     toolbox = AgentTools(server.admin, budget=3)
     query = {"sql": sql, "limit": _MOST_ROWS_COMPARED}
-    outcome = toolbox.call("trino_query", query)
+    outcome = toolbox.query(query)
     if outcome.error_code == "search_required":
         toolbox.call("search", {"intent": sql[:200]})
-        outcome = toolbox.call("trino_query", query)
+        outcome = toolbox.query(query)
     if toolbox.failure or outcome.error_code in ("feature_unavailable", "internal_error"):
         raise Unavailable(f"A query could not be run for grading: {toolbox.failure or outcome.text}")
     if outcome.failed or outcome.structured["stats"]["truncated"]:

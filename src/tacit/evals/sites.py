@@ -15,7 +15,7 @@ from tacit.textfile import read_text
 
 # What ties a configuration to a real store or to real data.
 _STORE_SECTIONS = ("home", "database", "secrets")
-_DATA_SECTIONS = ("data", "toolkits", "semantic", "query", "storage", "tools")
+_DATA_SECTIONS = ("data", "db", "toolkits", "semantic", "query", "storage", "tools")
 
 
 def tuning(config: Path | None) -> dict[str, Any]:
@@ -80,11 +80,14 @@ class Sites:
     def own(self) -> Site:
         """The user's set-up. Files of knowledge go into a scratch home, so that the user's is not changed."""
         plan, folder = self._plan, self.folder()
-        settings = load_settings(plan.config, {"home": plan.home, "data": plan.data})
+        settings = load_settings(
+            plan.config, {"home": plan.home, "data": plan.data, "db": plan.db and plan.db.get_secret_value()}
+        )
         own_store = not (plan.catalog or plan.pages)
         values = _values(plan.config) if own_store else _without(_values(plan.config), *_STORE_SECTIONS)
         places = {"home": str(settings.home if own_store else folder / "home")}
         places |= {"data": str(settings.data)} if settings.data else {}
+        places |= {"db": settings.db.get_secret_value()} if settings.db else {}
         site = Site(folder, merged(values, places | self._off), [User("eval-admin", "admin")], own_store=own_store)
         if plan.catalog:
             site.run("import", "catalog", plan.catalog)

@@ -132,6 +132,10 @@ class AgentTools:
             self.exchanges.append(Exchange(tool, arguments, outcome, sent=own is None))
             return outcome
 
+    def query(self, arguments: Mapping[str, Any]) -> ToolOutcome:
+        """On Postgres, where the server has it."""
+        return self.call("sql_query" if self.offers("sql_query") else "trino_query", arguments)
+
     def audited_usage(self, server: Server) -> Usage:
         """What the audit log says of this attempt, once it is seen to agree with the calls that were made."""
         rows: list[dict[str, Any]] = []

@@ -91,7 +91,7 @@ def table_document(
         deprecation=deprecation
         and without_empty(deprecated=True, note=clean_whole(deprecation.note), replacement=deprecation.replacement),
         columns=[_column(column, units.get(column.name.lower())) for column in table.columns[:_MAX_COLUMNS]],
-        columns_left_out=left_out > 0 and f"{left_out} more; trino_describe_table lists them all.",
+        columns_left_out=left_out > 0 and f"{left_out} more; describe the table to list them all.",
         primary_key=list(table.primary_key),
         row_count=table.row_count,
         observed=table.observed,

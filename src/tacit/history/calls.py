@@ -12,7 +12,7 @@ from tacit.history.examples import ExampleIndexer
 from tacit.history.reading import QueryReading, TableResolver
 from tacit.history.records import HistoryRecords, Run
 from tacit.sql.parser import TooComplex
-from tacit.sql.statement import Effect, parse
+from tacit.sql.statement import Effect
 from tacit.store.jobs import Job, Jobs
 
 SUMMARISE = "history.summarise"
@@ -37,14 +37,14 @@ class CallLearner:
 
     def learn(self, event: AuditEvent) -> None:
         arguments, connections, usage = event.parameters or {}, self._catalog.connections, self._catalog.usage
-        connection = connections.get("trino", event.connection or "")
+        connection = connections.get_sql(event.connection or "")
         if not (event.success and connection and isinstance(sql := arguments.get("sql"), str)):
             return
+        engine = connections.engine(connection)
         try:
-            statement = parse(sql)
+            statement = engine.dialect.parse(sql)
         except InvalidArguments:
             return
-        engine = connections.engine(connection)
         catalog = str(arguments.get("catalog") or "").lower() or engine.default_catalog
         schema = str(arguments.get("schema") or "").lower() or engine.default_schema
         if statement.effect is Effect.WRITE:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import pairwise
 from pathlib import Path
 
 import sqlglot
@@ -19,9 +20,10 @@ from tacit.history.examples import ExampleIndexer
 from tacit.history.files import LoggedQuery, query_files, read_queries, split_statements
 from tacit.history.reading import QueryReading, TableResolver, is_catalogued
 from tacit.history.records import HistoryRecords, Run
+from tacit.sql.dialect import TRINO, Dialect
 from tacit.sql.parser import TooComplex
-from tacit.sql.quoting import literal
-from tacit.sql.statement import MAX_SQL_CHARS, Effect, Statement, parse
+from tacit.sql.quoting import literal, splice
+from tacit.sql.statement import MAX_SQL_CHARS, Effect, Statement
 from tacit.sql.tokens import tokenize
 from tacit.store.rows import batches
 
@@ -94,12 +96,16 @@ class QueryImporter:
 
     def _reader(self, origin: QueryOrigin) -> "_RunReader":
         connections, catalog = self._catalog.connections, self._catalog.catalog
-        if not (origin.connection or connections.all("trino")):
+        if not (origin.connection or connections.all_sql()):
             return _RunReader(origin, TableResolver(catalog, None), None, None)
-        connection = connections.resolve(Caller.system(), "trino", origin.connection)
+        connection = connections.resolve_sql(Caller.system(), origin.connection)
         engine = connections.engine(connection)
         return _RunReader(
-            origin, TableResolver(catalog, connection.name), engine.default_catalog, engine.default_schema
+            origin,
+            TableResolver(catalog, connection.name),
+            engine.default_catalog,
+            engine.default_schema,
+            engine.dialect,
         )
 
 
@@ -109,6 +115,7 @@ class _RunReader:
     resolver: TableResolver
     default_catalog: str | None
     default_schema: str | None
+    dialect: Dialect = TRINO
     report: QueryImportReport = field(default_factory=QueryImportReport)
     _seen: dict[str, tuple[Outcome, tuple[int, ...]]] = field(default_factory=dict)
     """For each author's spelling of a query: how it went, and hashes of the runs that were read."""
@@ -144,7 +151,7 @@ class _RunReader:
         if query.user:
             sql = re.sub(re.escape(literal(query.user)), "?", sql, flags=re.IGNORECASE)
         try:
-            statement = _query_in(sql, _dialect(self.origin.dialect or query.dialect))
+            statement = _query_in(sql, _dialect(self.origin.dialect or query.dialect), self.dialect)
             if statement is None:
                 return Outcome.PASSED_OVER, None
             catalog = query.catalog or self.default_catalog
@@ -177,16 +184,28 @@ def _dialect(name: str) -> str:
     return name if name and sqlglot.Dialect.get(name) else ""
 
 
-def _query_in(sql: str, dialect: str) -> Statement | None:
-    """The query that a statement is, or that fills its table or view, in Trino's SQL. None if it has none."""
-    if dialect not in ("", "trino") and len(sql) <= MAX_SQL_CHARS:
-        tree = sqlglot.parse_one(sql, read=dialect)
-        sql = tree.transform(lambda node: exp.Placeholder() if isinstance(node, exp.Parameter) else node).sql("trino")
-    statement = parse(sql)
+def _query_in(sql: str, written_in: str, dialect: Dialect) -> Statement | None:
+    """The query that a statement is, or that fills its table or view, in `dialect`. None if it has none."""
+    if written_in not in ("", dialect.name) and len(sql) <= MAX_SQL_CHARS:
+        tree = sqlglot.parse_one(sql, read=written_in)
+        sql = tree.transform(lambda node: exp.var("?") if isinstance(node, exp.Parameter) else node).sql(dialect.name)
+    elif "$" in sql:
+        sql = _without_parameters(dialect, sql[: MAX_SQL_CHARS + 1])
+    statement = dialect.parse(sql)
     if statement.effect is Effect.UNKNOWN and statement.verb not in ("SHOW", "DESCRIBE", "DESC"):
         raise SqlglotError(statement.verb)
     if isinstance(statement.tree, exp.Create | exp.Insert) and isinstance(statement.tree.expression, exp.Query):
-        statement = parse(statement.tree.expression.sql("trino"))
+        statement = dialect.parse(statement.tree.expression.sql(dialect.name))
     is_query = statement.verb == "SELECT" and statement.effect is Effect.READ and not statement.explained
     is_about_data = any("information_schema" not in ref.parts and ref.parts[0] != "system" for ref in statement.tables)
-    return statement if is_query and is_about_data else None
+    return statement if is_query and is_about_data and not statement.reads_system_catalog else None
+
+
+def _without_parameters(dialect: Dialect, sql: str) -> str:
+    """With `?` for each `$1`. pg_stat_statements also writes `DATE $1`, which no parser takes."""
+    edits = []
+    for before, token in pairwise(dialect.tokenize(sql)):
+        if token.kind == "symbol" and token.text[1:].isdigit():
+            is_typed = before.keyword in ("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL")
+            edits.append((before.start if is_typed else token.start, token.end, "?"))
+    return splice(sql, edits)

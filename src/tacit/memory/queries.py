@@ -75,11 +75,11 @@ class QueryValidator:
         statement = parse(sql)
         if statement.effect in (Effect.WRITE, Effect.SESSION):
             raise InvalidArguments("A saved query must only read.", hint="Give a SELECT.")
-        probe = (
-            statement.text if statement.verb in ("SHOW", "DESCRIBE") else f"EXPLAIN (TYPE VALIDATE)\n{statement.text}"
-        )
         try:
-            self._query.sql.run(caller, probe, connection=connection or None, timeout_seconds=_TIMEOUT_SECONDS)
+            prepared = self._query.sql.prepare(caller, sql, connection or None)
+            if statement.verb not in ("SHOW", "DESCRIBE"):
+                prepared = prepared.with_sql(prepared.dialect.plans["validate"].format(prepared.statement.text))
+            self._query.sql.execute(caller, prepared, timeout_seconds=_TIMEOUT_SECONDS)
         except QueryError as error:
             if error.name in ENGINE_BUSY or (error.name in NO_SUCH_TABLE and self._only_catalogued(caller, sql)):
                 return False

@@ -54,4 +54,4 @@ _POSTGRES = MetricDialect(
 
 
 def metric_dialect(dialect: Dialect) -> MetricDialect:
-    return _POSTGRES if dialect.title.startswith("Postgres") else _TRINO
+    return {"trino": _TRINO, "postgres": _POSTGRES}[dialect.name]

@@ -29,8 +29,10 @@ _AREAS = (
     Area("changesets", "Changesets", "h", lambda caller: caller.can_review),
     Area("pages", "Pages", "p", reads_pages),
     Area("graph", "Graph", "g", reads_pages),
-    Area("catalog", "Catalog", "c", _any_of("search", "datahub_get_entity", "trino_describe_table")),
-    Area("playground", "Playground", "y", _any_of("search", "trino_query")),
+    Area(
+        "catalog", "Catalog", "c", _any_of("search", "datahub_get_entity", "trino_describe_table", "sql_describe_table")
+    ),
+    Area("playground", "Playground", "y", _any_of("search", "trino_query", "sql_query")),
     Area("activity", "Activity", "a", lambda _: True),
     Area("memory", "My memory", "m", _any_of("memory_manage")),
 )

@@ -7,6 +7,7 @@ from tacit.core import Core
 from tacit.definitions.registry import Definitions
 from tacit.memory.services import MemoryServices
 from tacit.pages.services import PageServices
+from tacit.query.connections import Connections
 from tacit.retrieval.linked_passages import LinkedPassages
 from tacit.review.services import ReviewServices
 from tacit.search.gaps import Gaps
@@ -26,3 +27,4 @@ class PortalServices:
     linked: LinkedPassages
     gaps: Gaps
     pipeline: Pipeline
+    connections: Connections

@@ -36,7 +36,7 @@ def build_site(services: PortalServices) -> FastAPI:
         ("pages", editor.router(services.pages, services.catalog, prose)),
         ("graph", graph.router(services.pages, names)),
         ("catalog", catalog.router(services, prose, names)),
-        ("playground", playground.router(services.pipeline, names)),
+        ("playground", playground.router(services.pipeline, services.connections, names)),
         ("activity", activity.router(core, services.gaps, names)),
         ("memory", memory.router(services.memory.mine, names)),
     ):

@@ -74,7 +74,7 @@ class TableAccess:
 
     def readable(self, caller: Caller, connection_name: str, tables: Iterable[TableName]) -> set[TableName]:
         """Those of `tables` that the caller may read. Trino's answer is cached five minutes; no answer means none."""
-        connection = self._connections.get("trino", connection_name)
+        connection = self._connections.get_sql(connection_name)
         if connection is None or not caller.allows_connection(connection.name):
             return set()
         allowed = {name for name in tables if not caller.bound_to_tables or persona_allows(caller, name)}

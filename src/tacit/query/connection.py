@@ -13,6 +13,9 @@ INSTANCE_TYPES: dict[str, type[Instance]] = {
     "api": ApiInstance,
 }
 
+# Each kind of SQL connection, and how the names of its tools start.
+SQL_TOOL_PREFIXES = {"trino": "trino", "postgres": "sql"}
+
 
 @dataclass(frozen=True)
 class Connection:
@@ -37,6 +40,10 @@ class Connection:
     @property
     def reference(self) -> str:
         return connection_reference(self.kind, self.name)
+
+    def tool(self, action: str) -> str:
+        """The name of a SQL connection's tool, such as that to `browse` it."""
+        return f"{SQL_TOOL_PREFIXES[self.kind]}_{action}"
 
     @property
     def is_embedded(self) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tacit.access.caller import Caller
 from tacit.config import Settings
-from tacit.config.toolkits import S3Instance, SqlInstance
+from tacit.config.toolkits import PostgresInstance, S3Instance, SqlInstance
 from tacit.connectors.engine import Engine
 from tacit.connectors.objects import ObjectStore
 from tacit.errors import NotFound, TacitError, Unauthorized, Unavailable
@@ -21,11 +21,13 @@ if TYPE_CHECKING:
     from tacit.connectors.http import HttpApi
 
 DATA_CONNECTION = "local"
+DB_CONNECTION = "db"
 
 _Client = TypeVar("_Client")
 _TRINO_ONLY_KEYS = ("catalog", "schema", "read_only", "impersonate", "description")
 _HOW_TO_ADD = {
     "trino": "Start Tacit with --data FOLDER, or set toolkits.trino (with enabled: true).",
+    "postgres": "Start Tacit with --db URL, or set toolkits.postgres (with enabled: true).",
     "s3": "Start Tacit with --data FOLDER, or set toolkits.s3 (with enabled: true).",
     "datahub": "Set toolkits.datahub (with enabled: true).",
     "api": "Add one with `tacit import api`, or set toolkits.api (with enabled: true).",
@@ -33,8 +35,8 @@ _HOW_TO_ADD = {
 
 
 def fixed_connections(settings: Settings) -> list[Connection]:
-    """Those of `--data` and the config. The folder is the default of its kinds unless the config names one."""
-    found = []
+    """Those of the flags and the config. That of a flag is the default of its kind unless the config names one."""
+    found: list[Connection] = []
     for kind, toolkit in settings.toolkits.by_kind():
         configured = [
             Connection(kind, (kind not in ENGINES and config.connection_name) or key, key, "config", config)
@@ -42,9 +44,16 @@ def fixed_connections(settings: Settings) -> list[Connection]:
         ]
         if settings.data and kind in ("trino", "s3"):
             name = DATA_CONNECTION
-            while any(name in (each.name, each.instance) for each in configured):
+            taken = {*toolkit.active, *(each.name for each in configured), *settings.toolkits.postgres.active}
+            while name in taken:
                 name += "-data"
             configured.insert(0, Connection(kind, name, name, "data", _data_config(kind, toolkit.config)))
+        if settings.db and kind == "postgres":
+            name = DB_CONNECTION
+            while any(name == each.name for each in (*found, *configured)):
+                name += "-postgres"
+            own = PostgresInstance.model_validate({**toolkit.config, "url": settings.db})
+            configured.insert(0, Connection(kind, name, name, "config", own))
         default = (toolkit.enabled and toolkit.default) or (configured and kind != "api" and configured[0].instance)
         found += [replace(each, is_default=each.instance == default) for each in configured]
     return found
@@ -66,6 +75,7 @@ class Connections:
         self.stored = stored
         self._clients: dict[tuple[str, str], tuple[Any, Any]] = {}
         self._opening = threading.Lock()
+        self.has_postgres = settings.has_postgres
         self.has_data_and_trino = bool(settings.data and settings.toolkits.trino.active)
 
     def all(self, kind: str | None = None) -> list[Connection]:
@@ -78,6 +88,21 @@ class Connections:
     def get(self, kind: str, name: str) -> Connection | None:
         # Looking among the fixed ones first spares most calls a read of the store.
         return _named(self._fixed, kind, name) or _named(self.stored.connections(), kind, name)
+
+    def all_sql(self) -> list[Connection]:
+        return [each for each in self.all() if each.kind in ENGINES]
+
+    def get_sql(self, name: str) -> Connection | None:
+        """No two SQL connections share a name, whatever their kinds."""
+        fixed = next((each for each in self._fixed if each.kind in ENGINES and each.name == name), None)
+        return fixed or next((each for each in self.all_sql() if each.name == name), None)
+
+    def resolve_sql(self, caller: Caller, name: str | None) -> Connection:
+        """As `resolve`, for a call that suits any engine. Without a name, Trino comes first."""
+        if (named := self.get_sql(name) if name else None) and caller.allows_connection(named.name):
+            return named
+        kinds = (kind for kind in ENGINES if self.visible(caller, kind))
+        return self.resolve(caller, next(kinds, "trino"), name)
 
     def default(self, kind: str) -> Connection | None:
         fixed = next((each for each in self._fixed if each.kind == kind and each.is_default), None)
@@ -136,7 +161,7 @@ class Connections:
     def _spellings(self, connection: Connection) -> set[str]:
         name, kind = squash(connection.name), connection.kind
         folder = self._settings.data.name if self._settings.data and connection.is_embedded else None
-        holds = (folder, *(getattr(connection.config, key, None) for key in ("catalog", "schema_")))
+        holds = (folder, *(getattr(connection.config, key, None) for key in ("catalog", "database", "schema_")))
         others = {squash(text) for text in (connection.reference, connection.instance, *holds) if text}
         return {name, name + kind, kind + name, kind, "default"} | others
 

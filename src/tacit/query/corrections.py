@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from tacit.connectors.engine import ColumnInfo, QueryError
 from tacit.errors import TacitError, ToolCall
+from tacit.query.connection import Connection
 from tacit.query.guard import HiddenOrMissing, is_missing_name
 from tacit.query.names import NameFinder, TableMatch, respellings
 from tacit.query.prepared import PreparedStatement
@@ -73,7 +74,7 @@ class Corrector:
         if isinstance(error, HiddenOrMissing) and unsettled:
             error = HiddenOrMissing(f"Table '{'.'.join(next(iter(unsettled)))}'")
         close = [*(name for match in unsettled.values() for name in match.candidates), *meant.values()]
-        suggest_tables(error, [quote(name) for name in dict.fromkeys(close)])
+        suggest_tables(error, [quote(name) for name in dict.fromkeys(close)], self.prepared.connection)
         # A guess at a write's target is shown, never offered ready to run.
         if matches and len(meant) == len(matches) and not (is_write and unsettled):
             error.retry = self._resend(sql)
@@ -114,12 +115,12 @@ class Corrector:
         tables = {name: info.columns for name in self.prepared.tables[:_MAX_TABLES] if (info := directory.table(name))}
         written = match[1] if (match := _UNKNOWN_COLUMN.search(error.message)) else ""
         wrong = written.rpartition(".")[2].strip('"').lower()
-        columns = {column.name: column for each in tables.values() for column in each}
+        columns = {column.name.lower(): column for each in tables.values() for column in each}
         if tables:
             error.details["columns"] = {str(name): _listed(dialect, each, wrong) for name, each in tables.items()}
         tokens = [token for token in dialect.tokenize(statement.text) if token.kind != "comment"]
         if wrong in columns:
-            owners = ", ".join(str(name) for name, each in tables.items() if any(c.name == wrong for c in each))
+            owners = ", ".join(str(name) for name, each in tables.items() if any(c.name.lower() == wrong for c in each))
             error.hint = f"{wrong} is a column of {owners}; check its qualifier, and that the subquery selects it."
         elif any(keyword_at(tokens, n - 1) == "AS" and token.name == wrong for n, token in enumerate(tokens)):
             remedy = "repeat its expression, or use its position"
@@ -135,12 +136,12 @@ class Corrector:
             error.hint = "Double quotes name a column. Text goes in single quotes."
 
 
-def suggest_tables(error: TacitError, names: Sequence[str]) -> None:
+def suggest_tables(error: TacitError, names: Sequence[str], connection: Connection) -> None:
     if names:
         error.details["candidates"] = shown = list(names[:_MAX_TABLES])
         error.hint = f"Did you mean {', '.join(shown)}?"
     else:
-        error.hint = "trino_browse lists the tables."
+        error.hint = f"{connection.tool('browse')} lists the tables."
 
 
 def _columns_meant(wrong: str, columns: Mapping[str, ColumnInfo]) -> list[str]:
@@ -188,5 +189,5 @@ def _listed(dialect: Dialect, columns: tuple[ColumnInfo, ...], wrong: str) -> st
     if len(columns) > _MAX_COLUMNS:
         close = nearest(wrong, (column.name for column in columns), _MAX_COLUMNS // 4)
         shown = tuple(sorted(columns, key=lambda column: column.name not in close)[: _MAX_COLUMNS // 2])
-        more = f", and {len(columns) - len(shown)} more (see trino_describe_table)"
+        more = f", and {len(columns) - len(shown)} more (describe the table to see them)"
     return ", ".join(f"{dialect.quote_identifier(column.name)} {column.type}" for column in shown) + more

@@ -67,7 +67,7 @@ class Directory:
             sql = self.dialect.list_tables(catalog, "table_schema <> 'information_schema'")
             with contextlib.suppress(QueryError):
                 result = self._engine.execute(QueryRequest(sql, _MAX_LISTED_TABLES, left, user=self._user))
-                found += sorted(TableName(catalog, schema, table) for schema, table in result.rows)
+                found += sorted({TableName(catalog, schema.lower(), table.lower()) for schema, table in result.rows})
                 if not result.truncated:
                     unfinished.remove(catalog)
         return [name for name in found if may_name(self.caller, name)], sorted(unfinished)

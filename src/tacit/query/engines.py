@@ -17,4 +17,10 @@ def _trino(settings: Settings, connection: Connection) -> Engine:
     return TrinoEngine(connection.config)
 
 
-ENGINES: Mapping[str, Callable[[Settings, Connection], Engine]] = {"trino": _trino}
+def _postgres(settings: Settings, connection: Connection) -> Engine:
+    from tacit.connectors.postgres.engine import PostgresEngine
+
+    return PostgresEngine(connection.config)
+
+
+ENGINES: Mapping[str, Callable[[Settings, Connection], Engine]] = {"trino": _trino, "postgres": _postgres}

@@ -47,9 +47,16 @@ def check(caller: Caller, prepared: PreparedStatement, *, may_write: bool) -> No
         )
     if not may_write and (statement.effect is Effect.WRITE or statement.pass_through):
         raise _write_refused(connection, statement)
-    if not connection.config.allow_system_runtime and _may_read_runtime(prepared):
+    if statement.refusal:
+        raise WriteRefused(f"{statement.refusal}, which a read-only connection does not allow.")
+    if statement.reads_system_catalog and caller.is_confined:
         raise Unauthorized(
-            "system.runtime is barred: it shows other people's queries.",
+            "Some tables or columns are closed to you, so the system catalogs and their functions are too.",
+            hint=f"Use information_schema.tables and information_schema.columns, or {connection.tool('browse')}.",
+        )
+    if not connection.config.allow_system_runtime and (statement.session_view or _may_read_runtime(prepared)):
+        raise Unauthorized(
+            f"{statement.session_view or 'system.runtime'} is barred: it shows other people's queries.",
             hint="An administrator can open it with the connection's allow_system_runtime.",
         )
     if caller.bound_to_tables:
@@ -149,11 +156,12 @@ def _source_for(caller: Caller, prepared: PreparedStatement, ref: TableRef, requ
     name, statement, dialect = prepared.full_name(ref), prepared.statement, prepared.dialect
     assert name
     if name.schema != "information_schema" or statement.tree is None:
-        return dialect.quote_name(name)
+        return prepared.full_sql(ref)
     condition = _visible_rows(caller, prepared.engine, name, request)
     # Trino leaves this column out of `*`.
     wants_comment = name.table == "columns" and "comment" in statement.identifiers
-    columns = "*, comment" if wants_comment and not prepared.connection.is_embedded else "*"
+    is_trino = prepared.connection.kind == "trino" and not prepared.connection.is_embedded
+    columns = "*, comment" if wants_comment and is_trino else "*"
     # The LIMIT keeps the caller's own conditions off barred rows, whose names an error could otherwise quote.
     rows = f"(SELECT {columns} FROM {dialect.quote_name(name)} WHERE {condition} LIMIT {ALL_ROWS})"
     return rows if ref.has_alias else f"{rows} AS {dialect.quote_identifier(name.table)}"
@@ -166,10 +174,12 @@ def _visible_rows(caller: Caller, engine: Engine, view: TableName, request: Quer
         schemas = [*engine.schemas(view.catalog, user=request.user), "information_schema"]
         return f"schema_name IN ({', '.join(literal(s) for s in schemas if may_list(caller, (view.catalog, s)))})"
     listing = engine.dialect.list_tables(view.catalog)
-    everything = replace(request, sql=listing, max_rows=ALL_ROWS, max_bytes=None, on_progress=None, own_limit=None)
+    everything = replace(
+        request, sql=listing, max_rows=ALL_ROWS, max_bytes=None, on_progress=None, own_limit=None, confined=False
+    )
     visible = defaultdict(list)
     for schema, table in engine.execute(everything).rows:
-        if may_name(caller, TableName(view.catalog, schema, table)):
+        if may_name(caller, TableName(view.catalog, schema.lower(), table.lower())):
             visible[schema].append(literal(table))
     conditions = [f"(table_schema = {literal(s)} AND table_name IN ({', '.join(t)}))" for s, t in visible.items()]
     return " OR ".join(conditions) or "FALSE"

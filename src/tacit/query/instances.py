@@ -67,6 +67,7 @@ class Instances:
     ) -> None:
         self._shared = {kind: toolkit.config for kind, toolkit in toolkits.by_kind()}
         self._taken = {(each.kind, name) for each in fixed for name in (each.name, each.instance)}
+        self._taken |= {("trino", each.name) for each in fixed if each.kind == "postgres"}
         self._store = store
         self._vault = vault
         self._jobs = jobs

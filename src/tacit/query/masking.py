@@ -64,7 +64,7 @@ class Masker:
             if masked:
                 raise Unauthorized(f"{masked[0]} has columns that are masked for you, so your writes can't use it.")
             return run([]), {}
-        read = mask_reads(prepared.dialect, statement, tables, self._key)
+        read = mask_reads(prepared.dialect, statement, tables, self._key, prepared.full_sql)
         is_plan = bool(masked) and statement.explained and _check_explain(_tokens(prepared), read)
         try:
             result = run(read.edits)
@@ -136,7 +136,7 @@ class Masker:
     def _check_unchanged(self, caller: Caller, prepared: PreparedStatement, tables: Iterable[MaskedTable]) -> None:
         for table in tables:
             info = prepared.engine.table(table.name, user=engine_user(caller, prepared.connection))
-            if info and {column.name for column in info.columns} != table.columns.keys():
+            if info and {column.name.lower() for column in info.columns} != set(map(str.lower, table.columns)):
                 raise self._not_yet_known(prepared, info) from None
 
     def _not_yet_known(self, prepared: PreparedStatement, table: TableInfo) -> Unauthorized:

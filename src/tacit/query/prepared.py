@@ -34,6 +34,13 @@ class PreparedStatement:
     def full_name(self, ref: TableRef) -> TableName | None:
         return ref.complete(self.default_catalog, self.default_schema)
 
+    def full_sql(self, ref: TableRef) -> str:
+        """A table's full name as SQL. What is written stays as it is, since capitals may tell two tables apart."""
+        name = self.full_name(ref)
+        assert name
+        written = self.statement.text[ref.start : ref.end]
+        return ".".join([*map(self.dialect.quote_identifier, name[: 3 - len(ref.parts)]), written])
+
     def with_sql(self, sql: str) -> "PreparedStatement":
         """Another statement on the same connection."""
         return replace(self, statement=self.dialect.parse(sql))

@@ -19,6 +19,8 @@ class Probe:
     ok: bool
     detail: str
     remedy: str = ""
+    # It works, but should be changed.
+    is_warning: bool = False
 
 
 def probe(connections: Connections, connection: Connection) -> Probe:
@@ -27,6 +29,8 @@ def probe(connections: Connections, connection: Connection) -> Probe:
     try:
         if connection.kind == "trino":
             return _files(connections, connection) if connection.is_embedded else _trino(connections, connection)
+        if connection.kind == "postgres":
+            return _postgres(connections, connection)
         if connection.kind == "s3":
             return Probe(True, _counted(len(connections.object_store(connection).buckets()), "bucket"))
         return _api(connections, connection) if connection.kind == "api" else _datahub(connection)
@@ -43,6 +47,27 @@ def _trino(connections: Connections, connection: Connection) -> Probe:
     if catalog and (schema := engine.default_schema) and schema not in (schemas := engine.schemas(catalog)):
         return _no_such("schema", schema, schemas)
     return Probe(True, f"Trino {version}, {_counted(len(catalogs), 'catalog')}")
+
+
+def _postgres(connections: Connections, connection: Connection) -> Probe:
+    from tacit.connectors.postgres.engine import PostgresEngine
+
+    engine = connections.engine(connection)
+    assert isinstance(engine, PostgresEngine)
+    role, grants = engine.system_catalog.role(), "docs/postgres.md has the GRANTs for a role that only reads."
+    if connection.config.schema_ and engine.default_schema not in (schemas := engine.system_catalog.schemas()):
+        return Probe(False, f"The role can use no schema {engine.default_schema!r}.", f"It has: {', '.join(schemas)}.")
+    if not role.readable_tables:
+        return Probe(False, f"Postgres answers, but the role {role.name} can read no table.", grants)
+    detail = f"Postgres {role.server_version}, {_counted(role.readable_tables, 'table')}"
+    risks = {
+        "is a superuser": role.is_superuser,
+        f"may write to {_counted(role.writable_tables, 'table')}": role.writable_tables,
+        "may write, by creating tables": role.may_create,
+    }
+    if risk := next((text for text, applies in risks.items() if applies), None):
+        return Probe(True, f"{detail}; the role {role.name} {risk}", grants, is_warning=True)
+    return Probe(True, detail)
 
 
 def _no_such(key: str, name: str, names: list[str]) -> Probe:

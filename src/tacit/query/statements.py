@@ -15,6 +15,7 @@ from tacit.query.connection import Connection
 from tacit.query.connections import Connections
 from tacit.query.masking import Masker
 from tacit.query.prepared import PreparedStatement
+from tacit.sql.dialect import Dialect
 from tacit.sql.masking import Mask
 from tacit.sql.quoting import splice
 from tacit.sql.spans import Edit
@@ -41,19 +42,36 @@ class SqlService:
     _connections: Connections
     _masker: Masker
 
-    def connection_for(self, caller: Caller, name: str | None, catalogs: set[str]) -> Connection:
-        """The connection named. With none named it is the default, unless these catalogs are plainly another's."""
-        chosen = self._connections.resolve(caller, "trino", name)
-        return chosen if name else self._owner_of(caller, catalogs, chosen)
+    def connection_for(self, caller: Caller, name: str | None, catalogs: set[str], kind: str = "") -> Connection:
+        """The connection named. With none named it is the default, unless these catalogs are plainly another's.
+
+        Without a `kind`, it may be of any engine.
+        """
+        connections = self._connections
+        chosen = connections.resolve(caller, kind, name) if kind else connections.resolve_sql(caller, name)
+        return chosen if name else self._owner_of(caller, catalogs, chosen, kind)
+
+    def dialect_of(self, caller: Caller, connection: str | None) -> Dialect:
+        return self._connections.engine(self._connections.resolve_sql(caller, connection)).dialect
 
     def prepare(
-        self, caller: Caller, sql: str, connection: str | None = None, *, catalog: str = "", schema: str = ""
+        self,
+        caller: Caller,
+        sql: str,
+        connection: str | None = None,
+        *,
+        catalog: str = "",
+        schema: str = "",
+        kind: str = "",
     ) -> PreparedStatement:
         """`catalog` and `schema` complete short names, in place of the connection's defaults. Nothing is run."""
-        chosen = self.connection_for(caller, connection, set())
+        chosen = self.connection_for(caller, connection, set(), kind)
         statement = self._connections.engine(chosen).dialect.parse(sql)
         if not connection:
-            chosen = self._owner_of(caller, statement.catalogs or {catalog} - {""}, chosen)
+            owner = self._owner_of(caller, statement.catalogs or {catalog} - {""}, chosen, kind)
+            if owner.kind != chosen.kind:
+                statement = self._connections.engine(owner).dialect.parse(sql)
+            chosen = owner
         engine = self._connections.engine(chosen)
         prepared = PreparedStatement(chosen, engine, statement, engine.default_catalog, engine.default_schema)
         if not (catalog or schema):
@@ -131,7 +149,8 @@ class SqlService:
         if statement.tree is None or statement.explained or statement.effect is not Effect.READ:
             raise InvalidArguments(
                 "Only a query can be exported, and this is not one, or could not be read as one.",
-                hint="Try it with trino_query, which names a syntax error. For a listing, query information_schema.",
+                hint=f"Try it with {prepared.connection.tool('query')}, which names a syntax error. "
+                "For a listing, query information_schema.",
             )
         request = QueryRequest(
             statement.text,
@@ -157,6 +176,7 @@ class SqlService:
         send: Callable[[QueryRequest], QueryResult],
     ) -> SqlOutcome:
         """Gives `send` the request as this caller's masks and barred tables make it."""
+        request = replace(request, confined=caller.is_confined)
 
         def run(edits: list[Edit]) -> QueryResult:
             if caller.bound_to_tables:
@@ -167,8 +187,12 @@ class SqlService:
         result, masked = self._masker.run(caller, prepared, run)
         return SqlOutcome(prepared, result, request.max_rows, round(1000 * (time.monotonic() - started)), masked)
 
-    def _owner_of(self, caller: Caller, catalogs: set[str], default: Connection) -> Connection:
-        """Chooses between a data folder and a Trino cluster that are served together."""
+    def _owner_of(self, caller: Caller, catalogs: set[str], default: Connection, kind: str) -> Connection:
+        """Chooses among databases, a data folder and a Trino cluster that are served together."""
+        if catalogs and kind != "trino":
+            databases = sorted(self._connections.visible(caller, "postgres"), key=lambda each: each is not default)
+            if owner := next((each for each in databases if catalogs == {each.config.database.lower()}), None):
+                return owner
         if not catalogs or not self._connections.has_data_and_trino:
             return default
         visible = self._connections.visible(caller, default.kind)

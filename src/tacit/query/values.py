@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 from tacit.connectors.engine import QueryResult, ResultColumn
 
@@ -41,7 +41,7 @@ def json_document(text: str) -> Any:
 
 
 def _exact_integer(digits: str) -> int | str:
-    return digits if len(digits) > 20 else _safe_integer(int(digits))
+    return digits if len(digits) > 20 else cast(int | str, _safe_integers(int(digits)))
 
 
 def _exact_fraction(digits: str) -> float | str:
@@ -51,7 +51,10 @@ def _exact_fraction(digits: str) -> float | str:
     return value if survives and abs(value) != float("inf") else digits
 
 
-def _safe_integer(value: int) -> int | str:
+def _safe_integers(value: Any) -> Any:
+    """The type of a Postgres array does not say how many dimensions it has."""
+    if type(value) is list:
+        return [each and _safe_integers(each) for each in value]
     return value if -MAX_SAFE_INTEGER <= value <= MAX_SAFE_INTEGER else str(value)
 
 
@@ -74,7 +77,7 @@ def _encoder(type_text: str) -> Encoder | None:
     """What a value of this type needs done to it, if anything."""
     base, _, rest = type_text.partition("(")
     if base == "bigint":
-        return _safe_integer
+        return _safe_integers
     if base == "row":
         return _row_encoder(_arguments(rest[:-1]))
     if base in ("array", "map") and (inner := _encoder(_arguments(rest[:-1])[-1])):

@@ -78,7 +78,7 @@ def describe(
     if unsaid and detail is not OUTLINE:
         parts[-1] += f" (the rest are {clip(unsaid[0], _VALUE_CHARACTERS)})"
     if rest := len(table.columns) - len(columns):
-        parts.append(f"and {rest} more" + ("" if detail is OUTLINE else " (trino_describe_table lists them)"))
+        parts.append(f"and {rest} more" + ("" if detail is OUTLINE else " (describe the table to list them)"))
     if parts:
         lines.append(f"Columns: {'; '.join(parts)}")
     if detail is OUTLINE:

@@ -136,6 +136,8 @@ class Tables:
             connection = table.location.connection if table.location else None
             if table.live and not (default and default.name == connection):
                 hit.keys["connection"] = connection
+            if connection and (own := self._connections.get_sql(connection)) and own.kind != "trino":
+                hit.keys |= {"tool": own.tool("query"), "dialect": own.kind}
             # Where a connection is not crawled, a table that the catalog alone knows may well be there.
             if not (table.live or table.storage) and (connection is None or crawled.get(connection)):
                 hit.text, hit.fuller = (f"{text}\n{_NOT_QUERYABLE}" for text in (hit.text, hit.fuller))

@@ -54,6 +54,8 @@ def unknown_tool(name: str, sent: Mapping[str, Any], visible: list[ToolSchema]) 
     tools = {tool.name: tool for tool in visible}
     name = name[:_SHOWN]
     renamed = [real for pattern, real in _OTHER_TOOL_NAMES.items() if re.fullmatch(pattern, name) and real in tools]
+    if renamed == ["trino_query"] and "sql_query" in tools and not name.startswith("trino"):
+        renamed = ["sql_query"]
     near = renamed or nearest(name, tools, 1, cutoff=80, parts=False)
     message = f"There is no tool named {name!r}."
     if not near:

@@ -33,7 +33,7 @@ Context = ServerRequestContext[Any, Any]
 
 _HANDSHAKE_METHODS = ("initialize", "server/discover")
 # Each backend has its own workers, so a slow warehouse cannot starve search. The rest share the last pool.
-_WORKERS = {"trino": 64, "s3": 16, "api": 16, "memory": 8, "knowledge": 8, "store": 16}
+_WORKERS = {"trino": 64, "postgres": 32, "s3": 16, "api": 16, "memory": 8, "knowledge": 8, "store": 16}
 # These mostly answer from what is cached.
 _SHORT_TOOLS = ("fetch", "list_connections")
 
@@ -60,7 +60,7 @@ class McpEdge:
         self.server: Server[Any] = Server(
             settings.server.name,
             version=settings.server.version or __version__,
-            instructions=instructions_for(local_caller(settings)),
+            instructions=instructions_for(local_caller(settings), settings),
             # No argument is mirrored in a header, so the SDK need not list the tools on every call to find out.
             get_tool_input_schema=lambda name: None,
             on_list_tools=self._list_tools,
@@ -105,7 +105,7 @@ class McpEdge:
         """An agent must not be told to use tools that its persona lacks."""
         result = await call_next(ctx)
         if ctx.method in _HANDSHAKE_METHODS and isinstance(result, dict) and (caller := await self._caller(ctx)):
-            return result | {"instructions": instructions_for(caller)}
+            return result | {"instructions": instructions_for(caller, self._settings)}
         return result
 
     async def _caller(self, context: Context) -> Caller | None:

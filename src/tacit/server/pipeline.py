@@ -37,7 +37,7 @@ from tacit.tools.base import Arguments, Call, Result, Tool, ToolSchema
 
 log = logging.getLogger(__name__)
 
-_BACKEND_KINDS = ("trino", "s3", "datahub", "api")
+_BACKEND_KINDS = ("trino", "postgres", "s3", "datahub", "api")
 _MAX_PURPOSE_CHARS = 1000
 _MAX_ERROR_CHARS = 2000
 # Room kept for `resolved` and the call's reference.

@@ -1,4 +1,4 @@
-"""The numeric type that Trino gives an expression, and how many decimals its exact value has."""
+"""The numeric type that an engine gives an expression, and how many decimals its exact value has."""
 
 import re
 from collections.abc import Callable
@@ -29,9 +29,11 @@ class Number(NamedTuple):
     """The decimals that Trino keeps."""
     decimals: int = 0
     """The decimals that the exact value can have."""
+    is_bigint: bool = False
 
 
 INTEGER = Number("integer")
+BIGINT = Number("integer", is_bigint=True)
 DOUBLE = Number("double", decimals=ENDLESS)
 
 
@@ -39,7 +41,9 @@ def number_of_type(type_name: str) -> Number | None:
     name = type_name.strip().lower()
     if match := _DECIMAL.fullmatch(name):
         return Number("decimal", int(match[1] or 0), int(match[1] or 0))
-    return INTEGER if name in _INTEGERS else DOUBLE if name in ("double", "real", "float") else None
+    if name in _INTEGERS:
+        return BIGINT if name in ("bigint", "long") else INTEGER
+    return DOUBLE if name in ("double", "double precision", "real", "float") else None
 
 
 def constant_of(expression: exp.Expr, depth: int = 8) -> Fraction | None:
@@ -72,6 +76,7 @@ class Arithmetic:
     tracer: Tracer
     type_of: Callable[[Origin], str]
     least_scale: int = 0
+    has_decimal_sums: bool = False
     _known: dict[int, Number | None] = field(default_factory=dict, init=False)
 
     def number(self, node: exp.Expr) -> Number | None:
@@ -90,14 +95,21 @@ class Arithmetic:
             return _widest(
                 [self.number(o.expression) if o.expression else number_of_type(self.type_of(o)) for o in origins]
             )
+        if self.has_decimal_sums and isinstance(node, exp.Extract):
+            return Number("decimal")
         if isinstance(node, _COUNTS):
-            return INTEGER
+            return BIGINT if isinstance(node, exp.Count | exp.RowNumber) else INTEGER
         if isinstance(node, exp.Cast):
             return self._cast(node)
         if isinstance(node, exp.Mul | exp.Div | exp.Mod):
             return self._product(node)
         operands = [operand for operand in value_operands(node) or () if not isinstance(operand, exp.Null)]
         number = _widest([self.number(operand) for operand in operands])
+        if number and self.has_decimal_sums and number.kind == "integer":
+            if isinstance(node, exp.Sum):
+                return Number("decimal") if number.is_bigint else BIGINT
+            if isinstance(node, exp.Round | exp.Floor | exp.Ceil):
+                return DOUBLE
         if number and isinstance(node, exp.Avg):
             return number._replace(decimals=ENDLESS) if number.kind == "decimal" else DOUBLE
         if number and isinstance(node, exp.Round | exp.Floor | exp.Ceil):
@@ -121,7 +133,9 @@ class Arithmetic:
         if not (left and right and widest) or widest.kind == "double" or isinstance(node, exp.Mod):
             return widest
         if isinstance(node, exp.Mul):
-            return Number(widest.kind, left.scale + right.scale, min(ENDLESS, left.decimals + right.decimals))
+            return widest._replace(
+                scale=left.scale + right.scale, decimals=min(ENDLESS, left.decimals + right.decimals)
+            )
         if widest.kind == "decimal":
             widest = widest._replace(scale=max(widest.scale, self.least_scale))
         if (quotient := constant_of(node)) is not None:
@@ -161,4 +175,5 @@ def _widest(numbers: list[Number | None]) -> Number | None:
     if not known or len(known) < len(numbers):
         return None
     kind: Literal["integer", "decimal"] = "decimal" if any(n.kind == "decimal" for n in known) else "integer"
-    return Number(kind, max(number.scale for number in known), max(number.decimals for number in known))
+    scale, decimals = max(number.scale for number in known), max(number.decimals for number in known)
+    return Number(kind, scale, decimals, any(number.is_bigint for number in known))

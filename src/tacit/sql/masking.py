@@ -5,7 +5,7 @@ A mistake in guessing which columns a statement needs can make it fail, but can'
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -40,7 +40,13 @@ class MaskedRead(NamedTuple):
     masked: dict[str, Mask]
 
 
-def mask_reads(dialect: Dialect, statement: Statement, tables: Mapping[TableRef, MaskedTable], key: str) -> MaskedRead:
+def mask_reads(
+    dialect: Dialect,
+    statement: Statement,
+    tables: Mapping[TableRef, MaskedTable],
+    key: str,
+    full_sql: Callable[[TableRef], str],
+) -> MaskedRead:
     """`key` is the secret of hashed columns, and stands in the rewritten text.
 
     Even a table with no masked column is read through its known columns, since a new one might be masked.
@@ -53,7 +59,7 @@ def mask_reads(dialect: Dialect, statement: Statement, tables: Mapping[TableRef,
     aliases, edits = _aliases(dialect, nodes, {ref: table.name for ref, table in tables.items()})
     for ref, (name, columns) in zip(tables, used, strict=True):
         items = ", ".join(_item(dialect, column, mask, key) for column, mask in columns.items())
-        source = f"(SELECT {items or '1 AS _'} FROM {dialect.quote_name(name)})"
+        source = f"(SELECT {items or '1 AS _'} FROM {full_sql(ref)})"
         # With no tree, this is SHOW STATS, which takes no alias.
         if statement.tree and not ref.has_alias:
             source += f" AS {aliases[name]}"

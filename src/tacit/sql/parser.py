@@ -1,10 +1,14 @@
-"""sqlglot's Trino parser, held to a budget of work."""
+"""sqlglot's parsers, held to a budget of work."""
 
 from collections.abc import Sequence
 
 from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
+from sqlglot.dialects.postgres import Postgres
 from sqlglot.dialects.trino import Trino
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.parser import Parser
+from sqlglot.parsers.postgres import PostgresParser
 from sqlglot.parsers.trino import TrinoParser
 from sqlglot.tokenizer_core import TokenType
 
@@ -16,14 +20,14 @@ MAX_PARSED_TOKENS = 12_000
 # A literal and its comma, in a list of literals, cost this many tokens of any other kind.
 _LISTED_LITERAL = 0.4
 _LITERALS = (TokenType.NUMBER, TokenType.STRING)
-_TRINO = Trino()
 
 
 class TooComplex(Exception):
     """Following the statement would take more than its share of time."""
 
 
-class _Parser(TrinoParser):
+class _BudgetedParser(Parser):
+    grammar: Dialect
     tokens_left: float
 
     def _retreat(self, index: int) -> None:
@@ -40,14 +44,22 @@ class _Parser(TrinoParser):
         return super()._parse_disjunction()
 
 
-def parse_tree(text: str, tokens: Sequence[Token]) -> exp.Expr:
+class _TrinoTreeParser(_BudgetedParser, TrinoParser):
+    grammar = Trino()
+
+
+class PostgresTreeParser(_BudgetedParser, PostgresParser):
+    grammar = Postgres()
+
+
+def parse_tree(text: str, tokens: Sequence[Token], kind: type[_BudgetedParser] = _TrinoTreeParser) -> exp.Expr:
     """One statement or expression, whose `tokens` these are. Raises `ParseError` or `TooComplex`."""
-    parser = _Parser(dialect=_TRINO)
+    parser = kind(dialect=kind.grammar)
     parser.tokens_left = MAX_PARSED_TOKENS - _cost(tokens)
     if parser.tokens_left < 0:
         raise TooComplex
     try:
-        trees = parser.parse(_TRINO.tokenize(text), text)
+        trees = parser.parse(kind.grammar.tokenize(text), text)
     except ParseError:
         raise
     except RecursionError:

@@ -7,6 +7,11 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def postgres_literal(text: str) -> str:
+    """Means the same whatever `standard_conforming_strings` is."""
+    return "E" + literal(text.replace("\\", "\\\\")) if "\\" in text else literal(text)
+
+
 def splice(sql: str, edits: Iterable[tuple[int, int, str]]) -> str:
     """`sql` with each `(start, end, text)` put in place of that span. The rest stays as its author wrote it."""
     pieces, position = [], 0

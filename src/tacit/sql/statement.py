@@ -1,6 +1,7 @@
 """Reads one Trino statement: what it does, and to which tables."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
@@ -22,13 +23,13 @@ MAX_NESTING = 100
 _MAX_CACHED_CHARS = 10_000
 _SHORTEN = "Shorten it, for instance by joining to a table in place of a long list."
 
-_QUERY_VERBS = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "("})
+QUERY_VERBS = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "("})
 _WRITE_VERBS = frozenset(
     {"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "ALTER", "DROP", "COMMENT", "REFRESH", "ANALYZE"}
     | {"GRANT", "REVOKE", "DENY", "CALL", "SET"}
 )
 _SESSION_VERBS = frozenset({"USE", "RESET", "PREPARE", "EXECUTE", "DEALLOCATE", "START", "COMMIT", "ROLLBACK"})
-_WRITE_NODES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Create, exp.Drop, exp.Alter, exp.Into, exp.Copy)
+WRITE_NODES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Create, exp.Drop, exp.Alter, exp.Into, exp.Copy)
 _SEQUENCE = frozenset({"sequence", "system.builtin.sequence"})
 _BUILT_IN_FUNCTIONS = _SEQUENCE | {"exclude_columns", "system.builtin.exclude_columns"}
 
@@ -90,6 +91,14 @@ class Statement:
     explained: bool = False
     # Every word and quoted name in it, in lower case.
     identifiers: frozenset[str] = frozenset()
+    # The names that may be functions', where a database can have functions of its own.
+    called: frozenset[str] = frozenset()
+    # Why no caller may run it, although it changes no table.
+    refusal: str = ""
+    # A view that it names which shows other people's queries.
+    session_view: str = ""
+    # It can tell of any table, or of its values, without naming that table as one that it reads.
+    reads_system_catalog: bool = False
 
     @property
     def catalogs(self) -> set[str]:
@@ -113,29 +122,40 @@ class Statement:
         return list(dict.fromkeys(name for name in completed if name is not None))
 
 
-def parse(sql: str) -> Statement:
-    """Analyse one statement. A gap in the parser is no error: the result is then `UNKNOWN` or not `fully_traced`.
+def bounded(read: Callable[[str], Statement]) -> Callable[[str], Statement]:
+    """A dialect's parser with the limit on length, and a cache.
 
-    Raises `InvalidArguments` for no statement, several, or one past the limits on length and nesting.
+    A gap in the parser is no error: the result is then `UNKNOWN` or not `fully_traced`. It raises `InvalidArguments`
+    for no statement, several, or one past the limits on length and nesting.
     """
-    if len(sql) > MAX_SQL_CHARS:
-        raise InvalidArguments(
-            f"The statement has {len(sql):,} characters; the limit is {MAX_SQL_CHARS:,}.", hint=_SHORTEN
-        )
-    return _parse_cached(sql) if len(sql) <= _MAX_CACHED_CHARS else _parse(sql)
+    cached = lru_cache(maxsize=256)(read)
+
+    def parse(sql: str) -> Statement:
+        if len(sql) > MAX_SQL_CHARS:
+            raise InvalidArguments(
+                f"The statement has {len(sql):,} characters; the limit is {MAX_SQL_CHARS:,}.", hint=_SHORTEN
+            )
+        return cached(sql) if len(sql) <= _MAX_CACHED_CHARS else read(sql)
+
+    return parse
 
 
-def _parse(sql: str) -> Statement:
-    everything = tokenize(sql, MAX_TOKENS + 1)
+def cut_statement(sql: str, cut: Callable[[str, int], list[Token]]) -> tuple[str, str, list[Token]]:
+    """The one statement's text, that text with blanks for its comments, and its other tokens."""
+    everything = cut(sql, MAX_TOKENS + 1)
     if len(everything) > MAX_TOKENS:
         raise InvalidArguments(f"The statement has more than {MAX_TOKENS:,} words and symbols.", hint=_SHORTEN)
     tokens = _only_statement([token for token in everything if token.kind != "comment"])
     _check_nesting(tokens)
-    _check_bodies(tokens)
     comments = [token for token in everything if token.kind == "comment" and token.end <= tokens[-1].start]
     text = splice(sql, [(t.start, t.end, " ") for t in everything if t.text == ";" and t.end <= tokens[0].start])
     text = text[: tokens[-1].end]
-    bare = splice(text, [(token.start, token.end, " " * len(token.text)) for token in comments])
+    return text, splice(text, [(token.start, token.end, " " * len(token.text)) for token in comments]), tokens
+
+
+def _parse(sql: str) -> Statement:
+    text, bare, tokens = cut_statement(sql, tokenize)
+    _check_bodies(tokens)
     statement = _classify(bare, tokens)
     functions = table_functions(tokens)
     return replace(
@@ -147,7 +167,7 @@ def _parse(sql: str) -> Statement:
     )
 
 
-_parse_cached = lru_cache(maxsize=256)(_parse)
+parse = bounded(_parse)
 
 
 def _only_statement(tokens: list[Token]) -> list[Token]:
@@ -168,7 +188,7 @@ def _only_statement(tokens: list[Token]) -> list[Token]:
             statements[-1].append(token)
     statements = [statement for statement in statements if statement]
     if not statements:
-        raise InvalidArguments("The SQL is empty.", hint="Send one statement, such as SHOW CATALOGS.")
+        raise InvalidArguments("The SQL is empty.", hint="Send one statement, such as a SELECT.")
     if len(statements) > 1:
         count = "two" if len(statements) == 2 else str(len(statements))
         raise InvalidArguments(
@@ -208,14 +228,14 @@ def _classify(sql: str, tokens: list[Token]) -> Statement:
     # A CTE may be called `session` too.
     if (verb, keyword_at(tokens, 1)) == ("WITH", "SESSION") and keyword_at(tokens, 2) not in ("AS", "("):
         return Statement(sql, Effect.SESSION, "WITH SESSION")
-    tree = _tree(sql, tokens) if verb in _QUERY_VERBS or verb in _WRITE_VERBS else None
+    tree = _tree(sql, tokens) if verb in QUERY_VERBS or verb in _WRITE_VERBS else None
     nodes = nodes_of(tree) if tree else []
     if tree is None or any(isinstance(node, exp.Command) for node in nodes):
         effect = Effect.WRITE if verb in _WRITE_VERBS else Effect.UNKNOWN
         return Statement(sql, effect, verb, tuple(tables_in_tokens(tokens)))
     tables, understood = tables_among(nodes)
     understood = understood and has_every_table(nodes, tokens)
-    write = next((node for node in nodes if isinstance(node, _WRITE_NODES)), None)
+    write = next((node for node in nodes if isinstance(node, WRITE_NODES)), None)
     if verb in _WRITE_VERBS or write is not None:
         verb = verb if write is None or verb in _WRITE_VERBS else write.key.upper()
         return Statement(sql, Effect.WRITE, verb, tuple(tables), understood and _changes_tables_only(tree), tree)
@@ -263,7 +283,7 @@ def _show(sql: str, tokens: list[Token]) -> Statement:
             return _listing(read, "tables", tokens, scoped=True)
         case ["SHOW", "FUNCTIONS", "" | "LIKE", _]:
             return replace(read, fully_traced=True)
-        case ["SHOW", "STATS", "FOR", "("] if keyword_at(tokens, 4) in _QUERY_VERBS:
+        case ["SHOW", "STATS", "FOR", "("] if keyword_at(tokens, 4) in QUERY_VERBS:
             return replace(_classify(sql, tokens[3:]), explained=True)
         case ["SHOW", "CREATE", "MATERIALIZED", "VIEW"]:
             position = 4

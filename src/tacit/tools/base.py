@@ -14,7 +14,7 @@ from tacit.enrichment.subject import Subject
 from tacit.text.output import compact_json
 from tacit.tools.schema import Schema, input_schema
 
-ToolKind = Literal["platform", "search", "trino", "s3", "datahub", "api", "memory", "knowledge"]
+ToolKind = Literal["platform", "search", "trino", "postgres", "s3", "datahub", "api", "memory", "knowledge"]
 
 
 class Arguments(BaseModel):

@@ -214,8 +214,8 @@ class DataHubTools:
         return resolution.table
 
     def _connect(self, call: Call, name: str) -> None:
-        """A persona needs the DataHub connection, where there is one. A Trino connection says whose names are meant."""
-        is_sql = any(each.name == name for each in self._connections.visible(call.caller, "trino"))
+        """A persona needs the DataHub connection, where there is one. A SQL connection says whose names are meant."""
+        is_sql = self._connections.get_sql(name) and call.caller.allows_connection(name)
         if self._connections.all("datahub"):
             call.connection = self._connections.resolve(call.caller, "datahub", None if is_sql else name).name
         elif name and not is_sql:

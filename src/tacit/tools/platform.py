@@ -46,7 +46,8 @@ class PlatformTools:
         if self._settings.sessions.handles.enabled:
             handle, lapses = self._sessions.issue(caller.user_id)
             expires_at = rfc3339(lapses)
-        instructions = [instructions_for(caller), server.agent_instructions, context.agent_instructions_suffix]
+        own = instructions_for(caller, self._settings)
+        instructions = [own, server.agent_instructions, context.agent_instructions_suffix]
         description = context.description_override or f"{context.description_prefix} {server.description}".strip()
         portal = self._settings.portal.enabled and server.public_url and f"{server.public_url}/portal"
         persona = {"name": caller.persona, "display_name": caller.rules.display_name or caller.persona}

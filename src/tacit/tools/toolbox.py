@@ -21,6 +21,8 @@ from tacit.tools.platform import PlatformTools
 from tacit.tools.review import ReviewTools
 from tacit.tools.s3 import S3Tools
 from tacit.tools.search import SearchTools
+from tacit.tools.sql import SqlTools
+from tacit.tools.sql_handlers import SqlHandlers
 from tacit.tools.trino import TrinoTools
 
 if TYPE_CHECKING:
@@ -60,7 +62,8 @@ FAMILIES: Mapping[type, Callable[[ToolServices], object]] = {
     PlatformTools: lambda s: PlatformTools(s.settings, s.sessions, s.query, s.pages, s.review),
     SearchTools: lambda s: SearchTools(s.search),
     FetchTools: lambda s: FetchTools(s.fetcher),
-    TrinoTools: lambda s: TrinoTools(s.query, s.catalog.catalog),
+    TrinoTools: lambda s: TrinoTools(SqlHandlers("trino", s.query, s.catalog.catalog)),
+    SqlTools: lambda s: SqlTools(SqlHandlers("sql", s.query, s.catalog.catalog)),
     MetricTools: lambda s: MetricTools(s.metrics, s.query),
     ExportTools: lambda s: ExportTools(s.exporter, s.query, s.catalog.catalog, s.enricher),
     S3Tools: lambda s: S3Tools(s.query),
@@ -114,7 +117,7 @@ class Toolbox:
 def _description_overrides(settings: Settings) -> dict[str, str]:
     toolkits = settings.toolkits
     overrides: dict[str, str] = {}
-    for toolkit in (toolkits.trino, toolkits.s3, toolkits.datahub):
+    for toolkit in (toolkits.trino, toolkits.postgres, toolkits.s3, toolkits.datahub):
         for instance in toolkit.instances.values():
             overrides |= instance.descriptions
     return overrides | settings.tools.description_overrides

@@ -76,21 +76,21 @@ class Browser:
         return found
 
     def _missing(self, parts: Sequence[str], pattern: str) -> TacitError:
-        what = "Catalog" if len(parts) == 1 else "Schema"
+        what, tool = "Catalog" if len(parts) == 1 else "Schema", self._directory.connection.tool
         error = self._finder.not_found(NotFound, f"{what} '{'.'.join(parts)[:200]}'")
         kept = self._on_connection | ({"pattern": pattern} if pattern else {})
         if table := next((name for name in self._finder.all_tables if name[-len(parts) :] == tuple(parts)), None):
             error.hint = f"{table} is a table."
-            error.retry = ToolCall("trino_describe_table", {"table": table.sql, **self._on_connection})
+            error.retry = ToolCall(tool("describe_table"), {"table": table.sql, **self._on_connection})
             return error
         catalogs = self._directory.catalogs()
         close = parts[0] if parts[0] in catalogs else next(iter(nearest(parts[0], catalogs)), None)
         schemas = self._finder.nearest_schemas(parts)
         if schemas and (len(parts) > 1 or not close):
             error.hint = f"Did you mean {', '.join('.'.join(scope) for scope in schemas[:5])}?"
-            error.retry = ToolCall("trino_browse", {"catalog": schemas[0][0], "schema": schemas[0][1], **kept})
+            error.retry = ToolCall(tool("browse"), {"catalog": schemas[0][0], "schema": schemas[0][1], **kept})
         else:
             inside = self._directory.schemas(close) if close == parts[0] else None
             error.hint = f"The {'schemas' if inside else 'catalogs'} are: {', '.join((inside or catalogs)[:30])}."
-            error.retry = ToolCall("trino_browse", ({"catalog": close} if close else {}) | kept)
+            error.retry = ToolCall(tool("browse"), ({"catalog": close} if close else {}) | kept)
         return error

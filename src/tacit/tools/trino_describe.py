@@ -29,9 +29,11 @@ def find_table(call: Call, finder: NameFinder, parts: tuple[str, ...], kept: dic
         info = directory.table(match.completion) if match.completion else None
         if info is None:
             error = finder.not_found(NotFound, f"Table '{'.'.join(parts)[:200]}'")
-            suggest_tables(error, [directory.dialect.quote_name(each) for each in match.candidates])
+            suggest_tables(
+                error, [directory.dialect.quote_name(each) for each in match.candidates], directory.connection
+            )
             if match.correction:
-                error.retry = ToolCall("trino_describe_table", match.correction._asdict() | kept)
+                error.retry = ToolCall(directory.connection.tool("describe_table"), match.correction._asdict() | kept)
             raise error
     if info.name != parts:
         call.note_resolved(f"read table {'.'.join(parts)} as {info.name}")

@@ -94,7 +94,7 @@ class CatalogJobs:
         return {rule.connection: rule for rule in rules if rule.connection and rule.config.crawl.enabled}
 
     def _engine(self, name: str) -> Engine:
-        return self._connections.engine(self._connections.resolve(Caller.system(), "trino", name))
+        return self._connections.engine(self._connections.resolve_sql(Caller.system(), name))
 
     def _plan_crawl(self, name: str, rule: UrnScheme) -> None:
         """A crawl is due when its interval has passed, or the settings that decide what it finds have changed."""

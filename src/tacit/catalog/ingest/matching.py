@@ -88,7 +88,7 @@ class LiveMatcher:
 
     def _live_tables(self, rule: UrnScheme, schemas: Collection[str]) -> Iterator[TableName]:
         """Before its first crawl a warehouse is asked, for those schemas and its default one only."""
-        connection = self._connections.resolve(Caller.system(), "trino", rule.connection)
+        connection = self._connections.resolve_sql(Caller.system(), rule.connection)
         crawl = self._progress.all().get(CRAWL_PREFIX + connection.name)
         if crawl and crawl.finished_at and not connection.is_embedded:
             crawled = sa.select(live.c.catalog_name, live.c.schema_name, live.c.table_name)

@@ -119,7 +119,7 @@ class ShapeObserver:
         outer: dict[Any, str] = {"groups": "count(*)", "rows": "sum(n)", "longest": "max(n)"}
         for place, test in enumerate(markers):
             inner.append(f"count(CASE WHEN {test} THEN 1 END) AS m{place}")
-            outer[test] = f"CASE WHEN max(m{place}) = 1 THEN sum(m{place}) ELSE 0 END"
+            outer[test] = f"CASE WHEN max(m{place}) = 1 THEN CAST(sum(m{place}) AS bigint) ELSE 0 END"
         for place, column in enumerate(ordered):
             name = quote_identifier(column.name)
             inner += [f"count(DISTINCT {name}) AS d{place}", f"min({name}) AS l{place}", f"max({name}) AS h{place}"]

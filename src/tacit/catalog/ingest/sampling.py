@@ -18,6 +18,7 @@ from tacit.clock import now
 from tacit.config.catalog import ValueSection
 from tacit.connectors.engine import ColumnStatistics, Engine, QueryError, QueryRequest, TableStatistics
 from tacit.references import TableName, quote_identifier
+from tacit.sql.dialect import Dialect
 
 log = logging.getLogger(__name__)
 
@@ -112,8 +113,23 @@ class Sampler:
             )
             for s in seen
         }
+        for column in plain:
+            if values := self._known_values(column, statistics, whole, observed_at):
+                known = profiles.get(column.name.lower(), ColumnProfile())
+                profiles[column.name.lower()] = replace(known, values=values)
         useful = {column: profile for column, profile in profiles.items() if profile != ColumnProfile()}
         return Profile(count if whole else statistics.row_count, useful, observations)
+
+    def _known_values(
+        self, column: Column, statistics: TableStatistics, whole: bool, observed_at: datetime
+    ) -> ColumnValues | None:
+        """The planner's values come from all over a table, so they beat those of its first rows."""
+        known = statistics.columns.get(column.name, _NO_STATISTICS)
+        is_wanted = known.is_enum or (not whole and type_family(column.type) == "text")
+        if not is_wanted or has_private_name(column) or not 0 < len(known.values) <= self._settings.max_values:
+            return None
+        is_plain = all(len(value) <= MAX_VALUE_CHARS and clean(value) == value.strip() for value in known.values)
+        return ColumnValues(known.values, known.is_enum, observed_at, "statistics") if is_plain else None
 
     def _rows(self, name: TableName, columns: Sequence[Column], in_all: int | None) -> _Rows:
         limit = self._settings.max_rows or (_MAX_LOCAL_ROWS if self._is_local else _MAX_ROWS)
@@ -155,7 +171,11 @@ class Sampler:
 
 
 def _measure(rows: _Rows, seen: Sequence[_Seen]) -> int:
-    wanted = {(place, field): sql for place, one in enumerate(seen) for field, sql in _measures(one).items()}
+    wanted = {
+        (place, field): sql
+        for place, one in enumerate(seen)
+        for field, sql in _measures(one, rows.engine.dialect).items()
+    }
     answers = rows.measure({None: "count(*)", **wanted})
     for place, field in wanted:
         setattr(seen[place], field, answers[place, field])
@@ -182,11 +202,11 @@ def _is_key(column: Column, table: Table) -> bool:
     return column.name in table.primary_key or looks_like_key(column)
 
 
-def _measures(seen: _Seen) -> dict[str, str]:
+def _measures(seen: _Seen, dialect: Dialect) -> dict[str, str]:
     name, family = quote_identifier(seen.column.name), type_family(seen.column.type)
     measures = {
         "filled": f"count({name})",
-        "distinct": f"count(DISTINCT {name})" if seen.exact else f"approx_distinct({name})",
+        "distinct": f"count(DISTINCT {name})" if seen.exact else dialect.rough_distinct.format(name),
     }
     if family == "text":
         measures["longest"] = f"max(length({name}))"

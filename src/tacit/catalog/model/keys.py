@@ -19,9 +19,9 @@ _TYPE_FAMILIES = (
     ("integer", re.compile(r"(?:u?(?:tiny|small|medium|big|huge)?int(?:eger|\d+)?|long|(?:big)?serial)\b")),
     ("number", re.compile(r"decimal|numeric|number")),
     ("float", re.compile(r"double|real|float")),
-    ("text", re.compile(r"n?varchar|n?char|text|string|enum")),
+    ("text", re.compile(r"n?varchar|n?char|(?:ci)?text|string|enum")),
     ("uuid", re.compile(r"uuid")),
-    ("time", re.compile(r"date|timestamp")),
+    ("time", re.compile(r"date(?!\w*range)|timestamp")),
 )
 
 
@@ -43,8 +43,8 @@ class Key:
 @lru_cache(maxsize=1024)
 def type_family(type_name: str) -> str:
     """`integer`, `number`, `float`, `text`, `uuid`, `time` or `other`; nothing for an unknown type."""
-    if not type_name:
-        return ""
+    if not type_name or type_name.endswith("[]"):
+        return type_name and "other"
     return next((family for family, pattern in _TYPE_FAMILIES if pattern.match(type_name.lower())), "other")
 
 

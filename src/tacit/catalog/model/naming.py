@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tacit.catalog.model.urns import canonical_urn
-from tacit.config.toolkits import SqlInstance
+from tacit.config.toolkits import PostgresInstance, SqlInstance
 from tacit.connectors.embedded.folder import DataFolder
 from tacit.references import DatasetUrn, TableName
 
@@ -60,7 +60,7 @@ class Naming:
     def rules(self) -> list[UrnScheme]:
         """One for each SQL connection, the preferred one first."""
         preferred = self._settings.query.instance
-        connections = sorted(self._connections.all("trino"), key=lambda c: (c.name != preferred, not c.is_default))
+        connections = sorted(self._connections.all_sql(), key=lambda c: (c.name != preferred, not c.is_default))
         rules = [self._rule(c.name, self._config(c)) for c in connections if isinstance(c.config, SqlInstance)]
         return rules or [self._rule(None, SqlInstance())]
 
@@ -77,6 +77,8 @@ class Naming:
         config: SqlInstance = connection.config
         if connection.is_embedded and self._settings.data:
             return config.model_copy(update={"catalog": DataFolder(self._settings.data).catalog})
+        if isinstance(config, PostgresInstance):
+            return config.model_copy(update={"catalog": config.database.lower()})
         return config
 
     def _rule(self, connection: str | None, config: SqlInstance) -> UrnScheme:

@@ -93,7 +93,7 @@ class ColumnValues:
     values: tuple[str, ...]
     complete: bool
     observed_at: datetime | None
-    source: Literal["scan", "sample", "profile", "declared"]
+    source: Literal["scan", "sample", "statistics", "profile", "declared"]
 
 
 @dataclass(frozen=True, slots=True)

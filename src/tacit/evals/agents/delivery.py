@@ -24,7 +24,7 @@ class DeliveryProbe(Agent):
         if task.grading.kind == "document":
             _read_on(task, found, toolbox)
         if task.naive_sql:
-            toolbox.call("trino_query", {"sql": task.naive_sql})
+            toolbox.query({"sql": task.naive_sql})
         for step in task.naive_calls:
             toolbox.call(step.tool, step.args)
 

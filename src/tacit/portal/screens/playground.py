@@ -1,14 +1,16 @@
 """Runs a search or a query as an agent would, once under each profile."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from fastapi import APIRouter, Response
 
 from tacit.config.settings import Profile
-from tacit.errors import InvalidArguments
+from tacit.errors import InvalidArguments, TacitError
 from tacit.portal.names import Names
 from tacit.portal.visit import SOURCE, Visit, Visiting
+from tacit.query.connections import Connections
 from tacit.server.pipeline import Pipeline
 from tacit.server.reply import Reply
 from tacit.server.request import ToolRequest
@@ -40,13 +42,17 @@ class PlaygroundColumn:
         return [hit["reference"] for group in groups for hit in group["hits"] if "reference" in hit]
 
 
-def router(pipeline: Pipeline, names: Names) -> APIRouter:
+def router(pipeline: Pipeline, connections: Connections, names: Names) -> APIRouter:
     routes = APIRouter()
 
     def run(visit: Visit, tool: str) -> list[PlaygroundColumn]:
         arguments = {_ARGUMENTS[tool]: visit.value("text").strip()}
-        if tool == "trino_query" and (connection := visit.value("connection").strip()):
-            arguments["connection"] = connection
+        if tool == "trino_query":
+            if connection := visit.value("connection").strip():
+                arguments["connection"] = connection
+            # The call itself reports a connection that is wrong.
+            with suppress(TacitError):
+                tool = connections.resolve_sql(visit.caller, connection).tool("query")
         columns: list[PlaygroundColumn] = []
         before: dict[str, Any] | None = None
         for profile in get_args(Profile):
