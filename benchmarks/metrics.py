@@ -76,7 +76,7 @@ def export_memory(folder, kinds):
 
     def peak(kind, rows):
         command = [sys.executable, "-c", EXPORT, str(folder), kind, str(rows)]
-        return int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout) / 1024
+        return int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()[-1]) / 1024
 
     # The first run loads the file, which is no part of an export.
     peak("csv", 1)
