@@ -21,7 +21,8 @@ _Condition = Annotated[str, Field(max_length=4000)]
 class MetricArguments(Arguments):
     metrics: list[_Name] = Field(min_length=1, max_length=12)
     by: list[_Name] = Field([], max_length=8, description="COLUMN, TABLE.COLUMN or COLUMN:month.")
-    where: _Condition | Annotated[list[_Condition], Field(max_length=20)] = Field([], description="SQL conditions, or names of segments and periods."
+    where: _Condition | Annotated[list[_Condition], Field(max_length=20)] = Field(
+        [], description="SQL conditions, or names of segments and periods."
     )
     order_by: list[_Name] = Field([], max_length=20, description="NAME or NAME desc.")
     limit: int = Field(0, ge=0, le=10**9)
