@@ -27,7 +27,7 @@ DEFINITIONS = [
     {"term": "units held", "table": "stock", "measure": "sum(units)"},
     {"term": "mean units held", "table": "stock", "measure": "1e0 * sum(units) / count(DISTINCT counted_on)"},
     {"term": "agents", "table": "agents", "measure": "count(*)"},
-    {"term": "yield", "table": "bookings", "measure": "avg(fare)"},
+    {"term": "mean fare", "synonyms": ["yield"], "table": "bookings", "measure": "avg(fare)"},
     {"term": "older passengers", "table": "passengers", "segment": "age >= 30"},
     {
         "term": "spring",
@@ -124,7 +124,7 @@ def server(serve_for_module, tmp_path_factory):
         pages,
         "deck",
         [
-            {"term": "yield", "table": "tickets", "measure": "avg(seats)"},
+            {"term": "mean seats", "synonyms": ["yield"], "table": "tickets", "measure": "avg(seats)"},
             {"term": "seats sold", "table": "tickets", "measure": "sum(seats)"},
         ],
     )
