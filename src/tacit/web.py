@@ -62,6 +62,8 @@ class Web:
                 connections=app.query.connections,
                 catalog=app.catalog.catalog,
                 definitions=app.definitions,
+                history=app.history.history,
+                index=app.index,
                 memory=app.memory,
                 pages=app.pages,
                 review=app.review,

@@ -17,6 +17,8 @@ RULES_OF_STYLE = ["color-contrast", "link-in-text-block", "scrollable-region-foc
 SCRIPT = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 TERM = "urn:li:glossaryTerm:order"
 SECTIONS = ["review", "changesets", "pages", "graph", "catalog", "playground", "activity", "activity/gaps", "memory"]
+FORMS_AND_LISTS = ["catalog/edit?urn=orders&part=rule", "memory/new", "activity/sessions"]
+RUNS = ["playground?text=orders", "playground?text=SELECT * FROM shop.sales.orders WHERE state = 'Paid'"]
 
 
 @pytest.fixture(scope="module")
@@ -192,7 +194,10 @@ def scripted(serve_for_module, tmp_path_factory):
     term = proposal(TERM, "glossaryTermInfo", {"name": "order", "definition": SCRIPT, "termSource": "INTERNAL"})
     (folder / "catalog.json").write_text(json.dumps([proposal(ORDERS, "editableSchemaMetadata", described), term]))
     server.app.catalog.importer.run(folder / "catalog.json")
-    write_page(server, "trap", f"{SCRIPT}\n\n[a](javascript:alert(1)) [[gone]]", title=SCRIPT, tags=["<b>"])
+    wide_table = "\n".join("|".join([cell] * 12) for cell in ("Heading", "---", "Cell"))
+    write_page(
+        server, "trap", f"{SCRIPT}\n\n[a](javascript:alert(1)) [[gone]]\n\n{wide_table}", title=SCRIPT, tags=["<b>"]
+    )
     teach(server, f"I like {SCRIPT}", "admin", "personal_preference")
     fact = teach(server, f"Orders hold {SCRIPT}", entity_urns=[ORDERS])
     changeset = server.ok("apply_knowledge", action="apply", insight_ids=[fact])["changeset_id"]
@@ -236,11 +241,11 @@ def serious_faults(page):
 def test_no_screen_has_a_serious_accessibility_fault_or_scrolls_sideways(scripted, visit):
     server, paths = scripted
     page, faults = visit(server), []
-    for path in dict.fromkeys([*SECTIONS, *paths, "sign-in", "pages/gone", "nowhere", "playground?text=orders"]):
+    for path in dict.fromkeys([*SECTIONS, *paths, "sign-in", "pages/gone", "nowhere", *FORMS_AND_LISTS, *RUNS]):
         page.goto(f"/portal/{path}")
         if "text=" in path:
             page.get_by_role("button", name="Run").click()
-            expect(page.locator("#a2")).to_contain_text("shop.sales.orders")
+            expect(page.locator("#a2")).to_be_visible()
         faults += serious_faults(page)
     page.goto("/portal/review")
     page.keyboard.type("XA")
@@ -251,6 +256,8 @@ def test_no_screen_has_a_serious_accessibility_fault_or_scrolls_sideways(scripte
 def test_on_a_new_laptop_the_printed_link_opens_screens_that_say_what_to_do(serve, visit):
     page = visit(serve(auth=False))
     assert "token" not in page.url
+    expect(page.locator("main pre")).to_contain_text(["tacit serve --data", "tacit connect", "tacit import pages"])
+    assert serious_faults(page) == []
     for path in SECTIONS:
         page.goto(f"/portal/{path}")
         expect(page.locator(".empty p")).to_be_visible()

@@ -23,6 +23,11 @@ def walk(world):
     links = f"[[wages]] [[wage]] {world.salaries} " + " ".join(f"mcp:insight:{id_} mcp:memory:{id_}" for id_ in ids)
     return {
         **{("GET", path): plain for path in ("", "/", "/playground", "/activity", "/activity/gaps", "/memory")},
+        **{("GET", path): plain for path in ("/start", "/memory/new")},
+        ("GET", "/activity/sessions"): [*plain, ("", {"warning": "any"})],
+        ("GET", "/catalog/edit"): [("", {**urn, "part": part}) for _, urn in urns for part in ("description", "rule")],
+        ("POST", "/catalog/edit"): [("", {**urn, "description": "Changed."}) for _, urn in urns],
+        ("POST", "/memory/new"): [("", {"content": "short", "tables": name}) for name in ("salary", "orders")],
         ("GET", "/review"): [
             ("", {"tab": tab, "on": on}) for tab in ("waiting", "applied") for on in ("", world.salaries)
         ],
@@ -46,7 +51,10 @@ def walk(world):
         ("POST", "/editor/preview"): [("", {"body": links})],
         ("GET", "/editor/links"): [("", {"q": q}) for q in ("", "wage", "sal")],
         ("GET", "/graph"): [("", {"group": "apart"}), *(("", {"around": key, "depth": "3"}) for key in ("", *pages))],
-        ("GET", "/catalog"): [*plain, ("", {"within": "shop.staff"})],
+        ("GET", "/catalog"): [
+            *plain,
+            *(("", each) for each in ({"within": "shop.staff"}, {"q": "wage"}, {"sort": "need"})),
+        ],
         ("GET", "/catalog/table"): urns,
         ("POST", "/catalog/table"): [(key, urn | {"page": "wages", "link": "confirmed"}) for key, urn in urns],
         ("GET", "/catalog/entry"): urns,
@@ -117,7 +125,7 @@ def test_an_administrator_reads_no_private_memory(world, walk):
 
 @pytest.mark.parametrize("junk", ["\0", "9" * 30, "-1", "%_\\'\"", "é" * 900], ids=range(5))
 def test_no_input_crashes_a_screen(world, walk, junk):
-    names = ("page", "q", "tag", "period", "group")
+    names = ("page", "q", "tag", "period", "group", "warning", "column")
     spoiled = {
         route: [(junk, dict.fromkeys([*requests[-1][1], *names], junk))]
         for route, requests in walk.items()

@@ -23,7 +23,7 @@ def test_a_laptop_needs_the_printed_token(serve):
     server = serve(auth=False)
     assert Visitor(server, None).get("").status_code == 401
     assert Visitor(server, key="guess").get("/pages").status_code == 401
-    assert Visitor(server).get("").url.path == "/portal/review"
+    assert Visitor(server).get("").url.path == "/portal/start"
     assert server.client().http.get("/portal/pages").status_code == 200
 
 

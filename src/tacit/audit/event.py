@@ -15,12 +15,13 @@ class Finding(NamedTuple):
     """A gap in the knowledge that a call revealed, such as an undefined term.
 
     `subject` is the search's text, the term, the warning's code, or the URN of a table that was read.
-    `evidence` is a warning's reference.
+    `evidence` is a warning's reference, and `message` its text.
     """
 
     kind: FindingKind
     subject: str
     evidence: str = ""
+    message: str = ""
 
 
 def new_event_id() -> str:

@@ -1,7 +1,8 @@
 """Reads audit rows. Callers hand in a filter that is already limited to what they may see."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -28,6 +29,12 @@ _SEARCHED = ("user_id", "user_email", "tool_name", "connection", "persona", "pur
 _STREAM_BATCH = 1000
 
 
+def _warned(code: str = "") -> sa.ColumnElement[bool]:
+    """Findings are stored as compact JSON, in which a quote inside any text is escaped."""
+    opening = f'["warning",{json.dumps(code)}' if code else '["warning",'
+    return sa.type_coerce(audit_events.c.findings, sa.Text).contains(opening, autoescape=True)
+
+
 @dataclass(frozen=True)
 class AuditFilter:
     """`start` is included and `end` is not."""
@@ -42,6 +49,8 @@ class AuditFilter:
     search: str | None = None
     start: datetime | None = None
     end: datetime | None = None
+    warning: str | None = None
+    """Calls that got a warning with this code, or with any if it is empty."""
 
     @property
     def dimensions(self) -> dict[str, Any]:
@@ -58,6 +67,8 @@ class AuditFilter:
             needle = self.search.replace("\0", "").encode(errors="replace").decode()
             texts = [sa.type_coerce(columns[name], sa.Text) for name in _SEARCHED]
             found.append(sa.or_(*(text.icontains(needle, autoescape=True) for text in texts)))
+        if self.warning is not None:
+            found.append(_warned(self.warning))
         if self.start:
             found.append(columns.timestamp >= self.start)
         if self.end:
@@ -106,7 +117,7 @@ class AuditQueries:
 
     def stats(self, wanted: AuditFilter) -> dict[str, int]:
         with self._store.read() as db:
-            if wanted.session_id or wanted.search:
+            if wanted.session_id or wanted.search or wanted.warning is not None:
                 counts = sa.select(audit_events.c.success, sa.func.count()).where(*wanted.conditions)
                 counts = counts.group_by(audit_events.c.success)
             else:
@@ -135,21 +146,31 @@ class AuditQueries:
         labels = {row.user_id: row.user_email for row in rows if row.user_email}
         return values | ({"user_labels": labels} if labels else {})
 
-    def sessions(self, wanted: AuditFilter, limit: int) -> list[dict[str, Any]]:
+    def sessions(self, wanted: AuditFilter, limit: int, offset: int = 0) -> list[dict[str, Any]]:
         """The latest sessions that have matching rows."""
-        columns = audit_events.c
-        last_call = sa.func.max(columns.timestamp).label("last_call_at")
-        summary = (
-            sa.select(
-                columns.session_id,
-                sa.func.max(columns.user_email).label("user_email"),
-                sa.func.min(columns.timestamp).label("first_call_at"),
-                last_call,
-                sa.func.count().label("calls"),
-                sa.func.count().filter(~columns.success).label("errors"),
-            )
-            .where(columns.session_id != "", *wanted.conditions)
-            .group_by(columns.session_id)
-        )
+        latest = _sessions(wanted).order_by(sa.desc("last_call_at"), "session_id").limit(limit).offset(offset)
         with self._store.read() as db:
-            return [dict(row) for row in db.execute(summary.order_by(last_call.desc()).limit(limit)).mappings()]
+            return [dict(row) for row in db.execute(latest).mappings()]
+
+    def count_sessions(self, wanted: AuditFilter) -> int:
+        with self._store.read() as db:
+            return db.scalar(sa.select(sa.func.count()).select_from(_sessions(wanted).subquery())) or 0
+
+
+def _sessions(wanted: AuditFilter) -> sa.Select[Any]:
+    """A filter on warnings picks whole sessions, so that their other calls still count."""
+    columns = audit_events.c
+    summary: sa.Select[Any] = (
+        sa.select(
+            columns.session_id,
+            sa.func.max(columns.user_email).label("user_email"),
+            sa.func.min(columns.timestamp).label("first_call_at"),
+            sa.func.max(columns.timestamp).label("last_call_at"),
+            sa.func.count().label("calls"),
+            sa.func.count().filter(~columns.success).label("errors"),
+            sa.func.count().filter(_warned()).label("warned"),
+        )
+        .where(columns.session_id != "", *replace(wanted, warning=None).conditions)
+        .group_by(columns.session_id)
+    )
+    return summary if wanted.warning is None else summary.having(sa.func.count().filter(_warned(wanted.warning)) > 0)

@@ -40,7 +40,8 @@ from tacit.enrichment.table_context import (
     value_pieces,
 )
 from tacit.index.documents import Source
-from tacit.references import CONNECTION_PREFIX, DATASET_PREFIX
+from tacit.memory.model import Status
+from tacit.references import CONNECTION_PREFIX, DATASET_PREFIX, FACT_PREFIXES
 
 if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
@@ -183,11 +184,14 @@ class Enricher:
         inspection = self.inspector.inspect(caller, subject.prepared, notes, check=check, question=context.question)
         focus = context.focus = inspection.focus
         context.findings += [Finding("table", table.urn) for table in focus.tables]
+        applied = {fact.reference for fact in inspection.known.facts if fact.status is Status.APPLIED}
         for warning in inspection.checked.warnings:
             evidence = warning["evidence"]
             served = [evidence] if evidence.startswith("mcp:") and not evidence.startswith(CONNECTION_PREFIX) else []
             context.pieces.append(Piece("warnings", warning, Rank.WARNING, listed=True, served=served))
-            context.findings.append(Finding("warning", warning["code"], evidence))
+            # The text of a fact that is its author's alone stays out of the audit log.
+            message = "" if evidence.startswith(FACT_PREFIXES) and evidence not in applied else warning["message"]
+            context.findings.append(Finding("warning", warning["code"], evidence, message))
         if enabled:
             context.pieces += [*self._catalog_pieces(focus, inspection.known), *value_pieces(focus)]
             notes.sentences += self._freshness.notes(caller, focus.tables, inspection.unknown)

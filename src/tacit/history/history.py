@@ -58,6 +58,10 @@ class History:
             if urn not in barred
         }
 
+    def reads(self, caller: Caller) -> dict[str, int]:
+        """How many past queries read each table, by URN."""
+        return {urn: use.reads for urn, use in self.use(caller, self._summaries.get()).items()}
+
     def habits(self, caller: Caller, tables: Iterable[Table]) -> list[Habit]:
         """Of tables that the catalog has given this caller: for each, the best supported first."""
         known, found = self._summaries.get(), []

@@ -24,6 +24,10 @@ def reads_pages(caller: Caller) -> bool:
     return caller.can_write_pages or _any_of("search", "fetch")(caller)
 
 
+def teaches(caller: Caller) -> bool:
+    return _any_of("memory_capture")(caller)
+
+
 _AREAS = (
     Area("review", "Review", "r", lambda caller: caller.can_review),
     Area("changesets", "Changesets", "h", lambda caller: caller.can_review),

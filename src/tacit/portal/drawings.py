@@ -92,7 +92,9 @@ class Drawings:
         for urn in most_cited:
             named = names[urn]
             label = named.label.partition(".")[2] if named.label.count(".") == 2 else named.label
-            drawing.add(urn, label, named.kind, named.href)
+            is_unknown = urn.startswith("urn:") and not named.href
+            more = {"about": "Not in the catalog."} if is_unknown else {}
+            drawing.add(urn, label, "broken" if is_unknown else named.kind, named.href, **more)
         drawing.edges |= cited
 
 

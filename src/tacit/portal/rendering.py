@@ -81,5 +81,6 @@ def _environment() -> Environment:
         "plainly": in_plain_words,
         "person": lambda who: who.removeprefix("apikey:").removesuffix("@apikey.local"),
         "spaced": lambda name: name.replace("_", " "),
+        "zip": zip,
     }
     return environment

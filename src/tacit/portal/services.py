@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from tacit.catalog.catalog import Catalog
 from tacit.core import Core
 from tacit.definitions.registry import Definitions
+from tacit.history.history import History
+from tacit.index.index import Index
 from tacit.memory.services import MemoryServices
 from tacit.pages.services import PageServices
 from tacit.query.connections import Connections
@@ -21,6 +23,8 @@ class PortalServices:
     authenticator: Authenticator
     catalog: Catalog
     definitions: Definitions
+    history: History
+    index: Index
     memory: MemoryServices
     pages: PageServices
     review: ReviewServices

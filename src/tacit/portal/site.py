@@ -9,20 +9,34 @@ from starlette.exceptions import HTTPException
 
 from tacit.errors import TacitError, Unauthenticated
 from tacit.portal import sign_in
+from tacit.portal.catalog_edits import CatalogEdits
 from tacit.portal.cookies import ROOT
 from tacit.portal.names import Names
 from tacit.portal.prose import Prose
 from tacit.portal.rendering import render
-from tacit.portal.screens import activity, catalog, changesets, editor, graph, memory, pages, playground, review
+from tacit.portal.screens import (
+    activity,
+    catalog,
+    changesets,
+    editor,
+    graph,
+    memory,
+    pages,
+    playground,
+    review,
+    start,
+    teaching,
+)
 from tacit.portal.services import PortalServices
 from tacit.portal.sessions import PortalSessions
-from tacit.portal.visit import Door, Visiting, require_area
+from tacit.portal.visit import Door, require_area
 
 
 def build_site(services: PortalServices) -> FastAPI:
     core = services.core
     names = Names(services.catalog, services.pages.pages, services.memory.facts, services.review.reviewers)
     prose = Prose(services.pages, names)
+    edits = CatalogEdits(services.catalog, services.definitions, services.memory.facts)
     sessions = PortalSessions(core.settings, core.store, core.identities, core.personas)
 
     site = FastAPI(openapi_url=None, redirect_slashes=False)
@@ -35,18 +49,15 @@ def build_site(services: PortalServices) -> FastAPI:
         ("pages", pages.router(services.pages, services.review, services.definitions, prose, names)),
         ("pages", editor.router(services.pages, services.catalog, prose)),
         ("graph", graph.router(services.pages, names)),
-        ("catalog", catalog.router(services, prose, names)),
+        ("catalog", catalog.router(services, edits, prose, names)),
         ("playground", playground.router(services.pipeline, services.connections, names)),
         ("activity", activity.router(core, services.gaps, names)),
         ("memory", memory.router(services.memory.mine, names)),
     ):
         site.include_router(router, prefix=ROOT, dependencies=[Depends(require_area(area))])
 
-    @site.get(ROOT)
-    @site.get(f"{ROOT}/")
-    def home(visit: Visiting) -> Response:
-        return visit.go(f"/{visit.areas[0].name}")
-
+    site.include_router(teaching.router(services, edits), prefix=ROOT)
+    site.include_router(start.router(services), prefix=ROOT)
     _show_failures(site, services)
     return site
 

@@ -14,7 +14,7 @@ from tacit.access.caller import Caller, Identity
 from tacit.config import Settings
 from tacit.core import Core
 from tacit.errors import TacitError, Unauthorized
-from tacit.portal.areas import Area, areas_of
+from tacit.portal.areas import Area, areas_of, teaches
 from tacit.portal.cookies import NOTICE, ROOT, SESSION
 from tacit.portal.rendering import address, render
 from tacit.portal.sessions import PortalSessions, derived
@@ -55,6 +55,10 @@ class Visit:
     @property
     def areas(self) -> list[Area]:
         return areas_of(self.caller)
+
+    @property
+    def may_teach(self) -> bool:
+        return self.settings.memory.enabled and teaches(self.caller)
 
     @property
     def awaiting_review(self) -> int:

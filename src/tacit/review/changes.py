@@ -57,7 +57,8 @@ class Change:
         """From one of a capture's `suggested_actions`."""
         texts = (str(action.get(key) or "") for key in ("target", "detail", "query_sql", "query_description"))
         target, detail, sql, description = texts
-        return cls(str(action.get("action_type") or action.get("change_type") or ""), target, detail, sql, description)
+        kind = str(action.get("action_type") or action.get("change_type") or "")
+        return cls(kind, target, detail, sql, description, replace=action.get("replace") is True)
 
     @property
     def column(self) -> str | None:

@@ -55,7 +55,10 @@ class Reviewers:
             )
 
     def may_approve(self, caller: Caller, fact: Fact) -> bool:
-        return fact.author_id != caller.user_id or caller.is_local or self._allow_self_review
+        return fact.author_id != caller.user_id or self.may_approve_own(caller)
+
+    def may_approve_own(self, caller: Caller) -> bool:
+        return caller.is_local or self._allow_self_review
 
     def require_second_person(self, caller: Caller, fact: Fact) -> None:
         if not self.may_approve(caller, fact):

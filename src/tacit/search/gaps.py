@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -45,14 +45,17 @@ class Gaps:
             raise Unauthorized("The gaps report is for administrators.")
         tallies = self._tallies(AuditFilter(start=start, end=end, source="mcp"))
 
+        # What the administrator alone is given, such as a private memory, fills no one else's gap.
+        anyone = replace(caller, user_id=Caller.system().user_id)
+
         def still(kind: str, is_open: Callable[[_Tally], object]) -> Iterable[_Tally]:
             return islice(filter(is_open, tallies[kind][: limit * _RECHECKED_PER_ENTRY]), limit)
 
         def finds_nothing(tally: _Tally) -> bool:
-            return not self._search.search(caller, SearchRequest(intent=tally.subject)).data["count"]
+            return not self._search.search(anyone, SearchRequest(intent=tally.subject)).data["count"]
 
         def is_undefined(tally: _Tally) -> bool:
-            return bool(self._search.search(caller, SearchRequest(intent=f'the "{tally.subject}"')).undefined)
+            return bool(self._search.search(anyone, SearchRequest(intent=f'the "{tally.subject}"')).undefined)
 
         tables = self._catalog.tables(caller, [tally.subject for tally in tallies["table"][:1000]])
         bare = [tally for tally in tallies["table"] if (table := tables.get(tally.subject)) and not table.description]

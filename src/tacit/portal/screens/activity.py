@@ -25,6 +25,7 @@ from tacit.search.gaps import Gaps
 
 _CALLS_READ_FOR_WARNINGS = 20_000
 _SESSIONS_SHOWN = 12
+_SESSIONS_ON_A_PAGE = 25
 _OPENING_CALLS = 5
 _GAPS_PERIOD = timedelta(days=30)
 
@@ -52,6 +53,11 @@ def _scope(caller: Caller) -> AuditFilter:
     return AuditFilter(user_id=None if caller.is_admin else caller.user_id)
 
 
+def _warning(visit: Visit) -> str | None:
+    """`warning` in the address is a code, or `any`."""
+    return {"": None, "any": ""}.get(visit.value("warning"), visit.value("warning"))
+
+
 def router(core: Core, gaps: Gaps, names: Names) -> APIRouter:
     routes = APIRouter(prefix="/activity")
     queries, metrics = AuditQueries(core.store), AuditMetrics(core.store, core.settings.workflow)
@@ -64,7 +70,8 @@ def router(core: Core, gaps: Gaps, names: Names) -> APIRouter:
         return next((name for name, count in calls.items() if count >= max(calls["day"], 1)), "day")
 
     def served(caller: Caller, events: Sequence[AuditEvent]) -> dict[str, Named]:
-        return names.of(caller, (reference for event in events for reference in event.knowledge_served or ()))
+        evidence = [finding.evidence for event in events for finding in event.findings or () if finding.evidence]
+        return names.of(caller, [*evidence, *(each for event in events for each in event.knowledge_served or ())])
 
     def opening(agents: AuditFilter, handle: str) -> str:
         """The session's first question or statement, which tells it from the others."""
@@ -109,10 +116,19 @@ def router(core: Core, gaps: Gaps, names: Names) -> APIRouter:
             search=visit.value("q").strip(),
             tool_name=visit.value("tool"),
             success=False if visit.value("failed") else None,
+            warning=_warning(visit),
         )
         events = queries.events(wanted, limit=paging.per_page, offset=paging.offset)
         total = queries.stats(wanted)["total"]
         return visit.show("calls.html", events=events, total=total, paging=paging, names=served(visit.caller, events))
+
+    @routes.get("/sessions")
+    def sessions(visit: Visiting) -> Response:
+        paging, agents = visit.paging(_SESSIONS_ON_A_PAGE), replace(_scope(visit.caller), source="mcp")
+        wanted = replace(agents, warning=_warning(visit))
+        rows = queries.sessions(wanted, paging.per_page, paging.offset)
+        found = [(row, opening(agents, row["session_id"])) for row in rows]
+        return visit.show("sessions.html", sessions=found, total=queries.count_sessions(wanted), paging=paging)
 
     @routes.get("/sessions/{handle}")
     def session(visit: Visiting, handle: str) -> Response:

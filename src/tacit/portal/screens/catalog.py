@@ -1,74 +1,132 @@
 """The catalog: tables with their columns, values and lineage, and the knowledge about them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, get_args
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Response
 
 from tacit.access.caller import Caller
-from tacit.catalog.model.types import Table
-from tacit.errors import InvalidArguments, NotFound
+from tacit.audit.queries import AuditQueries
+from tacit.catalog.model.definitions import StoredDefinition, parse_definitions, rules_among
+from tacit.catalog.model.keys import type_family
+from tacit.catalog.model.types import Column, Table
+from tacit.catalog.model.units import units_of
+from tacit.errors import BackendError, InvalidArguments, NotFound, TacitError
+from tacit.memory.model import FactView, Status
 from tacit.portal.areas import reads_pages
-from tacit.portal.names import Names
+from tacit.portal.catalog_edits import CatalogEdits
+from tacit.portal.names import Names, link_to
 from tacit.portal.prose import Prose
+from tacit.portal.rule_form import rule_fields
 from tacit.portal.services import PortalServices
-from tacit.portal.visit import SOURCE, Visiting
-from tacit.references import TableName
+from tacit.portal.table_finder import MOST_COMPARED, TableFinder, columns_matching, undescribed
+from tacit.portal.visit import SOURCE, Visit, Visiting
+from tacit.references import TableName, quote_identifier
 from tacit.retrieval.links import LinkStatus
+from tacit.server.request import ToolRequest
 
 _DECISIONS: dict[str, LinkStatus] = {status: status for status in get_args(LinkStatus)}
 _LINEAGE_DEPTH = 3
 _KNOWLEDGE_SHOWN = 50
+_MOST_MEASURED = 100
+
+Ranges = dict[str, tuple[Any, Any]]
 
 
-def router(services: PortalServices, prose: Prose, names: Names) -> APIRouter:
+def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: Names) -> APIRouter:
     routes, catalog = APIRouter(prefix="/catalog"), services.catalog
+    finder = TableFinder(catalog, services.index, services.history, AuditQueries(services.core.store))
 
     def knowledge(caller: Caller, urns: Sequence[str]) -> dict[str, Any]:
         facts = services.memory.facts.on_entities(caller, urns, limit=_KNOWLEDGE_SHOWN)
         pages = services.pages.pages.citing(caller, urns, limit=_KNOWLEDGE_SHOWN) if reads_pages(caller) else []
         definitions = services.definitions.on_tables(caller, urns)
-        references = [fact.reference for fact in facts]
+        references = [each.reference for each in facts] + [each.reference for each in definitions]
         return {"facts": facts, "pages": pages, "definitions": definitions, "names": names.of(caller, references)}
+
+    def show_table(
+        visit: Visit, found: Table, ranges: Ranges | None = None, error: TacitError | None = None
+    ) -> Response:
+        caller = visit.caller
+        known = knowledge(caller, found.urns)
+        stated = known["definitions"]
+        rules = rules_among(stated, found.urns)
+        known["definitions"] = [each for each in stated if each.definition.is_term or each.missing]
+        # A fact that holds a rule or a unit is shown where that is.
+        known["facts"] = [fact for fact in known["facts"] if not _is_shown_elsewhere(fact)]
+        habits = [habit for habit in services.history.habits(caller, [found]) if not habit.is_settled_by(stated)]
+        observed = [(each.text, {"table": found.name, **each.rule}) for each in found.observations]
+        return visit.show(
+            "table.html",
+            error,
+            table=found,
+            description=prose.html(caller, found.description),
+            lineage=catalog.lineage(caller, found.urn, direction="both", depth=_LINEAGE_DEPTH),
+            sample=f"SELECT * FROM {_quoted(found)} LIMIT 5" if found.location else "",
+            link=link_to(found),
+            joins=catalog.joins(caller, [found.urn]),
+            linked=services.linked.of(caller, found, dismissed=caller.can_review) if reads_pages(caller) else [],
+            rules=rules,
+            editable=edits.editable(caller, found),
+            units=units_of(found, stated),
+            habits=_with_rule_forms([(habit.summary, habit.rule) for habit in habits], rules),
+            observations=_with_rule_forms(observed, rules),
+            undescribed=undescribed(found),
+            numbers=_numbers(found),
+            ranges=ranges or {},
+            reads=finder.reads(caller)[found.urn],
+            **known,
+        )
+
+    def measure(visit: Visit, found: Table) -> Response:
+        """A query like any other, so that the caller's permissions and masks hold, and it is audited."""
+        columns = _numbers(found)
+        if not columns or not found.location:
+            raise InvalidArguments("This table has no numbers to measure.")
+        quoted = [quote_identifier(column.name) for column in columns]
+        ends = ", ".join(f"min({name}) AS low_{at}, max({name}) AS high_{at}" for at, name in enumerate(quoted))
+        arguments = {"sql": f"SELECT {ends} FROM {_quoted(found)}", "connection": found.location.connection}
+        reply = services.pipeline.call(
+            ToolRequest(visit.identity, "trino_query", arguments, source=SOURCE, profile="a0")
+        )
+        if not (rows := reply.structured.get("rows")):
+            cause = reply.structured.get("error", {}).get("message")
+            return show_table(visit, found, error=BackendError("The numbers could not be measured.", hint=cause))
+        ranges = {column.name: (rows[0][f"low_{at}"], rows[0][f"high_{at}"]) for at, column in enumerate(columns)}
+        return show_table(visit, found, {name: pair for name, pair in ranges.items() if pair[0] is not None})
 
     @routes.get("")
     def tables(visit: Visiting) -> Response:
-        paging, caller = visit.paging(), visit.caller
-        found = catalog.browse(
-            caller,
-            within=visit.value("within"),
-            contains=visit.value("q").strip(),
-            limit=paging.per_page,
-            offset=paging.offset,
-        )
+        paging, caller, text = visit.paging(), visit.caller, visit.value("q").strip()
+        reads = finder.reads(caller) if visit.value("sort") else None
+        found = finder.find(caller, visit.value("within"), text, paging, reads)
         return visit.show(
-            "catalog.html", found=found, total=found.total, paging=paging, indexing=catalog.status(caller)
+            "catalog.html",
+            rows=[(table, undescribed(table), columns_matching(table, text)) for table in found.tables],
+            total=found.total,
+            capped=(text or reads is not None) and found.total >= MOST_COMPARED,
+            reads=reads,
+            paging=paging,
+            indexing=catalog.status(caller),
         )
 
     @routes.get("/table")
     def table(visit: Visiting) -> Response:
-        caller = visit.caller
-        found = catalog.require(caller, visit.value("urn"))
-        return visit.show(
-            "table.html",
-            table=found,
-            description=prose.html(caller, found.description),
-            lineage=catalog.lineage(caller, found.urn, direction="both", depth=_LINEAGE_DEPTH),
-            sample=_sample(found),
-            joins=catalog.joins(caller, [found.urn]),
-            linked=services.linked.of(caller, found, dismissed=caller.can_review) if reads_pages(caller) else [],
-            **knowledge(caller, found.urns),
-        )
+        return show_table(visit, catalog.require(visit.caller, visit.value("urn")))
 
     @routes.post("/table")
-    def decide_link(visit: Visiting) -> Response:
+    def act_on_table(visit: Visiting) -> Response:
         found, status = catalog.require(visit.caller, visit.value("urn")), _DECISIONS.get(visit.value("link"))
+        if visit.value("measure"):
+            return measure(visit, found)
         if status is None:
             raise InvalidArguments("Choose whether to confirm or dismiss the link.")
         services.linked.decide(visit.caller, found, visit.value("page"), visit.value("passage"), status, SOURCE)
         notice = "The decision was taken back." if status == "inferred" else f"Link {status}."
-        return visit.go(f"/catalog/table?{urlencode({'urn': found.urn})}#linked", notice)
+        response = visit.go("/catalog/table", notice, urn=found.urn)
+        response.headers["location"] += "#linked"
+        return response
 
     @routes.get("/entry")
     def entry(visit: Visiting) -> Response:
@@ -96,6 +154,30 @@ def router(services: PortalServices, prose: Prose, names: Names) -> APIRouter:
     return routes
 
 
-def _sample(table: Table) -> str:
+def _quoted(table: Table) -> str:
     place = table.location
-    return f"SELECT * FROM {TableName(place.catalog, place.schema, place.table).sql} LIMIT 5" if place else ""
+    return TableName(place.catalog, place.schema, place.table).sql if place else ""
+
+
+def _numbers(table: Table) -> list[Column]:
+    """Sampling leaves measures alone, so their range is asked for when someone wants it."""
+    plain = (column for column in table.columns if not (column.nested or column.masked or column.values))
+    return [column for column in plain if type_family(column.type) in ("integer", "number")][:_MOST_MEASURED]
+
+
+def _is_shown_elsewhere(fact: FactView) -> bool:
+    return fact.status is Status.APPLIED and bool(fact.definitions) and not any(d.is_term for d in fact.definitions)
+
+
+def _with_rule_forms(
+    suggestions: Sequence[tuple[str, dict[str, Any] | None]], rules: Sequence[StoredDefinition]
+) -> list[tuple[str, dict[str, str]]]:
+    """Each text with the form of the rule that follows from it, unless there is none or it is a rule already."""
+    stated, found = {rule.definition.instruction for rule in rules}, []
+    for text, source in suggestions:
+        form = {}
+        # A habit's condition or value may be longer than a rule allows.
+        with suppress(InvalidArguments):
+            form = next((rule_fields(rule) for rule in parse_definitions(source) if rule.instruction not in stated), {})
+        found.append((text, form))
+    return found

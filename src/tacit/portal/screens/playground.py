@@ -37,9 +37,10 @@ class PlaygroundColumn:
 
     @property
     def found(self) -> list[str]:
-        """The references of a search's hits."""
-        groups = self.reply.structured.get("groups", ()) if self.reply else ()
-        return [hit["reference"] for group in groups for hit in group["hits"] if "reference" in hit]
+        """The references of a search's hits, and of the evidence for a query's warnings."""
+        result = self.reply.structured if self.reply else {}
+        hits = [hit["reference"] for group in result.get("groups", ()) for hit in group["hits"] if "reference" in hit]
+        return hits + [warning["evidence"] for warning in result.get("warnings", ()) if "evidence" in warning]
 
 
 def router(pipeline: Pipeline, connections: Connections, names: Names) -> APIRouter:
