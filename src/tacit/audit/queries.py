@@ -157,10 +157,10 @@ class AuditQueries:
             return db.scalar(sa.select(sa.func.count()).select_from(_sessions(wanted).subquery())) or 0
 
 
-def _sessions(wanted: AuditFilter) -> sa.Select[Any]:
+def _sessions(wanted: AuditFilter) -> sa.Select[*tuple[Any, ...]]:
     """A filter on warnings picks whole sessions, so that their other calls still count."""
     columns = audit_events.c
-    summary: sa.Select[Any] = (
+    summary = (
         sa.select(
             columns.session_id,
             sa.func.max(columns.user_email).label("user_email"),
