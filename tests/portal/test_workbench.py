@@ -8,7 +8,7 @@ import pytest
 from tests.portal.support import ORDERS, Visitor, field, teach, words, write_page
 from tests.support.shop import write_shop
 
-TOTAL = "SELECT sum(cents) FROM shop.sales.orders"
+TOTAL = "SELECT sum(cents) AS dollars FROM shop.sales.orders"
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +46,10 @@ def test_each_part_is_edited_without_disturbing_another_and_is_rolled_back(serve
     steps = [
         ("description", "", {"description": "One row for each order."}),
         ("description", "cents", {"description": "The price."}),
-        ("description", "cents", {"description": "The total, with tax."}),
+        ("description", "cents", {"description": "The total."}),
         ("description", "state", {"description": "Where it stands."}),
         ("unit", "cents", {"unit": "pence"}),
+        ("description", "cents", {"description": "The total, with tax."}),
         ("unit", "cents", {"unit": "cents"}),
         *(("tags", "cents", {"tags": tags}) for tags in ("money, core", "core", "money, core")),
         ("tags", "", {"tags": "gold"}),
@@ -59,6 +60,7 @@ def test_each_part_is_edited_without_disturbing_another_and_is_rolled_back(serve
         ("rule", "", {"kind": "codes", "on": "state", "value": "paid = settled\nvoid = cancelled"}),
     ]
     changesets = [applied(edit(steward, part, column, **typed)) for part, column, typed in steps]
+    assert field(steward.get("/catalog/edit", urn=ORDERS), "description") == "One row for each order."
     table, screen = orders(server), steward.get("/catalog/table", urn=ORDERS)
     assert (
         table.column("cents").description == "The total, with tax.\n\nValues of shop.sales.orders.cents are in cents."

@@ -17,6 +17,7 @@ from tacit.memory.model import MAX_CONTENT, FactView, Status
 from tacit.pages.drafts import text_list
 from tacit.portal.rule_form import rule_fields, rule_source
 from tacit.review.changes import DESCRIPTION
+from tacit.review.wording import only_new
 from tacit.text.output import clip
 
 Fields = dict[str, str]
@@ -76,7 +77,9 @@ class CatalogEdits:
         table, holder = target.table, target.holder
         match target.part:
             case "description":
-                return {"description": holder.description.replace("\r\n", "\n").strip()}
+                # The sentence of a rule or unit must go when that does, so it never becomes part of an edit.
+                apart = [fact.text for fact in self.editable(caller, table).values() if states_only_rules(fact)]
+                return {"description": only_new(holder.description.replace("\r\n", "\n"), apart)}
             case "tags":
                 return {"tags": ", ".join(tag.name for tag in holder.tags)}
             case "unit":
@@ -168,6 +171,11 @@ class CatalogEdits:
         if not rules or target.replaces not in self.editable(caller, target.table):
             raise NotFound("That rule has been replaced or retracted.", hint="Open the table to see its rules now.")
         return rules[0]
+
+
+def states_only_rules(fact: FactView) -> bool:
+    """Whether it is an applied rule or unit."""
+    return fact.status is Status.APPLIED and bool(fact.definitions) and not any(d.is_term for d in fact.definitions)
 
 
 def _description(target: EditTarget, old: str, new: str, facts: Sequence[FactView]) -> CatalogEdit:

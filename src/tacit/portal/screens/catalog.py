@@ -13,9 +13,8 @@ from tacit.catalog.model.keys import type_family
 from tacit.catalog.model.types import Column, Table
 from tacit.catalog.model.units import units_of
 from tacit.errors import BackendError, InvalidArguments, NotFound, TacitError
-from tacit.memory.model import FactView, Status
 from tacit.portal.areas import reads_pages
-from tacit.portal.catalog_edits import CatalogEdits
+from tacit.portal.catalog_edits import CatalogEdits, states_only_rules
 from tacit.portal.names import Names, link_to
 from tacit.portal.prose import Prose
 from tacit.portal.rule_form import rule_fields
@@ -54,7 +53,7 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
         rules = rules_among(stated, found.urns)
         known["definitions"] = [each for each in stated if each.definition.is_term or each.missing]
         # A fact that holds a rule or a unit is shown where that is.
-        known["facts"] = [fact for fact in known["facts"] if not _is_shown_elsewhere(fact)]
+        known["facts"] = [fact for fact in known["facts"] if not states_only_rules(fact)]
         habits = [habit for habit in services.history.habits(caller, [found]) if not habit.is_settled_by(stated)]
         observed = [(each.text, {"table": found.name, **each.rule}) for each in found.observations]
         return visit.show(
@@ -163,10 +162,6 @@ def _numbers(table: Table) -> list[Column]:
     """Sampling leaves measures alone, so their range is asked for when someone wants it."""
     plain = (column for column in table.columns if not (column.nested or column.masked or column.values))
     return [column for column in plain if type_family(column.type) in ("integer", "number")][:_MOST_MEASURED]
-
-
-def _is_shown_elsewhere(fact: FactView) -> bool:
-    return fact.status is Status.APPLIED and bool(fact.definitions) and not any(d.is_term for d in fact.definitions)
 
 
 def _with_rule_forms(
