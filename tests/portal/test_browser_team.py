@@ -23,6 +23,7 @@ def test_a_column_is_corrected_in_place_reviewed_written_to_datahub_and_rolled_b
         page.get_by_role("textbox", name="Description").fill("The fare, in farthings.")
         page.get_by_role("button", name="Preview").click()
         expect(page.locator("del")).to_have_text("amt")
+        page.wait_for_load_state()
         page.reload()
         expect(page.get_by_role("textbox", name="Description")).to_have_value("The fare, in farthings.")
         page.get_by_role("button", name="Preview").click()
