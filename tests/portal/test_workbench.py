@@ -70,13 +70,15 @@ def test_each_part_is_edited_without_disturbing_another_and_is_rolled_back(serve
     assert "Read salaries now. Open its replacement" in words(screen)
     result = server.ok("trino_query", sql=TOTAL)
     assert {"deprecated_table", "broken_rule", "unit"} <= {warning["code"] for warning in result["warnings"]}
+    logged = words(steward.get("/activity/calls", warning="broken_rule"))
+    assert all(warning["message"] in logged for warning in result["warnings"])
     assert "The price" not in str(result) and "pence" not in str(result)
 
-    rule = html.unescape(re.search(r"replaces=mcp%3Ainsight%3A(\w+)", screen.text)[1])
+    rule = re.search(r"replaces=mcp%3Ainsight%3A(\w+)", screen.text)[1]
     changed = edit(steward, "rule", replaces=f"mcp:insight:{rule}", kind="always", value="state = 'paid'")
     changesets.append(applied(changed))
     assert "filter on state = 'paid'" in words(changed) and "state <> 'void'" not in words(changed)
-    assert "knowledge.apply" in words(steward.get("/activity/calls", q="knowledge.apply"))
+    assert changesets[-1] in words(steward.get("/activity/calls", tool="knowledge.apply"))
 
     for changeset in reversed(changesets):
         steward.post(f"/changesets/{changeset}").raise_for_status()
@@ -156,6 +158,14 @@ def test_a_private_memory_fills_no_gap(server, steward):
     server.ok("search", intent='How many "dormant accounts" are there?')
     teach(server, "I like dormant accounts listed last.", "admin", "personal_preference")
     assert "term=dormant" in steward.get("/activity/gaps").text
+
+
+def test_a_warning_from_a_private_memory_leaves_no_text_in_the_audit_log(server, steward):
+    rule = {"table": "salaries", "always": "payband <> 'ocelot'"}
+    teach(server, "I leave one band out of pay figures.", "admin", "personal_preference", definition=rule)
+    assert "ocelot" in str(server.ok("trino_query", sql="SELECT sum(wage) FROM shop.staff.salaries")["warnings"])
+    logged = words(steward.get("/activity/calls", warning="broken_rule", q="salaries"))
+    assert "Broken rule" in logged and "ocelot" not in logged
 
 
 def test_pages_are_found_by_term_and_tag_and_every_broken_link_is_reached(server, steward):

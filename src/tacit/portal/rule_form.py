@@ -28,7 +28,7 @@ def rule_source(table: str, fields: Mapping[str, str]) -> dict[str, Any]:
     if not column and kind != "always":
         raise InvalidArguments("Choose the column that the rule is about.")
     if not value and kind != "snapshot":
-        raise InvalidArguments("The rule needs a value.", hint="The examples under the field show its form.")
+        raise InvalidArguments("The rule needs a value.", hint="The example under the field shows its form.")
     stated: dict[str, Any] = {"column": column, kind: value}
     match kind:
         case "snapshot":

@@ -55,6 +55,7 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
         # A fact that holds a rule or a unit is shown where that is.
         known["facts"] = [fact for fact in known["facts"] if not states_only_rules(fact)]
         habits = [habit for habit in services.history.habits(caller, [found]) if not habit.is_settled_by(stated)]
+        linked = services.linked.of(caller, found, dismissed=caller.can_review) if reads_pages(caller) else []
         observed = [(each.text, {"table": found.name, **each.rule}) for each in found.observations]
         return visit.show(
             "table.html",
@@ -65,12 +66,12 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
             sample=f"SELECT * FROM {_quoted(found)} LIMIT 5" if found.location else "",
             link=link_to(found),
             joins=catalog.joins(caller, [found.urn]),
-            linked=services.linked.of(caller, found, dismissed=caller.can_review) if reads_pages(caller) else [],
+            linked=[(each, prose.html(caller, each.text)) for each in linked],
             rules=rules,
             editable=edits.editable(caller, found),
             units=units_of(found, stated),
             habits=_with_rule_forms([(habit.summary, habit.rule) for habit in habits], rules),
-            observations=_with_rule_forms(observed, rules),
+            observations=[(text, form) for text, form in _with_rule_forms(observed, rules) if form],
             undescribed=undescribed(found),
             numbers=_numbers(found),
             ranges=ranges or {},

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from tacit.access.caller import Caller
 from tacit.audit.queries import AuditFilter, AuditQueries
+from tacit.config import Settings
 from tacit.errors import Unauthorized
 from tacit.portal.services import PortalServices
 from tacit.portal.visit import Visiting
@@ -36,7 +37,7 @@ def router(services: PortalServices) -> APIRouter:
         return visit.show(
             "start.html",
             url=public_url(settings, visit.request),
-            home=shlex.quote(str(settings.home)),
+            flags=_flags(settings),
             tables=services.catalog.browse(caller, limit=0).total,
             called=audit.stats(AuditFilter(source="mcp"))["total"] > 0,
             has_pages=has_pages(caller),
@@ -45,3 +46,10 @@ def router(services: PortalServices) -> APIRouter:
         )
 
     return routes
+
+
+def _flags(settings: Settings) -> str:
+    """Those that point a command at this server's store."""
+    if settings.auth.active or settings.database.dsn:
+        return "--config FILE"
+    return shlex.join(["--home", str(settings.home), *(["--data", str(settings.data)] if settings.data else [])])
