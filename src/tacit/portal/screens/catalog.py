@@ -87,9 +87,8 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
         quoted = [quote_identifier(column.name) for column in columns]
         ends = ", ".join(f"min({name}) AS low_{at}, max({name}) AS high_{at}" for at, name in enumerate(quoted))
         arguments = {"sql": f"SELECT {ends} FROM {_quoted(found)}", "connection": found.location.connection}
-        reply = services.pipeline.call(
-            ToolRequest(visit.identity, "trino_query", arguments, source=SOURCE, profile="a0")
-        )
+        tool = services.connections.resolve_sql(visit.caller, found.location.connection).tool("query")
+        reply = services.pipeline.call(ToolRequest(visit.identity, tool, arguments, source=SOURCE, profile="a0"))
         if not (rows := reply.structured.get("rows")):
             cause = reply.structured.get("error", {}).get("message")
             return show_table(visit, found, error=BackendError("The numbers could not be measured.", hint=cause))
