@@ -1,17 +1,15 @@
-"""Two other MCP servers that search notes, set up over the same pages with the same embedding model."""
+"""Wren, another MCP server that searches notes, set up over the same pages with the same embedding model."""
 
 import json
 import os
 import shutil
-import subprocess
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
 import mcp
 from anyio.from_thread import start_blocking_portal
 from huggingface_hub import hf_hub_download
 
-from benchmarks.peers import Wren, environment_in, installed, write
+from benchmarks.peers import Wren, write
 from tests.support.services import free_port
 
 ONNX_MODEL, ORIGINAL_MODEL = "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
@@ -41,20 +39,8 @@ def stdio_tool(command, tool, environment=None, folder=None, refusal=None):
         yield call
 
 
-@contextmanager
-def with_peers(folder, pages):
-    """A search function for each peer. What is installed and indexed in `folder` is used again."""
-    folder, pages = folder.resolve(), list(pages)
-    with ExitStack() as stack:
-        recall = stack.enter_context(wren(folder, pages))
-        notes = stack.enter_context(basic_memory(folder, pages))
-        yield {
-            "wrenai 0.17.0": lambda question: recall({"question": question, "limit": 10}),
-            "basic-memory 0.24.1": lambda question: notes({"query": question, "search_type": "hybrid"}),
-        }
-
-
 def wren(folder, pages):
+    """What is installed and indexed in `folder` is used again."""
     home = folder / "wren-home"
     peer = Wren(folder, home)
     peer.environment["WREN_EMBEDDING_MODEL"] = ONNX_MODEL
@@ -78,25 +64,6 @@ def wren(folder, pages):
         write(home / "indexed", "")
     command = [peer.program, "serve", "mcp", "--no-connect", "--quiet"]
     return stdio_tool(command, "recall_queries", peer.environment, peer.project)
-
-
-def basic_memory(folder, pages):
-    program = installed(folder / "basic-memory", "basic-memory", "basic-memory==0.24.1")
-    home = folder / "basic-memory-home"
-    settings = {"HOME": home / "notes", "AUTO_UPDATE": "false", "NO_PROMOS": 1, "FORCE_LOCAL": "true"}
-    settings |= {"EXPLICIT_ROUTING": "true", "SEMANTIC_EMBEDDING_MODEL": ORIGINAL_MODEL}
-    environment = environment_in(home) | {f"BASIC_MEMORY_{name}": str(value) for name, value in settings.items()}
-    environment |= {"FASTEMBED_CACHE_PATH": str(home / "models")}
-    if not (home / "indexed").exists():
-        for name in MODEL_FILES:
-            _copy(hf_hub_download(ONNX_MODEL, name), home / "models/fast-all-MiniLM-L6-v2" / Path(name).name)
-        for page in pages:
-            front = f"---\ntitle: {page['title']}\npermalink: {page['slug']}\ntags: {page['tags']}\n---\n"
-            write(home / f"notes/{page['slug']}.md", f"{front}{page['summary']}\n\n{page['body']}\n")
-        for part in ("--search", "--embeddings"):
-            subprocess.run([program, "reindex", part], env=environment, check=True, stdout=subprocess.DEVNULL)
-        write(home / "indexed", "")
-    return stdio_tool([program, "mcp"], "search_notes", environment, refusal="Search Failed")
 
 
 def _copy(source, target):

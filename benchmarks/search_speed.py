@@ -1,15 +1,16 @@
-"""Search time and server memory at 5,000 and 50,000 generated pages, against an echo call plus one embedding.
+"""Search time and server memory at 5,000 generated pages, and at 50,000 with 20,000 tables; and the time of linking.
 
-    python -m benchmarks.search_speed [--vectors FILE] [--embed-all] [--peers FOLDER]
+    python -m benchmarks.search_speed [--vectors FILE] [--peers FOLDER]
 
-Every question is asked once, and the things compared take turns. Unless `--embed-all` is given, pages beyond the
-first 5,000 get vectors blended from those of the first: embedding them would take half an hour of a slow core.
+Every question is asked once, and the things compared take turns. Tables, and pages beyond the first 5,000, get vectors
+blended from those of the first: embedding them would take half an hour of a slow core.
 """
 
 import argparse
 import random
 import sys
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 
@@ -18,13 +19,18 @@ import psutil
 import sqlalchemy as sa
 
 from benchmarks import search_data
-from benchmarks.search_peers import stdio_tool, with_peers
+from benchmarks.search_peers import stdio_tool, wren
 from benchmarks.search_vectors import add_vectors, carried_vectors, store_of
 from benchmarks.support import DEFAULT_EMBEDDER, STORES, Deployment, deployment, seconds
+from tacit.app import build_app
+from tacit.config import load_settings
 from tacit.config.search import EmbeddingSection
 from tacit.connectors.embedders import build_embedder
+from tacit.index.index import INDEX_UPDATED
+from tacit.index.writer import EMBED_JOB
+from tacit.pages.files import entries
+from tacit.store.rows import batches
 from tacit.store.tables.index import index_chunks, index_vectors
-from tests.support.server import merged
 
 WARM_UP, ROUNDS = 20, 150
 
@@ -38,13 +44,8 @@ def medians(contenders):
     return {name: 1000 * median(taken[WARM_UP:]) for name, taken in times.items()}
 
 
-def load_blended(site, pages, real):
-    """Imports without a model, then gives each chunk its real vector if there is one, and a blend if not."""
-    folder = site.folder / "no-model"
-    folder.mkdir()
-    Deployment(folder, merged(site.config, {"memory": {"embedding": {"provider": "none"}}})).tacit(
-        "import", "pages", pages
-    )
+def load_large(site, options, real):
+    """The tables, and the pages in two steps. Returns the CPU seconds that linking took after each."""
     with store_of(real) as store, store.read() as db:
         rows = db.execute(index_vectors.select()).all()
     matrix, chance = np.stack([np.frombuffer(row.vector, "<f4") for row in rows]), np.random.default_rng(0)
@@ -53,11 +54,28 @@ def load_blended(site, pages, real):
         vector = np.array([0.7, 0.2, 0.1], "<f4") @ matrix[chance.integers(len(matrix), size=3)]
         return (vector / np.linalg.norm(vector)).tobytes()
 
-    with store_of(site) as store:
+    linking = []
+    with closing(build_app(load_settings(site.config_file))) as app:
+        store, jobs = app.core.store, app.core.jobs
         add_vectors(store, rows)
-        with store.read() as db:
-            digests = db.scalars(sa.select(index_chunks.c.digest).distinct()).all()
-        add_vectors(store, ((digest, rows[0].model, blend()) for digest in digests))
+        app.index.probe_model()
+        app.catalog.importer.run(search_data.write_tables(site.folder / "tables.json", options.tables))
+        for count in (options.small, options.large):
+            pages = entries(search_data.write_pages(site.folder / "pages.jsonl", count))
+            app.pages.transfer.load(app.core.personas.local, pages, lambda *_: None)
+            with store.read() as db:
+                digests = db.scalars(
+                    sa.select(index_chunks.c.digest).where(index_chunks.c.model == "").distinct()
+                ).all()
+            for batch in batches(digests, 5000):
+                add_vectors(store, ((digest, rows[0].model, blend()) for digest in batch))
+            jobs.enqueue(EMBED_JOB)
+            jobs.drain(EMBED_JOB)
+            started = time.process_time()
+            jobs.drain(INDEX_UPDATED)
+            linking.append(time.process_time() - started)
+        jobs.drain()
+    return linking
 
 
 def searcher(call):
@@ -89,7 +107,8 @@ def compare_with_floor(store, sites):
 
 def compare_with_peers(store, site, count, folder):
     command = [sys.executable, "-m", "tacit", "serve", "--transport", "stdio", "--config", _local_config(site)]
-    with stdio_tool(command, "search") as ours, with_peers(folder, search_data.pages(count)) as peers:
+    with stdio_tool(command, "search") as ours, wren(folder.resolve(), search_data.pages(count)) as recall:
+        peers = {"wrenai 0.17.0": lambda question: recall({"question": question, "limit": 10})}
         for name, milliseconds in medians({"tacit": searcher(ours), **peers}).items():
             print(f"{store}: over stdio at {count:,} pages: {name} {milliseconds:.1f} ms", flush=True)
 
@@ -107,12 +126,8 @@ def measure(store, options):
         sites = {options.small: small}
         if options.large:
             sites[options.large] = large
-            if options.embed_all:
-                load(large, options.large, options.vectors)
-            else:
-                load_blended(large, search_data.write_pages(large.folder / "pages.jsonl", options.large), small)
-                # An import returns once everything has its vector.
-                load(large, 1, None)
+            few, many = load_large(large, options, small)
+            print(f"{store}: linking takes {few:.0f} s of CPU, then {many:.0f} s: {many / few:.1f} x", flush=True)
         compare_with_floor(store, sites)
 
 
@@ -127,8 +142,8 @@ def main():
     parser.add_argument("--small", type=int, default=5_000, help="pages in the smaller wiki")
     parser.add_argument("--large", type=int, default=50_000, help="pages in the larger wiki; 0 for none")
     parser.add_argument("--vectors", type=Path, help="a file that keeps embeddings between stores and runs")
-    parser.add_argument("--embed-all", action="store_true", help="embed every page with the model")
-    parser.add_argument("--peers", type=Path, help="a folder in which to install and index two other search servers")
+    parser.add_argument("--tables", type=int, default=20_000, help="tables beside the larger wiki")
+    parser.add_argument("--peers", type=Path, help="a folder in which to install and index Wren")
     options = parser.parse_args()
     for store in STORES:
         measure(store, options)
