@@ -23,6 +23,7 @@ _BARE_TARGET = re.compile(r"mcp:[a-z_]+:|urn:li:\w+:|https?://")
 _ITEM = re.compile(r"\n(?=(?:[-*+]|\d+[.)]) |\|)")
 _OPENS_LIST = re.compile(r"(?:[-*+]|\d+[.)]) |\|")
 _TABLE_RULE = re.compile(r"[ |:-]*-[ |:-]*")
+_HTML_TAG = re.compile(r"</?[a-z]+>")
 _URN_LINK = re.compile(r"\[([^\[\]]{1,400})\]\(urn:(?:[^()\s]|\([^()\s]{0,400}\)){1,400}\)")
 _BREAKS = ("\n- ", "\n* ", "\n|", ".\n", ". ", "。", "\n", "; ", ", ", " ")
 
@@ -69,7 +70,7 @@ def passages(markdown: str) -> list[Passage]:
         if len(items) > 2 and _TABLE_RULE.fullmatch(items[1]):
             lead, items = items[0][:PASSAGE_CHARACTERS], items[2:]
         found += [Passage(heading, lead, run) for run in _item_runs(items)]
-    return [passage for passage in dict.fromkeys(found) if any(map(str.isalnum, passage.text))]
+    return [passage for passage in dict.fromkeys(found) if any(map(str.isalnum, _HTML_TAG.sub("", passage.text)))]
 
 
 def prose(markdown: str) -> str:
