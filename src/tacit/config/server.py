@@ -133,7 +133,7 @@ class PurposeSection(Section):
 class WorkflowSection(Section):
     require_search: bool = Field(True, description="Refuse queries until the user has searched (a2 and a3).")
     discovery_tools: list[str] = Field(
-        ["search", "datahub_browse", "datahub_get_*"], description="Tools that open the gate."
+        ["search", "datahub_browse", "datahub_get_*", "memory_curate"], description="Tools that open the gate."
     )
     query_tools: list[str] = Field(["trino_query", "trino_execute", "sql_query"], description="Tools behind it.")
 
