@@ -70,8 +70,10 @@ def pack(offer: Offer, sources: Sequence[str], limit: int, budget: int, beside: 
     steps, usual = _steps(offer, by_size=not limit), int(budget * tuning.USUAL_SHARE)
     ends = accumulate(step.size for step in steps)
     at_stake = sum(step.chance for step, end in zip(steps, ends, strict=True) if fixed + end > usual)
+    # With no passage on offer, more tables are the only use for the room.
+    takes_all = limit or offer.is_unsure or not offer.passages or at_stake >= tuning.WORTH_FULL_BUDGET
     packer = _Packer(
-        offer, limit, (budget if limit or offer.is_unsure or at_stake >= tuning.WORTH_FULL_BUDGET else usual) - fixed
+        offer, limit, (budget if takes_all else usual) - fixed, budget - usual if takes_all and not limit else 0
     )
     for step in steps:
         packer.add(step)
@@ -98,6 +100,8 @@ class _Packer:
     offer: Offer
     limit: int
     room: int
+    reserved: int
+    """The part of the room that is for more hits and passages, and not for fuller texts."""
     texts: dict[str, str] = field(default_factory=dict)
     """The hits that are shown, by reference."""
     picks: dict[str, list[Pick]] = field(default_factory=lambda: defaultdict(list))
@@ -111,8 +115,10 @@ class _Packer:
             self._add_passage(item)
         elif not step.fuller:
             self._add_hit(item)
-        elif item.reference in self.texts and self._spend(json_size(item.fuller) - json_size(item.text)):
-            self.texts[item.reference] = item.fuller
+        elif item.reference in self.texts:
+            cost = json_size(item.fuller) - json_size(item.text)
+            if cost <= self.room - self.reserved and self._spend(cost):
+                self.texts[item.reference] = item.fuller
 
     def _add_hit(self, hit: Hit, more: int = 0) -> bool:
         if self.limit and len(self.texts) >= self.limit:
