@@ -76,9 +76,9 @@ WEAKEST_RULE_SHARE = 0.3
 
 # The log odds that a question needs a hit, fitted on the benchmark's tuning sets: a base, plus so much for its share of
 # the best score of its kind, and for the log of its place. A longer question needs more tables; a rule is likelier when
-# it scores well, and when any rule does.
+# it scores well, and when any rule does, but less so once the best one answers outright.
 TABLE_ODDS = {"base": -5.9, "share": 3.0, "place": -0.8, "question_length": 1.0}
-PASSAGE_ODDS = {"base": -6.6, "share": 1.0, "place": -0.9, "score": 1.0, "best": 3.0}
+PASSAGE_ODDS = {"base": -6.6, "share": 1.0, "place": -0.9, "score": 1.0, "best": 3.0, "outright": -1.5}
 # A fact, term or operation was written for its purpose, as most passages were not.
 ENTRY_ODDS = PASSAGE_ODDS | {"base": -5.6, "share": 2.0}
 
@@ -86,7 +86,7 @@ ENTRY_ODDS = PASSAGE_ODDS | {"base": -5.6, "share": 2.0}
 # WORTH_FULL_BUDGET or no table scores SURE_TABLE by itself. A rule's chance counts RULE_WEIGHT times a table's.
 USUAL_SHARE = 0.752
 WORTH_FULL_BUDGET = 0.26
-RULE_WEIGHT = 3.5
+RULE_WEIGHT = 5.5
 SURE_TABLE = 0.8
 LEAST_CHANCE = 0.0005
 # With this share of the best table's chance a table comes with its values, and with this chance a page is a hit.

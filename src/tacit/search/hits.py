@@ -50,4 +50,4 @@ def chance(odds: Mapping[str, float], place: int, **evidence: float) -> float:
 
 
 def rule_chance(odds: Mapping[str, float], place: int, score: float, best: float) -> float:
-    return chance(odds, place, share=score / best, score=score, best=min(1.0, best))
+    return chance(odds, place, share=score / best, score=score, best=min(1.0, best), outright=max(0.0, best - 1))
