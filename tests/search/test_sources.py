@@ -38,7 +38,7 @@ def test_a_fact_reaches_its_author_then_everyone_once_applied(serve, port):
     page = {"slug": "fees", "title": "Fees", "body": FACT}
     server.ok("apply_knowledge", action="apply", sink="knowledge_page", page=page, insight_ids=[fact["id"]])
     result = server.ok("search", question, user="colleague")
-    assert (hits(result, "insights")[0]["text"], "undefined_terms" in result) == (FACT, False)
+    assert (texts(result, "knowledge_pages")["Fees"], hits(result, "insights")) == (f"Fees\n{FACT}", [])
     assert "port.main.berths" in texts(result, "catalog")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tacit.catalog.model.mentions import says_deprecated
 from tacit.catalog.model.types import Column, Table
-from tacit.catalog.model.units import units_of
+from tacit.catalog.model.units import units_of, with_units
 from tacit.checks.beyond_coverage import stated_cutoff
 
 
@@ -39,7 +39,7 @@ from tacit.checks.beyond_coverage import stated_cutoff
 def test_a_unit_is_read_from_what_the_catalog_says(name, note, about_table, unit):
     table = Table("urn", "a.b.c", description=about_table, columns=(Column(name, "bigint", note),))
 
-    assert [found.unit.name for found in units_of(table).values()] == ([unit] if unit else [])
+    assert [found.unit.name for found in units_of(with_units(table)).values()] == ([unit] if unit else [])
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,10 @@ class Rules:
         gains = dict.fromkeys(references, tuning.QUERY_LINK_GAIN)
         picks = self._picker.with_links(caller, asked, self._picker.answering(caller, asked), gains)
         least = max([tuning.WEAKEST_RULE, *(tuning.WEAKEST_RULE_SHARE * pick.score for pick in picks[:1])])
-        return [pick for pick in picks[:_MAX_PASSAGES] if pick.score >= least]
+        picks = [pick for pick in picks[:_MAX_PASSAGES] if pick.score >= least]
+        # A written link wins: the best passage that has one goes before all that were inferred.
+        cited = next((pick for pick in picks if not gains.keys().isdisjoint(pick.page.entity_urns)), None)
+        return sorted(picks, key=lambda pick: pick is not cited)
 
     def _rank(self, text: str, by_meaning: bool, barred: frozenset[str], _generation: int) -> Asked:
         """Callers with the same bars share the answer."""

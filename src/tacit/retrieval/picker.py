@@ -137,7 +137,8 @@ class Picker:
         for own in scores.values():
             best = max(own)
             share = tuning.PAGE_SHARE * min(1, best) ** 2 * min(1, tuning.PAGE_PASSAGES / len(own))
-            own[:] = [score + share * (best - score) for score in own]
+            is_short = len(own) <= tuning.PAGE_PASSAGES
+            own[:] = [score + share * (best - score) if score or is_short else 0.0 for score in own]
         return [
             Pick(pages[reference], place, passage, text.ids[place], scores[reference][place])
             for reference, text in texts.items()

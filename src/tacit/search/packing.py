@@ -137,7 +137,8 @@ class _Packer:
         label, picks = self.offer.pages[pick.page.id], self.picks[pick.page.id]
         label.value = self._best_of_page[pick.page.id]
         is_hit, is_likely = label.reference in self.texts, label.value >= tuning.LIKELY_PAGE
-        if pick.passage.text in self.said and not (is_hit or is_likely):
+        is_repeat = len(pick.passage.text) > _PASSAGE_CHARACTERS and pick.passage.text in self.said
+        if is_repeat and not (is_hit or is_likely):
             return
         if is_hit or picks:
             known = label.text if is_hit else ""
