@@ -78,7 +78,7 @@ def test_two_definitions_of_one_term_are_not_applied_together(gym):
     assert "The pilot club is Ely." in json.dumps(gym.refused("apply", *ids))
 
     steward, chosen = Visitor(gym.server, "steward"), [f"{id_}:1" for id_ in ids]
-    assert "Conflict: another of these defines" in words(steward.post("/review", action="preview", fact=chosen))
+    assert "Conflict: several of these define" in words(steward.post("/review", action="preview", fact=chosen))
     assert "Applied 0 facts" in words(steward.post("/review", action="apply", fact=chosen))
     assert [gym.insight(id_)["status"] for id_ in ids] == ["pending", "pending"]
 

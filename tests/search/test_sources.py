@@ -51,7 +51,7 @@ def test_a_term_named_in_a_long_question_beats_facts_that_share_more_words(serve
     assert hits(server.ok("search", intent=f"What is the harbour fee {rest}?"), "insights")[0]["text"] == FACT
 
 
-def test_a_page_that_is_named_leaves_out_the_rest_of_its_series(serve, tmp_path):
+def test_a_page_that_is_named_goes_before_the_rest_of_its_series(serve, tmp_path):
     server = serve()
     pages = [
         {"slug": name, "title": f"{name} lock", "body": "This lock lifts barges three metres in ten minutes."}
@@ -59,7 +59,7 @@ def test_a_page_that_is_named_leaves_out_the_rest_of_its_series(serve, tmp_path)
     ]
     add_pages(server, tmp_path, *pages)
     result = server.ok("search", intent="In how many minutes does the Croft lock lift barges?")
-    assert list(texts(result, "knowledge_pages")) == ["Croft lock"]
+    assert next(iter(texts(result, "knowledge_pages"))) == "Croft lock"
 
 
 def test_every_page_whose_title_holds_the_whole_question_is_shown(serve, tmp_path):

@@ -212,14 +212,20 @@ def _cited(score: float, urns: Sequence[str]) -> list[tuple[float, str, float]]:
 
 
 def _each_fact_once(hits: list[Hit], picks: list[Pick]) -> tuple[list[Hit], list[Pick]]:
-    """A fact that was applied to a page arrives as that page's passages, at the greater of the two values."""
+    """A fact that was applied to a page arrives as that page's passages, at the greater of the two values.
+
+    One that is in conflict arrives as itself, since only its own hit can say so.
+    """
     values = {pick.key: pick.score for pick in picks}
     kept = []
     for hit in hits:
         said = " ".join((hit.fuller or hit.text).split())
         on_page = [pick for pick in picks if hit.reference in pick.page.fact_references]
         same = [pick for pick in on_page if pick.passage.text in said or said in pick.passage.text]
-        values |= {pick.key: max(values[pick.key], hit.value) for pick in same}
-        if sum(len(pick.passage.text) + 1 for pick in same) < len(said):
+        if hit.keys.get("conflict"):
+            values |= {pick.key: 0.0 for pick in same if pick.passage.text in said}
+        else:
+            values |= {pick.key: max(values[pick.key], hit.value) for pick in same}
+        if hit.keys.get("conflict") or sum(len(pick.passage.text) + 1 for pick in same) < len(said):
             kept.append(hit)
     return kept, sorted((replace(pick, score=values[pick.key]) for pick in picks), key=lambda pick: -pick.score)
