@@ -64,7 +64,7 @@ def test_a_command_that_fails_in_its_own_process_stops_the_run_with_its_words(mo
     Path("tasks.yaml").write_text("[{id: a, prompt: Why, grading: {kind: abstain}}]")
     Path("empty").mkdir()
     run = evaluate("--tasks", "tasks.yaml", "--pages", "empty")
-    assert run.exit_code == 3 and "holds no Markdown files" in run.output
+    assert run.exit_code == 3 and "holds no Markdown or HTML files" in run.output
 
 
 def test_cold_start_gains_each_fact_as_it_is_promoted_and_none_before():
