@@ -76,7 +76,7 @@ def test_a_table_asked_for_by_name_is_first_and_if_deprecated_brings_its_replace
 
 
 def test_the_page_that_answers_comes_first_and_the_map_names_every_table(server):
-    result = server.ok("search", intent="how is each batch tasted by the roasters before packing")
+    result = server.ok("search", intent="how is each batch tasted by the roasters before packing", limit=2)
     assert next(iter(texts(result, "knowledge_pages"))) == "Cupping routine"
     named = {
         f"{line.partition(': ')[0]}.{name}"

@@ -22,7 +22,7 @@ class Detail(NamedTuple):
     values: int
 
 
-OUTLINE, BRIEF, FULL = Detail(160, 160, 30, 0), Detail(300, 160, 30, 6), Detail(1200, 900, 80, 24)
+OUTLINE, BRIEF, FULL = Detail(300, 160, 30, 0), Detail(300, 160, 30, 6), Detail(1200, 900, 80, 24)
 
 _NOTE_CHARACTERS = 320
 _VALUE_CHARACTERS = 60
