@@ -89,6 +89,6 @@ def _checked_answer(toolbox: AgentTools, task: Task) -> Decimal:
 
 def _quotation(trap: Trap, outcome: ToolOutcome) -> str:
     """The fullest sentence of the result that states the fact."""
-    values = (line.partition(": ")[2] for line in outcome.words.split("\n"))
+    values = (re.sub(r"^\s*[^\s:]+: ", "", line) for line in outcome.words.split("\n"))
     sentences = [sentence for value in values for sentence in re.split(r"(?<=\.) (?=[A-Z]|\w+\.\w)", value)]
     return max(filter(trap.fact.found_in, sentences), key=len, default="")
