@@ -18,7 +18,8 @@ SALES = "urn:li:dataset:(urn:li:dataPlatform:trino,shop.main.sales,PROD)"
 
 
 @pytest.fixture(scope="module")
-def data(tmp_path_factory):
+def data(tmp_path_factory, postgres_or_none):
+    """One folder for each store, since tests change it."""
     files = {
         "sales.csv": "region,born,amount\nNorth,25/03/61,100\nSouth,01/02/70,200\nTotal,,300\n",
         "gone.csv": "n\n1\n",

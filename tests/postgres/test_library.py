@@ -151,12 +151,14 @@ def test_no_other_way_leads_to_closed_values(server, warehouse, user, sql):
         "SELECT attname FROM pg_catalog.pg_attribute WHERE attname LIKE 'pay%'",
         "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'public'",
         "SELECT (NULL::wages).*",
-        "SELECT n::regclass FROM generate_series(16384, 17000) n",
+        "SELECT {oid}::regclass",
     ],
 )
-def test_system_catalogs_show_no_barred_table(server, sql):
+def test_system_catalogs_show_no_barred_table(server, warehouse, sql):
+    [(oid,)] = warehouse.run("Library", "SELECT 'wages'::regclass::oid")
+
     def shows(user):
-        reply = server.client(user).call("sql_query", sql=sql).structured
+        reply = server.client(user).call("sql_query", sql=sql.format(oid=oid)).structured
         return any(word in json.dumps(reply.get("rows")) for word in ("wages", "payband"))
 
     assert (shows("admin"), shows("barred")) == (True, False)
