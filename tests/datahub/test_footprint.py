@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tacit.datahub.notes import NoteBlocks
-from tacit.datahub.patch import DesiredValue, PatchStep, lay_over, take_off
+from tacit.datahub.patch import DesiredValue, PatchStep, apply_patch, revert_patch
 
 NOTES = NoteBlocks("abc123")
 names = st.sampled_from("abcd")
@@ -29,6 +29,6 @@ def wishes(draw):
 @settings(max_examples=300)
 @given(aspects, st.lists(wishes(), max_size=6, unique_by=lambda wish: wish.path))
 def test_taking_off_what_was_laid_over_gives_back_the_aspect(aspect, wanted):
-    written, changes = lay_over(aspect, wanted, stamp={})
+    written, changes = apply_patch(aspect, wanted, stamp={})
     stored = [PatchStep.model_validate_json(change.model_dump_json(exclude_defaults=True)) for change in changes]
-    assert take_off(written, stored, NOTES) == aspect
+    assert revert_patch(written, stored, NOTES) == aspect

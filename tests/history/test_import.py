@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tacit.history.importer import Outcome
+from tacit.history.importer import ImportOutcome
 from tests.catalog.metadata import conditions
 from tests.history.ferry import SAILINGS, TICKETS, import_file, import_log, reads, write_ferry
 from tests.support.server import run_tacit
@@ -55,7 +55,11 @@ def test_each_format_gives_its_two_queries(server, tmp_path, name):
     for encoding in ("utf-8-sig", "utf-16", "cp1252"):
         (tmp_path / name).write_bytes(FILES[name].replace("\n", "\r\n").encode(encoding))
         report = import_file(server, tmp_path / name)
-        assert (report.counts[Outcome.LEARNED], report.counts[Outcome.UNPARSED], report.bad_files) == (2, 0, [])
+        assert (report.counts[ImportOutcome.LEARNED], report.counts[ImportOutcome.UNPARSED], report.bad_files) == (
+            2,
+            0,
+            [],
+        )
         assert reads(server, TICKETS) == 2
 
 
@@ -66,7 +70,7 @@ def test_what_cannot_be_parsed_is_counted_and_placed_and_the_rest_is_kept(server
     (tmp_path / "d.csv").write_text("name,age\nx,1\n")
     (tmp_path / "manifest.json").write_text(manifest({"resource_type": "model", "raw_code": "{{ ref('x') }}"}))
     report = import_file(server, tmp_path)
-    assert report.counts[Outcome.LEARNED] == reads(server, TICKETS) == 2
+    assert report.counts[ImportOutcome.LEARNED] == reads(server, TICKETS) == 2
     places = ["a.sql, line 1", "a.sql, line 4", "b.jsonl.gz, line 1", "b.jsonl.gz, line 3", "c.csv, line 2"]
     assert report.unparsed_at == [f"{tmp_path}/{place}" for place in places]
     assert ["column named `query`" in report.bad_files[0].message, "dbt compile" in report.bad_files[1].hint] == [1, 1]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.mentions import DATASET_URN, DOTTED_NAME
-from tacit.catalog.model.naming import Naming, rule_for
+from tacit.catalog.model.naming import Naming
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.cache import Snapshots
 from tacit.catalog.read.visibility import Visibility
@@ -54,7 +54,7 @@ class Access:
         barred: set[str] = set()
         with self._store.read():
             snapshot = self.snapshots.current()
-            if self.visibility.restricts(caller, snapshot.places):
+            if self.visibility.restricts(caller, snapshot.locator):
                 hidden = self.visibility.hidden(caller, snapshot, map(canonical_urn, references))
                 known = self.visibility.barred(caller, snapshot)
                 barred = {urn for urn in references if urn in known or canonical_urn(urn) in hidden}
@@ -71,7 +71,7 @@ class Access:
             written = _tables_read(sql)
             if written is None:
                 return self.allows_text(caller, sql)
-            scheme = rule_for(self.snapshots.current().places.rules, connection)
+            scheme = self.snapshots.current().locator.scheme_for(connection)
             defaults = [(part or "").lower() for part in (scheme.config.catalog, scheme.config.schema_)]
             names = [(*defaults[: 3 - len(parts)], *parts) for parts in written]
             if self.barred_among(caller, [scheme.urn(TableName(*name)) for name in names if all(name)]):
@@ -95,14 +95,16 @@ class Access:
         )
 
     def _limits_tables(self, caller: Caller) -> bool:
-        return self.visibility.restricts(caller, self.snapshots.current().places)
+        return self.visibility.restricts(caller, self.snapshots.current().locator)
 
     def _barred_names(self, caller: Caller) -> frozenset[tuple[str, ...]]:
         snapshot = self.snapshots.current()
         barred = self.visibility.barred(caller, snapshot)
 
         def endings(_: object) -> frozenset[tuple[str, ...]]:
-            names = (tuple(snapshot.places.name_of(urn).split(".")) for urn in barred if urn.startswith(DATASET_PREFIX))
+            names = (
+                tuple(snapshot.locator.name_of(urn).split(".")) for urn in barred if urn.startswith(DATASET_PREFIX)
+            )
             return frozenset(name[-length:] for name in names for length in (1, 2, 3))
 
         return snapshot.names.one("barred names", barred, endings)

@@ -12,15 +12,15 @@ from tacit.catalog.access import Access
 from tacit.catalog.ingest.indexer import Indexer
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.mentions import file_readings
-from tacit.catalog.model.naming import UrnScheme, rule_for
+from tacit.catalog.model.naming import UrnScheme
 from tacit.catalog.model.progress import IngestProgress
 from tacit.catalog.model.sensitivity import without_values
-from tacit.catalog.model.types import Direction, Entity, IndexingStatus, Join, Lineage, Resolution, Table, TablePage
+from tacit.catalog.model.types import Entity, IndexingStatus, Join, Table
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.entities import Entities
 from tacit.catalog.read.joins import joins_of, with_rules
-from tacit.catalog.read.lineage import downstream_of, walk
-from tacit.catalog.read.lookup import TableLookup
+from tacit.catalog.read.lineage import Direction, Lineage, downstream_of, walk
+from tacit.catalog.read.lookup import Resolution, TableLookup, TablePage
 from tacit.catalog.read.reader import CatalogReader
 from tacit.catalog.read.status import indexing_status
 from tacit.errors import InvalidArguments, NotFound, Unauthorized
@@ -44,20 +44,20 @@ class UnknownTables:
         self._progress = progress
         self._quiet_until: dict[tuple[str | None, TableName], float] = {}
 
-    def notice(self, rule: UrnScheme, name: TableName, table: Table | None) -> None:
+    def notice(self, scheme: UrnScheme, name: TableName, table: Table | None) -> None:
         is_live = table is not None and table.live
-        if name.schema == "information_schema" or name.catalog == "system" or rule.connection is None:
+        if name.schema == "information_schema" or name.catalog == "system" or scheme.connection is None:
             return
         if table and is_live and not self._lacks_sync(table):
             return
-        if time.monotonic() < self._quiet_until.get((rule.connection, name), 0):
+        if time.monotonic() < self._quiet_until.get((scheme.connection, name), 0):
             return
         if len(self._quiet_until) > _MAX_REPORTED:
             self._quiet_until = {}
         quiet = _REPORT_UNSYNCED_SECONDS if is_live else _REPORT_UNCRAWLED_SECONDS
-        self._quiet_until[rule.connection, name] = time.monotonic() + quiet
-        payload = {"urn": rule.spelled(name), "connection": rule.connection, **name._asdict()}
-        self._jobs.publish("table.unknown", rule.urn(name), payload)
+        self._quiet_until[scheme.connection, name] = time.monotonic() + quiet
+        payload = {"urn": scheme.spelled(name), "connection": scheme.connection, **name._asdict()}
+        self._jobs.publish("table.unknown", scheme.urn(name), payload)
 
     def _lacks_sync(self, table: Table) -> bool:
         return any(source.startswith("datahub:") and source not in table.sources for source in self._progress.all())
@@ -90,16 +90,16 @@ class Catalog:
         """The tables that a statement on this connection reads. An unknown one is fetched in the background."""
         with self._store.read():
             snapshot = self.access.snapshots.current()
-            rule = rule_for(snapshot.places.rules, connection)
-            urns = {name: rule.urn(name) for name in names if caller.allows_table(*name)}
-            tables = self._reader.tables(caller, snapshot, urns.values(), rule.connection)
+            scheme = snapshot.locator.scheme_for(connection)
+            urns = {name: scheme.urn(name) for name in names if caller.allows_table(*name)}
+            tables = self._reader.tables(caller, snapshot, urns.values(), scheme.connection)
             found = {}
             for name, urn in urns.items():
                 table = tables.get(urn)
-                if table and table.live and table.location and table.location.connection != rule.connection:
+                if table and table.live and table.location and table.location.connection != scheme.connection:
                     # Its notes apply here too, but what was sampled on another connection does not.
                     table = replace(without_values(table), live=False, row_count=None)
-                self._unknown.notice(rule, name, table)
+                self._unknown.notice(scheme, name, table)
                 if table:
                     found[name] = table
             return found
@@ -193,7 +193,7 @@ class Catalog:
                 return Lineage((), ())
             return walk(
                 db,
-                snapshot.places,
+                snapshot.locator,
                 start,
                 direction,
                 depth,
@@ -245,7 +245,7 @@ class Catalog:
         with self._store.read():
             snapshot = self.access.snapshots.current()
             # Where queries run as the caller, the engine may hide rows and values that others see.
-            if snapshot.places.impersonating.intersection(table.connections) and not caller.is_local:
+            if snapshot.locator.impersonating.intersection(table.connections) and not caller.is_local:
                 return {column.name.lower() for column in table.columns}
             masked = (
                 self._reader.masked_columns(caller.rules.columns, snapshot, [table.urn]) if caller.has_masks else {}
@@ -256,11 +256,11 @@ class Catalog:
         return canonical_urn(urn)
 
     def urn_of(self, name: TableName, *, connection: str | None = None) -> str:
-        return rule_for(self.access.snapshots.current().places.rules, connection).urn(name)
+        return self.access.snapshots.current().locator.scheme_for(connection).urn(name)
 
     def status(self, caller: Caller) -> IndexingStatus:
         with self._store.read():
-            return indexing_status(caller, self._settings, self.access.snapshots.current().places, self._progress)
+            return indexing_status(caller, self._settings, self.access.snapshots.current().locator, self._progress)
 
     def refresh(self, urns: Iterable[str]) -> None:
         """Call this, inside the same write, when what is promoted onto these URNs has changed."""

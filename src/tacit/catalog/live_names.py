@@ -27,5 +27,5 @@ class LiveNames:
 
 
 def _live_on(connection: str, tables: Iterable[Table]) -> list[TableName]:
-    places = [table.location for table in tables if table.live and connection in table.connections]
-    return [TableName(place.catalog, place.schema, place.table) for place in places if place]
+    locations = [table.location for table in tables if table.live and connection in table.connections]
+    return [TableName(at.catalog, at.schema, at.table) for at in locations if at]

@@ -9,7 +9,6 @@ from tacit.catalog.catalog import Catalog
 from tacit.catalog.ingest.jobs import CRAWL_TABLE, mark_queried
 from tacit.catalog.ingest.profiler import Profiler
 from tacit.catalog.model.keys import type_family
-from tacit.catalog.model.naming import rule_for
 from tacit.catalog.model.types import Column, Table
 from tacit.catalog.read.cache import Snapshot
 from tacit.catalog.read.reader import CatalogReader
@@ -38,7 +37,7 @@ class CatalogColumnPolicy:
         rules = caller.rules.columns
         with self._store.read():
             snapshot = self._catalog.access.snapshots.current()
-            scheme = rule_for(snapshot.places.rules, connection)
+            scheme = snapshot.locator.scheme_for(connection)
             urns = {name: scheme.urn(name) for name in names}
             masked = self._reader.masked_columns(rules, snapshot, urns.values())
             crawled = {name: _crawled(snapshot, urn, connection, name) for name, urn in urns.items()}
@@ -53,7 +52,7 @@ class CatalogColumnPolicy:
 
     def learn(self, connection: str, table: TableInfo) -> None:
         snapshot = self._catalog.access.snapshots.current()
-        urn = rule_for(snapshot.places.rules, connection).urn(table.name)
+        urn = snapshot.locator.scheme_for(connection).urn(table.name)
         known = _crawled(snapshot, urn, connection, table.name)
         with self._store.write() as db:
             if known and [c.name for c in known.columns if not c.nested] == [c.name for c in table.columns]:

@@ -44,12 +44,12 @@ class CatalogServices:
     naming: Naming
     overlay: Overlay
     connections: Connections
-    _upkeep: CatalogJobs
+    _catalog_jobs: CatalogJobs
     _index: Index
 
     def index_data_folder(self) -> None:
         """Returns once a `--data` folder is searchable. A small one then has its values and embeddings too."""
-        if self._upkeep.start() and self._index.embedding_status().pending <= _MAX_EMBEDDED_AT_START:
+        if self._catalog_jobs.start() and self._index.embedding_status().pending <= _MAX_EMBEDDED_AT_START:
             self._index.embed_pending()
 
 
@@ -69,7 +69,7 @@ def build_catalog(
     indexer = Indexer(store, jobs, index, snapshots, reader, entities, sensitivity, hops)
     crawler = Crawler(store, snapshots, indexer, progress)
     profiler = Profiler(store, settings.catalog.values, snapshots, reader, sensitivity, indexer)
-    upkeep = CatalogJobs(
+    catalog_jobs = CatalogJobs(
         store,
         jobs,
         settings.catalog,
@@ -82,7 +82,7 @@ def build_catalog(
     )
     writer = CatalogWriter(store, indexer, progress)
 
-    upkeep.register()
+    catalog_jobs.register()
     jobs.handle(RELABEL, indexer.relabel)
     jobs.subscribe(MASKS_CHANGED, "catalog", indexer.remask)
     unknown = UnknownTables(jobs, progress)
@@ -97,6 +97,6 @@ def build_catalog(
         naming,
         placements,
         query.connections,
-        upkeep,
+        catalog_jobs,
         index,
     )

@@ -11,7 +11,7 @@ from tacit.access.caller import Caller
 from tacit.access.identities import Identities
 from tacit.audit.log import STATEMENT_TOOLS, AuditLog
 from tacit.claims.check import Check
-from tacit.claims.model import CLAIM_CHANGED, ClaimStatus, Outcome, Verdict
+from tacit.claims.model import CLAIM_CHANGED, CheckOutcome, ClaimStatus, Verdict
 from tacit.claims.runner import Runner, tables_read
 from tacit.clock import now
 from tacit.config.pages import ClaimsSection
@@ -51,18 +51,18 @@ class Claims:
         # Most knowledge has no check, so most reads end here.
         self._known = Cached(store, _GENERATION, _load_known)
 
-    def observe(self, author: Caller, check: Check) -> Outcome:
+    def observe(self, author: Caller, check: Check) -> CheckOutcome:
         """Run a check before it is attached, outside any write. Raises only if it is not a read."""
         tables_read(check)
         return self._runner.run(author, check)
 
-    def attach(self, reference: str, check: Check, author_id: str, outcome: Outcome | None) -> None:
+    def attach(self, reference: str, check: Check, author_id: str, outcome: CheckOutcome | None) -> None:
         """Joins the ambient transaction. Without an `outcome`, a job runs the check."""
         with self._store.write() as db:
             self._store.lock(f"claim {reference}")
             before = db.execute(claims.select().where(claims.c.reference == reference)).first()
             same = before if before and before.specification == check.to_json() else None
-            state = _state(outcome or Outcome(Verdict.UNVERIFIED, reason="It has not run yet."), now(), same)
+            state = _state(outcome or CheckOutcome(Verdict.UNVERIFIED, reason="It has not run yet."), now(), same)
             self._put(reference, check, author_id, state, before)
             if outcome is None:
                 self._jobs.enqueue(_RUN_JOB, reference)
@@ -114,9 +114,9 @@ class Claims:
         """The claims whose text may not be delivered."""
         return self.refuted() if self._settings.withhold else frozenset()
 
-    def standing(self, caller: Caller, references: Iterable[str]) -> dict[str, ClaimStatus]:
+    def statuses(self, caller: Caller, references: Iterable[str]) -> dict[str, ClaimStatus]:
         """For each reference that has a check."""
-        return {row.reference: self._standing(caller, row) for row in self._rows(references)}
+        return {row.reference: self._status(caller, row) for row in self._rows(references)}
 
     def is_open_to(self, caller: Caller, check: Check) -> bool:
         """Whether the caller may be shown the check's call and its figures."""
@@ -176,7 +176,7 @@ class Claims:
         started = now()
         author = self._identities.caller_for(row.author)
         if author is None:
-            outcome = Outcome(Verdict.UNVERIFIED, reason="Its author no longer has access.")
+            outcome = CheckOutcome(Verdict.UNVERIFIED, reason="Its author no longer has access.")
         else:
             outcome = self._runner.run(author, Check.parse(row.specification))
         this = claims.c.reference == row.reference
@@ -198,7 +198,7 @@ class Claims:
         action = "claim.refuted" if refuted else "claim.restored"
         self._audit.record_action(Caller.system(), action, {"reference": reference})
 
-    def _standing(self, caller: Caller, row: sa.Row[Any]) -> ClaimStatus:
+    def _status(self, caller: Caller, row: sa.Row[Any]) -> ClaimStatus:
         withheld = row.refuted and self._settings.withhold
         state = (Verdict(row.verdict), row.refuted, withheld, row.checked_at, row.held_at)
         check = Check.parse(row.specification)
@@ -219,7 +219,7 @@ def _load_known(db: sa.Connection) -> _Known:
     return _Known(frozenset(row.reference for row in rows), frozenset(row.reference for row in rows if row.refuted))
 
 
-def _state(outcome: Outcome, moment: datetime, before: sa.Row[Any] | None) -> dict[str, Any]:
+def _state(outcome: CheckOutcome, moment: datetime, before: sa.Row[Any] | None) -> dict[str, Any]:
     inconclusive = outcome.verdict is Verdict.UNVERIFIED
     return {
         "verdict": outcome.verdict.value,

@@ -5,19 +5,19 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from tacit.claims.check import Expectation
-from tacit.claims.model import Outcome, Verdict
+from tacit.claims.model import CheckOutcome, Verdict
 
 _FLOAT_NOISE = Decimal("1e-12")
 _MAX_OBSERVED_CHARACTERS = 500
 _ABSENT = object()
 
 
-def judge_rows(expect: Expectation, rows: list[dict[str, Any]], *, complete: bool) -> Outcome:
+def judge_rows(expect: Expectation, rows: list[dict[str, Any]], *, complete: bool) -> CheckOutcome:
     """A pointer into rows reads like `/0/total`; with one row, `/total` will do."""
     if expect.row_count is not None:
         return _judge_count(expect, len(rows), complete=complete)
     if not rows:
-        return Outcome(Verdict.REFUTED)
+        return CheckOutcome(Verdict.REFUTED)
     if expect.pointer:
         found = _follow(rows, expect.pointer)
         if found is _ABSENT and len(rows) == 1:
@@ -46,7 +46,7 @@ def judge_rows(expect: Expectation, rows: list[dict[str, Any]], *, complete: boo
     return _judge_value(expect, next(matching, rows if named else as_cells))
 
 
-def judge_reply(expect: Expectation, body: Any, *, complete: bool) -> Outcome:
+def judge_reply(expect: Expectation, body: Any, *, complete: bool) -> CheckOutcome:
     """`complete` is false if the reply is one page of several."""
     found = _follow(body, expect.pointer or "")
     if expect.row_count is not None:
@@ -82,25 +82,25 @@ def _follow(document: Any, pointer: str) -> Any:
     return document
 
 
-def _judge_count(expect: Expectation, count: int, *, complete: bool) -> Outcome:
+def _judge_count(expect: Expectation, count: int, *, complete: bool) -> CheckOutcome:
     holds = _matches(expect.row_count, count, expect.tolerance)
     if complete:
-        return Outcome(Verdict.HOLDS if holds else Verdict.REFUTED, count)
+        return CheckOutcome(Verdict.HOLDS if holds else Verdict.REFUTED, count)
     # At least one more item exists, which settles a claim of this many or fewer.
     least = count + 1
     if least > expect.claimed and not _matches(expect.row_count, least, expect.tolerance):
-        return Outcome(Verdict.REFUTED, f"more than {count}")
+        return CheckOutcome(Verdict.REFUTED, f"more than {count}")
     return _unverified(f"only the first {count} items were returned: check a total instead")
 
 
-def _judge_value(expect: Expectation, found: Any) -> Outcome:
+def _judge_value(expect: Expectation, found: Any) -> CheckOutcome:
     if found is _ABSENT:
-        return Outcome(Verdict.REFUTED)
+        return CheckOutcome(Verdict.REFUTED)
     holds = _matches(expect.value, found, expect.tolerance)
     text = json.dumps(found, ensure_ascii=False, default=str)
     short = len(text) <= _MAX_OBSERVED_CHARACTERS
     observed = json.loads(text) if short else text[:_MAX_OBSERVED_CHARACTERS] + "…"
-    return Outcome(Verdict.HOLDS if holds else Verdict.REFUTED, observed)
+    return CheckOutcome(Verdict.HOLDS if holds else Verdict.REFUTED, observed)
 
 
 def _matches(claimed: Any, observed: Any, tolerance: float | str | None) -> bool:
@@ -135,5 +135,5 @@ def _number(value: Any) -> Decimal | None:
     return number if number.is_finite() and abs(number.adjusted()) < 1000 else None
 
 
-def _unverified(reason: str) -> Outcome:
-    return Outcome(Verdict.UNVERIFIED, reason=reason)
+def _unverified(reason: str) -> CheckOutcome:
+    return CheckOutcome(Verdict.UNVERIFIED, reason=reason)

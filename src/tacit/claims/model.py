@@ -20,7 +20,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckOutcome:
     """One run of a check. `reason` says why an unverified one could not run."""
 
     verdict: Verdict

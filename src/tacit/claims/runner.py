@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tacit.access.caller import Caller
 from tacit.claims.check import Check
 from tacit.claims.judge import judge_reply, judge_rows
-from tacit.claims.model import Outcome, Verdict
+from tacit.claims.model import CheckOutcome, Verdict
 from tacit.config.pages import ClaimsSection
 from tacit.errors import Cancelled, InvalidArguments, TacitError, Unauthorized
 from tacit.query.apis.calls import ApiCall
@@ -21,7 +21,7 @@ class Runner:
     _settings: ClaimsSection
     _query: QueryServices
 
-    def run(self, author: Caller, check: Check) -> Outcome:
+    def run(self, author: Caller, check: Check) -> CheckOutcome:
         """Whatever keeps the call from giving an answer leaves the claim unverified, never refuted."""
         check = self.with_tool(author, check)
         try:
@@ -31,7 +31,7 @@ class Runner:
         except Cancelled:
             raise
         except TacitError as error:
-            return Outcome(Verdict.UNVERIFIED, reason=error.message[:_MAX_REASON_CHARACTERS])
+            return CheckOutcome(Verdict.UNVERIFIED, reason=error.message[:_MAX_REASON_CHARACTERS])
 
     def open_to(self, caller: Caller, check: Check) -> bool:
         """Whether the caller could make the check's call themselves."""
@@ -55,7 +55,7 @@ class Runner:
                 return replace(check, query_tool=connection.tool("query"))
         return check
 
-    def _query_rows(self, author: Caller, check: Check, sql: str) -> Outcome:
+    def _query_rows(self, author: Caller, check: Check, sql: str) -> CheckOutcome:
         outcome = self._query.sql.run(
             author,
             sql,
@@ -64,7 +64,7 @@ class Runner:
             timeout_seconds=int(self._settings.timeout.total_seconds()),
         )
         if outcome.masked:
-            return Outcome(Verdict.UNVERIFIED, reason=f"{next(iter(outcome.masked))} is masked for its author.")
+            return CheckOutcome(Verdict.UNVERIFIED, reason=f"{next(iter(outcome.masked))} is masked for its author.")
         result = outcome.result
         names = [column.name for column in result.columns]
         if len(set(names)) < len(names):
@@ -72,10 +72,10 @@ class Runner:
         rows = [dict(zip(names, row, strict=True)) for row in result.rows]
         return judge_rows(check.expect, rows, complete=not result.truncated)
 
-    def _get(self, author: Caller, check: Check) -> Outcome:
+    def _get(self, author: Caller, check: Check) -> CheckOutcome:
         reply = self._query.apis.invoke(author, self._api_call(check), read_only=True)
         if not reply.ok:
-            return Outcome(Verdict.UNVERIFIED, reason=f"The API answered with status {reply.status}.")
+            return CheckOutcome(Verdict.UNVERIFIED, reason=f"The API answered with status {reply.status}.")
         return judge_reply(check.expect, reply.body, complete=reply.next_page is None)
 
     def _api_call(self, check: Check) -> ApiCall:

@@ -25,7 +25,7 @@ def check(
         references = app.claims.references()
         app.claims.run(references, partial(progress.advance, progress.add_task("Checking", total=len(references))))
         app.core.jobs.drain(CLAIM_CHANGED)
-        standings = app.claims.standing(app.core.personas.local, references)
+        standings = app.claims.statuses(app.core.personas.local, references)
     for reference, standing in standings.items():
         if standing.verdict is Verdict.UNVERIFIED:
             console.print(f"unverified  {reference}  {standing.reason}", style="yellow")

@@ -41,7 +41,7 @@ def import_queries(
     """Learn joins, habits and examples from past SQL. Nothing is run."""
     from rich.progress import Progress
 
-    from tacit.history.importer import Outcome, QueryOrigin
+    from tacit.history.importer import ImportOutcome, QueryOrigin
     from tacit.history.records import HABITS_CHANGED
 
     origin = QueryOrigin(connection, dialect, catalog.lower(), schema.lower())
@@ -62,14 +62,14 @@ def import_queries(
                 errors.print(f"Search will match words only for now: {problem}")
         habits = sum(habit.is_strong for habit in app.history.history.all_habits(app.core.personas.local))
 
-    imported = report.counts[Outcome.LEARNED] + report.counts[Outcome.UNKNOWN_TABLES]
+    imported = report.counts[ImportOutcome.LEARNED] + report.counts[ImportOutcome.UNKNOWN_TABLES]
     if imported or not report.bad_files:
         console.print(
             f"Imported {counted(imported, 'query', 'queries')} from {path}; {report.new_shapes:,} distinct and new. "
             f"Past queries now show {counted(habits, 'strong habit', 'strong habits')}."
         )
     _explain_the_rest(report)
-    if report.bad_files or (report.counts[Outcome.UNPARSED] and not imported):
+    if report.bad_files or (report.counts[ImportOutcome.UNPARSED] and not imported):
         raise typer.Exit(1)
 
 
@@ -90,16 +90,16 @@ def _source(app: "App", path: Path, origin: "QueryOrigin") -> Iterator[tuple[Pat
 
 
 def _explain_the_rest(report: "QueryImportReport") -> None:
-    from tacit.history.importer import Outcome
+    from tacit.history.importer import ImportOutcome
 
-    if count := report.counts[Outcome.PASSED_OVER]:
+    if count := report.counts[ImportOutcome.PASSED_OVER]:
         console.print(f"Passed over {count:,} that did not succeed or query no table.")
-    if count := report.counts[Outcome.UNKNOWN_TABLES]:
+    if count := report.counts[ImportOutcome.UNKNOWN_TABLES]:
         console.print(
             f"{count:,} read only tables that the catalog lacks, such as {report.unknown_table}. "
             "If it has them under other names, import again with --catalog, --schema or --connection."
         )
-    if count := report.counts[Outcome.UNPARSED]:
+    if count := report.counts[ImportOutcome.UNPARSED]:
         console.print(f"{count:,} could not be parsed. If they are in another SQL dialect, give --dialect.")
         for place in report.unparsed_at:
             errors.print(f"  {place}")

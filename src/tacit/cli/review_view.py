@@ -11,7 +11,7 @@ from tacit.cli.common import console
 from tacit.text.output import clip, compact_json
 
 if TYPE_CHECKING:
-    from tacit.memory.model import History
+    from tacit.memory.model import FactHistory
     from tacit.review.changesets import Changeset
     from tacit.review.evidence import DraftEvidence
     from tacit.review.insights import Insight
@@ -62,7 +62,7 @@ def _evidence(evidence: DraftEvidence, indent: str = "") -> None:
         _say(indent + evidence.change, "yellow")
 
 
-def insight(shown: Insight, history: History) -> None:
+def insight(shown: Insight, history: FactHistory) -> None:
     fact = shown.fact
     _say(f"{fact.id}  {fact.status}  {fact.latest.kind}  {fact.latest.term}".rstrip(), "bold")
     _say(f"\n{fact.latest.content}\n")

@@ -8,7 +8,7 @@ from typing import Any
 from tacit.catalog.model.overlay import OverlayChange
 from tacit.catalog.model.urns import column_name, kind_of
 from tacit.datahub.notes import NoteBlocks
-from tacit.datahub.patch import DesiredValue, Json, Step
+from tacit.datahub.patch import DesiredValue, Json, PathStep
 from tacit.references import entity_urn
 
 ACTOR = "urn:li:corpuser:datahub"
@@ -26,7 +26,7 @@ EDITED_SCHEMA = "editableSchemaMetadata"
 _FIELDS = "editableSchemaFieldInfo"
 
 # An entity's URN, and the name of one of its aspects.
-Place = tuple[str, str]
+AspectKey = tuple[str, str]
 # Gives the URN of a tag, term or structured property from its kind and its name or URN.
 Resolver = Callable[[str, str], str]
 
@@ -41,9 +41,11 @@ class DesiredState:
     resolve: Resolver
     notes: NoteBlocks
     stamp: Json
-    _wishes: dict[Place, dict[tuple[Step, ...], DesiredValue]] = field(default_factory=lambda: defaultdict(dict))
+    _values: dict[AspectKey, dict[tuple[PathStep, ...], DesiredValue]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
 
-    def of(self, placed: Sequence[OverlayChange]) -> dict[Place, list[DesiredValue]]:
+    def of(self, placed: Sequence[OverlayChange]) -> dict[AspectKey, list[DesiredValue]]:
         descriptions: dict[str | None, list[OverlayChange]] = defaultdict(list)
         for change in placed:
             column = self._field_path(change.column) if change.column else None
@@ -55,10 +57,10 @@ class DesiredState:
                 self._other(change)
         for column, changes in descriptions.items():
             self._describe(changes, column)
-        return {place: list(wishes.values()) for place, wishes in self._wishes.items()}
+        return {key: list(values.values()) for key, values in self._values.items()}
 
-    def _wish(self, aspect: str, path: tuple[Step, ...], value: Any, *, on: str = "", **more: Any) -> None:
-        self._wishes[on or self.urn, aspect][path] = DesiredValue(path=path, value=value, **more)
+    def _set(self, aspect: str, path: tuple[PathStep, ...], value: Any, *, on: str = "", **more: Any) -> None:
+        self._values[on or self.urn, aspect][path] = DesiredValue(path=path, value=value, **more)
 
     def _describe(self, changes: list[OverlayChange], column: str | None) -> None:
         first = max((index for index, change in enumerate(changes) if change.replace), default=0)
@@ -66,47 +68,47 @@ class DesiredState:
         if not texts:
             return
         aspect, key = DESCRIPTIONS[kind_of(self.urn)]
-        path: tuple[Step, ...] = (key,)
+        path: tuple[PathStep, ...] = (key,)
         if column:
             aspect, path = EDITED_SCHEMA, (_FIELDS, ("fieldPath", column), "description")
         replaces = changes[first].replace
         # Our edited text would hide these.
         hidden = [ingested_description(self.aspects, column), *(_shown_description(s, column) for s in self.siblings)]
         lead = "" if replaces else self.notes.remove(next(filter(None, hidden), ""))
-        self._wish(aspect, path, self.notes.block(texts, replaces=replaces), is_note=True, lead=lead)
+        self._set(aspect, path, self.notes.block(texts, replaces=replaces), is_note=True, lead=lead)
 
     def _label(self, change: OverlayChange, column: str | None) -> None:
         is_term = change.kind == "glossary_term"
         aspect, items, key = ("glossaryTerms", "terms", "urn") if is_term else ("globalTags", "tags", "tag")
         urn = self.resolve("glossaryTerm" if is_term else "tag", change.value)
-        path: tuple[Step, ...] = (items, (key, urn))
+        path: tuple[PathStep, ...] = (items, (key, urn))
         if column:
             aspect, path = EDITED_SCHEMA, (_FIELDS, ("fieldPath", column), aspect, *path)
-        self._wish(aspect, path, None if change.kind == "remove_tag" else {key: urn})
+        self._set(aspect, path, None if change.kind == "remove_tag" else {key: urn})
 
     def _other(self, change: OverlayChange) -> None:
         kind, stamp = kind_of(self.urn), self.stamp
         match change.kind:
             case "link":
                 link = {"url": change.value, "description": change.name}
-                self._wish(
+                self._set(
                     "institutionalMemory", ("elements", ("url", change.value)), link, extras={"createStamp": stamp}
                 )
             case "deprecation":
                 fields = {"deprecated": True, "note": change.value} | (
                     {"replacement": change.detail} if change.detail else {}
                 )
-                self._wish("deprecation", (), fields, extras={"actor": ACTOR})
+                self._set("deprecation", (), fields, extras={"actor": ACTOR})
             case "property" | "remove_property":
                 aspect = "datasetProperties" if kind == "dataset" else DESCRIPTIONS[kind][0]
-                self._wish(
+                self._set(
                     aspect, ("customProperties", change.name), change.value if change.kind == "property" else None
                 )
             case "structured_property" | "remove_structured_property":
                 urn = self.resolve("structuredProperty", change.name)
                 assigned = {"propertyUrn": urn, "values": [self._typed(urn, change.value)]}
                 value = assigned if change.kind == "structured_property" else None
-                self._wish("structuredProperties", ("properties", ("propertyUrn", urn)), value)
+                self._set("structuredProperties", ("properties", ("propertyUrn", urn)), value)
             case "saved_query":
                 query = {
                     "statement": {"value": change.value, "language": "SQL"},
@@ -115,15 +117,15 @@ class DesiredState:
                 }
                 query |= {"description": change.detail} if change.detail else {}
                 urn = entity_urn("query", change.id)
-                self._wish("queryProperties", (), query, on=urn, extras={"created": stamp, "lastModified": stamp})
-                self._wish("querySubjects", (), {"subjects": [{"entity": self.urn}]}, on=urn)
+                self._set("queryProperties", (), query, on=urn, extras={"created": stamp, "lastModified": stamp})
+                self._set("querySubjects", (), {"subjects": [{"entity": self.urn}]}, on=urn)
             case "incident":
                 incident = {"title": change.name or change.value, "description": change.value, "entities": [self.urn]}
                 extras = {"type": "OPERATIONAL", "created": stamp, "status": {"state": "ACTIVE", "lastUpdated": stamp}}
-                self._wish("incidentInfo", (), incident, on=entity_urn("incident", change.id), extras=extras)
+                self._set("incidentInfo", (), incident, on=entity_urn("incident", change.id), extras=extras)
             case "resolve_incident":
                 resolved = {"state": "RESOLVED"}
-                self._wish("incidentInfo", ("status",), resolved, on=change.value, extras={"lastUpdated": stamp})
+                self._set("incidentInfo", ("status",), resolved, on=change.value, extras={"lastUpdated": stamp})
 
     def _typed(self, urn: str, text: str) -> Json:
         """DataHub checks a value against the type that the property is defined with."""

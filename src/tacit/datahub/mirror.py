@@ -12,7 +12,7 @@ from tacit.catalog.model.siblings import siblings_of
 from tacit.catalog.model.urns import canonical_urn
 from tacit.datahub.desired import ingested_description
 from tacit.datahub.notes import NoteBlocks
-from tacit.datahub.patch import AppliedPatch, Json, take_off
+from tacit.datahub.patch import AppliedPatch, Json, revert_patch
 from tacit.datahub.patch_store import PatchStore, lags
 from tacit.datahub.server import patiently
 from tacit.references import parse_dataset_urn
@@ -55,7 +55,7 @@ class Mirror:
         self._store = store
         self._writer = writer
         self._writeback = writeback
-        self._ledger = PatchStore(store)
+        self._patches = PatchStore(store)
         self._profiles = profiles
 
     def read(self, client: DataHubClient, kind: str, urns: Sequence[str], stopping: Cancellation) -> Entities:
@@ -80,28 +80,28 @@ class Mirror:
     def save(self, connection: str, entities: Entities, run: str | None) -> int:
         """Returns how many entities changed. The writer commits in small steps, so that calls are not held up."""
         source, lagging = source_of(connection), []
-        for urn, footprints in self._ledger.on_entities(connection, list(entities)).items():
-            if any(lags(entities[urn].get(name), footprint) for _, name, footprint in footprints):
+        for urn, patches in self._patches.on_entities(connection, list(entities)).items():
+            if any(lags(entities[urn].get(name), patch) for _, name, patch in patches):
                 lagging.append(urn)
             else:
-                self._take_off(entities[urn], footprints)
+                self._revert(entities[urn], patches)
         if run and lagging:
             self._writer.mark(source, lagging, run)
         current = [EntityAspects(urn, aspects) for urn, aspects in entities.items() if urn not in lagging]
         return self._writer.write(source, current, run=run)
 
-    def _take_off(self, aspects: dict[str, Json], footprints: list[tuple[str, str, AppliedPatch]]) -> None:
+    def _revert(self, aspects: dict[str, Json], patches: list[tuple[str, str, AppliedPatch]]) -> None:
         notes = NoteBlocks.of(self._store)
-        for subject, name, footprint in footprints:
-            if (owners := take_off(aspects.pop(name, None), footprint.changes, notes)) is not None:
+        for subject, name, patch in patches:
+            if (owners := revert_patch(aspects.pop(name, None), patch.changes, notes)) is not None:
                 aspects[name] = owners
-            if _has_stale_lead(aspects, footprint):
+            if _has_stale_lead(aspects, patch):
                 self._writeback.restate(subject)
 
 
-def _has_stale_lead(aspects: dict[str, Json], footprint: AppliedPatch) -> bool:
+def _has_stale_lead(aspects: dict[str, Json], patch: AppliedPatch) -> bool:
     """Whether ingestion has changed a description that we copied, so as not to hide it, in front of our block."""
-    for change in footprint.changes:
+    for change in patch.changes:
         column = next((step[1] for step in change.wish.path if isinstance(step, tuple)), None)
         if change.wish.is_note and not change.before and change.wish.lead != ingested_description(aspects, column):
             return True

@@ -1,7 +1,7 @@
-"""Our part of one DataHub aspect: lays it over the owner's JSON, and takes it off again.
+"""Our part of one DataHub aspect: applies it to the owner's JSON as a patch, and reverts it.
 
 Everything else in the aspect, known to us or not, passes through untouched. A part that someone has since changed in
-DataHub is theirs: it is neither taken off nor put back.
+DataHub is theirs: it is neither reverted nor applied again.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from tacit.datahub.notes import NoteBlocks
 
 Json = dict[str, Any]
 # A key of an object, or the field and value that pick an item of a list.
-Step = str | tuple[str, str]
+PathStep = str | tuple[str, str]
 
 _STAMPS = frozenset({"auditStamp", "created", "lastModified", "createStamp"})
 
@@ -24,7 +24,7 @@ _STAMPS = frozenset({"auditStamp", "created", "lastModified", "createStamp"})
 class DesiredValue(BaseModel):
     """What should stand at `path`. A `value` of None asks for nothing to be there."""
 
-    path: tuple[Step, ...]
+    path: tuple[PathStep, ...]
     value: Any = None
     # Fields that DataHub requires beside `value`, such as time stamps. They don't count when values are compared.
     extras: Json = {}
@@ -37,7 +37,7 @@ class DesiredValue(BaseModel):
 
 
 class PatchStep(BaseModel):
-    wish: DesiredValue
+    wish: DesiredValue  # The field names here and below are stored as JSON.
     before: Any = None
     position: int | None = None
     # How many steps of the path existed; we made the rest. -1 if we made the aspect.
@@ -46,7 +46,7 @@ class PatchStep(BaseModel):
 
 class AppliedPatch(BaseModel):
     changes: list[PatchStep] = []
-    # The wishes that are known to have been written. None while a write may or may not have landed.
+    # The values that are known to have been written. None while a write may or may not have landed.
     granted: list[DesiredValue] | None = []
     # Digests of states that our recent writes replaced, by which a lagging read is known.
     replaced: list[str] = []
@@ -57,15 +57,15 @@ def digest(aspect: Json | None) -> str:
     return hashlib.blake2b(json.dumps(aspect, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
-def take_off(aspect: Json | None, changes: Sequence[PatchStep], notes: NoteBlocks) -> Json | None:
+def revert_patch(aspect: Json | None, changes: Sequence[PatchStep], notes: NoteBlocks) -> Json | None:
     """The aspect as its owners have it; None if it exists only for our sake."""
     root: Json = {"": deepcopy(aspect)}
     for change in reversed(changes):
-        path, wish = ("", *change.wish.path), change.wish
+        path, entry = ("", *change.wish.path), change.wish
         current = _get(root, path)
-        if wish.is_note and isinstance(current, str) and (own := notes.remove(current)) != current:
-            _put(root, path, change.before if own == wish.lead and not change.before else own)
-        elif not wish.is_note and _matches(current, wish.value) and (current or _get(root, path[:-1]) is not None):
+        if entry.is_note and isinstance(current, str) and (own := notes.remove(current)) != current:
+            _put(root, path, change.before if own == entry.lead and not change.before else own)
+        elif not entry.is_note and _matches(current, entry.value) and (current or _get(root, path[:-1]) is not None):
             _put(root, path, change.before, change.position)
         for depth in range(len(path) - 1, change.existing_depth + 1, -1):
             if _is_hollow(_get(root, path[:depth]), path[depth - 1]):
@@ -73,23 +73,25 @@ def take_off(aspect: Json | None, changes: Sequence[PatchStep], notes: NoteBlock
     return root.get("")
 
 
-def lay_over(aspect: Json | None, wishes: Sequence[DesiredValue], stamp: Json) -> tuple[Json | None, list[PatchStep]]:
-    """The aspect with the wishes granted, and what that took. A wish that already holds changes nothing."""
+def apply_patch(
+    aspect: Json | None, desired: Sequence[DesiredValue], stamp: Json
+) -> tuple[Json | None, list[PatchStep]]:
+    """The aspect with the desired values, and the steps that took. A value that already holds changes nothing."""
     root: Json = {"": deepcopy(aspect)}
     changes = []
-    for wish in wishes:
-        path = ("", *wish.path)
+    for entry in desired:
+        path = ("", *entry.path)
         before = _get(root, path)
         value: Any
-        if wish.is_note:
-            value = "\n\n".join(filter(None, (before or wish.lead, wish.value)))
-        elif _matches(before, wish.value):
+        if entry.is_note:
+            value = "\n\n".join(filter(None, (before or entry.lead, entry.value)))
+        elif _matches(before, entry.value):
             continue
         else:
-            value = {**(before or {}), **wish.value, **wish.extras} if isinstance(wish.value, dict) else wish.value
+            value = {**(before or {}), **entry.value, **entry.extras} if isinstance(entry.value, dict) else entry.value
         depth = next((depth for depth in range(len(path), 0, -1) if _get(root, path[:depth]) is not None), 0)
         changes.append(
-            PatchStep(wish=wish, before=deepcopy(before), position=_position(root, path), existing_depth=depth - 1)
+            PatchStep(wish=entry, before=deepcopy(before), position=_position(root, path), existing_depth=depth - 1)
         )
         _put(root, path, deepcopy(value), stamp=stamp)
     return root.get(""), changes
@@ -117,11 +119,11 @@ def _is_frame(key: str, value: Any) -> bool:
     return isinstance(value, list) or key in _STAMPS
 
 
-def overridden(aspect: Json | None, footprint: AppliedPatch) -> list[DesiredValue]:
-    """The wishes that we wrote, and that someone has undone in DataHub since."""
+def overridden(aspect: Json | None, patch: AppliedPatch) -> list[DesiredValue]:
+    """The values that we wrote, and that someone has undone in DataHub since."""
     root = {"": aspect}
-    wishes = [wish for wish in footprint.granted or () if not wish.is_note]
-    return [wish for wish in wishes if not _matches(_get(root, ("", *wish.path)), wish.value)]
+    written = [entry for entry in patch.granted or () if not entry.is_note]
+    return [entry for entry in written if not _matches(_get(root, ("", *entry.path)), entry.value)]
 
 
 def _matches(current: Any, wanted: Any) -> bool:
@@ -130,7 +132,7 @@ def _matches(current: Any, wanted: Any) -> bool:
     return bool(current == wanted)
 
 
-def _is_hollow(value: Any, step: Step) -> bool:
+def _is_hollow(value: Any, step: PathStep) -> bool:
     """Whether nothing is left of a container but what every container has."""
     if not isinstance(value, dict):
         return bool(value == [])
@@ -142,24 +144,26 @@ def _index(items: Any, step: tuple[str, str]) -> int | None:
     return next((index for index, item in enumerate(items or ()) if item.get(step[0]) == step[1]), None)
 
 
-def _child(parent: Any, step: Step) -> Any:
+def _child(parent: Any, step: PathStep) -> Any:
     if isinstance(step, str):
         return None if parent is None else parent.get(step)
     index = _index(parent, step)
     return None if index is None else parent[index]
 
 
-def _get(node: Any, path: Sequence[Step]) -> Any:
+def _get(node: Any, path: Sequence[PathStep]) -> Any:
     for step in path:
         node = _child(node, step)
     return node
 
 
-def _position(root: Json, path: Sequence[Step]) -> int | None:
+def _position(root: Json, path: Sequence[PathStep]) -> int | None:
     return _index(_get(root, path[:-1]), path[-1]) if isinstance(path[-1], tuple) else None
 
 
-def _put(node: Any, path: Sequence[Step], value: Any, position: int | None = None, stamp: Json | None = None) -> None:
+def _put(
+    node: Any, path: Sequence[PathStep], value: Any, position: int | None = None, stamp: Json | None = None
+) -> None:
     """Sets or, for None, removes what is at `path`, making the containers on the way."""
     step, *rest = path
     if rest:
@@ -178,7 +182,7 @@ def _put(node: Any, path: Sequence[Step], value: Any, position: int | None = Non
         node[start : start + (index is not None)] = [] if value is None else [value]
 
 
-def _container(step: Step, inner: Step, stamp: Json | None) -> Any:
+def _container(step: PathStep, inner: PathStep, stamp: Json | None) -> Any:
     if isinstance(inner, tuple):
         return []
     fields: Json = dict([step]) if isinstance(step, tuple) else {}

@@ -1,4 +1,4 @@
-"""Stores our footprints in DataHub, so that a sync can leave them out and a rollback can take them off."""
+"""Stores the patches that we applied in DataHub, so that a sync can leave them out and a rollback can take them off."""
 
 import time
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from tacit.datahub.desired import Place
+from tacit.datahub.desired import AspectKey
 from tacit.datahub.patch import AppliedPatch, Json, digest
 from tacit.store.engine import Store
 from tacit.store.tables.datahub import footprints
@@ -15,28 +15,28 @@ from tacit.store.tables.datahub import footprints
 LAG_SECONDS = 60
 
 
-def lags(aspect: Json | None, footprint: AppliedPatch) -> bool:
-    return time.time() - footprint.written_at < LAG_SECONDS and digest(aspect) in footprint.replaced
+def lags(aspect: Json | None, patch: AppliedPatch) -> bool:
+    return time.time() - patch.written_at < LAG_SECONDS and digest(aspect) in patch.replaced
 
 
 class PatchStore:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def of_subject(self, connection: str, subject: str) -> dict[Place, AppliedPatch]:
+    def of_subject(self, connection: str, subject: str) -> dict[AspectKey, AppliedPatch]:
         rows = self._rows(connection, footprints.c.subject == subject)
         return {(row.urn, row.aspect): AppliedPatch.model_validate(row.footprint) for row in rows}
 
     def on_entities(self, connection: str, urns: Collection[str]) -> dict[str, list[tuple[str, str, AppliedPatch]]]:
-        """For each of these entities that we have written to: the subject, aspect and footprint of each write."""
+        """For each of these entities that we have written to: the subject, aspect and patch of each write."""
         found = defaultdict(list)
         for row in self._rows(connection, footprints.c.urn.in_(urns)):
             found[row.urn].append((row.subject, row.aspect, AppliedPatch.model_validate(row.footprint)))
         return found
 
-    def save(self, connection: str, subject: str, place: Place, footprint: AppliedPatch) -> None:
-        key = {"connection": connection, "subject": subject, "urn": place[0], "aspect": place[1]}
-        value = {"footprint": footprint.model_dump(mode="json", exclude_defaults=True)}
+    def save(self, connection: str, subject: str, target: AspectKey, patch: AppliedPatch) -> None:
+        key = {"connection": connection, "subject": subject, "urn": target[0], "aspect": target[1]}
+        value = {"footprint": patch.model_dump(mode="json", exclude_defaults=True)}
         with self._store.write() as db:
             db.execute(
                 self._store.upsert(footprints)

@@ -11,9 +11,9 @@ from tacit.cancellation import Cancellation
 from tacit.catalog.model.overlay import OverlayChange
 from tacit.catalog.model.urns import kind_of
 from tacit.connectors.datahub_model import Aspect, DataHubDown, DataHubRefused, WriteConflict
-from tacit.datahub.desired import ACTOR, DESCRIPTIONS, EDITED_SCHEMA, DesiredState, Place, Resolver
+from tacit.datahub.desired import ACTOR, DESCRIPTIONS, EDITED_SCHEMA, AspectKey, DesiredState, Resolver
 from tacit.datahub.notes import NoteBlocks
-from tacit.datahub.patch import AppliedPatch, DesiredValue, Json, digest, emptied, lay_over, overridden, take_off
+from tacit.datahub.patch import AppliedPatch, DesiredValue, Json, apply_patch, digest, emptied, overridden, revert_patch
 from tacit.datahub.patch_store import LAG_SECONDS, PatchStore, lags
 
 if TYPE_CHECKING:
@@ -36,14 +36,14 @@ class Reconciler:
         self,
         client: DataHubClient,
         connection: str,
-        ledger: PatchStore,
+        patches: PatchStore,
         notes: NoteBlocks,
         resolve: Resolver,
         stopping: Cancellation,
     ) -> None:
         self._client = client
         self._connection = connection
-        self._ledger = ledger
+        self._patches = patches
         self._notes = notes
         self._resolve = resolve
         self._stopping = stopping
@@ -51,15 +51,17 @@ class Reconciler:
 
     def reconcile(self, subject: str, spellings: Sequence[str], placed: Sequence[OverlayChange]) -> None:
         """`spellings` are the URNs that DataHub may have for `subject`. An aspect that is refused stops no other."""
-        footprints = self._ledger.of_subject(self._connection, subject)
+        patches = self._patches.of_subject(self._connection, subject)
         try:
-            wishes = self._wishes(spellings, placed) if placed else {}
+            desired = self._desired_values(spellings, placed) if placed else {}
         except NotInDataHub:
-            self._settle_all(subject, {}, footprints)
+            self._settle_all(subject, {}, patches)
             raise
-        self._settle_all(subject, wishes, footprints)
+        self._settle_all(subject, desired, patches)
 
-    def _wishes(self, spellings: Sequence[str], placed: Sequence[OverlayChange]) -> dict[Place, list[DesiredValue]]:
+    def _desired_values(
+        self, spellings: Sequence[str], placed: Sequence[OverlayChange]
+    ) -> dict[AspectKey, list[DesiredValue]]:
         kind = kind_of(spellings[0])
         names = (DESCRIPTIONS[kind][0], *(_DATASET_SIGNS if kind == "dataset" else ()))
         # If none may be read, the second request raises.
@@ -70,14 +72,14 @@ class Reconciler:
             raise NotInDataHub
         # DataHub shows siblings as one entity, in which the primary one's text wins.
         shown, *others = sorted(present, key=lambda urn: entities[urn].get("siblings", {}).get("primary") is not True)
-        desired = partial(DesiredState, resolve=self._resolve, notes=self._notes, stamp=self._stamp)
+        state = partial(DesiredState, resolve=self._resolve, notes=self._notes, stamp=self._stamp)
         siblings = [entities[urn] for urn in others]
-        wishes = desired(shown, entities[shown] | self._definitions(placed), siblings).of(placed)
+        desired = state(shown, entities[shown] | self._definitions(placed), siblings).of(placed)
         # It shows the tags of them all.
         removals = [change for change in placed if change.kind == "remove_tag"]
         for urn in others:
-            wishes |= desired(urn, entities[urn], []).of(removals)
-        return wishes
+            desired |= state(urn, entities[urn], []).of(removals)
+        return desired
 
     def _definitions(self, placed: Sequence[OverlayChange]) -> dict[str, Json]:
         """The definition of each structured property that is set, under its URN."""
@@ -86,26 +88,26 @@ class Reconciler:
         return {urn: aspect.value for urn, aspects in found.items() for aspect in aspects.values()}
 
     def _settle_all(
-        self, subject: str, wishes: dict[Place, list[DesiredValue]], footprints: dict[Place, AppliedPatch]
+        self, subject: str, desired: dict[AspectKey, list[DesiredValue]], patches: dict[AspectKey, AppliedPatch]
     ) -> None:
         refusals = []
-        for place in {**wishes, **footprints}:
-            wanted, footprint = wishes.get(place, []), footprints.get(place, AppliedPatch())
-            if not _is_granted(wanted, footprint):
+        for key in {**desired, **patches}:
+            wanted, patch = desired.get(key, []), patches.get(key, AppliedPatch())
+            if not _is_written(wanted, patch):
                 try:
-                    self._settle(subject, place, wanted, footprint)
+                    self._settle(subject, key, wanted, patch)
                 except DataHubRefused as refusal:
-                    refusals.append(f"{place[1]}: {refusal.message}")
+                    refusals.append(f"{key[1]}: {refusal.message}")
         if refusals:
             raise DataHubRefused(" ".join(refusals))
 
-    def _settle(self, subject: str, place: Place, wishes: list[DesiredValue], footprint: AppliedPatch) -> None:
-        urn, name = place
+    def _settle(self, subject: str, key: AspectKey, desired: list[DesiredValue], patch: AppliedPatch) -> None:
+        urn, name = key
         for pause in _PAUSES_SECONDS:
             read = self._client.aspects(kind_of(urn), [urn], [name], versions=True)[urn].get(name)
-            if not lags(read.value if read else None, footprint):
+            if not lags(read.value if read else None, patch):
                 try:
-                    return self._write(subject, place, wishes, footprint, read)
+                    return self._write(subject, key, desired, patch, read)
                 except WriteConflict:
                     pass
             self._stopping.wait(pause)
@@ -113,35 +115,35 @@ class Reconciler:
         raise DataHubDown("DataHub's reads do not yet show its latest writes.")
 
     def _write(
-        self, subject: str, place: Place, wishes: list[DesiredValue], footprint: AppliedPatch, read: Aspect | None
+        self, subject: str, key: AspectKey, desired: list[DesiredValue], patch: AppliedPatch, read: Aspect | None
     ) -> None:
         current = read.value if read else None
-        undone = overridden(current, footprint)
-        standing = [wish for wish in wishes if not any(wish.asks_the_same(other) for other in undone)]
-        owners = take_off(current, footprint.changes, self._notes)
-        if owners is None and place[1] == "incidentInfo" and all(wish.path for wish in standing):
+        undone = overridden(current, patch)
+        kept = [entry for entry in desired if not any(entry.asks_the_same(other) for other in undone)]
+        owners = revert_patch(current, patch.changes, self._notes)
+        if owners is None and key[1] == "incidentInfo" and all(entry.path for entry in kept):
             # There is no such incident to resolve.
-            standing = []
-        target, changes = lay_over(owners, standing, self._stamp)
+            kept = []
+        target, changes = apply_patch(owners, kept, self._stamp)
         if target is None and current is not None:
-            target = emptied(place[1], current)
-        done = footprint.model_copy(update={"changes": changes, "granted": wishes})
+            target = emptied(key[1], current)
+        done = patch.model_copy(update={"changes": changes, "granted": desired})
         if target is not None and target != current:
             # Saved first: if the reply is lost, either state can still be taken off.
-            unsure = footprint.model_copy(update={"changes": [*footprint.changes, *changes], "granted": None})
-            self._ledger.save(self._connection, subject, place, unsure)
+            unsure = patch.model_copy(update={"changes": [*patch.changes, *changes], "granted": None})
+            self._patches.save(self._connection, subject, key, unsure)
             try:
-                self._send(place, target, read)
+                self._send(key, target, read)
             except (WriteConflict, DataHubRefused):
-                self._ledger.save(self._connection, subject, place, footprint)
+                self._patches.save(self._connection, subject, key, patch)
                 raise
-            recent = footprint.replaced if time.time() - footprint.written_at < LAG_SECONDS else []
+            recent = patch.replaced if time.time() - patch.written_at < LAG_SECONDS else []
             done.replaced = [state for state in [*recent, digest(current)] if state != digest(target)]
             done.written_at = time.time()
-        self._ledger.save(self._connection, subject, place, done)
+        self._patches.save(self._connection, subject, key, done)
 
-    def _send(self, place: Place, target: Json, read: Aspect | None) -> None:
-        urn, name = place
+    def _send(self, key: AspectKey, target: Json, read: Aspect | None) -> None:
+        urn, name = key
         kind = kind_of(urn)
         if name == "queryProperties" and read:
             # A saved query that was withdrawn is soft-deleted, until it is written again.
@@ -150,6 +152,8 @@ class Reconciler:
         self._client.write(kind, urn, name, target, over=read)
 
 
-def _is_granted(wishes: list[DesiredValue], footprint: AppliedPatch) -> bool:
-    granted = footprint.granted
-    return granted is not None and len(granted) == len(wishes) and all(map(DesiredValue.asks_the_same, wishes, granted))
+def _is_written(desired: list[DesiredValue], patch: AppliedPatch) -> bool:
+    written = patch.granted
+    return (
+        written is not None and len(written) == len(desired) and all(map(DesiredValue.asks_the_same, desired, written))
+    )

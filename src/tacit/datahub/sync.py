@@ -147,8 +147,8 @@ class Sync:
         if connection is None:
             return
         name = TableName(job.payload["catalog"], job.payload["schema"], job.payload["table"])
-        rules = [rule for rule in self._naming.rules() if rule.connection == job.payload.get("connection")]
-        urns = list(dict.fromkeys([*(rule.spelled(name) for rule in rules), job.payload["urn"]]))
+        schemes = [scheme for scheme in self._naming.schemes() if scheme.connection == job.payload.get("connection")]
+        urns = list(dict.fromkeys([*(scheme.spelled(name) for scheme in schemes), job.payload["urn"]]))
         try:
             with client_for(connection) as client:
                 found = self._mirror.read(client, "dataset", urns, job.stopping)

@@ -15,7 +15,7 @@ from tacit.enrichment.deliveries import Deliveries
 from tacit.enrichment.focus import Focus
 from tacit.enrichment.freshness import Freshness
 from tacit.enrichment.inspector import Inspector
-from tacit.enrichment.knowledge import ContextKnowledge, Known, Notes
+from tacit.enrichment.knowledge import ContextKnowledge, ContextNotices, RelevantKnowledge
 from tacit.enrichment.memory_context import memory_pieces
 from tacit.enrichment.pieces import Piece, Rank, assemble, fit
 from tacit.enrichment.proven_queries import proven_query_pieces
@@ -114,7 +114,7 @@ class Enricher:
         if isinstance(subject, SearchSubject):
             digests = dict.fromkeys(subject.passages, BY_SEARCH)
             return Enrichment(handle=handle, digests=digests, session=session, question=subject.question)
-        context, notes, sent = _Context(), Notes(), {}
+        context, notes, sent = _Context(), ContextNotices(), {}
         # One connection, and one look at the generations, serve every lookup below.
         with notes.gathering("the catalog"), self._store.read():
             sent = self._deliveries.recent(handle) if handle else {}
@@ -157,9 +157,9 @@ class Enricher:
             self._deliveries.record_question(enrichment.session, enrichment.question)
 
     def _gather(
-        self, caller: Caller, subject: Subject, context: _Context, notes: Notes, sent: Mapping[str, str]
+        self, caller: Caller, subject: Subject, context: _Context, notes: ContextNotices, sent: Mapping[str, str]
     ) -> None:
-        known = Known()
+        known = RelevantKnowledge()
         match subject:
             case StatementSubject():
                 known = self._on_statement(caller, subject, context, notes)
@@ -178,7 +178,9 @@ class Enricher:
             context.focus, known.rules, known.definitions, self._settings.rules_budget_bytes, sent
         )
 
-    def _on_statement(self, caller: Caller, subject: StatementSubject, context: _Context, notes: Notes) -> Known:
+    def _on_statement(
+        self, caller: Caller, subject: StatementSubject, context: _Context, notes: ContextNotices
+    ) -> RelevantKnowledge:
         enabled = self._settings.trino_semantic_enrichment
         check = enabled and self._settings.warnings
         inspection = self.inspector.inspect(caller, subject.prepared, notes, check=check, question=context.question)
@@ -197,7 +199,9 @@ class Enricher:
             notes.sentences += self._freshness.notes(caller, focus.tables, inspection.unknown)
         return inspection.known
 
-    def _on_table(self, caller: Caller, subject: TableSubject, context: _Context, notes: Notes) -> Known:
+    def _on_table(
+        self, caller: Caller, subject: TableSubject, context: _Context, notes: ContextNotices
+    ) -> RelevantKnowledge:
         table = self._catalog.named(caller, [subject.table], connection=subject.connection).get(subject.table)
         enabled = self._settings.trino_semantic_enrichment
         if enabled:
@@ -205,7 +209,7 @@ class Enricher:
         if table is None:
             if enabled and self._settings.semantic_fallback:
                 self._suggest_similar(caller, subject, context)
-            return Known()
+            return RelevantKnowledge()
         focus = context.focus = Focus([table], question=context.question)
         known = self._knowledge.about(caller, focus, focus.urns, notes)
         if enabled:
@@ -213,15 +217,19 @@ class Enricher:
             context.pieces += [*self._catalog_pieces(focus, known), *proven_query_pieces(self._store, caller, table)]
         return known
 
-    def _on_object(self, caller: Caller, subject: ObjectSubject, context: _Context, notes: Notes) -> Known:
+    def _on_object(
+        self, caller: Caller, subject: ObjectSubject, context: _Context, notes: ContextNotices
+    ) -> RelevantKnowledge:
         tables = self._catalog.in_storage(caller, subject.bucket, subject.path)
         focus = context.focus = Focus(tables)
         if self._settings.s3_semantic_enrichment:
             context.pieces += object_pieces(tables)
             notes.sentences += self._freshness.notes(caller, tables) if tables else []
-        return self._knowledge.about(caller, focus, focus.urns, notes) if tables else Known()
+        return self._knowledge.about(caller, focus, focus.urns, notes) if tables else RelevantKnowledge()
 
-    def _on_entities(self, caller: Caller, subject: EntitySubject, context: _Context, notes: Notes) -> Known:
+    def _on_entities(
+        self, caller: Caller, subject: EntitySubject, context: _Context, notes: ContextNotices
+    ) -> RelevantKnowledge:
         urns = list(dict.fromkeys(subject.urns))
         datasets = [urn for urn in urns if urn.startswith(DATASET_PREFIX)]
         tables = self._catalog.tables(caller, datasets[:_MAX_ENTITIES])
@@ -233,7 +241,7 @@ class Enricher:
         others = [urn for urn in urns if not urn.startswith(DATASET_PREFIX)][:10]
         return self._knowledge.about(caller, focus, [*focus.urns, *others], notes)
 
-    def _catalog_pieces(self, focus: Focus, known: Known) -> Iterator[Piece]:
+    def _catalog_pieces(self, focus: Focus, known: RelevantKnowledge) -> Iterator[Piece]:
         if focus.tables:
             yield from table_pieces(focus)
             yield from unit_pieces(focus, known.definitions)

@@ -12,7 +12,7 @@ from tacit.checks.context import CheckContext, trace
 from tacit.checks.run import Checked, run_checks
 from tacit.clock import now
 from tacit.enrichment.focus import Focus
-from tacit.enrichment.knowledge import ContextKnowledge, Known, Notes, definitions_to_check
+from tacit.enrichment.knowledge import ContextKnowledge, ContextNotices, RelevantKnowledge, definitions_to_check
 from tacit.enrichment.quotients import QuotientScales
 from tacit.references import TableName
 from tacit.sql.columns import NameParts
@@ -30,7 +30,7 @@ MAX_TABLES = 50
 @dataclass(frozen=True)
 class Inspection:
     focus: Focus
-    known: Known
+    known: RelevantKnowledge
     checked: Checked
     unknown: tuple[TableName, ...]
     """The tables that it reads and the catalog does not have."""
@@ -44,7 +44,7 @@ class Inspector:
     _history: History
 
     def inspect(
-        self, caller: Caller, prepared: PreparedStatement, notes: Notes, *, check: bool, question: str = ""
+        self, caller: Caller, prepared: PreparedStatement, notes: ContextNotices, *, check: bool, question: str = ""
     ) -> Inspection:
         statement, connection, today = prepared.statement, prepared.connection, now().date()
         written = _full_names(prepared, notes)
@@ -65,7 +65,7 @@ class Inspector:
                 Focus(distinct, statement.identifiers, question=question),
                 False,
             )
-        known = self._knowledge.about(caller, focus, focus.urns, notes) if distinct else Known()
+        known = self._knowledge.about(caller, focus, focus.urns, notes) if distinct else RelevantKnowledge()
 
         checked = Checked()
         if check:
@@ -93,7 +93,7 @@ class Inspector:
         return Inspection(focus, known, checked, tuple(name for name in names[:MAX_TABLES] if name not in found))
 
 
-def _full_names(prepared: PreparedStatement, notes: Notes) -> dict[NameParts, TableName]:
+def _full_names(prepared: PreparedStatement, notes: ContextNotices) -> dict[NameParts, TableName]:
     names = {ref.parts: prepared.full_name(ref) for ref in prepared.statement.tables}
     if short := [".".join(parts) for parts, name in names.items() if name is None]:
         notes.sentences.append(f"The connection has no default that completes the name {short[0][:100]}.")

@@ -29,7 +29,7 @@ _FACTS_RANKED = 60
 
 
 @dataclass
-class Notes:
+class ContextNotices:
     """What the agent should know about the context itself."""
 
     sentences: list[str] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Notes:
 
 
 @dataclass
-class Known:
+class RelevantKnowledge:
     rules: Sequence[Pick] = ()
     facts: Sequence[FactView] = ()
     definitions: Sequence[StoredDefinition] = ()
@@ -58,8 +58,10 @@ class ContextKnowledge:
         self._pages = pages
         self._rules = rules
 
-    def about(self, caller: Caller, focus: Focus, references: Sequence[str], notes: Notes) -> Known:
-        known = Known()
+    def about(
+        self, caller: Caller, focus: Focus, references: Sequence[str], notes: ContextNotices
+    ) -> RelevantKnowledge:
+        known = RelevantKnowledge()
         with notes.gathering("the definitions"):
             known.definitions = deliverable(
                 caller, self._definitions.on_tables(caller, focus.urns), self._pages, self._facts
@@ -73,7 +75,9 @@ class ContextKnowledge:
                 known.facts = [*named, *self._facts.on_entities(caller, references, limit=_FACTS_RANKED)]
         return known
 
-    def measures_named(self, caller: Caller, text: str, besides: Sequence[str], notes: Notes) -> list[StoredDefinition]:
+    def measures_named(
+        self, caller: Caller, text: str, besides: Sequence[str], notes: ContextNotices
+    ) -> list[StoredDefinition]:
         """Those that the text names and that are defined on other tables than these."""
         with notes.gathering("the definitions"):
             named = (each for each in self._definitions.named_in(caller, text) if each.definition.kind == "measure")
@@ -82,7 +86,7 @@ class ContextKnowledge:
         return []
 
 
-def definitions_to_check(focus: Focus, known: Known) -> list[StoredDefinition]:
+def definitions_to_check(focus: Focus, known: RelevantKnowledge) -> list[StoredDefinition]:
     """The executable definitions, and for other terms the formulas that descriptions, pages and facts spell out."""
     if not focus.wording:
         return list(known.definitions)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.access.caller import Caller
 from tacit.enrichment.inspector import Inspector
-from tacit.enrichment.knowledge import Notes
+from tacit.enrichment.knowledge import ContextNotices
 from tacit.errors import InvalidArguments
 from tacit.query.statements import SqlService
 from tacit.sql.dialect import Dialect
@@ -27,7 +27,7 @@ def lint_script(
 ) -> Iterator[Linted]:
     created: set[str] = set()
     for line, sql in _statements(script, service.dialect_of(caller, connection)):
-        notes = Notes()
+        notes = ContextNotices()
         try:
             inspection = inspector.inspect(caller, service.prepare(caller, sql, connection), notes, check=True)
         except InvalidArguments as error:

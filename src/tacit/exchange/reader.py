@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.catalog.model.overlay import OverlayKind
-from tacit.claims.model import Outcome, Verdict
+from tacit.claims.model import CheckOutcome, Verdict
 from tacit.clock import now
 from tacit.definitions.rivals import are_rivals
 from tacit.errors import InvalidArguments, TacitError
@@ -215,7 +215,7 @@ def _well_formed(file: AppliedFile) -> AppliedFile:
     return file
 
 
-def _require_holding(outcome: Outcome) -> None:
+def _require_holding(outcome: CheckOutcome) -> None:
     if outcome.verdict is Verdict.REFUTED:
         raise InvalidArguments(f"Its check fails: {outcome.observed} was observed.")
     if outcome.verdict is Verdict.UNVERIFIED:

@@ -10,7 +10,7 @@ from tacit.clock import now
 from tacit.errors import InvalidArguments
 from tacit.history.examples import ExampleIndexer
 from tacit.history.reading import QueryReading, TableResolver
-from tacit.history.records import HistoryRecords, Run
+from tacit.history.records import HistoryRecords, QueryRun
 from tacit.sql.parser import TooComplex
 from tacit.sql.statement import Effect
 from tacit.store.jobs import Job, Jobs
@@ -30,7 +30,7 @@ class CallLearner:
     def register(self) -> None:
         self._jobs.handle(SUMMARISE, lambda job: self._records.summarise([job.key]))
         self._jobs.handle(INDEX_EXAMPLES, lambda _: self._examples.refresh())
-        self._jobs.every("history.upkeep", timedelta(minutes=10), self._upkeep)
+        self._jobs.every("history.maintenance", timedelta(minutes=10), self._maintain)
         # A new table may complete an example, and a new tag may make one of its values sensitive.
         for event in ("table.added", "table.changed"):
             self._jobs.subscribe(event, "history", lambda _: self._jobs.enqueue(INDEX_EXAMPLES))
@@ -60,7 +60,9 @@ class CallLearner:
             return
         try:
             reading = QueryReading(statement, tables)
-            run = Run.of(reading, connection.name, event.user_id, digest_of(reading.portable_text()), event.timestamp)
+            run = QueryRun.of(
+                reading, connection.name, event.user_id, digest_of(reading.portable_text()), event.timestamp
+            )
         except (TooComplex, RecursionError):
             return
         usage.keep_joins(run.joins)
@@ -72,7 +74,7 @@ class CallLearner:
             if added.changed_urns and added.has_example:
                 self._jobs.enqueue(INDEX_EXAMPLES)
 
-    def _upkeep(self, _: Job) -> None:
+    def _maintain(self, _: Job) -> None:
         if self._retention_days:
             self._records.summarise(self._records.forget_calls_before(now() - timedelta(days=self._retention_days)))
         self._examples.refresh()

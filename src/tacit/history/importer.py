@@ -19,7 +19,7 @@ from tacit.errors import InvalidArguments
 from tacit.history.examples import ExampleIndexer
 from tacit.history.files import LoggedQuery, query_files, read_queries, split_statements
 from tacit.history.reading import QueryReading, TableResolver, is_catalogued
-from tacit.history.records import HistoryRecords, Run
+from tacit.history.records import HistoryRecords, QueryRun
 from tacit.sql.dialect import TRINO, Dialect
 from tacit.sql.parser import TooComplex
 from tacit.sql.quoting import literal, splice
@@ -36,7 +36,7 @@ _RUNS_READ = 5
 _DIALECT_NAMES = {"postgresql": "postgres", "sqlserver": "tsql", "synapse": "tsql", "glue": "spark"}
 
 
-class Outcome(Enum):
+class ImportOutcome(Enum):
     LEARNED = auto()
     UNKNOWN_TABLES = auto()
     """Parsed, but the catalog has none of its tables."""
@@ -47,7 +47,7 @@ class Outcome(Enum):
 
 @dataclass
 class QueryImportReport:
-    counts: Counter[Outcome] = field(default_factory=Counter)
+    counts: Counter[ImportOutcome] = field(default_factory=Counter)
     new_shapes: int = 0
     unparsed_at: list[str] = field(default_factory=list)
     """The first few places."""
@@ -117,10 +117,10 @@ class _RunReader:
     default_schema: str | None
     dialect: Dialect = TRINO
     report: QueryImportReport = field(default_factory=QueryImportReport)
-    _seen: dict[str, tuple[Outcome, tuple[int, ...]]] = field(default_factory=dict)
+    _seen: dict[str, tuple[ImportOutcome, tuple[int, ...]]] = field(default_factory=dict)
     """For each author's spelling of a query: how it went, and hashes of the runs that were read."""
 
-    def runs(self, files: list[Path], advance: Advance) -> Iterator[Run]:
+    def runs(self, files: list[Path], advance: Advance) -> Iterator[QueryRun]:
         sizes = [file.stat().st_size for file in files]
         total, before = sum(sizes), 0
         for file, size in zip(files, sizes, strict=True):
@@ -128,7 +128,7 @@ class _RunReader:
                 for query, position in read_queries(file):
                     advance("Reading", before + position, total)
                     if query.failed or not query.sql:
-                        self._count(Outcome.PASSED_OVER if query.failed else Outcome.UNPARSED, query)
+                        self._count(ImportOutcome.PASSED_OVER if query.failed else ImportOutcome.UNPARSED, query)
                         continue
                     for sql, _, _ in split_statements(query.sql):
                         yield from self._run(query, sql)
@@ -136,10 +136,10 @@ class _RunReader:
                 self.report.bad_files.append(error)
             before += size
 
-    def _run(self, query: LoggedQuery, sql: str) -> Iterator[Run]:
+    def _run(self, query: LoggedQuery, sql: str) -> Iterator[QueryRun]:
         spelling = spelling_of(sql[: MAX_SQL_CHARS + 1])
         key = digest_of(spelling, query.user, query.catalog, query.schema)
-        outcome, read = self._seen.get(key, (Outcome.UNPARSED, ()))
+        outcome, read = self._seen.get(key, (ImportOutcome.UNPARSED, ()))
         if len(read) < _RUNS_READ and hash(sql) not in read:
             outcome, run = self._read(query, sql, spelling)
             self._seen[key] = outcome, (*read, hash(sql))
@@ -147,28 +147,28 @@ class _RunReader:
                 yield run
         self._count(outcome, query)
 
-    def _read(self, query: LoggedQuery, sql: str, spelling: str) -> tuple[Outcome, Run | None]:
+    def _read(self, query: LoggedQuery, sql: str, spelling: str) -> tuple[ImportOutcome, QueryRun | None]:
         if query.user:
             sql = re.sub(re.escape(literal(query.user)), "?", sql, flags=re.IGNORECASE)
         try:
             statement = _query_in(sql, _dialect(self.origin.dialect or query.dialect), self.dialect)
             if statement is None:
-                return Outcome.PASSED_OVER, None
+                return ImportOutcome.PASSED_OVER, None
             catalog = query.catalog or self.default_catalog
             schema = query.schema or self.origin.schema or self.default_schema
             tables = self.resolver.tables(statement, catalog, schema, in_catalog=self.origin.catalog)
             reading = QueryReading(statement, tables)
-            run = Run.of(reading, self.resolver.connection, query.user, spelling, query.time) if tables else None
+            run = QueryRun.of(reading, self.resolver.connection, query.user, spelling, query.time) if tables else None
         except (InvalidArguments, SqlglotError, TooComplex, RecursionError):
-            return Outcome.UNPARSED, None
+            return ImportOutcome.UNPARSED, None
         if any(map(is_catalogued, tables.values())):
-            return Outcome.LEARNED, run
+            return ImportOutcome.LEARNED, run
         self.report.unknown_table = self.report.unknown_table or str(statement.tables[0])
-        return Outcome.UNKNOWN_TABLES, run
+        return ImportOutcome.UNKNOWN_TABLES, run
 
-    def _count(self, outcome: Outcome, query: LoggedQuery) -> None:
+    def _count(self, outcome: ImportOutcome, query: LoggedQuery) -> None:
         self.report.counts[outcome] += 1
-        if outcome is Outcome.UNPARSED and len(self.report.unparsed_at) < _PLACES_KEPT:
+        if outcome is ImportOutcome.UNPARSED and len(self.report.unparsed_at) < _PLACES_KEPT:
             self.report.unparsed_at.append(query.place)
 
 

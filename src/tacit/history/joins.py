@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from tacit.catalog.ingest.usage import ObservedJoin
 from tacit.catalog.model.keys import can_join, looks_like_key
-from tacit.catalog.model.types import ObservedJoin
 from tacit.history.reading import QueryReading, SourceColumn
 from tacit.sql.columns import Relation, conjuncts, joins_of, row_filters
 

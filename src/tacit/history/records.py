@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from tacit.catalog.ingest.usage import ObservedJoin
 from tacit.catalog.model.facets import digest_of
-from tacit.catalog.model.types import ObservedJoin
 from tacit.clock import now
 from tacit.history.habits import MIN_USERS, TableRead, habits_among, independent, stored_trait, usable
 from tacit.history.joins import joined_columns, observed_joins
@@ -33,7 +33,7 @@ _KNOWN_READS = sa.select(*reads.c[*_READ_KEY, "spelling", "traits"]).where(reads
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class QueryRun:
     """All that is kept of one query."""
 
     query_id: str
@@ -48,7 +48,7 @@ class Run:
     @classmethod
     def of(
         cls, reading: QueryReading, connection: str | None, user: str, spelling: str, ran_at: datetime | None
-    ) -> "Run":
+    ) -> "QueryRun":
         joined, statement = joined_columns(reading), reading.portable_text()
         is_whole = len(reading.tables) == len({ref.parts for ref in reading.statement.tables})
         return cls(
@@ -77,7 +77,7 @@ class HistoryRecords:
     _store: Store
     _jobs: Jobs
 
-    def add(self, runs: Sequence[Run], *, imported: bool) -> AddedRuns:
+    def add(self, runs: Sequence[QueryRun], *, imported: bool) -> AddedRuns:
         """Adding the same runs again changes nothing."""
         ids = {run.query_id for run in runs}
         with self._store.write() as db:
@@ -146,7 +146,7 @@ class HistoryRecords:
         ]
         db.execute(insert.on_conflict_do_update(index_elements=_READ_KEY, set_=fresh), rows)
 
-    def _save_queries(self, db: sa.Connection, runs: Sequence[Run], showable: Collection[str]) -> None:
+    def _save_queries(self, db: sa.Connection, runs: Sequence[QueryRun], showable: Collection[str]) -> None:
         """The latest run that may be shown is the example."""
         latest = {run.query_id: run for run in sorted(runs, key=lambda run: (run.ran_at, run.statement))}
         rows = [
@@ -161,7 +161,7 @@ class HistoryRecords:
         db.execute(insert.on_conflict_do_update(index_elements=["id"], set_=fresh, where=is_later), rows)
 
 
-def _is_common(run: Run, known: Mapping[tuple[object, ...], tuple[str, frozenset[Trait]]]) -> bool:
+def _is_common(run: QueryRun, known: Mapping[tuple[object, ...], tuple[str, frozenset[Trait]]]) -> bool:
     """A call's text is its caller's alone, until enough users have sent that very text."""
     senders = {key[2] for key, (spelling, _) in known.items() if spelling == run.spelling and not key[3]}
     return len(senders) >= MIN_USERS

@@ -88,7 +88,7 @@ class Capturer:
         with self._ledger.transaction():
             captured = self._save(caller, _new_fact(caller, capture, draft.revision), draft, capture.supersedes)
         fact = captured.fact
-        standing = self._claims.standing(caller, [fact.latest_key]).get(fact.latest_key)
+        standing = self._claims.statuses(caller, [fact.latest_key]).get(fact.latest_key)
         return replace(
             captured,
             shared=SharedConflicts() if fact.published else self._conflicts.seen_by(caller, fact),

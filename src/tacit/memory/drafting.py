@@ -24,7 +24,7 @@ from tacit.text.terms import MAX_TERM_LENGTH, keys_in, stems, term_key
 
 if TYPE_CHECKING:
     from tacit.claims.claims import Claims
-    from tacit.claims.model import Outcome
+    from tacit.claims.model import CheckOutcome
     from tacit.definitions.registry import Definitions
     from tacit.memory.queries import QueryValidator
 
@@ -55,7 +55,7 @@ class DraftInput:
 class Draft:
     revision: Revision
     is_correction: bool = False
-    outcome: Outcome | None = None
+    outcome: CheckOutcome | None = None
     """What a newly sent check found."""
     notes: Sequence[str] = ()
 

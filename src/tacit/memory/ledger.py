@@ -18,7 +18,7 @@ from tacit.text.output import without_empty
 
 if TYPE_CHECKING:
     from tacit.claims.claims import Claims
-    from tacit.claims.model import Outcome
+    from tacit.claims.model import CheckOutcome
     from tacit.definitions.registry import Definitions
     from tacit.index.index import Index
 
@@ -39,7 +39,7 @@ class Ledger:
             yield
 
     def create(
-        self, fact: Fact, by: Caller, outcome: Outcome | None = None, event: str = "captured", **detail: Any
+        self, fact: Fact, by: Caller, outcome: CheckOutcome | None = None, event: str = "captured", **detail: Any
     ) -> Fact:
         """`outcome` is what its check found, if that has just run."""
         self._records.insert(fact)
@@ -47,7 +47,7 @@ class Ledger:
         self._sync(fact, outcome)
         return fact
 
-    def save(self, fact: Fact, by: Caller, event: str, outcome: Outcome | None = None, **detail: Any) -> Fact:
+    def save(self, fact: Fact, by: Caller, event: str, outcome: CheckOutcome | None = None, **detail: Any) -> Fact:
         fact = replace(fact, updated_at=now())
         self._records.update(fact)
         self._note(fact, by, event, **detail)
@@ -57,7 +57,9 @@ class Ledger:
     def _note(self, fact: Fact, by: Caller, event: str, **detail: Any) -> None:
         self._records.add_event(fact.id, by.email, event, without_empty(detail))
 
-    def revise(self, fact: Fact, revision: Revision, by: Caller, event: str, outcome: Outcome | None = None) -> Fact:
+    def revise(
+        self, fact: Fact, revision: Revision, by: Caller, event: str, outcome: CheckOutcome | None = None
+    ) -> Fact:
         """A new revision has not been reviewed, whatever the old one was."""
         stored = self.add_revision(fact, revision, by)
         status = Status.PENDING if fact.is_insight else Status.PRIVATE
@@ -84,7 +86,7 @@ class Ledger:
         retired = replace(fact, status=Status.SUPERSEDED, superseded_by=successor_id)
         return self.save(retired, by, "superseded")
 
-    def _sync(self, fact: Fact, outcome: Outcome | None) -> None:
+    def _sync(self, fact: Fact, outcome: CheckOutcome | None) -> None:
         """Brings the search index, the executable definitions and the checks in line with the fact."""
         documents = _documents(fact)
         kept = {(document.source, document.reference) for document in documents}

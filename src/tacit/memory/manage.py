@@ -14,7 +14,7 @@ from tacit.memory.conflicts import Conflicts
 from tacit.memory.editing import FactEdit, FactEditor, require_live
 from tacit.memory.facts import parse_status
 from tacit.memory.ledger import Ledger
-from tacit.memory.model import Fact, FactView, History, Status, fact_id
+from tacit.memory.model import Fact, FactHistory, FactView, Status, fact_id
 from tacit.memory.records import IS_LIVE, Condition, Records, linked_to
 from tacit.memory.views import Viewer
 from tacit.store.tables.facts import facts
@@ -101,7 +101,7 @@ class MyMemory:
         if not memories or memories[0].fact.id != line[0].id:
             raise NotFound(f"You have no memory {reference[:80]}.")
         revisions = [] if memories[0].view.withheld else self._records.revisions(line[0].id)
-        steps = History(revisions, self._records.events(line[0].id)).to_json()
+        steps = FactHistory(revisions, self._records.events(line[0].id)).to_json()
         return {**memories[0].to_json(), **without_empty({**steps, "replaced": [m.to_json() for m in memories[1:]]})}
 
     def update(self, caller: Caller, reference: str, edit: FactEdit, *, revision: int = 0) -> Fact:

@@ -189,7 +189,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class History:
+class FactHistory:
     revisions: list[Revision]
     events: list[Event]
 

@@ -61,7 +61,7 @@ class Viewer:
         if not found:
             return []
         hidden = self._visibility.hidden(caller, (revision for _, revision in found))
-        standing = self._claims.standing(caller, [fact.key_of(revision) for fact, revision in found])
+        standing = self._claims.statuses(caller, [fact.key_of(revision) for fact, revision in found])
         conflicts = self._conflicts(caller, found)
         views = []
         for fact, revision in found:

@@ -54,7 +54,7 @@ class RuledTable:
 
 
 @dataclass(frozen=True)
-class Step:
+class JoinStep:
     """A join to `target`. `to_one` is whether a row matches at most one there, or None if that is not known."""
 
     keys: tuple[str, ...]
@@ -74,7 +74,7 @@ class Step:
         return {*self.target.labels, self.role, *map(column_named, self.keys)}
 
 
-Route = tuple[Step, ...]
+Route = tuple[JoinStep, ...]
 """From a measure's table. The empty route stays on it."""
 
 
@@ -89,7 +89,7 @@ class JoinGraph:
     # None where the engine must not be asked.
     _directory: Directory | None
     _tables: dict[str, RuledTable | None] = field(default_factory=dict)
-    _steps: dict[RuledTable, list[Step]] = field(default_factory=dict)
+    _steps: dict[RuledTable, list[JoinStep]] = field(default_factory=dict)
 
     def table(self, urn: str, name: TableName | None = None) -> RuledTable | None:
         """With its `name`, a table that the catalog has yet to learn of is found too."""
@@ -126,9 +126,9 @@ class JoinGraph:
         rules = rules_among(self.vocabulary.definitions(self.caller, RULE_KINDS, entry.urns), entry.urns)
         return RuledTable(name, entry, rules, self.vocabulary.layers.models_of(entry.urns))
 
-    def _steps_from(self, table: RuledTable) -> list[Step]:
+    def _steps_from(self, table: RuledTable) -> list[JoinStep]:
         if table not in self._steps:
-            stated, observed = list(self._modelled(table)), list[Step]()
+            stated, observed = list(self._modelled(table)), list[JoinStep]()
             for step, is_observed in self._catalogued(table):
                 (observed if is_observed else stated).append(step)
             # A join that someone once ran may be a mistake, so it counts only where nothing else leads there.
@@ -138,13 +138,13 @@ class JoinGraph:
             self._steps[table] = list(dict.fromkeys(stated))
         return self._steps[table]
 
-    def _modelled(self, table: RuledTable) -> Iterator[Step]:
+    def _modelled(self, table: RuledTable) -> Iterator[JoinStep]:
         for each in (each for model in table.models for each in model.relationships):
             if target := self.table(each.target_urn):
                 keys, target_keys = _spelled(each.keys), _spelled(each.target_keys)
-                yield Step(keys, target, target_keys, target.is_unique(target_keys), each.name)
+                yield JoinStep(keys, target, target_keys, target.is_unique(target_keys), each.name)
 
-    def _catalogued(self, table: RuledTable) -> Iterator[tuple[Step, bool]]:
+    def _catalogued(self, table: RuledTable) -> Iterator[tuple[JoinStep, bool]]:
         for join in self._catalog.joins(self.caller, [table.entry.urn]):
             ends = [(join.left_columns, join.left_urn), (join.right_columns, join.right_urn)]
             is_forward, is_observed = join.left_urn == table.entry.urn, join.source == "observed"
@@ -155,15 +155,15 @@ class JoinGraph:
                 # Going against a reference leads to many rows, unless the data says that it points the other way.
                 if to_one is None and not is_forward and (from_one or (from_one is None and not is_observed)):
                     to_one = False
-                yield Step(keys, target, target_keys, to_one), is_observed
+                yield JoinStep(keys, target, target_keys, to_one), is_observed
 
-    def _to_versioned(self, table: RuledTable) -> Iterator[Step]:
+    def _to_versioned(self, table: RuledTable) -> Iterator[JoinStep]:
         """The key of a table that keeps versions repeats, so the catalog infers no join to it."""
         held = [key for key in keys_of(table.entry) if key.ownership is not Ownership.CERTAIN]
         for urn, column, names in self._versioned_keys:
             for key in held:
                 if key.name in names and (target := self.table(urn)):
-                    yield Step(_quoted([key.column]), target, _quoted([column]), True)
+                    yield JoinStep(_quoted([key.column]), target, _quoted([column]), True)
 
     @cached_property
     def _versioned_keys(self) -> list[tuple[str, str, set[str]]]:

@@ -6,7 +6,7 @@ from tacit.access.caller import Caller
 from tacit.catalog.model.definitions import SqlDefinition
 from tacit.claims.check import Check
 from tacit.claims.claims import Claims
-from tacit.claims.model import Outcome
+from tacit.claims.model import CheckOutcome
 from tacit.definitions.registry import Definitions
 from tacit.errors import Conflict
 from tacit.pages.drafts import check_of, definitions_of
@@ -23,7 +23,7 @@ class Declared:
     """What a draft declares anew, with what the engine said of it."""
 
     check: Check | None
-    outcome: Outcome | None
+    outcome: CheckOutcome | None
     definitions: list[SqlDefinition]
     validated: list[SqlDefinition]
 
@@ -78,7 +78,9 @@ class Declarations:
         self._claims.detach(record.reference)
         self._definitions.remove(record.reference)
 
-    def _replace_check(self, caller: Caller, record: PageRecord, check: Check | None, outcome: Outcome | None) -> None:
+    def _replace_check(
+        self, caller: Caller, record: PageRecord, check: Check | None, outcome: CheckOutcome | None
+    ) -> None:
         if check:
             self._claims.attach(record.reference, check, caller.user_id, outcome)
         else:

@@ -85,7 +85,7 @@ class Pages:
             return []
         overlays = page_overlays(self._placements, [record.id for record in records], caller)
         checked = [record.reference for record in records if "check" in record.properties]
-        standings = self._claims.standing(caller, checked) if checked else {}
+        standings = self._claims.statuses(caller, checked) if checked else {}
         if any("definitions" in record.properties for record in records):
             conflicts = self._definitions.conflicts(caller)
             records = [

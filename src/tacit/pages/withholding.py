@@ -27,7 +27,7 @@ def safe_labels(
     safe = []
     for label in labels:
         placed = overlays[label.id].fact_references if label.id in overlays else ()
-        standings = claims.standing(Caller.system(), withheld.intersection((label.reference, *placed)))
+        standings = claims.statuses(Caller.system(), withheld.intersection((label.reference, *placed)))
         claimed = [slugify(str(each.check.expect.claimed)) for each in standings.values() if each.check]
         slug_tells, title_tells = (bool(standings) and _tells(name, claimed) for name in (label.slug, label.title))
         safe.append(

@@ -101,7 +101,7 @@ class Placements:
                 return {}
             successors = self._successors({id_ for placement in stored for id_ in placement.facts})
             references = [insight_reference(fact.id) for fact in successors.values()]
-            standing = self._claims.standing(caller or Caller.system(), references) if references else {}
+            standing = self._claims.statuses(caller or Caller.system(), references) if references else {}
             wordings = [(fact, fact.shared or fact.latest) for fact in successors.values()]
             visible = {fact.id for fact, _ in self._visibility.visible_wordings(caller or Caller.system(), wordings)}
         composer = _Composer(stored, successors, standing, names_call=caller is not None)

@@ -7,7 +7,8 @@ from datetime import timedelta
 from tacit.access.caller import Caller
 from tacit.audit.queries import AuditFilter, AuditQueries
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.model.types import Column, Table, TablePage
+from tacit.catalog.model.types import Column, Table
+from tacit.catalog.read.lookup import TablePage
 from tacit.clock import now
 from tacit.history.history import History
 from tacit.index.documents import Source

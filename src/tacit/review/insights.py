@@ -179,7 +179,7 @@ class Insights:
     def describe(self, caller: Caller, found: Sequence[Fact], *, recheck: bool = False) -> list[Insight]:
         if recheck:
             self._claims.run(fact.latest_key for fact in found if fact.status in AWAITING_REVIEW)
-        standing = self._claims.standing(caller, [fact.latest_key for fact in found])
+        standing = self._claims.statuses(caller, [fact.latest_key for fact in found])
         hidden = self._visibility.hidden(caller, (fact.latest for fact in found))
         evidence = self._evidence.of(caller, found)
         insights = []

@@ -42,7 +42,7 @@ class ReviewJobs:
         system = Caller.system()
         with self._ledger.transaction():
             fact = self._records.get(fact_id(job.key))
-            standing = self._claims.standing(system, [job.key]).get(job.key)
+            standing = self._claims.statuses(system, [job.key]).get(job.key)
             if fact is None or not fact.published or standing is None or job.key != fact.reference:
                 return
             if standing.refuted and fact.status is Status.APPLIED and not self._is_overridden(fact, standing):

@@ -199,7 +199,7 @@ class Promoter:
         return None
 
     def _override(self, caller: Caller, promotion: Promotion, facts: Sequence[Fact]) -> dict[str, Any] | None:
-        standing = self._claims.standing(caller, [fact.latest_key for fact in facts])
+        standing = self._claims.statuses(caller, [fact.latest_key for fact in facts])
         failing = {
             fact.id: claim.for_review() for fact in facts if (claim := standing.get(fact.latest_key)) and claim.refuted
         }

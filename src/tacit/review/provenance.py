@@ -6,7 +6,7 @@ from typing import Any
 from tacit.access.caller import Caller
 from tacit.clock import rfc3339
 from tacit.memory.facts import Facts
-from tacit.memory.model import Fact, History
+from tacit.memory.model import Fact, FactHistory
 from tacit.memory.records import Records
 from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
@@ -46,7 +46,7 @@ class Provenance:
         }
         provenance = self._provenance(caller, fact, own=own)
         if own and not view.withheld and len(earlier := self._records.revisions(fact.id)) > 1:
-            provenance |= History(earlier[-_MOST_STEPS:], self._records.events(fact.id)[-_MOST_STEPS:]).to_json()
+            provenance |= FactHistory(earlier[-_MOST_STEPS:], self._records.events(fact.id)[-_MOST_STEPS:]).to_json()
         return without_empty(
             {
                 "reference": view.reference,
@@ -59,14 +59,14 @@ class Provenance:
             }
         )
 
-    def history(self, caller: Caller, reference: str) -> History:
+    def history(self, caller: Caller, reference: str) -> FactHistory:
         """Every wording and step, for a reviewer. What came before a private memory was submitted stays private."""
         fact = self._reviewers.insight(caller, reference)
         revisions, events = self._records.revisions(fact.id), self._records.events(fact.id)
         for position, event in enumerate(events):
             if event.name == "submitted" and fact.author_id != caller.user_id:
-                return History([r for r in revisions if r.number >= event.detail["revision"]], events[position:])
-        return History(revisions, events)
+                return FactHistory([r for r in revisions if r.number >= event.detail["revision"]], events[position:])
+        return FactHistory(revisions, events)
 
     def _provenance(self, caller: Caller, fact: Fact, *, own: bool) -> dict[str, Any]:
         predecessors = self._visibility.visible(caller, self._records.find(facts.c.superseded_by == fact.id))

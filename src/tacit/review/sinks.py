@@ -27,6 +27,8 @@ from tacit.text.terms import same_term
 
 @dataclass(frozen=True)
 class PageText:
+    """A page as a promotion gives it. Its `repr` is hashed to recognise a repeated promotion, so keep the names."""
+
     title: str
     body: str
     slug: str = ""

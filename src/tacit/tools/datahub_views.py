@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from tacit.catalog.model.types import Column, Deprecation, Entity, Label, Lineage, Owner, Table
+from tacit.catalog.model.types import Column, Deprecation, Entity, Label, Owner, Table
+from tacit.catalog.read.lineage import Lineage
 from tacit.clock import rfc3339
 from tacit.references import TableName
 from tacit.text.output import clip

@@ -36,13 +36,13 @@ class Crawler:
     _indexer: Indexer
     _progress: IngestProgress
 
-    def crawl(self, connection: str, rule: UrnScheme, engine: Engine, stopping: Cancellation) -> None:
+    def crawl(self, connection: str, scheme: UrnScheme, engine: Engine, stopping: Cancellation) -> None:
         """A catalog or schema that can't be listed keeps the tables it had."""
         source = CRAWL_PREFIX + connection
         if source not in self._progress.all():
             self._progress.started(source)
         try:
-            problems = self._crawl(connection, rule, engine, stopping)
+            problems = self._crawl(connection, scheme, engine, stopping)
         except Cancelled:
             raise
         except TacitError as error:
@@ -50,8 +50,8 @@ class Crawler:
             raise
         self._progress.finished(source, "; ".join(problems[:5]))
 
-    def crawl_table(self, connection: str, rule: UrnScheme, engine: Engine, name: TableName) -> None:
-        if not rule.config.crawl.covers(*name):
+    def crawl_table(self, connection: str, scheme: UrnScheme, engine: Engine, name: TableName) -> None:
+        if not scheme.config.crawl.covers(*name):
             return
         try:
             table = engine.table(name)
@@ -59,7 +59,7 @@ class Crawler:
             log.info("%s could not be described: %s", name, error.message)
             return
         scope = _within(connection, *name)
-        self._save(connection, rule, [table] if table else [], scope)
+        self._save(connection, scheme, [table] if table else [], scope)
 
     def forget(self, connection: str) -> None:
         self._remove(_within(connection))
@@ -67,10 +67,10 @@ class Crawler:
             self._progress.forget(CRAWL_PREFIX + connection)
             self._places_changed()
 
-    def _crawl(self, connection: str, rule: UrnScheme, engine: Engine, stopping: Cancellation) -> list[str]:
-        covers, problems = rule.config.crawl.covers, []
+    def _crawl(self, connection: str, scheme: UrnScheme, engine: Engine, stopping: Cancellation) -> list[str]:
+        covers, problems = scheme.config.crawl.covers, []
         catalogs = engine.catalogs()
-        if self._snapshots.current().places.catalogs.get(connection) != catalogs:
+        if self._snapshots.current().locator.catalogs.get(connection) != catalogs:
             with self._store.write():
                 self._progress.found_catalogs(CRAWL_PREFIX + connection, catalogs)
                 self._places_changed()
@@ -88,19 +88,19 @@ class Crawler:
                 except QueryError as error:
                     problems.append(f"{catalog}.{schema}: {error.message}")
                     continue
-                self._save(connection, rule, tables, _within(connection, catalog, schema))
+                self._save(connection, scheme, tables, _within(connection, catalog, schema))
             self._remove_others(_within(connection, catalog), live.c.schema_name, schemas)
         self._remove_others(_within(connection), live.c.catalog_name, wanted)
         return problems
 
     def _save(
-        self, connection: str, rule: UrnScheme, tables: Sequence[TableInfo], scope: sa.ColumnElement[bool]
+        self, connection: str, scheme: UrnScheme, tables: Sequence[TableInfo], scope: sa.ColumnElement[bool]
     ) -> None:
         """Replaces the stored tables within `scope`, a schema or part of one, with `tables`."""
         with self._store.read() as db:
             known = db.execute(sa.select(live.c.table_name, live.c.digest, live.c.urn).where(scope))
             stored = {name: (digest, urn) for name, digest, urn in known}
-        rows = (_row(connection, rule, table) for table in tables)
+        rows = (_row(connection, scheme, table) for table in tables)
         insert = self._store.upsert(live)
         fresh = {name: insert.excluded[name] for name in ("urn", "digest", "facet", "profile", "profiled_at")}
         for batch in batches(row for row in rows if stored.get(row["table_name"], ("",))[0] != row["digest"]):
@@ -143,18 +143,18 @@ def _default_first(names: Iterable[str], default: str | None) -> list[str]:
     return sorted(names, key=lambda name: name != default)
 
 
-def _row(connection: str, rule: UrnScheme, table: TableInfo) -> dict[str, Any]:
+def _row(connection: str, scheme: UrnScheme, table: TableInfo) -> dict[str, Any]:
     notes = [("", table.read_note), *((column.name, column.read_note) for column in table.columns)]
     facet = Facet(
         description=clean(table.comment or ""),
         fields=tuple(FieldNote(c.name, c.type, clean(c.comment or ""), c.nullable) for c in table.columns),
         read_notes={name: clean(note) for name, note in notes if note},
         primary_key=table.primary_key,
-        foreign_keys=tuple(ForeignKey(k.columns, rule.urn(k.target), k.target_columns) for k in table.foreign_keys),
+        foreign_keys=tuple(ForeignKey(k.columns, scheme.urn(k.target), k.target_columns) for k in table.foreign_keys),
         sub_types=("View",) if table.is_view else (),
         properties={"unreadable": clean(table.problem)} if table.problem else {},
     )
-    encoded, urn = FACET.encode(facet), rule.urn(table.name)
+    encoded, urn = FACET.encode(facet), scheme.urn(table.name)
     return {
         **dict(zip(_KEY, (connection, *table.name), strict=True)),
         "urn": urn,

@@ -37,14 +37,14 @@ class ColumnTest:
 class DbtProject:
     """`catalog` and `schemas` give the live names of the project's database and schemas, where those differ."""
 
-    def __init__(self, manifest: Node, rule: UrnScheme, catalog: str | None, schemas: Mapping[str, str]) -> None:
+    def __init__(self, manifest: Node, scheme: UrnScheme, catalog: str | None, schemas: Mapping[str, str]) -> None:
         self.name = _project_name(manifest)
         self._manifest = manifest
-        self._rule = rule
+        self._scheme = scheme
         self._nodes: dict[str, Node] = {**manifest["nodes"], **(manifest.get("sources") or {})}
         self._names = {
             key: TableName(
-                (catalog or node.get("database") or rule.config.catalog or self.name).lower(),
+                (catalog or node.get("database") or scheme.config.catalog or self.name).lower(),
                 schemas.get(node["schema"].lower(), node["schema"].lower()),
                 (node.get("alias") or node.get("identifier") or node["name"]).lower(),
             )
@@ -61,11 +61,11 @@ class DbtProject:
         """A seed or model may also be declared as a source, so one table may have several facets."""
         tables: dict[str, Facets] = defaultdict(dict)
         for key, name in self._names.items():
-            tables[self._rule.urn(name)][key] = self._facet(key, self._nodes[key])
+            tables[self._scheme.urn(name)][key] = self._facet(key, self._nodes[key])
         return dict(tables)
 
     def semantic_layer(self) -> SemanticLayer:
-        return DbtSemantics(self._manifest, self.name, self._names, self._rule).layer()
+        return DbtSemantics(self._manifest, self.name, self._names, self._scheme).layer()
 
     def _facet(self, key: str, node: Node) -> Facet:
         fields = [_field(column) for column in (node.get("columns") or {}).values()]
@@ -80,7 +80,7 @@ class DbtProject:
             owners=_owners(meta.get("owner") or self._group_owner(node)),
             tags=_tags(node),
             deprecation=self._deprecation(key, node),
-            upstreams=tuple(self._rule.urn(self._names[parent]) for parent in self._parents(node)),
+            upstreams=tuple(self._scheme.urn(self._names[parent]) for parent in self._parents(node)),
             profile=self._profile(key),
         )
 
@@ -112,7 +112,7 @@ class DbtProject:
         return Deprecation(
             note=f"Deprecated in dbt as of {moment.date()}." + (f" Use {replacement} instead." if replacement else ""),
             decommission_at=moment if moment.tzinfo else moment.replace(tzinfo=UTC),
-            replacement_urn=self._rule.urn(replacement) if replacement else None,
+            replacement_urn=self._scheme.urn(replacement) if replacement else None,
         )
 
     def _profile(self, key: str) -> Profile | None:
@@ -129,7 +129,7 @@ class DbtProject:
 
     def _relationships(self, key: str) -> list[ForeignKey]:
         return [
-            ForeignKey((test.column,), self._rule.urn(self._names[target]), (field,))
+            ForeignKey((test.column,), self._scheme.urn(self._names[target]), (field,))
             for test in self._checks(key, "relationships")
             if (field := _column_named(test.arguments.get("field")))
             and (target := self._referred(str(test.arguments.get("to"))))
@@ -138,7 +138,7 @@ class DbtProject:
     def _declared_foreign_keys(self, constraints: list[Node]) -> list[ForeignKey]:
         return [
             ForeignKey(
-                tuple(constraint["columns"]), self._rule.urn(self._names[target]), tuple(constraint["to_columns"])
+                tuple(constraint["columns"]), self._scheme.urn(self._names[target]), tuple(constraint["to_columns"])
             )
             for constraint in constraints
             if constraint["type"] == "foreign_key"

@@ -46,10 +46,10 @@ _MAX_NESTING = 10
 class DbtSemantics:
     """Filters are moved down to the measures, so that each measure says in full which rows it counts."""
 
-    def __init__(self, manifest: Node, project: str, names: Mapping[str, TableName], rule: UrnScheme) -> None:
+    def __init__(self, manifest: Node, project: str, names: Mapping[str, TableName], scheme: UrnScheme) -> None:
         self._manifest = manifest
         self._project = project
-        self._rule = rule
+        self._scheme = scheme
         self._metrics = {metric["name"]: metric for metric in (manifest.get("metrics") or {}).values()}
         self._models: dict[str, tuple[Node, TableName]] = {}
         self._measures: dict[str, Node] = {}
@@ -67,12 +67,12 @@ class DbtSemantics:
             with suppress(InvalidArguments):
                 saved.append(self._saved_query(query, metrics))
         models = tuple(self._model(model, table) for model, table in self._models.values())
-        return SemanticLayer(self._rule.connection or "", models, tuple(metrics.values()), tuple(saved))
+        return SemanticLayer(self._scheme.connection or "", models, tuple(metrics.values()), tuple(saved))
 
     def _model(self, model: Node, table: TableName) -> SemanticModel:
         entities = model.get("entities") or ()
         relationships = [
-            Relationship(entity["name"], (_sql(entity),), self._rule.urn(target), (_sql(key),))
+            Relationship(entity["name"], (_sql(entity),), self._scheme.urn(target), (_sql(key),))
             for entity in entities
             for other, target in self._models.values()
             for key in other.get("entities") or ()
@@ -80,7 +80,7 @@ class DbtSemantics:
         ]
         return SemanticModel(
             names=_names(model),
-            urn=self._rule.urn(table),
+            urn=self._scheme.urn(table),
             description=clean(model.get("description") or ""),
             primary_key=tuple(_sql(entity) for entity in entities if entity["type"] == "primary"),
             dimensions=tuple(map(_dimension, model.get("dimensions") or ())),
@@ -164,7 +164,7 @@ class DbtSemantics:
         if given := measure.get("non_additive_dimension"):
             per = tuple(given.get("window_groupings") or ())
             semi_additive = SemiAdditive(given["name"], "max" if given.get("window_choice") == "max" else "min", per)
-        counted = Measure(self._rule.urn(table), table.sql, _aggregate(measure), filters, time.lower(), semi_additive)
+        counted = Measure(self._scheme.urn(table), table.sql, _aggregate(measure), filters, time.lower(), semi_additive)
         return Calculation("simple", measure=counted, options=_picked(used, "fill_nulls_with", "join_to_timespine"))
 
     def _saved_query(self, query: Node, metrics: Mapping[str, SemanticMetric]) -> SavedMetricQuery:
@@ -190,7 +190,7 @@ class DbtSemantics:
         """The tables that names such as `order__customer__region` lead through."""
         steps = {(entity, name) for each in dimensions for entity, name in pairwise(each.split("__"))}
         return [
-            self._rule.urn(table)
+            self._scheme.urn(table)
             for model, table in self._models.values()
             if any(
                 (entity, field["name"]) in steps

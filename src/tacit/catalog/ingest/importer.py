@@ -75,10 +75,10 @@ class Importer:
         advance, schemas = advance or (lambda stage, done, total: None), schemas or {}
         if path.suffix.lower() in (".yaml", ".yml"):
             document = parse_yaml(read_text(path, max_bytes=_MAX_YAML_BYTES), str(path))
-            report = self._import_osi(document, self._rule(connection), catalog, schemas, advance)
+            report = self._import_osi(document, self._scheme(connection), catalog, schemas, advance)
         elif (file := MetadataFile(path)).document is not None:
             load = self._import_osi if "semantic_model" in file.document else self._import_manifest
-            report = load(file.document, self._rule(connection), catalog, schemas, advance)
+            report = load(file.document, self._scheme(connection), catalog, schemas, advance)
         elif connection or catalog or schemas:
             raise InvalidArguments(
                 "--connection, --catalog and --schema apply only to a dbt manifest or an OSI model.",
@@ -114,24 +114,24 @@ class Importer:
         report.tables, report.others = self._writer.count_tables(datasets), len(seen) - len(datasets)
         return report
 
-    def _rule(self, connection: str | None) -> UrnScheme:
-        rules = self._naming.rules()
-        rule = next((rule for rule in rules if connection in (None, rule.connection)), None)
-        if rule is None:
-            known = ", ".join(filter(None, (rule.connection for rule in rules))) or "none"
+    def _scheme(self, connection: str | None) -> UrnScheme:
+        schemes = self._naming.schemes()
+        scheme = next((scheme for scheme in schemes if connection in (None, scheme.connection)), None)
+        if scheme is None:
+            known = ", ".join(filter(None, (scheme.connection for scheme in schemes))) or "none"
             raise InvalidArguments(f"There is no connection {connection}.", hint=f"Connections: {known}.")
-        return rule
+        return scheme
 
     def _import_manifest(
         self,
         manifest: dict[str, Any],
-        rule: UrnScheme,
+        scheme: UrnScheme,
         catalog: str | None,
         schemas: Mapping[str, str],
         advance: Advance,
     ) -> CatalogImportReport:
         try:
-            project = DbtProject(manifest, rule, catalog, schemas)
+            project = DbtProject(manifest, scheme, catalog, schemas)
             tables, layer = project.tables(), project.semantic_layer()
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise InvalidArguments(
@@ -143,12 +143,12 @@ class Importer:
         return report
 
     def _import_osi(
-        self, document: Any, rule: UrnScheme, catalog: str | None, schemas: Mapping[str, str], advance: Advance
+        self, document: Any, scheme: UrnScheme, catalog: str | None, schemas: Mapping[str, str], advance: Advance
     ) -> CatalogImportReport:
         from tacit.catalog.ingest.osi import read_osi
 
         report = CatalogImportReport("osi")
-        for name, layer in read_osi(document, rule, catalog, schemas).items():
+        for name, layer in read_osi(document, scheme, catalog, schemas).items():
             report.source = f"osi:{name}"
             self._write_project(report, {}, layer, advance)
         return report

@@ -119,7 +119,7 @@ class Indexer:
 
     def _refresh_datasets(self, db: sa.Connection, urns: set[str], announce: bool) -> None:
         snapshot = self._snapshots.current()
-        registered = register_datasets(self._store, db, snapshot.places, urns)
+        registered = register_datasets(self._store, db, snapshot.locator, urns)
         if moved := registered.changed:
             self._store.bump(NAMES_GENERATION)
         affected = urns | moved | registered.showing(urns | moved)
@@ -141,7 +141,7 @@ class Indexer:
 
     def _refresh_copies_of_values(self, db: sa.Connection, snapshot: Snapshot, tables: Collection[Table]) -> None:
         """A new tag may mask values that are also indexed with a linked table, or with a saved query."""
-        if linking := self._reader.masks.linking_to(snapshot.places, tables):
+        if linking := self._reader.masks.linking_to(snapshot.locator, tables):
             self._derive(db, snapshot, linking)
         self._refresh_entities(db, set(snapshot.facets({q.urn for table in tables for q in table.saved_queries})))
 
@@ -171,7 +171,7 @@ class Indexer:
         self._index.remove(Source.QUERIES, *(withdrawn - promoted.keys()))
         documents = [table_document(table) for table in self._searchable(snapshot, tables)]
         for query, table in promoted.values():
-            read = sorted({table.urn, *snapshot.places.read_by(query.statement, table)})
+            read = sorted({table.urn, *snapshot.locator.read_by(query.statement, table)})
             documents.append(self._query_document(snapshot, query, read))
         self._index.put_many(documents)
         lost = {
@@ -310,13 +310,13 @@ def _tables_named(entity: Entity, snapshot: Snapshot) -> list[str]:
     """A full name counts even before its table is known. A shorter one may be any dotted word, so it must exist."""
     text, beside = text_of(entity), context_table(entity, snapshot)
     full_names = (".".join(name.split(".")[:3]) for name in DOTTED_NAME.findall(text.lower()) if name.count(".") >= 2)
-    qualified = {urn for name in full_names for urn in snapshot.places.beside(beside, name)}
-    return sorted(qualified | snapshot.tables(urns_in(text, beside, snapshot.places)).keys())
+    qualified = {urn for name in full_names for urn in snapshot.locator.beside(beside, name)}
+    return sorted(qualified | snapshot.tables(urns_in(text, beside, snapshot.locator)).keys())
 
 
 def _subjects(entity: Entity, declared: Iterable[str], snapshot: Snapshot) -> list[str]:
     """A saved query is about every table that it reads, whatever it declares."""
     if field := parse_field_urn(entity.urn):
         return [field[0]]
-    read = snapshot.places.read_by(entity.statement, context_table(entity, snapshot)) if entity.statement else []
+    read = snapshot.locator.read_by(entity.statement, context_table(entity, snapshot)) if entity.statement else []
     return sorted({*declared, *read})

@@ -80,25 +80,25 @@ class CatalogJobs:
 
     def _watch(self, job: Job) -> None:
         self._follow_masks()
-        rules = self._rules()
+        schemes = self._schemes()
         for source in self._progress.all():
-            if source.startswith(CRAWL_PREFIX) and source.removeprefix(CRAWL_PREFIX) not in rules:
+            if source.startswith(CRAWL_PREFIX) and source.removeprefix(CRAWL_PREFIX) not in schemes:
                 self._crawler.forget(source.removeprefix(CRAWL_PREFIX))
-        for name, rule in rules.items():
+        for name, scheme in schemes.items():
             if name != self._folder:
-                self._plan_crawl(name, rule)
+                self._plan_crawl(name, scheme)
         self._read_folder(job.stopping, self._settings.values.budget.total_seconds())
 
-    def _rules(self) -> dict[str, UrnScheme]:
-        rules = self._naming.rules() if self._settings.crawl.enabled else []
-        return {rule.connection: rule for rule in rules if rule.connection and rule.config.crawl.enabled}
+    def _schemes(self) -> dict[str, UrnScheme]:
+        schemes = self._naming.schemes() if self._settings.crawl.enabled else []
+        return {scheme.connection: scheme for scheme in schemes if scheme.connection and scheme.config.crawl.enabled}
 
     def _engine(self, name: str) -> Engine:
         return self._connections.engine(self._connections.resolve_sql(Caller.system(), name))
 
-    def _plan_crawl(self, name: str, rule: UrnScheme) -> None:
+    def _plan_crawl(self, name: str, scheme: UrnScheme) -> None:
         """A crawl is due when its interval has passed, or the settings that decide what it finds have changed."""
-        settings = digest_of(repr(rule), repr(self._settings.values))
+        settings = digest_of(repr(scheme), repr(self._settings.values))
         planned = self._store.value(f"{CRAWL}.{name}")
         is_current = planned and planned["settings"] == settings and CRAWL_PREFIX + name in self._progress.all()
         if is_current and now() < datetime.fromisoformat(planned["at"]) + self._settings.crawl.interval:
@@ -109,35 +109,35 @@ class CatalogJobs:
             self._jobs.enqueue(CRAWL, name)
 
     def _read_folder(self, stopping: Cancellation, sampling_seconds: float) -> None:
-        if (name := self._folder) and (rule := self._rules().get(name)):
+        if (name := self._folder) and (scheme := self._schemes().get(name)):
             with self._reading_folder:
                 engine = self._engine(name)
-                self._crawler.crawl(name, rule, engine, stopping)
+                self._crawler.crawl(name, scheme, engine, stopping)
                 self._profiler.run(
-                    name, rule, engine, stopping, seconds=sampling_seconds, only_queried=False, is_local=True
+                    name, scheme, engine, stopping, seconds=sampling_seconds, only_queried=False, is_local=True
                 )
 
     def _crawl(self, job: Job) -> None:
-        if rule := self._rules().get(job.key):
-            self._crawler.crawl(job.key, rule, self._engine(job.key), job.stopping)
+        if scheme := self._schemes().get(job.key):
+            self._crawler.crawl(job.key, scheme, self._engine(job.key), job.stopping)
             self._jobs.enqueue(SAMPLE, job.key, {"connection": job.key})
 
     def _crawl_table(self, job: Job) -> None:
         connection = job.payload["connection"]
-        if rule := self._rules().get(connection):
+        if scheme := self._schemes().get(connection):
             name = TableName(job.payload["catalog"], job.payload["schema"], job.payload["table"])
-            self._crawler.crawl_table(connection, rule, self._engine(connection), name)
+            self._crawler.crawl_table(connection, scheme, self._engine(connection), name)
             with self._store.write() as db:
-                mark_queried(db, self._jobs, connection, [rule.urn(name)])
+                mark_queried(db, self._jobs, connection, [scheme.urn(name)])
 
     def _sample(self, job: Job) -> None:
         connection = job.payload["connection"]
-        if rule := self._rules().get(connection):
+        if scheme := self._schemes().get(connection):
             seconds, only_queried = self._settings.values.budget.total_seconds(), job.payload.get("queried", False)
             engine = self._engine(connection)
             self._profiler.run(
                 connection,
-                rule,
+                scheme,
                 engine,
                 job.stopping,
                 seconds=seconds,

@@ -68,17 +68,17 @@ class LiveMatcher:
                 # What is left on dbt's own platform is an ephemeral model, which is no table.
                 if (dataset := parse_dataset_urn(urn)) and dataset.platform != DBT and not storage_of(dataset):
                     imported[source].append(dataset)
-        rules = [rule for rule in self._naming.rules() if rule.connection]
-        if not imported or not rules:
+        schemes = [scheme for scheme in self._naming.schemes() if scheme.connection]
+        if not imported or not schemes:
             return []
         schemas = {part for datasets in imported.values() for each in datasets for part in each.name.split(".")[-2:-1]}
         try:
-            tables = [(rule, name) for rule in rules for name in self._live_tables(rule, schemas)]
+            tables = [(scheme, name) for scheme in schemes for name in self._live_tables(scheme, schemas)]
         except TacitError:
             return []
-        live_urns, by_name = {rule.urn(name) for rule, name in tables}, defaultdict(list)
-        for rule, name in tables:
-            by_name[name.table].append((rule, name))
+        live_urns, by_name = {scheme.urn(name) for scheme, name in tables}, defaultdict(list)
+        for scheme, name in tables:
+            by_name[name.table].append((scheme, name))
         found = []
         for source, datasets in sorted(imported.items()):
             if unmatched := sorted(each for each in datasets if not _is_among(each, live_urns)):
@@ -86,9 +86,9 @@ class LiveMatcher:
                 found.append(Mismatch(source, len(datasets), [each.name for each in unmatched], remedy))
         return found
 
-    def _live_tables(self, rule: UrnScheme, schemas: Collection[str]) -> Iterator[TableName]:
+    def _live_tables(self, scheme: UrnScheme, schemas: Collection[str]) -> Iterator[TableName]:
         """Before its first crawl a warehouse is asked, for those schemas and its default one only."""
-        connection = self._connections.resolve_sql(Caller.system(), rule.connection)
+        connection = self._connections.resolve_sql(Caller.system(), scheme.connection)
         crawl = self._progress.all().get(CRAWL_PREFIX + connection.name)
         if crawl and crawl.finished_at and not connection.is_embedded:
             crawled = sa.select(live.c.catalog_name, live.c.schema_name, live.c.table_name)
@@ -97,7 +97,7 @@ class LiveMatcher:
             yield from (TableName(*row) for row in rows)
             return
         engine = self._connections.engine(connection)
-        for catalog in filter(rule.config.crawl.covers, engine.catalogs()):
+        for catalog in filter(scheme.config.crawl.covers, engine.catalogs()):
             try:
                 for schema in engine.schemas(catalog):
                     if connection.is_embedded or schema in schemas or schema == engine.default_schema:
@@ -124,14 +124,14 @@ def _remedy(source: str, unmatched: list[DatasetUrn], live_by_name: dict[str, li
 
 
 def _import_flags(pairs: list[tuple[DatasetUrn, UrnScheme, TableName]]) -> str:
-    places = Counter((rule.connection, name.catalog) for _, rule, name in pairs)
-    if not places:
+    catalogs = Counter((scheme.connection, name.catalog) for _, scheme, name in pairs)
+    if not catalogs:
         return ""
-    connection, catalog = places.most_common(1)[0][0]
+    connection, catalog = catalogs.most_common(1)[0][0]
     schemas = Counter(
         (dataset.name.split(".")[-2], name.schema)
-        for dataset, rule, name in pairs
-        if (rule.connection, name.catalog) == (connection, catalog)
+        for dataset, scheme, name in pairs
+        if (scheme.connection, name.catalog) == (connection, catalog)
     )
     likeliest = dict(pair for pair, _ in reversed(schemas.most_common()))
     renamed = "".join(f" --schema {old}={new}" for old, new in sorted(likeliest.items()) if old != new)
@@ -140,20 +140,20 @@ def _import_flags(pairs: list[tuple[DatasetUrn, UrnScheme, TableName]]) -> str:
 
 
 def _settings(pairs: list[tuple[DatasetUrn, UrnScheme, TableName]]) -> str:
-    fixes = Counter(fix for dataset, rule, name in pairs if (fix := _naming_for(dataset, rule, name)))
+    fixes = Counter(fix for dataset, scheme, name in pairs if (fix := _naming_for(dataset, scheme, name)))
     return next((f"To match {count:,}, set {fix}" for fix, count in fixes.most_common(1)), "")
 
 
-def _naming_for(dataset: DatasetUrn, rule: UrnScheme, name: TableName) -> str:
+def _naming_for(dataset: DatasetUrn, scheme: UrnScheme, name: TableName) -> str:
     """The settings under which the live table would have this URN."""
     parts = dataset.name.split(".")
     if parts[-2:-1] != [name.schema]:
         return ""
     catalog = parts[-3] if len(parts) > 2 else ""
-    shared = [f"platform: {dataset.platform}"] if dataset.platform != rule.platform else []
-    if catalog != rule.catalog_mapping.get(name.catalog, name.catalog).lower():
+    shared = [f"platform: {dataset.platform}"] if dataset.platform != scheme.platform else []
+    if catalog != scheme.catalog_mapping.get(name.catalog, name.catalog).lower():
         shared.append(f'catalog_mapping: {{{name.catalog}: "{catalog}"}}')
-    own = [f"env: {dataset.env}"] if dataset.env != rule.config.env.upper() else []
-    if own or rule.config.platform or rule.config.catalog_mapping:
-        return f"on the connection {rule.connection}: {{{', '.join(shared + own)}}}" if shared or own else ""
+    own = [f"env: {dataset.env}"] if dataset.env != scheme.config.env.upper() else []
+    if own or scheme.config.platform or scheme.config.catalog_mapping:
+        return f"on the connection {scheme.connection}: {{{', '.join(shared + own)}}}" if shared or own else ""
     return f"semantic.urn_mapping: {{{', '.join(shared)}}}" if shared else ""

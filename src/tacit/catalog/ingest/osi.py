@@ -32,7 +32,7 @@ from tacit.sql.tokens import dotted_name, tokenize
 
 
 def read_osi(
-    content: Any, rule: UrnScheme, catalog: str | None, schemas: Mapping[str, str]
+    content: Any, scheme: UrnScheme, catalog: str | None, schemas: Mapping[str, str]
 ) -> dict[str, SemanticLayer]:
     """Each of the document's semantic models, by name."""
     try:
@@ -46,7 +46,7 @@ def read_osi(
     def locate(source: str) -> TableName:
         tokens = tokenize(source)
         parts, after = dotted_name(tokens, 0)
-        written = (*(rule.config.catalog, rule.config.schema_ or "main")[: max(3 - len(parts), 0)], *parts)
+        written = (*(scheme.config.catalog, scheme.config.schema_ or "main")[: max(3 - len(parts), 0)], *parts)
         if after < len(tokens) or len(written) != 3 or not (place := catalog or written[0]):
             raise InvalidArguments(
                 f"The source {source[:200]!r} of a dataset is no table's full name.",
@@ -54,13 +54,13 @@ def read_osi(
             )
         return TableName(place.lower(), schemas.get(str(written[1]), str(written[1])).lower(), parts[-1])
 
-    return {plain_name(model.name): OsiModel(model, rule, locate).layer() for model in document.semantic_model}
+    return {plain_name(model.name): OsiModel(model, scheme, locate).layer() for model in document.semantic_model}
 
 
 class OsiModel:
-    def __init__(self, model: OSISemanticModel, rule: UrnScheme, locate: Callable[[str], TableName]) -> None:
+    def __init__(self, model: OSISemanticModel, scheme: UrnScheme, locate: Callable[[str], TableName]) -> None:
         self._model = model
-        self._rule = rule
+        self._scheme = scheme
         self._tables = {dataset.name.lower(): locate(dataset.source) for dataset in model.datasets}
         self._relationships = model.relationships or []
         unknown = {end.lower() for each in self._relationships for end in (each.from_dataset, each.to)} - {
@@ -77,7 +77,7 @@ class OsiModel:
 
     def layer(self) -> SemanticLayer:
         metrics = tuple(map(self._metric, self._model.metrics or ()))
-        return SemanticLayer(self._rule.connection or "", tuple(self._models.values()), metrics)
+        return SemanticLayer(self._scheme.connection or "", tuple(self._models.values()), metrics)
 
     def _read(self, dataset: OSIDataset, converted: Any) -> SemanticModel:
         name = dataset.name.lower()
@@ -158,7 +158,7 @@ class OsiModel:
         return set(reached)
 
     def _urn(self, dataset: str) -> str:
-        return self._rule.urn(self._tables[dataset.lower()])
+        return self._scheme.urn(self._tables[dataset.lower()])
 
 
 def _sql(expression: OSIExpression) -> str:

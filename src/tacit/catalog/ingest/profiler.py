@@ -41,14 +41,14 @@ class Profiler:
     _sensitivity: Sensitivity
     _indexer: Indexer
 
-    def samples(self, rule: UrnScheme) -> bool:
+    def samples(self, scheme: UrnScheme) -> bool:
         """Where queries run as the caller, what the service account can read must not be kept."""
-        return self._settings.enabled and rule.config.crawl.sample_values and not rule.config.impersonate
+        return self._settings.enabled and scheme.config.crawl.sample_values and not scheme.config.impersonate
 
     def run(
         self,
         connection: str,
-        rule: UrnScheme,
+        scheme: UrnScheme,
         engine: Engine,
         stopping: Cancellation,
         *,
@@ -57,7 +57,7 @@ class Profiler:
         is_local: bool = False,
     ) -> None:
         """Tables that have been queried go first, then the default schema, then the longest unseen."""
-        if not self.samples(rule):
+        if not self.samples(scheme):
             self._forget(connection)
             return
         started, deadline = now(), time.monotonic() + seconds

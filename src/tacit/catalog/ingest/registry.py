@@ -44,7 +44,7 @@ class Registration:
         return owners | {entry["urn"] for entry in known if not urns.isdisjoint(entry["borrows"] or ())}
 
 
-def register_datasets(store: Store, db: sa.Connection, places: UrnLocator, urns: Collection[str]) -> Registration:
+def register_datasets(store: Store, db: sa.Connection, locator: UrnLocator, urns: Collection[str]) -> Registration:
     before, pairs, related = _neighbourhood(db, {*urns, *_save_siblings(db, urns)})
     sources = defaultdict(list)
     for urn, source in select_by(db, _SOURCES, related):
@@ -56,7 +56,7 @@ def register_datasets(store: Store, db: sa.Connection, places: UrnLocator, urns:
     families = defaultdict(list)
     for urn in related:
         if (urn in sources or urn in crawled or urn in paired) and (dataset := parse_dataset_urn(urn)):
-            name = ".".join(crawled[urn]) if urn in crawled else places.name_of(urn).lower()
+            name = ".".join(crawled[urn]) if urn in crawled else locator.name_of(urn).lower()
             is_described = any(not source.startswith("dbt") for source in sources.get(urn, ()))
             after[urn] = new_entry(urn, "dataset", name) | {
                 "short_name": short_name(dataset),
@@ -66,9 +66,9 @@ def register_datasets(store: Store, db: sa.Connection, places: UrnLocator, urns:
             }
             families[after[urn]["family"]].append(after[urn])
     for members in families.values():
-        _bind(members, places)
+        _bind(members, locator)
     for group in _groups(pairs | {(urn, entry["alias_of"]) for urn, entry in after.items() if entry["alias_of"]}):
-        _bind_siblings([after[urn] for urn in group], places)
+        _bind_siblings([after[urn] for urn in group], locator)
     registration = Registration(before, after)
     changed = registration.changed
     save_entries(store, db, [after[urn] for urn in changed if urn in after], changed - after.keys())
@@ -134,20 +134,20 @@ def _groups(pairs: Pairs) -> Iterator[set[str]]:
         yield group
 
 
-def _bind_siblings(members: list[Entry], places: UrnLocator) -> None:
+def _bind_siblings(members: list[Entry], locator: UrnLocator) -> None:
     """Those that a connection can query stay tables, and the rest become other names of one of them.
 
     Where several can be queried, each also shows what is known of its namesakes in the group.
     """
     datasets = {m["urn"]: parse_dataset_urn(m["urn"]) or DatasetUrn("", "") for m in members}
-    platforms = {rule.platform for rule in places.rules}
+    platforms = {scheme.platform for scheme in locator.schemes}
 
     def preference(member: Entry) -> tuple[bool, bool, bool, int, str]:
         platform = datasets[member["urn"]].platform
         return not member["is_live"], platform == DBT, platform not in platforms, len(member["urn"]), member["urn"]
 
     members = sorted(members, key=preference)
-    tables = [m for m in members if m["is_live"] or places.table_name(datasets[m["urn"]])] or members[:1]
+    tables = [m for m in members if m["is_live"] or locator.table_name(datasets[m["urn"]])] or members[:1]
     for member in members:
         namesakes = [table for table in tables if are_namesakes(table["urn"], member["urn"])]
         owner = member if member in tables else (namesakes or tables)[0]
@@ -158,7 +158,7 @@ def _bind_siblings(members: list[Entry], places: UrnLocator) -> None:
                 table["borrows"] = [*(table["borrows"] or ()), member["urn"]]
 
 
-def _bind(members: list[Entry], places: UrnLocator) -> None:
+def _bind(members: list[Entry], locator: UrnLocator) -> None:
     """A live table that nothing describes takes the one entry that differs from it only by a platform instance.
 
     With several, or one in another environment, it takes none and names them.
@@ -167,15 +167,15 @@ def _bind(members: list[Entry], places: UrnLocator) -> None:
     wanting = [member for member in members if member["is_live"] and not member["is_described"]]
     if not spare or not wanting:
         return
-    if len(spare) == len(wanting) == 1 and _same_table(wanting[0]["urn"], spare[0]["urn"], places):
+    if len(spare) == len(wanting) == 1 and _same_table(wanting[0]["urn"], spare[0]["urn"], locator):
         spare[0]["alias_of"] = wanting[0]["urn"]
         return
     for member in wanting:
         member["candidates"] = [candidate["urn"] for candidate in spare]
 
 
-def _same_table(live_urn: str, other_urn: str, places: UrnLocator) -> bool:
+def _same_table(live_urn: str, other_urn: str, locator: UrnLocator) -> bool:
     own, other = parse_dataset_urn(live_urn), parse_dataset_urn(other_urn)
-    if own is None or other is None or places.table_name(other):
+    if own is None or other is None or locator.table_name(other):
         return False
     return own.env == other.env and other.name.endswith(f".{own.name}")

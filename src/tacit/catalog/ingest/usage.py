@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from tacit.catalog.ingest.jobs import CRAWL_TABLE, mark_queried
 from tacit.catalog.model.facets import digest_of
-from tacit.catalog.model.types import ObservedJoin
 from tacit.catalog.read.cache import GENERATION
 from tacit.clock import now
 from tacit.references import TableName
@@ -18,6 +18,14 @@ from tacit.store.rows import KEYS, select_by
 from tacit.store.tables.catalog import live, observed_joins
 
 _RENEW_AFTER = timedelta(days=1)
+
+
+class ObservedJoin(NamedTuple):
+    """The pairs of columns that a statement equated. The smaller URN is on the left."""
+
+    left_urn: str
+    right_urn: str
+    pairs: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)

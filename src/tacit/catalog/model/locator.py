@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tacit.catalog.model.mentions import DOTTED_NAME
-from tacit.catalog.model.naming import UrnScheme, rule_for
+from tacit.catalog.model.naming import UrnScheme
 from tacit.catalog.model.types import Location, Table
 from tacit.catalog.model.urns import default_name
 from tacit.errors import InvalidArguments
@@ -16,31 +16,39 @@ from tacit.store.rows import Row
 
 @dataclass(frozen=True)
 class UrnLocator:
-    rules: list[UrnScheme]
+    schemes: list[UrnScheme]
     catalogs: Mapping[str, Collection[str]]
     """By connection, for those that have been crawled."""
     storage_connections: list[str]
 
     @cached_property
     def connections(self) -> set[str]:
-        return {*filter(None, (rule.connection for rule in self.rules)), *self.catalogs, *self.storage_connections}
+        return {
+            *filter(None, (scheme.connection for scheme in self.schemes)),
+            *self.catalogs,
+            *self.storage_connections,
+        }
 
     @cached_property
     def impersonating(self) -> set[str]:
         """The connections that query as the caller."""
-        return {rule.connection for rule in self.rules if rule.connection and rule.config.impersonate}
+        return {scheme.connection for scheme in self.schemes if scheme.connection and scheme.config.impersonate}
+
+    def scheme_for(self, connection: str | None) -> UrnScheme:
+        """The connection's own, or else the preferred connection's."""
+        return next((scheme for scheme in self.schemes if scheme.connection == connection), self.schemes[0])
 
     def locate(self, dataset: DatasetUrn) -> list[Location]:
         """Where its name points: on the connections known to have its catalog, or else on any that might."""
         found = [
-            Location(rule.connection, *name)
-            for rule in self.rules
-            if rule.connection and (name := rule.table_name(dataset))
+            Location(scheme.connection, *name)
+            for scheme in self.schemes
+            if scheme.connection and (name := scheme.table_name(dataset))
         ]
         return [at for at in found if at.catalog in self.catalogs.get(at.connection, ())] or found
 
     def table_name(self, dataset: DatasetUrn) -> TableName | None:
-        return next((name for rule in self.rules if (name := rule.table_name(dataset))), None)
+        return next((name for scheme in self.schemes if (name := scheme.table_name(dataset))), None)
 
     def name_of(self, urn: str) -> str:
         dataset = parse_dataset_urn(urn)
@@ -50,12 +58,12 @@ class UrnLocator:
     def spellings(self, urn: str) -> list[str]:
         """How DataHub is expected to spell this URN."""
         dataset = parse_dataset_urn(urn)
-        expected = [rule.spelled(name) for rule in self.rules if dataset and (name := rule.table_name(dataset))]
+        expected = [scheme.spelled(name) for scheme in self.schemes if dataset and (name := scheme.table_name(dataset))]
         return expected or [urn]
 
     def in_order(self, live_rows: Iterable[Row]) -> list[Row]:
         """The preferred connection first. A process that lacks a connection does not hide what it crawled."""
-        order = {rule.connection: place for place, rule in enumerate(self.rules)}
+        order = {scheme.connection: position for position, scheme in enumerate(self.schemes)}
         return sorted(live_rows, key=lambda row: (order.get(row.connection, len(order)), row.connection))
 
     def beside(self, table: Table, name: str) -> list[str]:
@@ -66,8 +74,8 @@ class UrnLocator:
         own = dataset.name.split(".")
         urns = [str(dataset._replace(name=".".join(own[: max(0, len(own) - len(parts))] + parts)))]
         if len(parts) == 3:
-            rule = rule_for(self.rules, table.location.connection if table.location else None)
-            urns.insert(0, rule.urn(TableName(*parts)))
+            scheme = self.scheme_for(table.location.connection if table.location else None)
+            urns.insert(0, scheme.urn(TableName(*parts)))
         return list(dict.fromkeys(urns))
 
     def read_by(self, statement: str, table: Table) -> list[str]:

@@ -57,16 +57,16 @@ class Naming:
     _settings: Settings
     _connections: Connections
 
-    def rules(self) -> list[UrnScheme]:
+    def schemes(self) -> list[UrnScheme]:
         """One for each SQL connection, the preferred one first."""
         preferred = self._settings.query.instance
         connections = sorted(self._connections.all_sql(), key=lambda c: (c.name != preferred, not c.is_default))
-        rules = [self._rule(c.name, self._config(c)) for c in connections if isinstance(c.config, SqlInstance)]
-        return rules or [self._rule(None, SqlInstance())]
+        schemes = [self._scheme(c.name, self._config(c)) for c in connections if isinstance(c.config, SqlInstance)]
+        return schemes or [self._scheme(None, SqlInstance())]
 
     def platforms(self) -> list[str]:
         """The platforms whose datasets a sync should bring."""
-        return list(dict.fromkeys([*(rule.platform for rule in self.rules()), "s3"]))
+        return list(dict.fromkeys([*(scheme.platform for scheme in self.schemes()), "s3"]))
 
     def storage_connections(self) -> list[str]:
         preferred = self._settings.storage.instance
@@ -81,14 +81,10 @@ class Naming:
             return config.model_copy(update={"catalog": config.database.lower()})
         return config
 
-    def _rule(self, connection: str | None, config: SqlInstance) -> UrnScheme:
+    def _scheme(self, connection: str | None, config: SqlInstance) -> UrnScheme:
         shared = self._settings.semantic.urn_mapping
         backward = {k.lower(): v.lower() for k, v in self._settings.query.urn_mapping.catalog_mapping.items()}
         forward = {catalog: name for name, catalog in backward.items()}
         forward |= {k.lower(): v for k, v in (shared.catalog_mapping | config.catalog_mapping).items()}
         backward |= {name.lower(): catalog for catalog, name in forward.items()}
         return UrnScheme(connection, config, (config.platform or shared.platform).lower(), forward, backward)
-
-
-def rule_for(rules: list[UrnScheme], connection: str | None) -> UrnScheme:
-    return next((rule for rule in rules if rule.connection == connection), rules[0])

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-Direction = Literal["upstream", "downstream", "both"]
 MatchMethod = Literal["alias", "column_lineage", "name_exact", "name_transformed"]
 JoinSource = Literal["declared", "observed", "inferred"]
 Cardinality = Literal["one_to_one", "many_to_one", "one_to_many", "many_to_many", "unknown"]
@@ -339,14 +338,6 @@ class Join:
         return " AND ".join(f"{left}.{one} = {right}.{other}" for one, other in pairs)
 
 
-class ObservedJoin(NamedTuple):
-    """The pairs of columns that a statement equated. The smaller URN is on the left."""
-
-    left_urn: str
-    right_urn: str
-    pairs: tuple[tuple[str, str], ...]
-
-
 @dataclass(frozen=True, slots=True)
 class Entity:
     """A glossary term, data product, domain, tag or other entry that is not a table."""
@@ -366,41 +357,6 @@ class Entity:
     statement: str = ""
     deprecation: Deprecation | None = None
     knowledge: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class LineageNode:
-    urn: str
-    name: str
-    platform: str
-    level: int
-    direction: Literal["upstream", "downstream"]
-    source_urn: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Lineage:
-    nodes: tuple[LineageNode, ...]
-    edges: tuple[tuple[str, str], ...]
-    """Pairs of upstream and downstream URN."""
-    complete: bool = True
-
-
-@dataclass(frozen=True, slots=True)
-class Resolution:
-    """What a name or URN, as someone typed it, stands for."""
-
-    table: Table | None = None
-    note: str = ""
-    """How a near miss was read; empty for an exact name."""
-    candidates: tuple[Table, ...] = ()
-    """With no `table`: the several that it could equally mean."""
-
-
-@dataclass(frozen=True, slots=True)
-class TablePage:
-    tables: tuple[Table, ...]
-    total: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 GENERATION = "catalog"
 NAMES_GENERATION = "catalog.names"
-"""Changes only when entries, their places or their links do: not with each new description or sample."""
+"""Changes only when entries, their locations or their links do: not with each new description or sample."""
 
 _MAX_CACHED = 3000
 
@@ -54,14 +54,14 @@ class ReadCache:
 
 @dataclass(frozen=True)
 class Snapshot:
-    places: UrnLocator
+    locator: UrnLocator
     memo: ReadCache
     names: ReadCache
     """For answers that rest only on which entries exist, where they are and what they link to."""
 
     def tables(self, urns: Collection[str]) -> dict[str, Variants]:
         """By canonical URN."""
-        return self.memo.each("tables", urns, lambda db, missing: load_tables(db, self.places, missing))
+        return self.memo.each("tables", urns, lambda db, missing: load_tables(db, self.locator, missing))
 
     def facets(self, urns: Collection[str]) -> dict[str, Facet]:
         return self.memo.each("facets", urns, load_facets)
@@ -83,7 +83,7 @@ class Snapshots:
             crawls = db.execute(sa.select(sources.c.source, sources.c.catalogs).where(sources.c.catalogs.is_not(None)))
             catalogs = {source.removeprefix(CRAWL_PREFIX): found for source, found in crawls}
             snapshot = Snapshot(
-                UrnLocator(self._naming.rules(), catalogs, self._naming.storage_connections()),
+                UrnLocator(self._naming.schemes(), catalogs, self._naming.storage_connections()),
                 ReadCache(self._store, generation),
                 latest.names if latest and latest.names.generation == names else ReadCache(self._store, names),
             )

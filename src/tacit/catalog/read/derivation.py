@@ -27,11 +27,11 @@ class _Reading:
     named_sources: Candidates
 
 
-def read_prose(db: sa.Connection, places: UrnLocator, tables: Sequence[Table]) -> list[Table]:
-    readings = [_read(table, places) for table in tables]
+def read_prose(db: sa.Connection, locator: UrnLocator, tables: Sequence[Table]) -> list[Table]:
+    readings = [_read(table, locator) for table in tables]
     wanted = {urn for r in readings for _, urn in r.replacements + r.stated_sources + r.named_sources}
     known = {row.urn for row in select_by(db, _KNOWN, wanted)}
-    return [_apply(reading, table, known, places) for reading, table in zip(readings, tables, strict=True)]
+    return [_apply(reading, table, known, locator) for reading, table in zip(readings, tables, strict=True)]
 
 
 def with_tagged_deprecation(table: Table) -> Table:
@@ -41,9 +41,9 @@ def with_tagged_deprecation(table: Table) -> Table:
     return table
 
 
-def _read(table: Table, places: UrnLocator) -> _Reading:
+def _read(table: Table, locator: UrnLocator) -> _Reading:
     def candidates(mentions: list[prose.Mention]) -> Candidates:
-        return [(mention, urn) for mention in mentions for urn in places.beside(table, mention.name)]
+        return [(mention, urn) for mention in mentions for urn in locator.beside(table, mention.name)]
 
     deprecation = table.deprecation or (Deprecation() if prose.says_deprecated(table.description) else None)
     replacements = []
@@ -55,7 +55,7 @@ def _read(table: Table, places: UrnLocator) -> _Reading:
     return _Reading(deprecation, replacements, candidates(stated), candidates(named))
 
 
-def _apply(reading: _Reading, table: Table, known: set[str], places: UrnLocator) -> Table:
+def _apply(reading: _Reading, table: Table, known: set[str], locator: UrnLocator) -> Table:
     def found(candidates: Candidates) -> tuple[str, ...]:
         urns = prose.longest(candidate for candidate in candidates if candidate[1] in known)
         return tuple(urn for urn in dict.fromkeys(urns) if urn != table.urn)
@@ -63,7 +63,7 @@ def _apply(reading: _Reading, table: Table, known: set[str], places: UrnLocator)
     deprecation = reading.deprecation
     if deprecation:
         urn = deprecation.replacement_urn or next(iter(found(reading.replacements)), None)
-        deprecation = replace(deprecation, replacement_urn=urn, replacement=places.name_of(urn) if urn else None)
+        deprecation = replace(deprecation, replacement_urn=urn, replacement=locator.name_of(urn) if urn else None)
     derived_from = table.upstreams or found(reading.stated_sources) or found(reading.named_sources)
     if (deprecation, derived_from) == (table.deprecation, table.derived_from):
         return table

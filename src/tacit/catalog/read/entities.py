@@ -90,23 +90,25 @@ class Entities:
         }
 
     def _masked(self, caller: Caller, snapshot: Snapshot, query: Entity) -> Entity:
-        urns = (*query.table_urns, *snapshot.places.read_by(query.statement, context_table(query, snapshot)))
+        urns = (*query.table_urns, *snapshot.locator.read_by(query.statement, context_table(query, snapshot)))
         return replace(query, statement=self._reader.masked_sql(caller.rules.columns, snapshot, query.statement, urns))
 
     def _scrubbed(self, caller: Caller, snapshot: Snapshot, entity: Entity) -> Entity:
         beside = context_table(entity, snapshot)
-        hidden = self._reader.hidden_among(caller, snapshot, urns_in(text_of(entity), beside, snapshot.places))
+        hidden = self._reader.hidden_among(caller, snapshot, urns_in(text_of(entity), beside, snapshot.locator))
         return replace(
             entity,
-            description=scrub(entity.description, beside, snapshot.places, hidden),
-            properties={key: scrub(value, beside, snapshot.places, hidden) for key, value in entity.properties.items()},
+            description=scrub(entity.description, beside, snapshot.locator, hidden),
+            properties={
+                key: scrub(value, beside, snapshot.locator, hidden) for key, value in entity.properties.items()
+            },
         )
 
 
 def context_table(entity: Entity, snapshot: Snapshot) -> Table:
     """A stand-in for the table beside which partial names in an entity's text are read."""
-    rule = snapshot.places.rules[0]
-    default = rule.urn(TableName(rule.config.catalog or "_", rule.config.schema_ or "_", "_"))
+    scheme = snapshot.locator.schemes[0]
+    default = scheme.urn(TableName(scheme.config.catalog or "_", scheme.config.schema_ or "_", "_"))
     return Table(next(iter(entity.table_urns), default), "")
 
 

@@ -20,20 +20,20 @@ class Inheritor:
     def __init__(self, settings: LineageSection) -> None:
         self._settings = settings
 
-    def inherit(self, tables: Mapping[str, Table], places: UrnLocator, read: TableReader) -> dict[str, Table]:
+    def inherit(self, tables: Mapping[str, Table], locator: UrnLocator, read: TableReader) -> dict[str, Table]:
         """`read` gives upstream tables as they are before any inheritance of their own."""
         heirs = {urn: table for urn, table in tables.items() if self._may_inherit(table)}
-        upstreams = _Upstreams(self._ancestors(heirs.values(), places, read), _has_notes)
-        return {**tables, **{urn: self._table(table, places, upstreams) for urn, table in heirs.items()}}
+        upstreams = _Upstreams(self._ancestors(heirs.values(), locator, read), _has_notes)
+        return {**tables, **{urn: self._table(table, locator, upstreams) for urn, table in heirs.items()}}
 
-    def origins(self, table: Table, places: UrnLocator, read: TableReader) -> list[tuple[Column, Inheritance]]:
+    def origins(self, table: Table, locator: UrnLocator, read: TableReader) -> list[tuple[Column, Inheritance]]:
         """Each column with each upstream one that it may come from, whether or not either has notes."""
-        upstreams = _Upstreams(self._ancestors([table], places, read), lambda column: True)
-        return [(column, origin) for column, found in self._sources(table, places, upstreams) for _, origin in found]
+        upstreams = _Upstreams(self._ancestors([table], locator, read), lambda column: True)
+        return [(column, origin) for column, found in self._sources(table, locator, upstreams) for _, origin in found]
 
-    def _ancestors(self, tables: Iterable[Table], places: UrnLocator, read: TableReader) -> dict[str, Table]:
+    def _ancestors(self, tables: Iterable[Table], locator: UrnLocator, read: TableReader) -> dict[str, Table]:
         known: dict[str, Table] = {}
-        wanted = {urn for table in tables for urn in self._parents(table, places)}
+        wanted = {urn for table in tables for urn in self._parents(table, locator)}
         for _ in range(self._settings.max_hops):
             if not wanted:
                 break
@@ -45,9 +45,9 @@ class Inheritor:
     def _may_inherit(self, table: Table) -> bool:
         return self._settings.enabled and bool(table.columns) and bool(table.upstreams or self._alias(table))
 
-    def _parents(self, table: Table, places: UrnLocator) -> list[str]:
+    def _parents(self, table: Table, locator: UrnLocator) -> list[str]:
         alias = self._alias(table)
-        return places.beside(table, alias.source.lower()) if alias else list(table.upstreams[:_MAX_UPSTREAMS])
+        return locator.beside(table, alias.source.lower()) if alias else list(table.upstreams[:_MAX_UPSTREAMS])
 
     def _alias(self, table: Table) -> LineageAlias | None:
         for alias in self._settings.aliases:
@@ -55,17 +55,17 @@ class Inheritor:
                 return alias
         return None
 
-    def _table(self, table: Table, places: UrnLocator, upstreams: "_Upstreams") -> Table:
-        sources = self._sources(table, places, upstreams)
+    def _table(self, table: Table, locator: UrnLocator, upstreams: "_Upstreams") -> Table:
+        sources = self._sources(table, locator, upstreams)
         columns = [self._column(column, found) if found else column for column, found in sources]
         return replace(table, columns=tuple(columns)) if any(c.inherited_from for c in columns) else table
 
     def _sources(
-        self, table: Table, places: UrnLocator, upstreams: "_Upstreams"
+        self, table: Table, locator: UrnLocator, upstreams: "_Upstreams"
     ) -> Iterator[tuple[Column, list[Source]]]:
         settings, alias = self._settings, self._alias(table)
         traced = {step.column.lower() for step in table.column_lineage} if settings.prefer_column_lineage else set()
-        levels = [self._parents(table, places)] if alias else upstreams.levels(table, settings.max_hops)
+        levels = [self._parents(table, locator)] if alias else upstreams.levels(table, settings.max_hops)
         renamed = {own.lower(): other.lower() for own, other in alias.column_mapping.items()} if alias else {}
         for column in table.columns:
             name = column.name.lower()

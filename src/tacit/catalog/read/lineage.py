@@ -1,13 +1,13 @@
 """Walks table lineage. A barred table ends the walk: nothing beyond it is shown either."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import sqlalchemy as sa
 
 from tacit.catalog.model.locator import UrnLocator
-from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Direction, Lineage, LineageNode, Table
+from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Table
 from tacit.references import parse_dataset_urn
 from tacit.store.rows import KEYS, pairs, select_by
 from tacit.store.tables.catalog import entries, links, records
@@ -28,6 +28,27 @@ _SPELLINGS = sa.select(records.c.urn, records.c.source_urn).where(
 _ALIASES = sa.select(entries.c.urn).where(entries.c.alias_of.in_(KEYS))
 
 
+Direction = Literal["upstream", "downstream", "both"]
+
+
+@dataclass(frozen=True, slots=True)
+class LineageNode:
+    urn: str
+    name: str
+    platform: str
+    level: int
+    direction: Literal["upstream", "downstream"]
+    source_urn: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    nodes: tuple[LineageNode, ...]
+    edges: tuple[tuple[str, str], ...]
+    """Pairs of upstream and downstream URN."""
+    complete: bool = True
+
+
 def downstream_edges(db: sa.Connection, urns: Collection[str]) -> list[tuple[str, str]]:
     aliases = [row.urn for row in select_by(db, _ALIASES, urns)]
     return [(upstream, downstream) for upstream, downstream in select_by(db, _BELOW, [*urns, *aliases])]
@@ -40,7 +61,7 @@ def downstream_of(db: sa.Connection, urns: list[str]) -> dict[str, list[str]]:
 
 def walk(
     db: sa.Connection,
-    places: UrnLocator,
+    locator: UrnLocator,
     start: Table,
     direction: Direction,
     depth: int,
@@ -67,7 +88,7 @@ def walk(
                     frontier.append(urn)
                     dataset = parse_dataset_urn(urn)
                     nodes.setdefault(
-                        urn, LineageNode(urn, places.name_of(urn), dataset.platform if dataset else "", level, way)
+                        urn, LineageNode(urn, locator.name_of(urn), dataset.platform if dataset else "", level, way)
                     )
                 edges[edge] = None
     spellings = pairs(select_by(db, _SPELLINGS, nodes))

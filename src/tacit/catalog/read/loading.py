@@ -80,7 +80,7 @@ def load_facets(db: sa.Connection, urns: Iterable[str]) -> dict[str, Facet]:
 
 
 def load_tables(
-    db: sa.Connection, places: UrnLocator, urns: Collection[str], spelling: str = ""
+    db: sa.Connection, locator: UrnLocator, urns: Collection[str], spelling: str = ""
 ) -> dict[str, Variants]:
     """By canonical URN; an alias gives the table it stands for. `spelling` chooses among rival entities."""
     found = {row.urn: row for row in select_by(db, _ENTRIES, urns)}
@@ -101,7 +101,7 @@ def load_tables(
     stored = _records(db, {*owner, *(urn for part in parts.values() for urn in part.borrowed)})
     for urn, part in parts.items():
         if rows := [row for key in (urn, *part.aliases, *part.borrowed) for row in stored.get(key, ())]:
-            part.described = _describe(urn, rows, [spelling] if spelling else places.spellings(urn))
+            part.described = _describe(urn, rows, [spelling] if spelling else locator.spellings(urn))
 
     attached = LabelLoader(load_facets(db, {urn for part in parts.values() for urn in part.about}))
     pointed_to = {urn for part in parts.values() for urn in _pointed_to(part.described.facet)}
@@ -113,7 +113,7 @@ def load_tables(
     facets = {**attached.facets, **load_facets(db, {urn for part in parts.values() for urn in _mentioned(part)})}
     labels = LabelLoader(facets | load_facets(db, {urn for facet in facets.values() for urn in facet.assertions}))
     tables: dict[str, Variants] = defaultdict(tuple)
-    for table in read_prose(db, places, [t for part in parts.values() for t in _compose(part, places, labels)]):
+    for table in read_prose(db, locator, [t for part in parts.values() for t in _compose(part, locator, labels)]):
         tables[table.urn] += (with_units(table),)
     return {urn: tables[owner[urn]] for urn in urns if urn in owner}
 
@@ -207,7 +207,7 @@ def _mentioned(part: _Parts) -> tuple[str, ...]:
     return union((facet.tags, facet.terms, facet.owners, others, *on_columns))
 
 
-def _compose(part: _Parts, places: UrnLocator, labels: LabelLoader) -> Variants:
+def _compose(part: _Parts, locator: UrnLocator, labels: LabelLoader) -> Variants:
     described, facet = part.described, part.described.facet
     dataset = parse_dataset_urn(part.urn) or DatasetUrn("", part.urn)
     contracts = [about for _, about in labels.of_kind("dataContract", part.about)]
@@ -261,14 +261,14 @@ def _compose(part: _Parts, places: UrnLocator, labels: LabelLoader) -> Variants:
         sources=described.sources,
         candidates=described.rivals + part.candidates,
     )
-    if rows := places.in_order(part.live):
+    if rows := locator.in_order(part.live):
         return tuple(_as_crawled(table, facet, row, labels) for row in rows)
     table = replace(table, columns=_columns(facet.fields, facet.profile, labels))
     located = (
         replace(table, location=at, connections=(at.connection,), name=f"{at.catalog}.{at.schema}.{at.table}")
-        for at in places.locate(dataset)
+        for at in locator.locate(dataset)
     )
-    return tuple(located) or (replace(table, name=places.name_of(part.urn)),)
+    return tuple(located) or (replace(table, name=locator.name_of(part.urn)),)
 
 
 def _as_crawled(table: Table, facet: Facet, row: Row, labels: LabelLoader) -> Table:

@@ -10,8 +10,7 @@ from rapidfuzz import fuzz, process
 
 from tacit.access.caller import Caller
 from tacit.catalog.model import mentions as prose
-from tacit.catalog.model.naming import rule_for
-from tacit.catalog.model.types import Resolution, Table, TablePage
+from tacit.catalog.model.types import Table
 from tacit.catalog.model.urns import MAX_URN_CHARS, canonical_urn, default_name, family
 from tacit.catalog.read.cache import Snapshot
 from tacit.catalog.read.loading import load_tables
@@ -29,6 +28,23 @@ _IS_TABLE = sa.and_(entries.c.kind == "dataset", entries.c.alias_of.is_(None))
 _BY_SHORT_NAME = sa.select(entries.c.short_name, entries.c.urn, entries.c.name, entries.c.is_live).where(
     entries.c.short_name.in_(KEYS), entries.c.alias_of.is_(None)
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Resolution:
+    """What a name or URN, as someone typed it, stands for."""
+
+    table: Table | None = None
+    note: str = ""
+    """How a near miss was read; empty for an exact name."""
+    candidates: tuple[Table, ...] = ()
+    """With no `table`: the several that it could equally mean."""
+
+
+@dataclass(frozen=True, slots=True)
+class TablePage:
+    tables: tuple[Table, ...]
+    total: int
 
 
 class _Named(NamedTuple):
@@ -139,20 +155,20 @@ class TableLookup:
         if table is None or urn not in table.candidates:
             return table
         with self._snapshot.memo.store.read() as db:
-            stored = load_tables(db, self._snapshot.places, [canonical_urn(urn)], spelling=urn)
+            stored = load_tables(db, self._snapshot.locator, [canonical_urn(urn)], spelling=urn)
         return next(iter(self._reader.finish(self._caller, self._snapshot, stored, connection).values()), None)
 
     def _meant_by(self, names: Collection[str], connection: str | None) -> dict[str, list[str]]:
         """The visible tables that each name may mean. One, where the engine itself would read the name so."""
-        rule = rule_for(self._snapshot.places.rules, connection)
+        scheme = self._snapshot.locator.scheme_for(connection)
         by_short_name = self._by_short_name({_last_part(name) for name in names})
         meant = {}
         for name in names:
             namesakes = by_short_name.get(_last_part(name), [])
             parts = name.split(".")
-            defaults = [(rule.config.catalog or "").lower(), (rule.config.schema_ or "").lower()]
+            defaults = [(scheme.config.catalog or "").lower(), (scheme.config.schema_ or "").lower()]
             complete = defaults[: max(0, 3 - len(parts))] + parts
-            preferred = rule.urn(TableName(*complete)) if namesakes and len(complete) == 3 else None
+            preferred = scheme.urn(TableName(*complete)) if namesakes and len(complete) == 3 else None
             matching = {entry.urn: entry for entry in namesakes if entry.urn == preferred or _ends_with(entry, name)}
             visible = [matching[urn] for urn in self._open(sorted(matching))]
             live = [entry.urn for entry in visible if entry.is_live]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from tacit.catalog.model.locator import UrnLocator
 from tacit.catalog.model.masks import columns_matching, masked_by
-from tacit.catalog.model.naming import rule_for
 from tacit.catalog.model.sensitivity import Sensitivity, without_values
 from tacit.catalog.model.types import MAX_LINEAGE_DEPTH, Table
 from tacit.catalog.read.inheritance import Inheritor, TableReader
@@ -27,11 +26,11 @@ class MaskFinder:
     # For each table of a data folder that reads files through links, the tables that those belong to.
     _links: Callable[[], Mapping[TableName, Collection[TableName]]]
 
-    def find(self, rules: ColumnRules, places: UrnLocator, table: Table, read: TableReader) -> set[str]:
+    def find(self, rules: ColumnRules, locator: UrnLocator, table: Table, read: TableReader) -> set[str]:
         """Lower-case names. `read` gives any table, also one that is barred to the persona."""
-        tables, heirs = self._ancestry(places, table, read)
+        tables, heirs = self._ancestry(locator, table, read)
         # Whether a tag on the table means all its columns depends on the tags that they inherit.
-        tables |= self._inheritor.inherit({table.urn: table}, places, read)
+        tables |= self._inheritor.inherit({table.urn: table}, locator, read)
         masked = [
             (urn, name)
             for urn, each in tables.items()
@@ -42,11 +41,11 @@ class MaskFinder:
         own = {name for urn, name in masked if urn == table.urn}
         return _whole(table, own - columns_matching(rules.unmask, table))
 
-    def linking_to(self, places: UrnLocator, tables: Iterable[Table]) -> set[str]:
+    def linking_to(self, locator: UrnLocator, tables: Iterable[Table]) -> set[str]:
         """The URNs of the tables that read these ones' files through links."""
         links = self._links()
         return {
-            rule_for(places.rules, at.connection).urn(name)
+            locator.scheme_for(at.connection).urn(name)
             for table in tables
             if (at := table.location)
             for name, targets in links.items()
@@ -54,12 +53,12 @@ class MaskFinder:
         }
 
     def _ancestry(
-        self, places: UrnLocator, table: Table, read: TableReader
+        self, locator: UrnLocator, table: Table, read: TableReader
     ) -> tuple[dict[str, Table], dict[_ColumnKey, list[_ColumnKey]]]:
         """The table and those that it is made from, and the columns that are made from each of theirs."""
         tables, level, heirs = {table.urn: table}, [table], defaultdict(list)
         for _ in range(MAX_LINEAGE_DEPTH):
-            steps = [(each.urn, *step) for each in level for step in self._origins(places, each, read)]
+            steps = [(each.urn, *step) for each in level for step in self._origins(locator, each, read)]
             sources = read({urn for _, _, urn, _ in steps})
             for urn, name, source_urn, source_name in steps:
                 if source := sources.get(source_urn):
@@ -68,13 +67,13 @@ class MaskFinder:
             tables |= {each.urn: each for each in level}
         return tables, heirs
 
-    def _origins(self, places: UrnLocator, table: Table, read: TableReader) -> Iterator[tuple[str, str, str]]:
+    def _origins(self, locator: UrnLocator, table: Table, read: TableReader) -> Iterator[tuple[str, str, str]]:
         """A column's name, with the URN and name of one that it comes from."""
-        for column, origin in self._inheritor.origins(table, places, read):
+        for column, origin in self._inheritor.origins(table, locator, read):
             yield column.name.lower(), origin.source_dataset, origin.source_column.lower()
         if at := table.location:
             for target in self._links().get(TableName(at.catalog, at.schema, at.table), ()):
-                urn = rule_for(places.rules, at.connection).urn(target)
+                urn = locator.scheme_for(at.connection).urn(target)
                 yield from ((column.name.lower(), urn, column.name.lower()) for column in table.columns)
 
 

@@ -44,7 +44,7 @@ class CatalogReader:
     def finish(
         self, caller: Caller, snapshot: Snapshot, stored: Mapping[str, Variants], connection: str | None = None
     ) -> dict[str, Table]:
-        places = snapshot.places
+        locator = snapshot.locator
         chosen = self._visibility.choose(caller, snapshot, stored, connection)
         own = self._placed(caller, snapshot, chosen)
 
@@ -54,11 +54,11 @@ class CatalogReader:
         def open_upstreams(urns: Collection[str]) -> dict[str, Table]:
             return any_upstreams(set(urns) - self._visibility.hidden(caller, snapshot, urns))
 
-        tables = self._inheritor.inherit(own, places, any_upstreams)
+        tables = self._inheritor.inherit(own, locator, any_upstreams)
         # A tag inherited from a barred table is not shown, but it still keeps the values back.
         private = {urn: self._sensitivity.private_columns(table) for urn, table in tables.items()}
-        if self._visibility.restricts(caller, places):
-            tables = self._redacted(caller, snapshot, self._inheritor.inherit(own, places, open_upstreams))
+        if self._visibility.restricts(caller, locator):
+            tables = self._redacted(caller, snapshot, self._inheritor.inherit(own, locator, open_upstreams))
         # Stored tables have their units already. A promoted or inherited note may state more.
         tables = {urn: with_tagged_deprecation(t if t is chosen[urn] else with_units(t)) for urn, t in tables.items()}
         if caller.has_masks:
@@ -78,7 +78,7 @@ class CatalogReader:
 
         def find(forms: Variants) -> frozenset[str]:
             tables = (placed({form.urn: form})[form.urn] for form in forms)
-            return frozenset().union(*(self.masks.find(rules, snapshot.places, table, read) for table in tables))
+            return frozenset().union(*(self.masks.find(rules, snapshot.locator, table, read) for table in tables))
 
         return snapshot.memo.each(
             ("masked", rules.model_dump_json()),
@@ -108,19 +108,19 @@ class CatalogReader:
 
     def _with_masked_queries(self, rules: ColumnRules, snapshot: Snapshot, table: Table) -> Table:
         def masked(query: SavedQuery) -> SavedQuery:
-            urns = (table.urn, *query.table_urns, *snapshot.places.read_by(query.statement, table))
+            urns = (table.urn, *query.table_urns, *snapshot.locator.read_by(query.statement, table))
             return replace(query, statement=self.masked_sql(rules, snapshot, query.statement, urns))
 
         return replace(table, saved_queries=tuple(map(masked, table.saved_queries))) if table.saved_queries else table
 
     def _redacted(self, caller: Caller, snapshot: Snapshot, tables: dict[str, Table]) -> dict[str, Table]:
-        places = snapshot.places
+        locator = snapshot.locator
         tables = {urn: without_opaque_view(table) for urn, table in tables.items()}
-        related = {urn: linked_urns(table, places) for urn, table in tables.items()}
-        named = {urn: named_urns(table, places) for urn, table in tables.items()}
+        related = {urn: linked_urns(table, locator) for urn, table in tables.items()}
+        named = {urn: named_urns(table, locator) for urn, table in tables.items()}
         hidden = self._visibility.hidden(caller, snapshot, set().union(*related.values()))
         hidden |= self.hidden_among(caller, snapshot, set().union(*named.values()))
-        return {urn: redact(table, places, hidden & (related[urn] | named[urn])) for urn, table in tables.items()}
+        return {urn: redact(table, locator, hidden & (related[urn] | named[urn])) for urn, table in tables.items()}
 
     def _placed(self, caller: Caller, snapshot: Snapshot, tables: dict[str, Table]) -> dict[str, Table]:
         placed = (
@@ -137,6 +137,6 @@ class CatalogReader:
             if not changes:
                 return table
             with snapshot.memo.store.read() as db:
-                return read_prose(db, snapshot.places, [apply_overlay(table, changes, label)])[0]
+                return read_prose(db, snapshot.locator, [apply_overlay(table, changes, label)])[0]
 
         return {urn: with_facts(table) for urn, table in tables.items()}

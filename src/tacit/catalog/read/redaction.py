@@ -15,15 +15,15 @@ from tacit.sql.statement import parse
 RESTRICTED = "[restricted]"
 
 
-def linked_urns(table: Table, places: UrnLocator) -> set[str]:
+def linked_urns(table: Table, locator: UrnLocator) -> set[str]:
     """The tables that this one points to."""
     urns = {*table.upstreams, *table.derived_from, *map(canonical_urn, table.candidates)}
     urns.update(key.target_urn for key in table.foreign_keys)
     for query in table.saved_queries:
-        urns.update(query.table_urns, places.read_by(query.statement, table))
+        urns.update(query.table_urns, locator.read_by(query.statement, table))
     if table.deprecation and table.deprecation.replacement_urn:
         urns.add(table.deprecation.replacement_urn)
-    return urns | set(_view_sources(table, places))
+    return urns | set(_view_sources(table, locator))
 
 
 def without_opaque_view(table: Table) -> Table:
@@ -34,24 +34,24 @@ def without_opaque_view(table: Table) -> Table:
     return replace(table, view_definition="")
 
 
-def _view_sources(table: Table, places: UrnLocator) -> list[str]:
-    return places.read_by(table.view_definition, table) if table.view_definition else []
+def _view_sources(table: Table, locator: UrnLocator) -> list[str]:
+    return locator.read_by(table.view_definition, table) if table.view_definition else []
 
 
-def named_urns(table: Table, places: UrnLocator) -> set[str]:
+def named_urns(table: Table, locator: UrnLocator) -> set[str]:
     """What the URNs and dotted names in its notes would be, if they were tables."""
     texts = [table.description, table.deprecation.note if table.deprecation else "", *table.properties.values()]
     texts += [c.description for c in table.columns] + [t.description for t in table.terms]
     texts += [step.transform for step in table.column_lineage] + [f"{i.title} {i.description}" for i in table.incidents]
-    return urns_in("\n".join(texts), table, places)
+    return urns_in("\n".join(texts), table, locator)
 
 
-def urns_in(text: str, beside: Table, places: UrnLocator) -> set[str]:
-    dotted = {urn for name in DOTTED_NAME.findall(text) for urn in _readings(name, beside, places)}
+def urns_in(text: str, beside: Table, locator: UrnLocator) -> set[str]:
+    dotted = {urn for name in DOTTED_NAME.findall(text) for urn in _readings(name, beside, locator)}
     return dotted | set(map(canonical_urn, DATASET_URN.findall(text)))
 
 
-def redact(table: Table, places: UrnLocator, hidden: Collection[str]) -> Table:
+def redact(table: Table, locator: UrnLocator, hidden: Collection[str]) -> Table:
     if not hidden:
         return table
     deprecation = table.deprecation
@@ -59,7 +59,7 @@ def redact(table: Table, places: UrnLocator, hidden: Collection[str]) -> Table:
     implied = [
         urn for urn in (*table.derived_from, deprecation and deprecation.replacement_urn) if urn and urn in hidden
     ]
-    bare = {places.name_of(urn).rpartition(".")[2] for urn in implied} - {table.short_name}
+    bare = {locator.name_of(urn).rpartition(".")[2] for urn in implied} - {table.short_name}
     if deprecation and deprecation.replacement_urn in hidden:
         deprecation = replace(deprecation, replacement_urn=None, replacement=None)
     table = replace(
@@ -67,7 +67,7 @@ def redact(table: Table, places: UrnLocator, hidden: Collection[str]) -> Table:
         deprecation=deprecation,
         # A sibling's SQL may name the same tables in another way, so its lineage counts too.
         view_definition=""
-        if any(urn in hidden for urn in (*table.upstreams, *_view_sources(table, places)))
+        if any(urn in hidden for urn in (*table.upstreams, *_view_sources(table, locator)))
         else table.view_definition,
         upstreams=_without(table.upstreams, hidden),
         derived_from=_without(table.derived_from, hidden),
@@ -77,15 +77,15 @@ def redact(table: Table, places: UrnLocator, hidden: Collection[str]) -> Table:
         saved_queries=tuple(
             query
             for query in table.saved_queries
-            if not any(urn in hidden for urn in (*query.table_urns, *places.read_by(query.statement, table)))
+            if not any(urn in hidden for urn in (*query.table_urns, *locator.read_by(query.statement, table)))
         ),
     )
-    return _rewrite(table, lambda text: scrub(text, table, places, hidden, bare))
+    return _rewrite(table, lambda text: scrub(text, table, locator, hidden, bare))
 
 
-def scrub(text: str, beside: Table, places: UrnLocator, hidden: Collection[str], bare: Iterable[str] = ()) -> str:
+def scrub(text: str, beside: Table, locator: UrnLocator, hidden: Collection[str], bare: Iterable[str] = ()) -> str:
     def dotted(match: re.Match[str]) -> str:
-        return RESTRICTED if any(urn in hidden for urn in _readings(match[0], beside, places)) else match[0]
+        return RESTRICTED if any(urn in hidden for urn in _readings(match[0], beside, locator)) else match[0]
 
     text = DATASET_URN.sub(lambda match: RESTRICTED if canonical_urn(match[0]) in hidden else match[0], text)
     text = DOTTED_NAME.sub(dotted, text)
@@ -94,10 +94,10 @@ def scrub(text: str, beside: Table, places: UrnLocator, hidden: Collection[str],
     return text
 
 
-def _readings(name: str, beside: Table, places: UrnLocator) -> list[str]:
+def _readings(name: str, beside: Table, locator: UrnLocator) -> list[str]:
     """A dotted name is a table, or a table and one of its columns."""
     name = name.lower()
-    return [*places.beside(beside, name), *places.beside(beside, name.rpartition(".")[0])]
+    return [*locator.beside(beside, name), *locator.beside(beside, name.rpartition(".")[0])]
 
 
 def _without(urns: tuple[str, ...], hidden: Collection[str]) -> tuple[str, ...]:

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 _SYNC_PREFIX = "datahub:"
 
 
-def indexing_status(caller: Caller, settings: Settings, places: UrnLocator, progress: IngestProgress) -> IndexingStatus:
+def indexing_status(
+    caller: Caller, settings: Settings, locator: UrnLocator, progress: IngestProgress
+) -> IndexingStatus:
     known = dict(progress.all())
     if settings.catalog.crawl.enabled:
-        for rule in places.rules:
-            if rule.connection and rule.config.crawl.enabled:
-                known.setdefault(source := CRAWL_PREFIX + rule.connection, SourceStatus(source, running=True))
+        for scheme in locator.schemes:
+            if scheme.connection and scheme.config.crawl.enabled:
+                known.setdefault(source := CRAWL_PREFIX + scheme.connection, SourceStatus(source, running=True))
     sources = [
         # An error may name a schema that the caller is barred from.
         status if caller.is_admin or not status.error else replace(status, error="Part of it could not be read.")

@@ -47,21 +47,21 @@ class Visibility:
     def __init__(self, access: TableAccess) -> None:
         self._access = access
 
-    def restricts(self, caller: Caller, places: UrnLocator) -> bool:
+    def restricts(self, caller: Caller, locator: UrnLocator) -> bool:
         """Whether anything at all may be hidden from this caller."""
         if caller.bound_to_tables or caller.rules.objects.allow or caller.rules.objects.deny:
             return True
-        return bool(_impersonating(caller, places)) or not all(map(caller.allows_connection, places.connections))
+        return bool(_impersonating(caller, locator)) or not all(map(caller.allows_connection, locator.connections))
 
     def choose(
         self, caller: Caller, snapshot: Snapshot, stored: Mapping[str, Variants], connection: str | None
     ) -> dict[str, Table]:
         """Of each table, the form that this caller may see, on `connection` if it is there."""
-        places = snapshot.places
-        restricted = self.restricts(caller, places)
+        locator = snapshot.locator
+        restricted = self.restricts(caller, locator)
         located = [table.location for variants in stored.values() for table in variants if table.location]
-        allowed = self._allowed(caller, places, located) if restricted else set(located)
-        as_caller = _impersonating(caller, places)
+        allowed = self._allowed(caller, locator, located) if restricted else set(located)
+        as_caller = _impersonating(caller, locator)
         chosen = {}
         for urn, variants in stored.items():
             reachable = {t.location.connection: t for t in variants if t.location and t.location in allowed}
@@ -76,21 +76,21 @@ class Visibility:
             elif variants[0].location is None and (
                 not restricted or self._allows_unlocated(caller, snapshot, variants[0].urn)
             ):
-                chosen[urn] = _with_storage_connection(caller, places, variants[0])
+                chosen[urn] = _with_storage_connection(caller, locator, variants[0])
         return chosen
 
     def hidden(self, caller: Caller, snapshot: Snapshot, urns: Iterable[str]) -> set[str]:
         """Those of these canonical dataset URNs that the caller may not know of, in the catalog or not."""
-        if not self.restricts(caller, snapshot.places):
+        if not self.restricts(caller, snapshot.locator):
             return set()
         wanted = set(urns)
         return self._hidden(caller, snapshot, wanted, snapshot.names.each("locations", wanted, _locations))
 
     def barred(self, caller: Caller, snapshot: Snapshot) -> frozenset[str]:
         """Every barred dataset in each of its spellings, and each entity that belongs to barred datasets."""
-        if not self.restricts(caller, snapshot.places):
+        if not self.restricts(caller, snapshot.locator):
             return frozenset()
-        whose = caller.user_id if _impersonating(caller, snapshot.places) else caller.persona
+        whose = caller.user_id if _impersonating(caller, snapshot.locator) else caller.persona
         state = caller.rules.model_dump_json(), whose == caller.user_id and time.monotonic() // _LIST_SECONDS
         held: dict[object, frozenset[str]] = snapshot.names.one("barred", whose, lambda _: {})
         if (barred := held.get(state)) is None:
@@ -123,23 +123,23 @@ class Visibility:
     def _hidden(
         self, caller: Caller, snapshot: Snapshot, urns: Collection[str], known: Mapping[str, _Whereabouts]
     ) -> set[str]:
-        places, located = snapshot.places, {}
+        locator, located = snapshot.locator, {}
         for urn in urns:
             table, crawled = known.get(urn) or (urn, [])
             if dataset := parse_dataset_urn(table):
-                located[urn] = table, crawled or places.locate(dataset)
-        allowed = self._allowed(caller, places, [at for _, locations in located.values() for at in locations])
+                located[urn] = table, crawled or locator.locate(dataset)
+        allowed = self._allowed(caller, locator, [at for _, locations in located.values() for at in locations])
         return {
             urn
             for urn, (table, locations) in located.items()
             if (allowed.isdisjoint(locations) if locations else not self._allows_unlocated(caller, snapshot, table))
         }
 
-    def _allowed(self, caller: Caller, places: UrnLocator, locations: Iterable[Location]) -> set[Location]:
+    def _allowed(self, caller: Caller, locator: UrnLocator, locations: Iterable[Location]) -> set[Location]:
         by_connection = defaultdict(list)
         for at in locations:
             by_connection[at.connection].append(TableName(at.catalog, at.schema, at.table))
-        as_caller, allowed = _impersonating(caller, places), set()
+        as_caller, allowed = _impersonating(caller, locator), set()
         for connection, names in by_connection.items():
             if caller.allows_connection(connection):
                 names = [name for name in names if persona_allows(caller, name)]
@@ -149,9 +149,9 @@ class Visibility:
 
     def _allows_unlocated(self, caller: Caller, snapshot: Snapshot, urn: str) -> bool:
         """An S3 dataset, or a table that no connection's naming covers: it is judged by what its name says."""
-        places, dataset = snapshot.places, parse_dataset_urn(urn) or DatasetUrn("", urn)
+        locator, dataset = snapshot.locator, parse_dataset_urn(urn) or DatasetUrn("", urn)
         if storage := storage_of(dataset):
-            stores = places.storage_connections
+            stores = locator.storage_connections
             reachable = not stores or any(map(caller.allows_connection, stores))
             return reachable and _allows_path(caller, storage.bucket, storage.prefix)
         parts = [dataset.platform] * 2 + dataset.name.split(".")
@@ -159,13 +159,13 @@ class Visibility:
         if not caller.allows_table(*name):
             return False
         # The same table in another environment or instance is as secret as the one that is connected.
-        namesakes = [Location(c, *name) for c, catalogs in places.catalogs.items() if name.catalog in catalogs]
+        namesakes = [Location(c, *name) for c, catalogs in locator.catalogs.items() if name.catalog in catalogs]
         if namesakes:
-            return bool(self._allowed(caller, places, namesakes))
+            return bool(self._allowed(caller, locator, namesakes))
         # Hive's `sales.orders` may be that table of any catalog with the schema, though no source pairs them.
         holders = snapshot.names.one("schemas", "", _schema_holders).get(name.schema, ())
         possible = {Location(connection, catalog, name.schema, name.table) for connection, catalog in holders}
-        return self._allowed(caller, places, possible) == possible
+        return self._allowed(caller, locator, possible) == possible
 
 
 def _allows_path(caller: Caller, bucket: str, path: str) -> bool:
@@ -174,14 +174,14 @@ def _allows_path(caller: Caller, bucket: str, path: str) -> bool:
     return caller.allows_object(bucket, path if is_object or not path else path.rstrip("/") + "/")
 
 
-def _impersonating(caller: Caller, places: UrnLocator) -> Collection[str]:
-    return places.impersonating if places.impersonating and caller != _SYSTEM else ()
+def _impersonating(caller: Caller, locator: UrnLocator) -> Collection[str]:
+    return locator.impersonating if locator.impersonating and caller != _SYSTEM else ()
 
 
-def _with_storage_connection(caller: Caller, places: UrnLocator, table: Table) -> Table:
+def _with_storage_connection(caller: Caller, locator: UrnLocator, table: Table) -> Table:
     if table.storage is None:
         return table
-    connection = next(filter(caller.allows_connection, places.storage_connections), None)
+    connection = next(filter(caller.allows_connection, locator.storage_connections), None)
     return replace(table, storage=replace(table.storage, connection=connection))
 
 

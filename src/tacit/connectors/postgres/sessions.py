@@ -59,7 +59,7 @@ Session = psycopg.Connection[Any]
 
 
 @dataclass(frozen=True)
-class Scope:
+class SearchPath:
     """Where short names are looked for, as the server spells it."""
 
     database: str
@@ -81,9 +81,9 @@ class SessionPool:
         self._adapters = exact_adapters()
         self._idle: list[Session] = []
         self._slots = threading.Semaphore(config.max_connections)
-        self._scope: Scope | None = None
+        self._scope: SearchPath | None = None
 
-    def scope(self) -> Scope:
+    def scope(self) -> SearchPath:
         """Connects, the first time."""
         if self._scope is None:
             self._idle.append(self._connect())
@@ -190,7 +190,9 @@ class SessionPool:
                 "the audit log, and the role can read it.",
                 hint="Keep the store in another database, or connect as a role that can't read it.",
             )
-        self._scope = Scope(database, tuple(dict.fromkeys(filter(None, (self._config.schema_, *path)))) or ("public",))
+        self._scope = SearchPath(
+            database, tuple(dict.fromkeys(filter(None, (self._config.schema_, *path)))) or ("public",)
+        )
         return session
 
 

@@ -45,14 +45,14 @@ class ChangesetQuery(_Listing):
     rolled_back: str = ""
 
 
-class Notes(BaseModel):
+class ReviewNotes(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     review_notes: str = Field("", max_length=4000)
     state: str = _STATE
 
 
-class StatusChange(Notes):
+class StatusChange(ReviewNotes):
     status: str = Field(description="`approved` or `rejected`.")
 
 
@@ -107,8 +107,8 @@ def _add_insight_routes(routes: APIRouter, review: ReviewServices) -> None:
         return {"status": "updated"}
 
     @routes.post("/insights/{insight_id}/retract")
-    def retract_insight(caller: Admin, insight_id: str, body: Notes | None = None) -> Json:
-        body = body or Notes()
+    def retract_insight(caller: Admin, insight_id: str, body: ReviewNotes | None = None) -> Json:
+        body = body or ReviewNotes()
         places = review.reversal.retract(caller, [insight_id], body.review_notes, state=body.state)
         return {"status": "retracted", "removed_from": places}
 

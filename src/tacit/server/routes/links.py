@@ -11,7 +11,7 @@ from tacit.retrieval.links import LinkStatus
 from tacit.server.routes.common import SignedIn
 
 
-class LinkDecision(BaseModel):
+class LinkDecisionBody(BaseModel):
     table: str
     page: str
     passage_id: str
@@ -28,7 +28,7 @@ def router(catalog: Catalog, linked: LinkedPassages) -> APIRouter:
         return {"linked_passages": [passage.to_json() for passage in found]}
 
     @routes.put("/passage-links")
-    def decide(caller: SignedIn, body: LinkDecision) -> dict[str, Any]:
+    def decide(caller: SignedIn, body: LinkDecisionBody) -> dict[str, Any]:
         """Confirm or dismiss a link. `inferred` takes a decision back."""
         table = catalog.require(caller, body.table)
         return linked.decide(caller, table, body.page, body.passage_id, body.link, "rest").to_json()
