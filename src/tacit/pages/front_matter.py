@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from tacit.errors import InvalidArguments
-from tacit.nesting import yaml_is_too_large
+from tacit.text.yaml_text import FastLoader, write_yaml, yaml_is_too_large
 
 MAX_CHARACTERS = 256 * 1024
 _MAX_DEPTH = 20
@@ -34,9 +34,7 @@ _PROSE = re.compile(
 )
 _COMMENT = re.compile(r" # (?!\d).*")
 _WIKI_LINK = re.compile(r"\[\[[^\[\],\n]+\]\]")
-_HINT = "Mend the block between the --- lines: indent with spaces, and quote text that holds a colon."
-
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_HINT = "Correct the block between the --- lines: indent with spaces, and quote text that holds a colon."
 
 
 @dataclass(frozen=True)
@@ -79,8 +77,7 @@ def find_block(text: str) -> tuple[FrontMatterBlock, str]:
 
 def join(values: dict[str, Any], body: str) -> str:
     """The text that `split` takes apart into exactly these."""
-    block = yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
-    return f"---\n{block}---\n\n{body}"
+    return f"---\n{write_yaml(values, block_text=False)}---\n\n{body}"
 
 
 def as_json(values: dict[str, Any]) -> dict[str, Any]:
@@ -93,18 +90,6 @@ def as_json(values: dict[str, Any]) -> dict[str, Any]:
         raise InvalidArguments(f"The front matter is longer than {MAX_CHARACTERS:,} characters.")
     plain: dict[str, Any] = json.loads(text)
     return plain
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        # Only double quotes keep every kind of line break as it is, and on one line.
-        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def _quoted(line: re.Match[str]) -> str:
@@ -120,7 +105,7 @@ def _toml(block: str) -> dict[str, Any]:
 
 
 def _yaml(block: str, first_line: int) -> dict[str, Any]:
-    loader = _Loader(block)
+    loader = FastLoader(block)
     try:
         if yaml_is_too_large(block, max_depth=_MAX_DEPTH, max_characters=MAX_CHARACTERS):
             raise InvalidArguments("The front matter is nested too deeply, or too large once its aliases are expanded.")

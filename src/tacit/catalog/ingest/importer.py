@@ -23,8 +23,8 @@ from tacit.catalog.model.urns import kind_of
 from tacit.errors import InvalidArguments
 from tacit.store.jobs import Jobs
 from tacit.store.rows import batches
+from tacit.text.yaml_text import read_yaml_document
 from tacit.textfile import read_text
-from tacit.yamlfile import parse_yaml
 
 if TYPE_CHECKING:
     from tacit.connectors.metadata_file import AspectChange, MetadataFile
@@ -74,7 +74,7 @@ class Importer:
 
         advance, schemas = advance or (lambda stage, done, total: None), schemas or {}
         if path.suffix.lower() in (".yaml", ".yml"):
-            document = parse_yaml(read_text(path, max_bytes=_MAX_YAML_BYTES), str(path))
+            document = read_yaml_document(read_text(path, max_bytes=_MAX_YAML_BYTES), str(path))
             report = self._import_osi(document, self._scheme(connection), catalog, schemas, advance)
         elif (file := MetadataFile(path)).document is not None:
             load = self._import_osi if "semantic_model" in file.document else self._import_manifest

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from tacit.errors import InvalidArguments
 from tacit.query.apis.schemas import Schema, as_dict, as_list, expand, follow
-from tacit.yamlfile import parse_yaml
+from tacit.text.yaml_text import read_yaml_document
 
 MAX_SPEC_BYTES = 32 * 2**20
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "PROPFIND", "MKCOL", "MOVE", "COPY")
@@ -133,7 +133,7 @@ def parse_document(text: str, label: str) -> dict[str, Any]:
     """The description as plain JSON values. `label` names it in errors."""
     if len(text) > MAX_SPEC_BYTES:
         raise InvalidArguments(f"{label} is larger than the limit of {MAX_SPEC_BYTES:,} bytes.", hint="Split it.")
-    document = parse_yaml(text, label)
+    document = read_yaml_document(text, label)
     if isinstance(document, dict) and "swagger" in document:
         raise InvalidArguments(f"{label} is Swagger 2.", hint="Convert it to OpenAPI 3.0 or 3.1.")
     if not isinstance(document, dict) or not str(document.get("openapi")).startswith("3"):
