@@ -1,8 +1,9 @@
 """Reads a text file however it was saved."""
 
 import codecs
+import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from tacit.errors import InvalidArguments
 
@@ -43,6 +44,11 @@ def decode_text(data: bytes, name: str) -> str:
     if "\0" in text:
         raise InvalidArguments(f"{name} is not a text file.", hint="Save it as UTF-8 text.")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def path_text(path: PurePath | str) -> str:
+    """A path as UTF-8 text, whatever the locale."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def encoding_of(data: bytes) -> str:

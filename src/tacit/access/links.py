@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tacit.access.caller import Caller
 from tacit.connectors.embedded.folder import LOOSE_FILES_SCHEMA, DataFolder, Listing
-from tacit.connectors.embedded.source import as_text
 from tacit.references import TableName, plain_name
+from tacit.textfile import path_text
 
 
 @dataclass
@@ -48,6 +48,6 @@ class LinkedTables:
 
     def _as_if_served(self, file: Path) -> TableName:
         """The name that a file which is no table, such as `hr/pay.bak`, would have as one."""
-        *folders, name = map(as_text, file.parts[len(self.folder.root.parts) :] or (file.name,))
+        *folders, name = map(path_text, file.parts[len(self.folder.root.parts) :] or (file.name,))
         table = plain_name("_".join([*folders[1:], name.partition(".")[0]]))
         return TableName(self.folder.catalog, plain_name(folders[0]) if folders else LOOSE_FILES_SCHEMA, table)

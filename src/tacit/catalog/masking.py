@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.catalog.ingest.jobs import CRAWL_TABLE, mark_queried
+from tacit.catalog.ingest.jobs import mark_queried, recrawl_table
 from tacit.catalog.ingest.profiler import Profiler
 from tacit.catalog.model.keys import type_family
 from tacit.catalog.model.types import Column, Table
@@ -58,9 +58,7 @@ class CatalogColumnPolicy:
             if known and [c.name for c in known.columns if not c.nested] == [c.name for c in table.columns]:
                 mark_queried(db, self._jobs, connection, [urn])
             else:
-                self._jobs.enqueue(
-                    CRAWL_TABLE, f"{connection} {urn}", {"connection": connection, **table.name._asdict()}
-                )
+                recrawl_table(self._jobs, connection, urn, table.name)
 
     def allows_object(self, caller: Caller, bucket: str, key: str) -> bool:
         """The catalog seldom knows where a table's files are, so a data file needs someone to vouch for it."""

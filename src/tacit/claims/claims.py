@@ -22,12 +22,12 @@ from tacit.references import CALL_PREFIX, parse_dataset_urn
 from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
+from tacit.store.rows import KEYS, select_by
 from tacit.store.tables.claims import claim_tables, claims
 
 _GENERATION = "claims"
 _ROUND_JOB = "claims.round"
 _RUN_JOB = "claims.run"
-_BATCH = 500
 _RESULT_COLUMNS = ("verdict", "refuted", "observed", "reason", "checked_at", "held_at")
 
 
@@ -210,8 +210,7 @@ class Claims:
         with self._store.read() as db:
             checked = self._known.get().checked
             wanted = [reference for reference in dict.fromkeys(references) if reference in checked]
-            batches = (wanted[at : at + _BATCH] for at in range(0, len(wanted), _BATCH))
-            return [row for each in batches for row in db.execute(claims.select().where(claims.c.reference.in_(each)))]
+            return select_by(db, claims.select().where(claims.c.reference.in_(KEYS)), wanted) if wanted else []
 
 
 def _load_known(db: sa.Connection) -> _Known:

@@ -26,7 +26,7 @@ from tacit.memory.model import Certainty, FactLink, LinkOrigin, Revision, insigh
 from tacit.pages.drafts import check_of, definitions_of, enforce_limits, tidied
 from tacit.pages.files import PageFile, entries
 from tacit.placements.placements import PAGE, SAVED_QUERY
-from tacit.references import PAGE_PREFIX, TableName, parse_dataset_urn
+from tacit.references import PAGE_PREFIX, TableName, parse_dataset_urn, quote_identifier
 from tacit.text.terms import term_key
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ class KnowledgeValidator:
             raise InvalidArguments(f"{table.name} has no column {absent[0]}.")
         if table is None and dataset and dataset.platform == "trino" and len(parts := dataset.name.split(".")) == 3:
             # A new home has crawled nothing yet, so the engine is asked.
-            selected = ", ".join('"' + name.partition(".")[0].replace('"', '""') + '"' for name in columns) or "1"
+            selected = ", ".join(quote_identifier(name.partition(".")[0]) for name in columns) or "1"
             try:
                 _require_asked(self._memory.queries.validate(caller, f"SELECT {selected} FROM {TableName(*parts).sql}"))
             except InvalidArguments as error:

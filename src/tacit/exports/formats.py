@@ -12,7 +12,7 @@ from typing import Any
 
 from tacit.connectors.engine import ResultColumn
 from tacit.errors import Unprocessable
-from tacit.text.output import compact_json, without_formula
+from tacit.text.output import cell_text, without_formula
 
 Batches = Iterable[list[list[Any]]]
 """Of rows whose values are as `query.values.row_objects` gives them."""
@@ -35,7 +35,7 @@ def write_csv(columns: Sequence[ResultColumn], batches: Batches, target: Path) -
             for row in rows:
                 for at in others:
                     if row[at] is not None:
-                        row[at] = without_formula(_text(row[at]))
+                        row[at] = without_formula(cell_text(row[at]))
             writer.writerows(rows)
 
 
@@ -86,7 +86,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, kind: str, styles
     elif kind in styles and (moment := _moment(value)):
         sheet.write_datetime(row, column, moment, styles[kind])
     else:
-        _write_text(sheet, row, column, _text(value))
+        _write_text(sheet, row, column, cell_text(value))
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
@@ -107,10 +107,6 @@ def _moment(text: str) -> datetime | None:
         # Excel's calendar is wrong before March 1900.
         return moment if (moment := datetime.fromisoformat(text)).year > 1900 else None
     return None
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else compact_json(value)
 
 
 def _too_much_for_excel(limit: str) -> Unprocessable:

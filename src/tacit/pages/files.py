@@ -18,7 +18,7 @@ from tacit.pages.markdown import MAX_SLUG, headings, slugify
 from tacit.pages.model import PageDraft
 from tacit.pages.wiki_files import HTML, MARKDOWN, WikiFile, wiki_files
 from tacit.text.output import without_empty
-from tacit.textfile import read_text
+from tacit.textfile import path_text, read_text
 
 _LINES_SEARCHED_FOR_A_TITLE = 40
 
@@ -119,7 +119,7 @@ def _wiki_page(file: WikiFile, wiki: str, files_by_id: Mapping[str, str]) -> Pag
     name = page.draft.title if found_id else name
     inside = "/".join([*map(without_notion_id, file.name.parts[:-1]), name])
     slugs = (_slug(name), _slug(inside), _slug(f"{wiki}/{inside}"))
-    source = PageSource(_as_text(file.path.resolve()), _as_text(wiki), _markdown_name(file), found_id, slugs)
+    source = PageSource(path_text(file.path.resolve()), path_text(wiki), _markdown_name(file), found_id, slugs)
     body = with_local_links(page.draft.body, source.file, files_by_id)
     draft = replace(page.draft, slug=page.draft.slug or slugs[0], body=body)
     return replace(page, draft=draft, source=source, names_its_slug=bool(slugify(page.draft.slug)))
@@ -127,11 +127,7 @@ def _wiki_page(file: WikiFile, wiki: str, files_by_id: Mapping[str, str]) -> Pag
 
 def _markdown_name(file: WikiFile) -> str:
     """An HTML page is kept, linked to and exported as Markdown."""
-    return _as_text(file.name.with_suffix(".md") if file.is_html else file.name)
-
-
-def _as_text(path: PurePosixPath | Path | str) -> str:
-    return os.fsencode(path).decode(errors="replace")
+    return path_text(file.name.with_suffix(".md") if file.is_html else file.name)
 
 
 def _slug(name: str) -> str:

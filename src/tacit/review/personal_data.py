@@ -10,6 +10,7 @@ from tacit.memory.model import Status
 from tacit.memory.services import MemoryServices
 from tacit.store.engine import Store
 from tacit.store.jobs import Job
+from tacit.store.rows import batches
 from tacit.store.tables.facts import facts
 
 # Past this, a table waits for its next sampling, so that a large warehouse does not bury the queue.
@@ -34,8 +35,7 @@ class TagProposer:
             return
         proposed = self._store.value(_PROPOSED + table.urn) or []
         columns = [c for c in table.columns if c.is_untagged_personal and c.name not in proposed]
-        for start in range(0, len(columns), _MAX_COLUMNS):
-            some = columns[start : start + _MAX_COLUMNS]
+        for some in batches(columns, _MAX_COLUMNS):
             self._memory.capturer.capture(system, _proposal(table, some))
             proposed += [column.name for column in some]
             self._store.set_value(_PROPOSED + table.urn, proposed)

@@ -56,6 +56,11 @@ def compact_json(value: object) -> str:
     return to_json(value, inf_nan_mode="strings").decode()
 
 
+def cell_text(value: object) -> str:
+    """A value in a cell of CSV, Markdown or a sheet: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else compact_json(value)
+
+
 def json_size(value: object) -> int:
     """The characters that a value takes in a result."""
     return len(compact_json(value))

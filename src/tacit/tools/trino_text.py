@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tacit.text.output import compact_json
+from tacit.text.output import cell_text, compact_json
 
 Data = dict[str, Any]
 
@@ -17,7 +17,7 @@ def rows_as_csv(data: Data) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names)
-    writer.writerows(["" if row.get(name) is None else _plain(row[name]) for name in names] for row in data["rows"])
+    writer.writerows(["" if row.get(name) is None else cell_text(row[name]) for name in names] for row in data["rows"])
     return "\n".join([text.getvalue(), *(f"# {line}" for line in _row_footer(data))])
 
 
@@ -79,7 +79,7 @@ def _row_footer(data: Data) -> list[str]:
 
 
 def _rest(data: Data, shown: Sequence[str]) -> list[str]:
-    return [f"{key}: {_plain(value)}" for key, value in data.items() if key not in shown]
+    return [f"{key}: {cell_text(value)}" for key, value in data.items() if key not in shown]
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
@@ -88,9 +88,5 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
 
 
 def _cell(value: Any) -> str:
-    text = "NULL" if value is None else _plain(value)
+    text = "NULL" if value is None else cell_text(value)
     return text.replace("\\", "\\\\").replace("|", "\\|").replace("\r", "\\r").replace("\n", "\\n")
-
-
-def _plain(value: Any) -> str:
-    return value if isinstance(value, str) else compact_json(value)

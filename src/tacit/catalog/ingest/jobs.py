@@ -146,6 +146,10 @@ class CatalogJobs:
             )
 
 
+def recrawl_table(jobs: Jobs, connection: str, urn: str, name: TableName) -> None:
+    jobs.enqueue(CRAWL_TABLE, f"{connection}/{urn}", {"connection": connection, **name._asdict()})
+
+
 def mark_queried(db: sa.Connection, jobs: Jobs, connection: str, urns: Collection[str]) -> None:
     """Tables that people use are sampled first, without waiting for the next crawl."""
     db.execute(live.update().where(live.c.connection == connection, live.c.urn.in_(urns)).values(queried=True))

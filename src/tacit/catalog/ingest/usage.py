@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from tacit.catalog.ingest.jobs import CRAWL_TABLE, mark_queried
+from tacit.catalog.ingest.jobs import mark_queried, recrawl_table
 from tacit.catalog.model.facets import digest_of
 from tacit.catalog.read.cache import GENERATION
 from tacit.clock import now
@@ -40,7 +40,7 @@ class UsageRecorder:
                 live.update().where(live.c.connection == connection, live.c.urn.in_(urns.values())).values(digest="")
             )
             for name, urn in urns.items():
-                self._jobs.enqueue(CRAWL_TABLE, f"{connection}/{urn}", {"connection": connection, **name._asdict()})
+                recrawl_table(self._jobs, connection, urn, name)
 
     def note_read(self, connection: str, urns: list[str]) -> None:
         first_use = sa.select(live.c.urn).where(live.c.connection == connection, live.c.urn.in_(urns), ~live.c.queried)

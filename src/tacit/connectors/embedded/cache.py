@@ -23,11 +23,12 @@ from tacit.config.embedded import EmbeddedSection
 from tacit.connectors.embedded.formats.job import LoadedFacts, LoadJob, options_for
 from tacit.connectors.embedded.formats.loading import explained, load
 from tacit.connectors.embedded.session import POLL_SECONDS, QueryDeadline, Watchdog, connect, quote
-from tacit.connectors.embedded.source import ChangedWhileRead, TableSource, TemporaryFailure, UnreadableFile, as_text
+from tacit.connectors.embedded.source import ChangedWhileRead, TableSource, TemporaryFailure, UnreadableFile
 from tacit.connectors.embedded.values import trino_type
 from tacit.connectors.engine import ColumnInfo, TableInfo
 from tacit.references import TableName
 from tacit.sql.quoting import literal
+from tacit.textfile import path_text
 
 # Raise this when files are read differently, so that copies made by an older release are not used.
 _FORMAT = 2
@@ -151,7 +152,7 @@ class TableCache:
             draft, target = scratch / "table.duckdb", f'"draft.".{quote(source.name.table)}'
             # A DuckDB file's reader locks the DuckDB that it is given.
             with self._loader(scratch, small and source.kind != "duckdb") as db, self._watchdog.watching(db, stop):
-                db.execute(f'ATTACH {literal(as_text(draft))} AS "draft." {"(BLOCK_SIZE 16384)" if small else ""}')
+                db.execute(f'ATTACH {literal(path_text(draft))} AS "draft." {"(BLOCK_SIZE 16384)" if small else ""}')
                 job = LoadJob(db, source, target, scratch, self._settings, options_for(source, self._settings), stop)
                 try:
                     load(job)

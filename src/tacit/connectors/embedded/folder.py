@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tacit.connectors.embedded.scan import LOOSE_FILES_SCHEMA as LOOSE_FILES_SCHEMA
 from tacit.connectors.embedded.scan import FolderScan
-from tacit.connectors.embedded.source import Stamp, TableSource, as_text, stamp_of
+from tacit.connectors.embedded.source import Stamp, TableSource, stamp_of
+from tacit.textfile import path_text
 
 # A folder's time stamp is coarse: a listing made this soon after a change may have missed the next one.
 _SETTLED_NS = 2_000_000_000
@@ -53,7 +54,7 @@ class FolderContents:
 class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        name = unicodedata.normalize("NFC", as_text(Path(os.path.normpath(root.absolute())).name)).lower()
+        name = unicodedata.normalize("NFC", path_text(Path(os.path.normpath(root.absolute())).name)).lower()
         # These characters would split a qualified name or a URN.
         self.catalog = re.sub(r'[.,()"]+', "_", name).strip("_ ") or "data"
         self._last: FolderContents | None = None

@@ -10,9 +10,9 @@ import duckdb
 from tacit.config.embedded import EmbeddedSection
 from tacit.connectors.embedded.cache import Copy
 from tacit.connectors.embedded.session import connect
-from tacit.connectors.embedded.source import as_text
 from tacit.references import TableName
 from tacit.sql.quoting import literal
+from tacit.textfile import path_text
 
 # Each attached table holds a file open.
 _MAX_ATTACHED = 100
@@ -45,7 +45,7 @@ class DatabaseReader:
                 self._db, self._attached, new = self._start(), {}, list(copies)
             for copy in new:
                 try:
-                    self._db.execute(f"ATTACH {literal(as_text(copy.path))} AS {copy.database} (READ_ONLY)")
+                    self._db.execute(f"ATTACH {literal(path_text(copy.path))} AS {copy.database} (READ_ONLY)")
                 except duckdb.Error as error:
                     self._db = None
                     raise LostCopy(copy) from error
@@ -59,6 +59,6 @@ class DatabaseReader:
     def _start(self) -> duckdb.DuckDBPyConnection:
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         db = connect(self._settings, self._directory / f"spill-{uuid.uuid4().hex}")
-        db.execute(f"SET allowed_directories = [{literal(as_text(self._directory))}]")
+        db.execute(f"SET allowed_directories = [{literal(path_text(self._directory))}]")
         db.execute("SET enable_external_access = false; SET lock_configuration = true")
         return db

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from tacit.connectors.embedded.members import WRITE_AHEAD_LOGS, FileMembers, database_kind, members_of
 from tacit.connectors.embedded.parts import folder_parts, numbered_parts, plain_kind
-from tacit.connectors.embedded.source import FileKind, Stamp, TableSource, as_text, stamp_of, stays_inside
+from tacit.connectors.embedded.source import FileKind, Stamp, TableSource, stamp_of, stays_inside
 from tacit.references import TableName, plain_name, table_file_stem
+from tacit.textfile import path_text
 
 LOOSE_FILES_SCHEMA = "main"
 
@@ -119,13 +120,13 @@ class FolderScan:
 
         def priority(table: _Found) -> tuple[bool, bool, Path]:
             is_plain = table.kind in ("csv", "parquet") and not table.member
-            return not is_plain, plain_name(as_text(table.title)) != table.title, table.path
+            return not is_plain, plain_name(path_text(table.title)) != table.title, table.path
 
-        wanted = {plain_name(as_text(table.title)) for table in tables}
+        wanted = {plain_name(path_text(table.title)) for table in tables}
         named: dict[str, TableSource] = {}
         siblings: dict[Path, dict[tuple[str, ...], TableName]] = {}
         for table in sorted(tables, key=priority):
-            short = base = plain_name(as_text(table.title))
+            short = base = plain_name(path_text(table.title))
             number = 1
             while short in named or (number > 1 and short in wanted):
                 number += 1
@@ -212,5 +213,5 @@ def _is_container(path: Path) -> bool:
 
 
 def _schema_name(title: str) -> str:
-    name = plain_name(as_text(title))
+    name = plain_name(path_text(title))
     return f"{name}_files" if name == "information_schema" else name

@@ -11,8 +11,8 @@ import duckdb
 
 from tacit.cancellation import Cancellation
 from tacit.config.embedded import EmbeddedSection
-from tacit.connectors.embedded.source import as_text
 from tacit.connectors.engine import QueryError
+from tacit.textfile import path_text
 
 POLL_SECONDS = 0.02
 
@@ -57,7 +57,7 @@ def connect(settings: EmbeddedSection, scratch: Path | None) -> duckdb.DuckDBPyC
         "enable_external_file_cache": False,
         "integer_division": True,
         "memory_limit": settings.memory_limit,
-        "temp_directory": as_text(scratch or ""),
+        "temp_directory": path_text(scratch or ""),
     }
     db = duckdb.connect(config=config | ({"threads": settings.threads} if settings.threads else {}))
     db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from tacit.references import TableName
+from tacit.textfile import path_text
 
 FileKind = Literal["csv", "parquet", "json", "workbook", "sqlite", "duckdb", "delta"]
 
@@ -83,9 +84,4 @@ def stays_inside(path: Path, root: Path) -> bool:
 
 
 def relative_name(path: Path, root: Path) -> str:
-    return as_text(path.relative_to(root).as_posix())
-
-
-def as_text(path: Path | str) -> str:
-    """A path as UTF-8 text, whatever the locale."""
-    return os.fsencode(path).decode(errors="replace")
+    return path_text(path.relative_to(root).as_posix())

@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 from tacit.connectors.embedded.formats.columns import column_names, copy_typed
 from tacit.connectors.embedded.formats.job import LoadJob
-from tacit.connectors.embedded.source import UnreadableFile, as_text, stays_inside
+from tacit.connectors.embedded.source import UnreadableFile, stays_inside
+from tacit.textfile import path_text
 
 
 def load_delta(job: LoadJob) -> None:
@@ -31,7 +32,7 @@ def load_delta(job: LoadJob) -> None:
         finally:
             job.db.unregister("delta_rows")
     except (DeltaError, ValueError, RuntimeError) as error:
-        cause = str(error).split("\n")[0].replace(as_text(source.root) + "/", "")[:300].rstrip(".")
+        cause = str(error).split("\n")[0].replace(path_text(source.root) + "/", "")[:300].rstrip(".")
         raise UnreadableFile(f"it can't be read as a Delta table ({cause}). Export it as Parquet.") from error
     job.facts.comment = table.metadata().description or None
     for name, column in zip(column_names([column.name for column in fields]), fields, strict=True):

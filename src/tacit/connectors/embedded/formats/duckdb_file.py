@@ -10,9 +10,10 @@ from tacit.config.embedded import EmbeddedSection
 from tacit.connectors.embedded.formats.columns import column_names, copy_typed
 from tacit.connectors.embedded.formats.job import LoadJob
 from tacit.connectors.embedded.session import connect, quote
-from tacit.connectors.embedded.source import ChangedWhileRead, UnreadableFile, as_text, stamp_of
+from tacit.connectors.embedded.source import ChangedWhileRead, UnreadableFile, stamp_of
 from tacit.connectors.engine import DeclaredForeignKey
 from tacit.sql.quoting import literal
+from tacit.textfile import path_text
 
 SCHEME = "unlocked://"
 
@@ -71,10 +72,10 @@ def _describe(job: LoadJob, place: list[str]) -> None:
 
 def _attach(db: duckdb.DuckDBPyConnection, path: Path) -> str:
     """Attaches the file under the name that its views know it by."""
-    stem = as_text(path.name).split(".")[0]
+    stem = path_text(path.name).split(".")[0]
     name = f"{stem}_db" if stem.lower() in _TAKEN_NAMES else stem
     db.register_filesystem(_unlocked_files())
-    db.execute(f"ATTACH {literal(SCHEME + as_text(path))} AS {quote(name)} (READ_ONLY, TYPE duckdb)")
+    db.execute(f"ATTACH {literal(SCHEME + path_text(path))} AS {quote(name)} (READ_ONLY, TYPE duckdb)")
     return name
 
 

@@ -10,9 +10,10 @@ import duckdb
 
 from tacit.config.embedded import EmbeddedSection, FileSection
 from tacit.connectors.embedded.session import QueryDeadline
-from tacit.connectors.embedded.source import TableSource, as_text, relative_name
+from tacit.connectors.embedded.source import TableSource, relative_name
 from tacit.connectors.engine import DeclaredForeignKey
 from tacit.sql.quoting import literal
+from tacit.textfile import path_text
 
 _MOST_EXAMPLES = 5
 
@@ -57,7 +58,7 @@ class LoadJob:
     def partitions(self, file: Path) -> dict[str, str]:
         """The columns that a part's folders give, as in `year=2025/part-0.csv`."""
         folders = file.relative_to(self.source.path).parts[:-1] if file.is_relative_to(self.source.path) else ()
-        pairs = (as_text(folder).split("=", 1) for folder in folders if "=" in folder)
+        pairs = (path_text(folder).split("=", 1) for folder in folders if "=" in folder)
         return {key: unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
 
 
@@ -69,7 +70,7 @@ def options_for(source: TableSource, settings: EmbeddedSection) -> FileSection:
 
 def matches(pattern: str, source: TableSource) -> bool:
     name = source.name
-    spellings = (source.file_name, as_text(source.path.name), str(name), f"{name.schema}.{name.table}", name.table)
+    spellings = (source.file_name, path_text(source.path.name), str(name), f"{name.schema}.{name.table}", name.table)
     return any(text.lower() == pattern.lower() or fnmatchcase(text.lower(), pattern.lower()) for text in spellings)
 
 
@@ -82,4 +83,4 @@ def some_of(items: list[str], count: int | None = None) -> str:
 
 def path_sql(path: Path) -> str:
     # DuckDB takes every path as a pattern.
-    return literal(glob.escape(as_text(path)))
+    return literal(glob.escape(path_text(path)))

@@ -17,7 +17,8 @@ from tacit.connectors.embedded.formats.csv_records import CsvFile
 from tacit.connectors.embedded.formats.delta import load_delta
 from tacit.connectors.embedded.formats.job import LoadJob
 from tacit.connectors.embedded.session import as_query_error
-from tacit.connectors.embedded.source import FileKind, TemporaryFailure, UnreadableFile, as_text
+from tacit.connectors.embedded.source import FileKind, TemporaryFailure, UnreadableFile
+from tacit.textfile import path_text
 
 _LOADERS = {
     "csv": csv_file.load_csv,
@@ -67,9 +68,9 @@ def explained(data: Path, cache: Path | None = None) -> Iterator[None]:
         if cache and isinstance(error, duckdb.IOException | duckdb.TransactionException | duckdb.FatalException):
             if "space" in str(error) or "quota" in str(error):
                 raise TemporaryFailure(no_room) from error
-            if as_text(cache) in str(error):
+            if path_text(cache) in str(error):
                 raise TemporaryFailure("its copy can't be written. Check the home folder, and try again.") from error
-        detail = refusal.message.replace(duckdb_file.SCHEME, "").replace(as_text(data) + "/", "").rstrip(".")
+        detail = refusal.message.replace(duckdb_file.SCHEME, "").replace(path_text(data) + "/", "").rstrip(".")
         raise UnreadableFile(f"{detail}. {refusal.hint or 'Export the file again.'}") from error
     except (EOFError, zlib.error, zipfile.BadZipFile, sqlite3.Error) as error:
         raise UnreadableFile(f"it is damaged or cut short ({str(error).rstrip('.')}). Export it again.") from error
