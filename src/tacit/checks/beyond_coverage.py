@@ -29,13 +29,13 @@ _YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")
 _BOOKKEEPING = re.compile(r"load|ingest|etl|sync|updated|modified|refresh|due|expir|valid|birth|^_")
 
 
-def beyond_coverage(reading: CheckContext) -> Iterator[Issue]:
-    for table in {table.urn: table for table in reading.tables.values()}.values():
+def beyond_coverage(context: CheckContext) -> Iterator[Issue]:
+    for table in {table.urn: table for table in context.tables.values()}.values():
         stated = stated_cutoff(table.description)
-        sources = [reading.related[urn] for urn in table.derived_from if urn in reading.related]
+        sources = [context.related[urn] for urn in table.derived_from if urn in context.related]
         if not stated and not sources:
             continue
-        for known, asked in _periods_asked(reading, table):
+        for known, asked in _periods_asked(context, table):
             last = _last_day(table, known.column, stated)
             if last is None or asked.last <= last or (asked.last == date.max and asked.has_unknown_end):
                 continue
@@ -67,13 +67,13 @@ def stated_cutoff(description: str) -> date | None:
     return moment and end_of(moment.date(), "DAY" if text.count("-") == 2 else "MONTH")
 
 
-def _periods_asked(reading: CheckContext, table: Table) -> Iterator[tuple[KnownColumn, Period]]:
+def _periods_asked(context: CheckContext, table: Table) -> Iterator[tuple[KnownColumn, Period]]:
     """For each date column of each read of the table: the days its filters admit, then each CASE or FILTER's."""
-    tracer = reading.tracer
+    tracer = context.tracer
     dated = {
         id(node): known
         for node in tracer.nodes(exp.Column)
-        if (known := reading.column(node)) and known.table.urn == table.urn and _is_dated(known.column)
+        if (known := context.column(node)) and known.table.urn == table.urn and _is_dated(known.column)
     }
     filters = [condition for select in tracer.nodes(exp.Select) for condition in row_filters(select)]
     choices = [node.this for node in tracer.nodes(exp.If, exp.CountIf)]
@@ -85,7 +85,7 @@ def _periods_asked(reading: CheckContext, table: Table) -> Iterator[tuple[KnownC
         return known is not None and known.name == wanted.name and known.path[-1] is wanted.path[-1]
 
     for known in {(known.path[-1], known.name): known for known in dated.values()}.values():
-        days = partial(period_of, is_subject=partial(is_subject, known), today=reading.today, follow=tracer.computed)
+        days = partial(period_of, is_subject=partial(is_subject, known), today=context.today, follow=tracer.computed)
         tracer.spend(len(filters) + len(choices))
         admitted = reduce(Period.__and__, map(days, filters), Period())
         if admitted.is_bounded:

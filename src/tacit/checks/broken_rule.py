@@ -6,7 +6,7 @@ from itertools import islice
 from tacit.catalog.model.definitions import Kind, SqlDefinition, StoredDefinition, rules_among
 from tacit.checks.context import CheckContext, Issue
 from tacit.checks.rules import rows, values
-from tacit.checks.rules.breach import Breach, mend
+from tacit.checks.rules.breach import Breach, fix_together
 from tacit.checks.rules.scans import Scan, Scans
 from tacit.text.output import clean
 
@@ -37,14 +37,14 @@ def breaches_of(context: CheckContext, rules: Sequence[StoredDefinition]) -> lis
         for breach in _CHECKS[stored.definition.kind](scan, stored.definition)
     )
     found = list(islice(every, _MAX_BREACHES))
-    edits, mended = mend(context, [breach for _, breach in found])
+    edits, fixed = fix_together(context, [breach for _, breach in found])
     return [
         (
             stored,
             Issue(
                 clean(f"{breach.message} {stored.definition.note}".strip()),
                 stored.reference,
-                edits if any(breach is each for each in mended) else None,
+                edits if any(breach is each for each in fixed) else None,
                 {"rule": stored.definition.kind},
             ),
         )

@@ -15,8 +15,8 @@ _DAY = re.compile(r"\d{4}-\d\d?-\d\d?")
 _NOW = (exp.CurrentDate, exp.CurrentTimestamp)
 
 
-def day_boundary(reading: CheckContext) -> Iterator[Issue]:
-    tracer = reading.tracer
+def day_boundary(context: CheckContext) -> Iterator[Issue]:
+    tracer = context.tracer
     bounds: list[tuple[exp.Expr, exp.Expr, exp.Expr]] = [
         *((node, node.this, node.args["high"]) for node in tracer.nodes(exp.Between)),
         *((node, node.this, node.expression) for node in tracer.nodes(exp.LTE)),
@@ -24,14 +24,14 @@ def day_boundary(reading: CheckContext) -> Iterator[Issue]:
     ]
     for comparison, subject, bound in bounds:
         day = _last_day_meant(tracer.computed(bound))
-        known = reading.column(_as_stored(tracer.computed(subject))) if day else None
+        known = context.column(_as_stored(tracer.computed(subject))) if day else None
         if day and known and _has_times(known):
             message = (
                 f"{known.label} is a timestamp, so this bound stops at the first instant of {day} "
                 f"and leaves out the rest of that day."
             )
             # A bound that is named elsewhere, as in a CTE of parameters, is not to be replaced by its value.
-            edits = None if bound.find(exp.Column) else _half_open(reading, comparison, subject, day)
+            edits = None if bound.find(exp.Column) else _half_open(context, comparison, subject, day)
             yield Issue(message, known.table.urn, edits)
 
 
@@ -66,14 +66,14 @@ def _has_times(known: KnownColumn) -> bool:
     return not ends or any(end is None or end.time() != time() for end in ends)
 
 
-def _half_open(reading: CheckContext, comparison: exp.Expr, subject: exp.Expr, day: date) -> list[Edit] | None:
-    column = reading.spans.text(subject)
+def _half_open(context: CheckContext, comparison: exp.Expr, subject: exp.Expr, day: date) -> list[Edit] | None:
+    column = context.spans.text(subject)
     is_one_day = isinstance(comparison, exp.Between) and comparison.args["low"] == comparison.args["high"]
     # A bound on the first of a month may be meant as the start of the next period.
     if column is None or (day.day == 1 and not is_one_day):
         return None
     before_next = f"{column} < DATE '{day + timedelta(days=1)}'"
     if not isinstance(comparison, exp.Between):
-        return reading.spans.replace(comparison, before_next)
-    low = reading.spans.text(comparison.args["low"])
-    return reading.spans.replace(comparison, f"({column} >= {low} AND {before_next})") if low else None
+        return context.spans.replace(comparison, before_next)
+    low = context.spans.text(comparison.args["low"])
+    return context.spans.replace(comparison, f"({column} >= {low} AND {before_next})") if low else None

@@ -33,19 +33,19 @@ _QUALIFYING = _NEGATING.union(term_words("gross calendar"))
 _TOTALS = (exp.Sum, exp.Avg, exp.Count, exp.CountIf)
 
 
-def definition_mismatch(reading: CheckContext) -> Iterator[Issue]:
-    definitions = [each for each in reading.definitions if each.definition.is_term and not each.missing]
-    outputs = reading.tracer.outputs(unnamed=True) if definitions else []
+def definition_mismatch(context: CheckContext) -> Iterator[Issue]:
+    definitions = [each for each in context.definitions if each.definition.is_term and not each.missing]
+    outputs = context.tracer.outputs(unnamed=True) if definitions else []
     for output in outputs:
-        for same_term in _by_term(_named_by(reading, output.name, definitions)):
-            yield from _mismatches(reading, [output], same_term, is_asked=False)
+        for same_term in _by_term(_named_by(context, output.name, definitions)):
+            yield from _mismatches(context, [output], same_term, is_asked=False)
     names = [set(term_words(output.name)) for output in outputs]
-    for same_term in _by_term(_asked_about(reading, definitions)):
+    for same_term in _by_term(_asked_about(context, definitions)):
         definition = same_term[0].definition
         # A name such as `gross_revenue` has already said whether the term is meant.
         if not any(set(term) <= name for term in _wordings(definition) for name in names):
-            answers = [output for output in outputs if _may_answer(reading, output, definition)]
-            yield from _mismatches(reading, answers, same_term, is_asked=True)
+            answers = [output for output in outputs if _may_answer(context, output, definition)]
+            yield from _mismatches(context, answers, same_term, is_asked=True)
 
 
 def _by_term(definitions: Sequence[StoredDefinition]) -> list[list[StoredDefinition]]:
@@ -60,14 +60,14 @@ def _wordings(definition: SqlDefinition) -> list[tuple[str, ...]]:
 
 
 def _mismatches(
-    reading: CheckContext, outputs: Sequence[Output], same_term: Sequence[StoredDefinition], *, is_asked: bool
+    context: CheckContext, outputs: Sequence[Output], same_term: Sequence[StoredDefinition], *, is_asked: bool
 ) -> Iterator[Issue]:
     """One of the outputs should follow the term's definition."""
     gaps = [
         (stored, missing)
         for stored in same_term
         for output in outputs
-        if (missing := left_out(reading, output, stored.definition, is_asked=is_asked)) is not None
+        if (missing := left_out(context, output, stored.definition, is_asked=is_asked)) is not None
     ]
     if gaps:
         # While an author's correction awaits review a term has two definitions, and following either is right.
@@ -75,7 +75,7 @@ def _mismatches(
         fault = f"leaves out {' and '.join(missing)}" if missing else ""
     else:
         stored = same_term[0]
-        is_elsewhere = bool(outputs) and all(_is_defined_elsewhere(reading, each, stored, is_asked) for each in outputs)
+        is_elsewhere = bool(outputs) and all(_is_defined_elsewhere(context, each, stored, is_asked) for each in outputs)
         fault = f"does not use its definition, which is on {stored.definition.table}" if is_elsewhere else ""
     if fault:
         term = stored.definition.term
@@ -88,29 +88,29 @@ def _mismatches(
         yield Issue(f"{opening} {fault}.", stored.reference, details=details)
 
 
-def _is_defined_elsewhere(reading: CheckContext, output: Output, stored: StoredDefinition, is_asked: bool) -> bool:
+def _is_defined_elsewhere(context: CheckContext, output: Output, stored: StoredDefinition, is_asked: bool) -> bool:
     """Whether a measure is worked out from other tables than its own, and not from a ready-made figure."""
     definition, term = stored.definition, set(term_words(stored.definition.term))
-    columns, expressions = reading.feeding(output.expression)
+    columns, expressions = context.feeding(output.expression)
     if definition.kind != "measure" or not columns or not any(each.find(exp.AggFunc) for each in expressions):
         return False
     # A formula that was read from prose is only assumed to be on its table.
-    if not definition.validated and any(definition.urn in table.urns for table in reading.tables.values()):
+    if not definition.validated and any(definition.urn in table.urns for table in context.tables.values()):
         return False
     # A question's words are loose: another department's "spend" is no mistake.
-    if is_asked and not (term <= set(term_words(reading.question)) and _shares_schema(reading, definition)):
+    if is_asked and not (term <= set(term_words(context.question)) and _shares_schema(context, definition)):
         return False
     return not any(term <= set(term_words(known.label)) for known in columns)
 
 
-def _shares_schema(reading: CheckContext, definition: SqlDefinition) -> bool:
+def _shares_schema(context: CheckContext, definition: SqlDefinition) -> bool:
     return any(
-        table.name.rpartition(".")[0] == definition.table.rpartition(".")[0] for table in reading.tables.values()
+        table.name.rpartition(".")[0] == definition.table.rpartition(".")[0] for table in context.tables.values()
     )
 
 
-def _asked_about(reading: CheckContext, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
-    words = term_words(reading.question)
+def _asked_about(context: CheckContext, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
+    words = term_words(context.question)
     found = [
         (stored, range(start, start + len(term)))
         for stored in (definitions if words else ())
@@ -124,7 +124,7 @@ def _asked_about(reading: CheckContext, definitions: list[StoredDefinition]) -> 
         for stored, place in found
         if not any(set(place) < set(other) for _, other in found)
         and _QUALIFYING.isdisjoint(words[max(0, place.start - 2) : place.start])
-        and not _varies(reading, stored, telling)
+        and not _varies(context, stored, telling)
     }.values()
     # "Cats and dogs" asks for neither segment alone.
     segments = {(each.definition.urn, each.definition.columns, each.definition.term) for each in asked}
@@ -136,18 +136,18 @@ def _asked_about(reading: CheckContext, definitions: list[StoredDefinition]) -> 
     ]
 
 
-def _may_answer(reading: CheckContext, output: Output, definition: SqlDefinition) -> bool:
+def _may_answer(context: CheckContext, output: Output, definition: SqlDefinition) -> bool:
     """An agent also looks around before it answers: at a few rows, at the values, at the range of dates."""
-    columns, expressions = reading.feeding(output.expression)
+    columns, expressions = context.feeding(output.expression)
     aggregates = {type(node) for each in expressions for node in each.find_all(exp.AggFunc)}
     if definition.kind != "measure":
-        return not aggregates.isdisjoint(_TOTALS) or any(map(row_filters, reading.tracer.nodes(exp.Select)))
+        return not aggregates.isdisjoint(_TOTALS) or any(map(row_filters, context.tracer.nodes(exp.Select)))
     own = {type(node) for node in parse_fragment(definition.sql).find_all(exp.AggFunc)}
     shares_column = any(known.name in definition.columns for known in columns)
     return bool(aggregates & own) or (shares_column and not aggregates.isdisjoint(_TOTALS))
 
 
-def _named_by(reading: CheckContext, name: str, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
+def _named_by(context: CheckContext, name: str, definitions: list[StoredDefinition]) -> list[StoredDefinition]:
     words = term_words(name)
     matches = [
         (stored, set(term))
@@ -159,23 +159,23 @@ def _named_by(reading: CheckContext, name: str, definitions: list[StoredDefiniti
         return []
     # "net sales" is not also "sales".
     matches = [(stored, term) for stored, term in matches if not any(term < other for _, other in matches)]
-    literals = (node.name for node in reading.tracer.nodes(exp.Literal)[:200] if node.is_string)
+    literals = (node.name for node in context.tracer.nodes(exp.Literal)[:200] if node.is_string)
     explained = _NEUTRAL.union(*(term for _, term in matches), *map(term_words, literals))
     unexplained = [word for word in words if not (word in explained or word.isdigit() or unit_claimed_by(word))]
     # What is counted within a segment or a period may be called anything; a qualified measure is another measure.
     kept = [stored for stored, _ in matches if stored.definition.kind != "measure" or not unexplained]
     return [
-        stored for stored in {id(stored): stored for stored in kept}.values() if not _varies(reading, stored, words)
+        stored for stored in {id(stored): stored for stored in kept}.values() if not _varies(context, stored, words)
     ]
 
 
-def _varies(reading: CheckContext, stored: StoredDefinition, words: tuple[str, ...]) -> bool:
+def _varies(context: CheckContext, stored: StoredDefinition, words: tuple[str, ...]) -> bool:
     """Whether the name states a value of a column that the definition fixes, as `refunded_revenue` does."""
     definition = stored.definition
     own = set(term_words(f"{definition.term} {definition.sql} {definition.filter}"))
     columns = [
         column
-        for table in reading.tables.values()
+        for table in context.tables.values()
         if definition.urn in table.urns
         for name in definition.columns
         if (column := table.column(name))

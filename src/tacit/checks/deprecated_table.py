@@ -9,8 +9,8 @@ from tacit.text.output import clean, first_sentence
 _OPENING = re.compile(r"^\W*deprecated\b[.:;,!\] -]*", re.IGNORECASE)
 
 
-def deprecated_table(reading: CheckContext) -> Iterator[Issue]:
-    for table in {table.urn: table for table in reading.tables.values()}.values():
+def deprecated_table(context: CheckContext) -> Iterator[Issue]:
+    for table in {table.urn: table for table in context.tables.values()}.values():
         deprecation = table.deprecation
         if deprecation is None:
             continue

@@ -27,47 +27,47 @@ class _Loss(NamedTuple):
     number: Number
 
 
-def precision_loss(reading: CheckContext) -> Iterator[Issue]:
-    losses = list(_losses(reading))
+def precision_loss(context: CheckContext) -> Iterator[Issue]:
+    losses = list(_losses(context))
     visible = [
-        loss for loss in losses if loss.number.kind == "integer" or _shows(reading, loss.node, loss.number.scale)
+        loss for loss in losses if loss.number.kind == "integer" or _shows(context, loss.node, loss.number.scale)
     ]
     if not visible:
         return
     node, number = min(visible, key=lambda loss: loss.number.scale)
     each = " on every row" if isinstance(node, exp.Div) and _is_aggregated(node) else ""
     if number.kind == "integer":
-        message = f"{reading.show(node)} divides integers, which drops the fraction{each}."
+        message = f"{context.show(node)} divides integers, which drops the fraction{each}."
     else:
         places = {0: "a whole number", 1: "1 decimal"}.get(number.scale, f"{number.scale} decimals")
-        message = f"Trino rounds {reading.show(node)} to {places}{each}, because it is DECIMAL arithmetic."
-    columns = reading.feeding(node)[0]
-    evidence = columns[0].table.urn if columns else reading.connection_reference
-    yield Issue(message, evidence, _corrections(reading, losses))
+        message = f"Trino rounds {context.show(node)} to {places}{each}, because it is DECIMAL arithmetic."
+    columns = context.feeding(node)[0]
+    evidence = columns[0].table.urn if columns else context.connection_reference
+    yield Issue(message, evidence, _corrections(context, losses))
 
 
-def _losses(reading: CheckContext) -> Iterator[_Loss]:
-    for node in [*reading.tracer.nodes(exp.Div), *reading.tracer.nodes(exp.Avg)]:
-        number = reading.arithmetic.number(node)
+def _losses(context: CheckContext) -> Iterator[_Loss]:
+    for node in [*context.tracer.nodes(exp.Div), *context.tracer.nodes(exp.Avg)]:
+        number = context.arithmetic.number(node)
         if number is None or number.kind == "double" or number.decimals <= number.scale:
             continue
         if number.kind == "integer":
-            if _divides_a_measure(reading, node) and not _is_deliberate(reading, node):
+            if _divides_a_measure(context, node) and not _is_deliberate(context, node):
                 yield _Loss(node, number)
-        elif reading.least_scale is not None and not _is_average_as_stored(reading, node, number):
+        elif context.least_scale is not None and not _is_average_as_stored(context, node, number):
             yield _Loss(node, number)
 
 
-def _is_average_as_stored(reading: CheckContext, node: exp.Expr, number: Number) -> bool:
+def _is_average_as_stored(context: CheckContext, node: exp.Expr, number: Number) -> bool:
     """The average of a price in DECIMAL(10,2) is as precise as the prices are."""
-    return isinstance(node, exp.Avg) and number.scale >= 2 and bool(reading.columns(node.this))
+    return isinstance(node, exp.Avg) and number.scale >= 2 and bool(context.columns(node.this))
 
 
-def _divides_a_measure(reading: CheckContext, node: exp.Expr) -> bool:
-    columns, expressions = reading.feeding(node.this)
+def _divides_a_measure(context: CheckContext, node: exp.Expr) -> bool:
+    columns, expressions = context.feeding(node.this)
     if any(expression.find(exp.Sum, exp.Count, exp.CountIf, exp.ApproxDistinct) for expression in expressions):
         return True
-    if any(reading.unit_of(known) for known in columns):
+    if any(context.unit_of(known) for known in columns):
         return True
     aggregated = _is_aggregated(node) or any(expression.find(exp.Min, exp.Max) for expression in expressions)
     return aggregated and bool(columns) and all(map(_is_quantity, columns))
@@ -78,32 +78,32 @@ def _is_quantity(known: KnownColumn) -> bool:
     return not is_dated and not _KEY_WORDS.intersection(identifier_words(known.column.name)[-1:])
 
 
-def _is_deliberate(reading: CheckContext, node: exp.Expr) -> bool:
+def _is_deliberate(context: CheckContext, node: exp.Expr) -> bool:
     """Buckets, positions, and the whole part beside a remainder are what integer division is for."""
     parent = _consumer(node)
     if isinstance(parent, exp.Floor | exp.Mod | exp.Trunc) or isinstance(unwrap(node.this), exp.Mod):
         return True
-    if isinstance(parent, exp.Alias) and _is_bucket(reading, parent):
+    if isinstance(parent, exp.Alias) and _is_bucket(context, parent):
         return True
-    if isinstance(parent, exp.Predicate) and any(each.find(exp.RowNumber) for each in reading.feeding(parent)[1]):
+    if isinstance(parent, exp.Predicate) and any(each.find(exp.RowNumber) for each in context.feeding(parent)[1]):
         return True
     if isinstance(parent, exp.Mul) and node.expression in (parent.this, parent.expression):
         return True
-    for remainder in reading.tracer.nodes(exp.Mod):
-        reading.tracer.spend()
+    for remainder in context.tracer.nodes(exp.Mod):
+        context.tracer.spend()
         if (remainder.this, remainder.expression) == (node.this, node.expression):
             return True
-    return _splits_rows(reading, node)
+    return _splits_rows(context, node)
 
 
-def _is_bucket(reading: CheckContext, alias: exp.Alias) -> bool:
+def _is_bucket(context: CheckContext, alias: exp.Alias) -> bool:
     """Whether outer queries only group by it."""
-    uses = [] if alias.find(exp.AggFunc) else reading.tracer.uses(alias.this)
-    return bool(uses) and all(_splits_rows(reading, use) for use in uses)
+    uses = [] if alias.find(exp.AggFunc) else context.tracer.uses(alias.this)
+    return bool(uses) and all(_splits_rows(context, use) for use in uses)
 
 
-def _splits_rows(reading: CheckContext, node: exp.Expr) -> bool:
-    select = reading.tracer.select_of(node)
+def _splits_rows(context: CheckContext, node: exp.Expr) -> bool:
+    select = context.tracer.select_of(node)
     per_row = not _is_aggregated(node) and not node.find(exp.AggFunc)
     return bool(per_row and select and (select.args.get("group") or select.args.get("distinct")))
 
@@ -119,14 +119,14 @@ def _consumer(node: exp.Expr) -> exp.Expr | None:
     return parent
 
 
-def _shows(reading: CheckContext, node: exp.Expr, kept: float) -> bool:
+def _shows(context: CheckContext, node: exp.Expr, kept: float) -> bool:
     """Whether the dropped digits would have been in the result, after any scaling and rounding around them."""
     while (parent := node.parent) is not None:
-        reading.tracer.spend()
+        context.tracer.spend()
         if (places := _decimals_shown(parent)) is not None:
             return places > kept + 1e-9
-        if isinstance(parent, exp.Alias) and (uses := reading.tracer.uses(node)):
-            return any(_shows(reading, use, kept) for use in uses)
+        if isinstance(parent, exp.Alias) and (uses := context.tracer.uses(node)):
+            return any(_shows(context, use, kept) for use in uses)
         if isinstance(parent, exp.Mul | exp.Div):
             factor = constant_of(parent.expression if parent.this is node else parent.this)
             if not factor or (isinstance(parent, exp.Div) and parent.this is not node):
@@ -144,7 +144,7 @@ def _decimals_shown(node: exp.Expr) -> int | None:
     return rounded_to(node)
 
 
-def _corrections(reading: CheckContext, losses: list[_Loss]) -> list[Edit] | None:
+def _corrections(context: CheckContext, losses: list[_Loss]) -> list[Edit] | None:
     """Stay in DECIMAL where more decimals on a divisor make every quotient exact; otherwise compute in DOUBLE."""
     exact = all(
         isinstance(node, exp.Div) and number.decimals <= _MAX_EXACT_DECIMALS and _is_plain(unwrap(node.expression))
@@ -152,8 +152,8 @@ def _corrections(reading: CheckContext, losses: list[_Loss]) -> list[Edit] | Non
     )
     # An average of the now longer decimals would round in its turn.
     exact = exact and not any(
-        (number := reading.arithmetic.number(average.this)) and number.decimals not in (0, ENDLESS)
-        for average in reading.tracer.nodes(exp.Avg)
+        (number := context.arithmetic.number(average.this)) and number.decimals not in (0, ENDLESS)
+        for average in context.tracer.nodes(exp.Avg)
     )
     # Two losses may call for the same change, which is made once.
     changes: set[tuple[Edit, ...]] = set()
@@ -161,23 +161,23 @@ def _corrections(reading: CheckContext, losses: list[_Loss]) -> list[Edit] | Non
         if exact:
             divisor = unwrap(node.expression)
             whole, _, fraction = divisor.name.partition(".")
-            found = reading.spans.replace(divisor, f"{whole}.{fraction.ljust(number.decimals, '0')}")
+            found = context.spans.replace(divisor, f"{whole}.{fraction.ljust(number.decimals, '0')}")
         else:
-            found = _to_double(reading, node)
+            found = _to_double(context, node)
         if found is None:
             return None
         changes.add(tuple(found))
     return [edit for change in changes for edit in change]
 
 
-def _to_double(reading: CheckContext, node: exp.Expr) -> list[Edit] | None:
+def _to_double(context: CheckContext, node: exp.Expr) -> list[Edit] | None:
     operand = node.this.expressions[0] if isinstance(node.this, exp.Distinct) else node.this
     for candidate in (node.expression, operand):
         if candidate is not None and (literal := _factor_literal(candidate)):
-            return reading.spans.replace(literal, re.sub(r"\.0*$", "", literal.name) + "e0")
+            return context.spans.replace(literal, re.sub(r"\.0*$", "", literal.name) + "e0")
     if isinstance(operand, exp.Div):
-        return _to_double(reading, operand)
-    return reading.spans.wrap(operand, "CAST(", f" AS {reading.dialect.fraction_type})")
+        return _to_double(context, operand)
+    return context.spans.wrap(operand, "CAST(", f" AS {context.dialect.fraction_type})")
 
 
 def _factor_literal(expression: exp.Expr) -> exp.Expr | None:

@@ -50,7 +50,7 @@ class Checked:
     """The codes whose checks could not be completed."""
 
 
-def run_checks(reading: CheckContext) -> Checked:
+def run_checks(context: CheckContext) -> Checked:
     warnings: list[dict[str, Any]] = []
     unchecked = []
     exhausted = False
@@ -58,7 +58,7 @@ def run_checks(reading: CheckContext) -> Checked:
         try:
             if exhausted:
                 raise TooComplex
-            warnings += _warnings(check.__name__, list(islice(check(reading), _MAX_MENDED)), reading.statement.text)
+            warnings += _warnings(check.__name__, list(islice(check(context), _MAX_MENDED)), context.statement.text)
         except (TooComplex, RecursionError):
             exhausted = True
             unchecked.append(check.__name__)
@@ -76,8 +76,8 @@ def run_checks(reading: CheckContext) -> Checked:
 
 
 def _warnings(code: str, mistakes: list[Issue], sql: str) -> list[dict[str, Any]]:
-    """The corrected statement mends every mistake of its code, so that the agent needs only one of them."""
-    # Mistakes that can only be mended together share one list.
+    """The corrected statement fixes every mistake of its code, so that the agent needs only one of them."""
+    # Mistakes that can only be fixed together share one list.
     edits = [edit for own in {id(each.edits): each.edits for each in mistakes}.values() for edit in own or ()]
     corrected = splice(sql, edits).strip() if edits else ""
     distinct = {mistake.message: mistake for mistake in mistakes}

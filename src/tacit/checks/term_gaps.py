@@ -19,7 +19,7 @@ from tacit.text.terms import term_words
 class _Result:
     """An output with everything that decides which rows and columns go into it."""
 
-    reading: CheckContext
+    context: CheckContext
     definition: SqlDefinition
     name: str
     expressions: list[exp.Expr]
@@ -32,21 +32,21 @@ class _Result:
         return list({id(node): node.parent for node in columns if node.parent and self.names(node, column)}.values())
 
     def names(self, node: exp.Expr, column: str) -> bool:
-        known = self.reading.column(node)
+        known = self.context.column(node)
         return known is not None and known.name == column and self.definition.urn in known.table.urns
 
     def uses(self, column: str, nodes: list[exp.Expr]) -> bool:
-        fed = (known for node in nodes for known in self.reading.feeding(node)[0])
+        fed = (known for node in nodes for known in self.context.feeding(node)[0])
         return any(known.name == column and self.definition.urn in known.table.urns for known in fed)
 
 
-def left_out(reading: CheckContext, output: Output, definition: SqlDefinition, *, is_asked: bool) -> list[str] | None:
+def left_out(context: CheckContext, output: Output, definition: SqlDefinition, *, is_asked: bool) -> list[str] | None:
     """The parts of the definition that the output lacks; None if it is not computed from the definition's table."""
-    columns, expressions = reading.feeding(output.expression)
+    columns, expressions = context.feeding(output.expression)
     if not columns and not any(expression.find(exp.AggFunc) for expression in expressions):
         return None
-    selects = _selects_behind(reading, output.expression)
-    read = [reading.tables.get(source.table or ()) for select in selects for source in reading.tracer.sources(select)]
+    selects = _selects_behind(context, output.expression)
+    read = [context.tables.get(source.table or ()) for select in selects for source in context.tracer.sources(select)]
     if definition.kind == "measure" and columns:
         read = [known.table for known in columns]
     if not any(table and definition.urn in table.urns for table in read):
@@ -54,7 +54,7 @@ def left_out(reading: CheckContext, output: Output, definition: SqlDefinition, *
     groups = [key for select in selects for key in _breakdown(select)]
     conditions = [condition for select in selects for condition in row_filters(select)] + expressions + groups
     result = _Result(
-        reading, definition, reading.question if is_asked else output.name, expressions, conditions, is_asked
+        context, definition, context.question if is_asked else output.name, expressions, conditions, is_asked
     )
     formula = parse_fragment(definition.sql)
     missing, required = [], [definition.filter] if definition.filter else []
@@ -87,14 +87,14 @@ def _is_tested(column: exp.Column) -> bool:
 
 def _takes_calendar_period(result: _Result, formula: exp.Expr) -> bool:
     """Whether a period that comes round again, such as a fiscal year or a season, is taken for the calendar's own."""
-    reading = result.reading
-    if _is_plain_calendar(formula) or period_of(formula, lambda _: True, reading.today).is_bounded:
+    context = result.context
+    if _is_plain_calendar(formula) or period_of(formula, lambda _: True, context.today).is_bounded:
         return False
     grain = calendar_part(formula)[1] or ("MONTH" if formula.find(exp.TimestampTrunc, exp.DateTrunc) else "YEAR")
     asked = Period()
     for part in (part for condition in result.conditions for part in conjuncts(condition)):
         if any(result.uses(name, [part]) for name in result.definition.columns):
-            period = period_of(part, lambda _: True, reading.today, reading.tracer.computed)
+            period = period_of(part, lambda _: True, context.today, context.tracer.computed)
             if not period.is_bounded:
                 return False
             asked &= period
@@ -103,9 +103,9 @@ def _takes_calendar_period(result: _Result, formula: exp.Expr) -> bool:
     return (asked.first, asked.last) == (start_of(asked.first, grain), end_of(asked.first, grain))
 
 
-def _selects_behind(reading: CheckContext, expression: exp.Expr) -> list[exp.Select]:
+def _selects_behind(context: CheckContext, expression: exp.Expr) -> list[exp.Select]:
     """Its own query, and every query that feeds it, filters it or reads from it."""
-    tracer = reading.tracer
+    tracer = context.tracer
     own, outermost = tracer.select_of(expression), branches(tracer.tree)
     selects = [own] if own and any(own is each for each in outermost) else [*outermost, *filter(None, [own])]
     found: dict[int, exp.Select] = {}
@@ -135,7 +135,7 @@ def _is_applied(result: _Result, required: exp.Expr) -> bool:
     names = [name for node in required.find_all(exp.Column) if (name := node.name.lower()) in result.definition.columns]
     used = all(result.uses(name, result.conditions) for name in names)
     if required.find(exp.Select):
-        read = {ref.parts[-1] for ref in result.reading.statement.tables}
+        read = {ref.parts[-1] for ref in result.context.statement.tables}
         return used and any(table.name.lower() in read for table in required.find_all(exp.Table))
     if len(set(names)) != 1:
         return used
@@ -143,7 +143,7 @@ def _is_applied(result: _Result, required: exp.Expr) -> bool:
     # A question may ask for all that a term does not cover, and the query then draws the same line.
     if result.is_asked and _constants([required]) and _constants([required]) == _constants(tests):
         return True
-    wanted = period_of(required, lambda _: True, result.reading.today)
+    wanted = period_of(required, lambda _: True, result.context.today)
     if wanted.is_bounded:
         return _is_within(result, wanted, names[0] if used else None)
     if not used or not _admits_same_values(result, required, tests):
@@ -157,10 +157,10 @@ def _constants(tests: list[exp.Expr]) -> set[str]:
 
 def _is_within(result: _Result, wanted: Period, column: str | None) -> bool:
     """With no `column`, another date may stand in: a fiscal year holds for any date."""
-    reading, asked = result.reading, Period()
+    context, asked = result.context, Period()
     is_subject = partial(result.names, column=column) if column else lambda _: True
     for condition in result.conditions:
-        asked &= period_of(condition, is_subject, reading.today, reading.tracer.computed)
+        asked &= period_of(condition, is_subject, context.today, context.tracer.computed)
     if not asked.is_bounded or asked.has_unknown_end or any(each.find(exp.If) for each in result.expressions):
         return column is not None or asked.is_bounded or any(_tests_dates(result, each) for each in result.expressions)
     # A part of the period, such as one of its quarters, is within it.
@@ -169,7 +169,7 @@ def _is_within(result: _Result, wanted: Period, column: str | None) -> bool:
 
 def _tests_dates(result: _Result, expression: exp.Expr) -> bool:
     tests = expression.find_all(exp.Predicate)
-    return any(period_of(test, lambda _: True, result.reading.today).is_bounded for test in tests)
+    return any(period_of(test, lambda _: True, result.context.today).is_bounded for test in tests)
 
 
 def _admits_same_values(result: _Result, required: exp.Expr, tests: list[exp.Expr]) -> bool:
@@ -177,7 +177,7 @@ def _admits_same_values(result: _Result, required: exp.Expr, tests: list[exp.Exp
     if not listed:
         return True
     if len(tests) == 1 and (excluded := _excluded(tests[0])):
-        known = result.reading.column(tests[0].this)
+        known = result.context.column(tests[0].this)
         stored = known.column.values.values if known and known.column.values else ()
         return all(isinstance(each, str) for each in listed) and {each.lower() for each in stored} <= excluded | listed
     positive = (test for test in tests if not isinstance(test, exp.NEQ) and not test.find_ancestor(exp.Not))
@@ -199,7 +199,7 @@ def _draws_another_line(result: _Result, required: exp.Expr, tests: list[exp.Exp
     tests = [test for test in tests if not isinstance(test, exp.AggFunc)]
     if len(tests) != 1 or not (result.is_asked or _always_applies(tests[0])):
         return False
-    number = result.reading.arithmetic.number(tests[0].this) if isinstance(tests[0], exp.Binary) else None
+    number = result.context.arithmetic.number(tests[0].this) if isinstance(tests[0], exp.Binary) else None
     step = int(number is not None and number.kind == "integer")
     wanted, given = _threshold(required, step), _threshold(tests[0], step)
     if not (wanted and given and wanted[0] == given[0]):

@@ -18,25 +18,25 @@ _TEXT_TYPE = re.compile(r"varchar|char|string|text|enum|^$", re.IGNORECASE)
 _FOLDS: dict[type, Callable[[str], str]] = {exp.Lower: str.lower, exp.Upper: str.upper, exp.Trim: str.strip}
 
 
-def unknown_value(reading: CheckContext) -> Iterator[Issue]:
-    for subject, options, is_pattern in _comparisons(reading):
+def unknown_value(context: CheckContext) -> Iterator[Issue]:
+    for subject, options, is_pattern in _comparisons(context):
         literals = [option for option in map(_uncast, options) if option.is_string]
-        columns, values = _values_of(reading, subject) if literals else ([], [])
+        columns, values = _values_of(context, subject) if literals else ([], [])
         if not values:
             continue
         written = {literal.name for literal in literals}
         for literal in literals:
-            reading.tracer.spend(20 if is_pattern else 1 if literal.name in values else len(values) / 2)
+            context.tracer.spend(20 if is_pattern else 1 if literal.name in values else len(values) / 2)
             if is_pattern:
-                mistake = _unmatched_pattern(reading, columns[0], literal, values)
+                mistake = _unmatched_pattern(context, columns[0], literal, values)
             else:
-                mistake = _unmatched(reading, columns, literal, values, written)
+                mistake = _unmatched(context, columns, literal, values, written)
             if mistake:
                 yield mistake
 
 
-def _comparisons(reading: CheckContext) -> Iterator[tuple[exp.Expr, list[exp.Expr], bool]]:
-    tracer = reading.tracer
+def _comparisons(context: CheckContext) -> Iterator[tuple[exp.Expr, list[exp.Expr], bool]]:
+    tracer = context.tracer
     for equality in tracer.nodes(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Nullif):
         # In an UPDATE, `SET a = 'x'` parses as an equality too.
         if not isinstance(equality.parent, exp.Update):
@@ -63,18 +63,18 @@ def _parts(row: exp.Expr) -> list[exp.Expr]:
     return row.expressions if isinstance(row, exp.Tuple) else [row]
 
 
-def _values_of(reading: CheckContext, subject: exp.Expr) -> tuple[list[KnownColumn], list[str]]:
+def _values_of(context: CheckContext, subject: exp.Expr) -> tuple[list[KnownColumn], list[str]]:
     """The values that the expression is known to take: a column's, after any change of case or trimming."""
     node = _uncast(picked_from(subject))
     if isinstance(node, exp.Coalesce) and all(other.is_string for other in node.expressions):
-        columns, values = _values_of(reading, node.this)
+        columns, values = _values_of(context, node.this)
         return columns, values and [*values, *(other.name for other in node.expressions)]
     if type(node) in _FOLDS and not node.expression and not node.args.get("position"):
-        columns, values = _values_of(reading, node.this)
+        columns, values = _values_of(context, node.this)
         return columns, list(dict.fromkeys(map(_FOLDS[type(node)], values)))
-    if (computed := reading.tracer.computed(node)) is not node:
-        return _values_of(reading, computed)
-    columns = reading.columns(node)
+    if (computed := context.tracer.computed(node)) is not node:
+        return _values_of(context, computed)
+    columns = context.columns(node)
     lists = [known.column.values for known in columns if _TEXT_TYPE.match(known.column.type)]
     if len(lists) < len(columns) or not all(lists):
         return [], []
@@ -92,7 +92,7 @@ def _uncast(expression: exp.Expr) -> exp.Expr:
 
 
 def _unmatched(
-    reading: CheckContext, columns: list[KnownColumn], literal: exp.Expr, values: list[str], written: set[str]
+    context: CheckContext, columns: list[KnownColumn], literal: exp.Expr, values: list[str], written: set[str]
 ) -> Issue | None:
     text, known = literal.name, columns[0]
     complete = all(each.column.values and each.column.values.complete for each in columns)
@@ -109,11 +109,11 @@ def _unmatched(
         return Issue(f"{start}, which holds {shown}{more}.", known.table.urn)
     suggestion = " or ".join(quoted(clean(value, 80)) for value in near[:3])
     certain = len(near) == 1 and near[0] not in written and (bool(same) or complete)
-    edits = reading.spans.replace(literal, quoted(near[0])) if certain else None
+    edits = context.spans.replace(literal, quoted(near[0])) if certain else None
     return Issue(f"{start}; the data has {suggestion}.", known.table.urn, edits)
 
 
-def _unmatched_pattern(reading: CheckContext, known: KnownColumn, literal: exp.Expr, values: list[str]) -> Issue | None:
+def _unmatched_pattern(context: CheckContext, known: KnownColumn, literal: exp.Expr, values: list[str]) -> Issue | None:
     text = literal.name
     if text.count("%") > 2 or len(text) > _MAX_PATTERN_CHARS:
         return None
@@ -132,7 +132,7 @@ def _unmatched_pattern(reading: CheckContext, known: KnownColumn, literal: exp.E
         for case in (str.lower, str.upper)
         if all(re.fullmatch(case(pattern), value, re.DOTALL) for value in near)
     ]
-    return Issue(message, known.table.urn, reading.spans.replace(literal, quoted(recased[0])) if recased else None)
+    return Issue(message, known.table.urn, context.spans.replace(literal, quoted(recased[0])) if recased else None)
 
 
 def _folded(text: str) -> str:

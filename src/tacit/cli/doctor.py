@@ -26,7 +26,7 @@ def doctor(
         str | None, typer.Option(help="Check only what this token or API key gets, and why. `-` reads standard input.")
     ] = None,
 ) -> None:
-    """Try the config, the store and each connection, and say how to mend what fails. Exits with 1 if anything does."""
+    """Try the config, the store and each connection, and say how to fix what fails. Exits with 1 if anything does."""
     healthy = True
     with open_app(home, config, data, db) as app:
         for subject, probe in _probes(app) if token is None else _token_probes(app, token):

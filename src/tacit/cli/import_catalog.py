@@ -56,7 +56,7 @@ def import_catalog(
         errors.print(line)
     if report.problems:
         errors.print(
-            f"{counted(len(report.problems), 'item', 'items')} could not be read. Mend the file and import it again."
+            f"{counted(len(report.problems), 'item', 'items')} could not be read. Correct the file and import it again."
         )
         raise typer.Exit(1)
 

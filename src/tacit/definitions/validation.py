@@ -112,7 +112,7 @@ def _require_sense(definition: SqlDefinition, table: Table | None) -> None:
     """Mistakes that the engine would let pass."""
     if definition.sql and is_aggregate(definition.sql) != (definition.kind == "measure"):
         remedy = "an aggregate, such as SUM(amount)" if definition.kind == "measure" else "a condition on one row"
-        raise _refusal(definition, f"{'a ' * definition.is_term}{definition.kind} must be {remedy}.")
+        raise _refusal(definition, f"{'a ' if definition.is_term else ''}{definition.kind} must be {remedy}.")
     if definition.kind == "always" and not columns_in(definition.sql):
         raise _refusal(definition, "its condition tests no column of the table.")
     if definition.column.lower() in map(str.lower, definition.key):

@@ -229,7 +229,8 @@ class ReferenceLookup:
                 caller, text
             )
             nearest += [{"reference": table.urn, "title": table.name} for table in tables[:5]]
-        remedy = " Fetch one of `nearest`." if nearest else " Search for it." * caller.allows_tool("search")
+        otherwise = " Search for it." if caller.allows_tool("search") else ""
+        remedy = " Fetch one of `nearest`." if nearest else otherwise
         return Missing(reference, f"Nothing that you can see answers to this reference alone.{remedy}", nearest)
 
 

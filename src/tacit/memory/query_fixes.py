@@ -1,4 +1,4 @@
-"""Learns from use: a query that failed, and the one that mended it, become a private correction."""
+"""Learns from use: a query that failed, and the one that fixed it, become a private correction."""
 
 import re
 from dataclasses import dataclass

@@ -131,7 +131,8 @@ class MetricCompiler:
             name = self._manifest.name(in_base)
             for source, written in ((base, in_base), (converted, in_converted)):
                 source.columns[self._manifest.text(name)] = (source.resolver.attribute([written]),)
-                source.entities += [name] * (name not in source.entities)
+                if name not in source.entities:
+                    source.entities.append(name)
             return name
 
         constants = [
@@ -322,7 +323,7 @@ def _order(request: MetricRequest, groupings: Sequence[Grouping], outputs: list[
             raise InvalidArguments(
                 f"order_by names {name[:200]!r}, which is not in the result.", hint=f"Use one of: {', '.join(outputs)}."
             )
-        terms.setdefault(matches[0], " DESC NULLS LAST" * is_descending)
+        terms.setdefault(matches[0], " DESC NULLS LAST" if is_descending else "")
     for at in range(len(groupings)):
         terms.setdefault(at, "")
     return ", ".join(f"{at + 1}{direction}" for at, direction in terms.items())

@@ -60,7 +60,8 @@ class RowQuery:
             column, per = self._text((snapshot.column,)), [self._text((each,)) for each in snapshot.per]
             groups = ", ".join([*per, *map(self._text, snapshot.periods)])
             chosen = f"SELECT {', '.join([*per, f'{snapshot.choice}({column})'])} FROM {tables}"
-            chosen += _where([*always, *map(self._text, snapshot.conditions)]) + f" GROUP BY {groups}" * bool(groups)
+            chosen += _where([*always, *map(self._text, snapshot.conditions)])
+            chosen += f" GROUP BY {groups}" if groups else ""
             where.append(f"({', '.join([*per, column])}) IN ({chosen})" if per else f"{column} IN ({chosen})")
         return f"SELECT {listed} FROM {tables}{_where([*always, *where])}"
 
@@ -150,7 +151,8 @@ class RowQuery:
                 conditions += [
                     replace_columns(sql, lambda column: self._raw(route, column.name.lower())) for sql in kept
                 ]
-                self.applied += [(table, stored)] * bool(kept)
+                if kept:
+                    self.applied.append((table, stored))
         return conditions
 
     def _newest_snapshot(self, route: Route, keys: Sequence[str]) -> list[str]:

@@ -69,13 +69,13 @@ def _entries(block: FrontMatterBlock) -> Iterator[tuple[str, FrontMatterBlock]]:
 def _read_entry(page: LoosePage, key: str, entry: FrontMatterBlock) -> None:
     written = re.sub(r"^[^:=]*[:=]", "", entry.text, count=1).strip()
     # YAML forbids tabs as indentation, and needs a space after the colon.
-    mended = re.sub(r"^([^:=\n]*:)(?=\S)", r"\1 ", entry.text.expandtabs(2), count=1)
+    repaired = re.sub(r"^([^:=\n]*:)(?=\S)", r"\1 ", entry.text.expandtabs(2), count=1)
     if key in page.values:
         page.notes.append(f"Line {entry.first_line}: {key!r} is given twice, and the first is used.")
         page.set_aside(key, written)
         return
     try:
-        page.values |= FrontMatterBlock(mended, entry.is_toml, entry.first_line).values()
+        page.values |= FrontMatterBlock(repaired, entry.is_toml, entry.first_line).values()
     except InvalidArguments as error:
         if key in STRUCTURED_KEYS:
             page.set_aside(key, written)

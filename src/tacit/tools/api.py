@@ -161,7 +161,7 @@ def _reply(reply: ApiReply, view: "ApiView") -> dict[str, Any]:
 
 def _hint(reply: ApiReply, view: "ApiView") -> str:
     if reply.status == 401:
-        return "The API did not accept this connection's credentials; an administrator must mend them."
+        return "The API did not accept this connection's credentials; an administrator must correct them."
     if reply.status in (429, 503) and "retry-after" in reply.headers:
         return f"The API is busy. Retry-After: {reply.headers['retry-after']}."
     if reply.status in (404, 405) and len(reply.references) == 1:

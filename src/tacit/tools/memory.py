@@ -330,7 +330,7 @@ def _outcome(captured: Captured, nearest: Sequence[Neighbour]) -> list[str]:
     if captured.standing and captured.standing.refuted:
         said.append("Its check fails, so its text is withheld. Correct text and check with memory_manage update.")
     elif captured.standing and captured.standing.reason:
-        said.append(f"Its check could not run: {captured.standing.reason.rstrip('.')}. Mend it with an update.")
+        said.append(f"Its check could not run: {captured.standing.reason.rstrip('.')}. Correct it with an update.")
     if captured.offered_check:
         said.append("To have its figure kept true, add expect to suggested_check and send that as check in an update.")
     return said

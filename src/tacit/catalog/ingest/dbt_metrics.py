@@ -174,7 +174,7 @@ class DbtSemantics:
             metrics=given["metrics"],
             by=[templates.item(text).as_dimension for text in given.get("group_by") or ()],
             where=list(map(templates.condition, _filters(given.get("where")))),
-            order_by=[each.as_dimension + " desc" * each.is_descending for each in ordering],
+            order_by=[f"{each.as_dimension} desc" if each.is_descending else each.as_dimension for each in ordering],
             limit=given.get("limit"),
         )
         read = [metrics[name].table_urns for name in given["metrics"] if name in metrics]

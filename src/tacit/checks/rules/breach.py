@@ -1,4 +1,4 @@
-"""A rule that one scan breaks, and the edits that mend a statement's breaches together."""
+"""A rule that one scan breaks, and the edits that fix a statement's breaches together."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _AFTER_FROM = frozenset(
 
 @dataclass(frozen=True)
 class Breach:
-    """At most one of the last three fields says how to mend it."""
+    """At most one of the last three fields says how to fix it."""
 
     scan: Scan
     message: str
@@ -33,10 +33,10 @@ class Breach:
     edits: Sequence[Edit] = ()
 
 
-def mend(context: CheckContext, breaches: Sequence[Breach]) -> tuple[list[Edit], list[Breach]]:
-    """The edits, and the breaches that they mend. One WHERE clause may have to take several tables' conditions."""
-    mended = [breach for breach in breaches if breach.edits]
-    edits = [edit for own in dict.fromkeys(tuple(breach.edits) for breach in mended) for edit in own]
+def fix_together(context: CheckContext, breaches: Sequence[Breach]) -> tuple[list[Edit], list[Breach]]:
+    """The edits, and the breaches that they fix. One WHERE clause may have to take several tables' conditions."""
+    fixed = [breach for breach in breaches if breach.edits]
+    edits = [edit for own in dict.fromkeys(tuple(breach.edits) for breach in fixed) for edit in own]
     by_relation = defaultdict(list)
     for breach in breaches:
         if (breach.conditions or breach.latest) and not breach.scan.relation.renamed:
@@ -48,13 +48,13 @@ def mend(context: CheckContext, breaches: Sequence[Breach]) -> tuple[list[Edit],
             added[id(scan.relation.select)].append((scan, group))
         elif replaced := _as_subquery(context, scan, group):
             edits += replaced
-            mended += group
+            fixed += group
     for groups in added.values():
         conditions = [_qualified(scan, each) for scan, group in groups for each in _conditions(group)]
         if extended := _extend_where(context, groups[0][0], " AND ".join(conditions)):
             edits += extended
-            mended += [breach for _, group in groups for breach in group]
-    return edits, mended
+            fixed += [breach for _, group in groups for breach in group]
+    return edits, fixed
 
 
 def _conditions(group: Sequence[Breach]) -> list[str]:

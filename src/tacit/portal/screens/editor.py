@@ -126,7 +126,7 @@ class _Editor:
 
 def _notice(saved: Saved) -> str:
     done = {"created": "Page created.", "updated": "Saved.", "unchanged": "Nothing had changed."}[saved.action]
-    merged = " Your edit was merged with one that was saved meanwhile." * saved.merged
+    merged = " Your edit was merged with one that was saved meanwhile." if saved.merged else ""
     return f"{done}{merged} {saved.split_suggestion}".strip()
 
 
