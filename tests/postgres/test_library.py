@@ -7,8 +7,11 @@ import pytest
 import typer
 
 from tacit.cancellation import Cancellation
+from tacit.catalog.model.definitions import SqlDefinition
+from tacit.catalog.model.types import Column, Table
 from tacit.cli.main import build_cli
 from tacit.connectors.engine import QueryError
+from tacit.definitions.observed import with_observations
 from tacit.sql.postgres_tokens import tokenize
 from tests.support.server import ADMIN, postgres_database, run_tacit
 from tests.support.services import wait_until
@@ -234,6 +237,18 @@ def test_claims_rules_and_lint(server, warehouse, tmp_path):
     server.cli("check")
     server.settle()
     assert "sql_query" in json.dumps(server.ok("fetch", reference="size", user="analyst"))
+
+
+def test_a_rule_on_versions_learns_what_never_changes_and_what_marks_the_current_row(server, warehouse):
+    names = ("card", "step", "town", "is_current", "ended")
+    rows = "(1, 1, 'a', false, 5), (1, 2, 'a', true, NULL), (2, 1, 'b', true, NULL)"
+    source = f"(VALUES {rows}) cards ({', '.join(names)})"
+    rule = SqlDefinition("", "latest", source, column="step", key=("card",), columns=("card", "step"))
+    table = Table("", "cards", columns=tuple(map(Column, names)))
+
+    observed = with_observations(rule, table, lambda sql: warehouse.run("Library", sql)[0])
+
+    assert (observed.stable, observed.markers) == (("town",), ("is_current", "ended"))
 
 
 def test_pg_stat_statements_is_imported_without_tacits_own_queries(server, warehouse):

@@ -68,7 +68,10 @@ class Effects:
                 return f"SELECT count(*), count(DISTINCT {column}) FROM {source}", "Finds {count} snapshots in {whole}."
             case "latest":
                 ranked = f"SELECT row_number() OVER {definition.version_order} AS n FROM {source}"
-                return f"SELECT count(*), count_if(n > 1) FROM ({ranked}) r", "Leaves out {share} as old versions."
+                return (
+                    f"SELECT count(*), count(CASE WHEN n > 1 THEN 1 END) FROM ({ranked}) r",
+                    "Leaves out {share} as old versions.",
+                )
             case "missing" | "codes":
                 table = self._catalog.table(caller, definition.urn)
                 known = table.column(definition.column) if table else None

@@ -36,18 +36,25 @@ def _versions(rule: SqlDefinition, table: Table, row: Row) -> SqlDefinition:
     for position, name in enumerate(map(quote_identifier, names)):
         own, newest = f"c{position}", f"n{position}"
         inner += f", {name} AS {own}, first_value({name}) OVER {window} AS {newest}"
-        changed = f"count_if({own} IS DISTINCT FROM {newest})"
-        is_end_date = f"count_if(old AND {own} IS NULL) = 0 AND count_if({own} IS NULL) > 0"
-        is_flag = f"{changed} = count_if(old) AND min({newest}) = max({newest})"
+        changed = _count(f"{own} IS DISTINCT FROM {newest}")
+        is_end_date = f"{_count(f'old AND {own} IS NULL')} = 0 AND count({own}) < count(*)"
+        # As text, since Postgres has no minimum of booleans.
+        text = f"CAST({newest} AS varchar)"
+        is_flag = f"{changed} = {_count('old')} AND min({text}) = max({text})"
         outer += f", {changed} = 0, ({is_end_date}) OR ({is_flag})"
     sample = f"SELECT * FROM {rule.table} LIMIT {_MAX_ROWS}"
     ranked = f"SELECT row_number() OVER {window} > 1 AS old{inner} FROM ({sample}) s"
-    rows, old, *verdicts = row(f"SELECT count(*), count_if(old){outer} FROM ({ranked}) r")
+    rows, old, *verdicts = row(f"SELECT count(*), {_count('old')}{outer} FROM ({ranked}) r")
     if not old or rows >= _MAX_ROWS:
         return rule
     stable = tuple(name for name, same in zip(names, verdicts[::2], strict=True) if same)
     markers = tuple(name for name, marks in zip(names, verdicts[1::2], strict=True) if marks and name not in stable)
     return replace(rule, stable=stable, markers=markers)
+
+
+def _count(condition: str) -> str:
+    """Postgres has no `count_if`."""
+    return f"count(CASE WHEN {condition} THEN 1 END)"
 
 
 def _grain(rule: SqlDefinition, table: Table, row: Row) -> SqlDefinition:
