@@ -24,6 +24,7 @@ from tacit.history.services import HistoryServices, build_history
 from tacit.index.index import Index, build_index
 from tacit.memory.services import MemoryServices, build_memory
 from tacit.metrics.service import MetricService, build_metrics
+from tacit.pages.owners import DefinitionOwners
 from tacit.pages.services import PageServices, build_pages
 from tacit.placements.placements import Placements
 from tacit.query.services import QueryServices, build_query
@@ -98,21 +99,20 @@ def build_app(settings: Settings) -> App:
     history = build_history(core, index, catalog)
     memory = build_memory(core, index, query, catalog, claims, definitions)
     pages = build_pages(core, index, query, catalog, claims, definitions, placements)
+    definitions.hidden_owners = DefinitionOwners(access, claims, pages.pages, memory.facts).hidden
     review = build_review(core, index, catalog, datahub, claims, definitions, memory, pages, placements)
     if settings.memory.enabled and settings.catalog.values.propose_tags:
         proposer = TagProposer(core.store, catalog.catalog, memory)
         core.jobs.subscribe(PERSONAL_DATA_FOUND, "tags", proposer.propose)
     retrieval = build_retrieval(core, index, pages.pages)
-    metrics = build_metrics(core, query, catalog.catalog, definitions, pages.pages, memory.facts)
+    metrics = build_metrics(core, query, catalog.catalog, definitions)
     search = build_search(
         core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker, metrics
     )
     fetcher = build_fetcher(
         core, query, catalog, definitions, history.history, memory, pages, review, retrieval.linked, metrics
     )
-    enricher = build_enricher(
-        core, index, query, catalog, definitions, history.history, memory, pages, retrieval.picker
-    )
+    enricher = build_enricher(core, index, query, catalog, definitions, history.history, memory, retrieval.picker)
     curation = build_curation(
         core, query, catalog.catalog, definitions, history.history, memory, pages.pages, retrieval.picker.links
     )

@@ -145,7 +145,7 @@ def test_a_draft_stands_beside_its_source_and_effect(server):
         assert "Leaves out 25%" in shown
 
 
-def test_a_strong_habit_arrives_as_a_draft_once(server, tmp_path):
+def test_a_strong_habit_arrives_as_a_draft_once_and_is_dropped_if_that_is_rejected(server, tmp_path):
     (tmp_path / "past.sql").write_text(";\n".join(PAST_QUERIES))
     succeeds(server.cli("import", "queries", tmp_path / "past.sql"))
     [draft] = [each for each in queue(server) if each["drafted_from"]["kind"] == "habit"]
@@ -153,9 +153,12 @@ def test_a_strong_habit_arrives_as_a_draft_once(server, tmp_path):
     assert "3 of 3 past queries" in draft["drafted_from"]["text"]
     assert draft["effect"].startswith("Leaves out 33%")
 
+    assert warned(server, "SELECT count(*) FROM contracts") == ["broken_habit"]
+
     server.ok("apply_knowledge", action="reject", insight_ids=[draft["id"]])
     succeeds(server.cli("import", "queries", tmp_path / "past.sql"))
     assert len(queue(server)) == len(SCRIPT)
+    assert warned(server, "SELECT count(*) FROM contracts") == []
 
 
 def test_drafts_warn_others_only_once_applied(server):

@@ -8,11 +8,13 @@ import pytest
 
 from tests.metrics.ferries import statements, truth, values, write_folder
 from tests.support.dbt import parse_project
+from tests.support.server import PORTAL_API
 
 MONTH = "date_trunc('month', booked_at)"
 PASSENGERS = "bookings LEFT JOIN passengers ON booked_by = passenger_id"
 DAYS = "(SELECT range::date AS day FROM range(DATE '2024-01-01', DATE '2024-07-01', INTERVAL 1 DAY))"
 APRIL = ["metric_time >= '2024-04-01' AND metric_time < DATE '2024-05-01'"]
+TAKINGS = "urn:li:glossaryTerm:dbt.ferries.takings"
 PERSONAS = {"outsider": {"tables": {"deny": ["*.*.passengers"]}}}
 
 CASES = {
@@ -171,6 +173,30 @@ def test_a_saved_query_is_found_as_a_call(server):
         f"SELECT home, date_trunc('quarter', booked_at), sum(fare) FROM {PASSENGERS} "
         "WHERE channel <> 'kiosk' GROUP BY ALL"
     )
+
+
+def test_a_fact_that_contradicts_a_metric_is_shown_beside_it(server):
+    captured = server.ok("memory_capture", type="business_knowledge", content="Takings exclude kiosk fares.")
+    [listed] = server.ok("apply_knowledge", action="bulk_review", itemize=True)["insights"]
+    server.ok("memory_manage", command="forget", id=captured["id"])
+
+    for shown in (captured, listed):
+        assert any(each["reference"] == TAKINGS and "All fares." in each["text"] for each in shown["nearest"])
+
+
+def test_a_page_that_redefines_a_metric_is_a_conflict_and_the_metric_still_warns(server, manifest):
+    body = "---\ndefinitions: [{term: takings, table: refunds, measure: sum(amount)}]\n---\nOur takings."
+    http, pages = server.client().http, f"{PORTAL_API}/knowledge-pages"
+    saved = http.post(pages, json={"slug": "rival", "title": "Rival", "body": body}).raise_for_status().json()
+    assert server.cli("import", "catalog", manifest).exit_code == 0
+    conflicts = server.ok("apply_knowledge", action="bulk_review")["term_conflicts"]
+    [warning] = server.ok("trino_query", sql="SELECT sum(amount) AS takings FROM refunds")["warnings"]
+    computed = server.ok("metric_query", metrics=["takings"])
+    http.delete(f"{pages}/rival")
+
+    assert TAKINGS in saved["flags"][0] and [each["conflict"] for each in conflicts] == saved["flags"]
+    assert warning["evidence"] == TAKINGS
+    assert values(computed) == truth(CASES["simple"][1])
 
 
 def test_what_can_not_be_computed_says_why(server):

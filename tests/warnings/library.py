@@ -137,6 +137,7 @@ TABLES = [
         "readers",
         Column("reader_id", "bigint"),
         Column("rating", "integer"),
+        Column("rated_on", "date"),
         Column("born_on", "date"),
         Column("left_on", "date"),
         Column("band", "integer"),

@@ -102,3 +102,13 @@ def test_a_formula_in_a_description_is_checked_too(server):
 
     assert wrong["warnings"][0]["message"].endswith("leaves out rebate and outcome = 'sailed'.")
     assert codes(right) == []
+
+
+def test_a_formula_in_prose_is_no_rival_to_a_terms_definition(server):
+    defined = {"term": "haul", "synonyms": ["yield"], "table": "ports", "measure": "SUM(berths)"}
+    prose = f"On `{CROSSINGS}`: haul = fare - rebate. Yield = fare + rebate."
+    succeeds(ferries.import_pages(server, haul=page("Haul", defined), rival=prose))
+
+    for sql in ("sum(fare - rebate) AS haul", "sum(fare + rebate) AS yield"):
+        [warning] = server.ok("trino_query", sql=f"SELECT {sql} FROM crossings")["warnings"]
+        assert f"its definition, which is on {PORTS}" in warning["message"]

@@ -62,7 +62,8 @@ How to read the tables.
 
 @pytest.fixture(scope="module")
 def server(serve_for_module, tmp_path_factory):
-    server = serve_for_module(None, data=data_folder(tmp_path_factory.mktemp("data")))
+    personas = {"outsider": {"tables": {"deny": ["orchard.main.contracts"]}}}
+    server = serve_for_module(None, data=data_folder(tmp_path_factory.mktemp("data")), personas=personas)
     succeeds(import_pages(server, books=PAGE))
     server.settle()
     return server
@@ -115,6 +116,22 @@ def test_rules_come_with_their_table(server):
     assert "orders.grower_no = growers.grower_no" in found
     assert f"orders: {line}" in server.ok("trino_query", sql="SELECT channel FROM orders")["rules"]
     assert "a full snapshot for each counted_on" in json.dumps(server.ok("fetch", reference="orchard.main.stock"))
+
+
+def test_a_rule_is_hidden_with_the_page_that_states_it(server):
+    def shows(text, table, user):
+        results = [server.ok("search", intent=table, user=user), server.ok("fetch", reference=table, user=user)]
+        results.append(server.ok("trino_query", sql=f"SELECT count(*) FROM {table}", user=user))
+        return [text in json.dumps(result) for result in results]
+
+    assert shows("never shipped", "orchard.main.orders", "outsider") == [False] * 3
+
+    for rows_claimed, is_shown in ((1, True), (2, False)):
+        check = {"sql": "SELECT count(*) FROM orchard.main.orders_2019", "expect": {"equals": rows_claimed}}
+        properties = {"check": check, "definitions": [{"table": "orders_2019", "always": "crates < 77"}]}
+        succeeds(import_pages(server, archive=f"---\n{json.dumps(properties)}\n---\nThe old order book.\n"))
+        server.cli("check")
+        assert shows("crates < 77", "orchard.main.orders_2019", "analyst") == [is_shown] * 3
 
 
 def test_a_join_rule_is_the_catalogs_first_join_from_either_side(server):

@@ -10,16 +10,19 @@ from tacit.curation.drafts import Drafts
 from tacit.curation.effects import Effects
 from tacit.curation.jobs import HabitDrafter, SourceWatcher
 from tacit.curation.progress import CurationProgress
+from tacit.curation.rejections import rejected_habit_rules
 from tacit.curation.sources import CurationSources
 from tacit.definitions.registry import Definitions
 from tacit.history.history import History
 from tacit.history.records import HABITS_CHANGED
+from tacit.memory.records import GENERATION as FACTS_GENERATION
 from tacit.memory.services import MemoryServices
 from tacit.pages.model import PAGE_CHANGED
 from tacit.pages.pages import Pages
 from tacit.query.services import QueryServices
 from tacit.retrieval.links import Links
 from tacit.review.evidence import EvidenceRecords
+from tacit.store.cache import Cached
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ def build_curation(
     progress, evidence = CurationProgress(core.store), EvidenceRecords(core.store, pages)
     sources = CurationSources(catalog, definitions, history, pages, links)
     drafts = Drafts(catalog, definitions, history, memory.capturer, Effects(query, catalog), evidence)
+    history.rejected_rules = Cached(core.store, FACTS_GENERATION, rejected_habit_rules).get
     core.jobs.subscribe(PAGE_CHANGED, "curation", SourceWatcher(memory, pages, evidence).page_changed)
     if core.settings.memory.enabled:
         drafter = HabitDrafter(catalog, history, definitions, drafts, progress)

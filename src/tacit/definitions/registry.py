@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -50,16 +50,15 @@ class _Snapshot:
 
 
 class Definitions:
-    """Writes join the ambient transaction. Reads show what the caller's layers and tables allow.
-
-    Whether the owning page or fact is withheld is for the reader to ask of its own service.
-    """
+    """Writes join the ambient transaction. Reads show what the caller's layers and tables allow."""
 
     def __init__(self, store: Store, catalog: Catalog, validator: Validator) -> None:
         self._store = store
         self._catalog = catalog
         self._validator = validator
         self._snapshot = Cached(store, _GENERATION, _load)
+        # Pages and facts are built on this service, so they say afterwards which of them a caller is not given.
+        self.hidden_owners: Callable[[Caller, Set[str]], Set[str]] = lambda caller, references: frozenset()
 
     def validate(self, caller: Caller, definitions: Iterable[SqlDefinition]) -> list[SqlDefinition]:
         """Complete each and try it on the engine, so not inside a write. Raises `InvalidArguments` for a wrong one."""
@@ -120,15 +119,14 @@ class Definitions:
         """By owner. References that define nothing are absent."""
         by_reference = self._snapshot.get().by_reference
         found: dict[str, list[StoredDefinition]] = {}
-        for stored in self._shown(
-            caller, [row for each in set(references) for row in by_reference.get(each, ())], rivals_too=True
-        ):
+        rows = [row for each in set(references) for row in by_reference.get(each, ())]
+        for stored in self._delivered(caller, rows, rivals_too=True):
             found.setdefault(stored.reference, []).append(stored)
         return found
 
     def on_tables(self, caller: Caller, urns: Collection[str]) -> list[StoredDefinition]:
         by_table = self._snapshot.get().by_table
-        return self._shown(caller, [row for urn in dict.fromkeys(urns) for row in by_table.get(urn, ())])
+        return self._delivered(caller, [row for urn in dict.fromkeys(urns) for row in by_table.get(urn, ())])
 
     def of_kinds(
         self, caller: Caller, kinds: Collection[Kind], urns: Collection[str] | None = None
@@ -136,13 +134,13 @@ class Definitions:
         """On these tables, or on any."""
         by_table = self._snapshot.get().by_table
         rows = (row for urn in (by_table if urns is None else urns) for row in by_table.get(urn, ()))
-        return self._shown(caller, [row for row in rows if row.definition.kind in kinds])
+        return self._delivered(caller, [row for row in rows if row.definition.kind in kinds])
 
     def join_rules(self, caller: Caller, urns: Collection[str]) -> list[SqlDefinition]:
         """Those that start or end at one of these tables."""
         joining = self._snapshot.get().joining
         rows = dict.fromkeys(row for urn in urns for row in joining.get(urn, ()))
-        return [stored.definition for stored in self._shown(caller, list(rows))]
+        return [stored.definition for stored in self._delivered(caller, list(rows))]
 
     def named_in(self, caller: Caller, text: str) -> list[StoredDefinition]:
         """Those whose term, or a synonym of it, occurs in a question or a statement."""
@@ -153,7 +151,7 @@ class Definitions:
             for term, row in by_first_word.get(word, ())
             if words[position : position + len(term)] == term
         )
-        return self._shown(caller, list(dict.fromkeys(rows)))
+        return self._delivered(caller, list(dict.fromkeys(rows)))
 
     def _promote_rivals(self, terms: Collection[str]) -> None:
         with self._store.read() as db:
@@ -163,6 +161,11 @@ class Definitions:
             for row in rivals.free_to_go_live(db, terms):
                 rivals.mark(db, row.reference, row.definition["term"], is_rival=False)
             self._store.bump(_GENERATION)
+
+    def _delivered(self, caller: Caller, rows: list[_Row], *, rivals_too: bool = False) -> list[StoredDefinition]:
+        shown = self._shown(caller, rows, rivals_too=rivals_too)
+        hidden = self.hidden_owners(caller, {each.reference for each in shown}) if shown else ()
+        return [each for each in shown if each.reference not in hidden]
 
     def _shown(self, caller: Caller, rows: list[_Row], *, rivals_too: bool = False) -> list[StoredDefinition]:
         rows = [row for row in rows if row.private_to in (None, caller.user_id) and _in_layers(caller, row.reference)]

@@ -51,7 +51,6 @@ if TYPE_CHECKING:
     from tacit.history.history import History
     from tacit.index.index import Index
     from tacit.memory.services import MemoryServices
-    from tacit.pages.services import PageServices
     from tacit.query.services import QueryServices
     from tacit.retrieval.picker import Picker
     from tacit.store.engine import Store
@@ -285,13 +284,10 @@ def build_enricher(
     definitions: Definitions,
     history: History,
     memory: MemoryServices,
-    pages: PageServices,
     picker: Picker,
 ) -> Enricher:
     settings = core.settings.enrichment
-    knowledge = ContextKnowledge(
-        definitions, memory.facts, pages.pages, Rules(core.store, index, catalog.catalog.access, picker)
-    )
+    knowledge = ContextKnowledge(definitions, memory.facts, Rules(core.store, index, catalog.catalog.access, picker))
     deliveries = Deliveries(core.store, settings.session_dedup.entry_ttl)
     core.jobs.every("enrichment.forget", timedelta(hours=1), lambda job: deliveries.forget_lapsed())
     scales = QuotientScales(core.store, query.connections)

@@ -81,7 +81,7 @@ class Inspector:
                 dialect=prepared.dialect,
                 least_scale=self._scales.least_scale(connection),
                 related=self._catalog.tables(caller, sources) if sources else {},
-                definitions=[*definitions_to_check(focus, known), *elsewhere],
+                definitions=definitions_to_check(focus, known, elsewhere),
                 question=question,
                 habits=self._history.habits(caller, distinct) if caller.sees_pages else (),
             )

@@ -14,14 +14,12 @@ from tacit.enrichment.focus import Focus
 from tacit.enrichment.formulas import stated_measures
 from tacit.enrichment.rules import Rules
 from tacit.memory.model import FactView
-from tacit.pages.deliverable import deliverable
 from tacit.retrieval.picker import Pick
-from tacit.text.terms import term_words
+from tacit.text.terms import same_term, term_words
 
 if TYPE_CHECKING:
     from tacit.definitions.registry import Definitions
     from tacit.memory.facts import Facts
-    from tacit.pages.pages import Pages
 
 log = logging.getLogger(__name__)
 
@@ -51,21 +49,18 @@ class RelevantKnowledge:
     definitions: Sequence[StoredDefinition] = ()
 
 
+@dataclass(frozen=True)
 class ContextKnowledge:
-    def __init__(self, definitions: Definitions, facts: Facts, pages: Pages, rules: Rules) -> None:
-        self._definitions = definitions
-        self._facts = facts
-        self._pages = pages
-        self._rules = rules
+    _definitions: Definitions
+    _facts: Facts
+    _rules: Rules
 
     def about(
         self, caller: Caller, focus: Focus, references: Sequence[str], notes: ContextNotices
     ) -> RelevantKnowledge:
         known = RelevantKnowledge()
         with notes.gathering("the definitions"):
-            known.definitions = deliverable(
-                caller, self._definitions.on_tables(caller, focus.urns), self._pages, self._facts
-            )
+            known.definitions = self._definitions.on_tables(caller, focus.urns)
         if caller.sees_pages:
             with notes.gathering("the knowledge pages"):
                 known.rules = self._rules.bearing_on(caller, focus, references)
@@ -81,20 +76,26 @@ class ContextKnowledge:
         """Those that the text names and that are defined on other tables than these."""
         with notes.gathering("the definitions"):
             named = (each for each in self._definitions.named_in(caller, text) if each.definition.kind == "measure")
-            if others := [each for each in named if each.definition.urn not in besides]:
-                return deliverable(caller, others, self._pages, self._facts)
+            return [each for each in named if each.definition.urn not in besides]
         return []
 
 
-def definitions_to_check(focus: Focus, known: RelevantKnowledge) -> list[StoredDefinition]:
+def definitions_to_check(
+    focus: Focus, known: RelevantKnowledge, elsewhere: Sequence[StoredDefinition]
+) -> list[StoredDefinition]:
     """The executable definitions, and for other terms the formulas that descriptions, pages and facts spell out."""
+    executable = [*known.definitions, *elsewhere]
     if not focus.wording:
-        return list(known.definitions)
-    prose = [(pick.page.reference, pick.passage.text) for pick in known.rules]
+        return executable
+    # Of two pages that spell one term, the older holds, whichever ranks higher for this query.
+    picks = sorted(known.rules, key=lambda pick: pick.page.created_at)
+    prose = [(pick.page.reference, pick.passage.text) for pick in picks]
     prose += [(fact.reference, fact.text) for fact in known.facts if not fact.withheld]
-    defined = {(stored.definition.urn, *term_words(stored.definition.term)) for stored in known.definitions}
+    terms = (each.definition for each in executable if each.definition.is_term)
+    taken = [name for definition in terms for name in (definition.term, *definition.synonyms)]
     stated: dict[tuple[str, ...], StoredDefinition] = {}
     for table in focus.tables:
         for stored in stated_measures([*prose, (table.urn, table.description)], table):
-            stated.setdefault((table.urn, *term_words(stored.definition.term)), stored)
-    return [*known.definitions, *(stored for term, stored in stated.items() if term not in defined)]
+            if not any(same_term(stored.definition.term, name) for name in taken):
+                stated.setdefault((table.urn, *term_words(stored.definition.term)), stored)
+    return [*executable, *stated.values()]

@@ -1,12 +1,13 @@
 """Every read of what past queries teach. Each takes the caller, and shows nothing that the caller is barred from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
+from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Table
 from tacit.history.examples import masked_text, read_example
 from tacit.history.habits import Habit, breaks
@@ -44,6 +45,8 @@ class History:
         self._store = store
         self._catalog = catalog
         self._summaries = Cached(store, GENERATION, _load)
+        # Curation, which drafts habits as rules, is built on this service and sets this afterwards.
+        self.rejected_rules: Callable[[], Sequence[StoredDefinition]] = tuple
 
     def use(self, caller: Caller, urns: Iterable[str]) -> dict[str, TableUse]:
         """Tables that no past query reads are left out."""
@@ -71,7 +74,8 @@ class History:
             private = self._catalog.private_columns(caller, table) if with_values else ()
             habits = [habit for habit in habits if habit.column not in private or habit not in with_values]
             found += [shown for habit in habits if (shown := self._shown(caller, table, habit))]
-        return found
+        rejected = self.rejected_rules() if found else ()
+        return [habit for habit in found if not habit.is_settled_by(rejected)]
 
     def all_habits(self, caller: Caller) -> list[Habit]:
         """Of every table that the caller may see, the most read table first."""

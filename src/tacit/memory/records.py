@@ -17,7 +17,7 @@ from tacit.text.terms import fingerprint
 Condition = sa.ColumnElement[bool]
 Values = Collection[str] | sa.BindParameter[Any]
 
-_GENERATION = "facts"
+GENERATION = "facts"
 _MOST_CACHED = 256
 _PLAIN_FIELDS = tuple(f.name for f in fields(Fact) if f.name not in ("status", "latest", "shared"))
 latest = fact_revisions.alias("latest")
@@ -83,7 +83,7 @@ class _Cache:
 class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._cache = Cached(store, _GENERATION, lambda _: _Cache())
+        self._cache = Cached(store, GENERATION, lambda _: _Cache())
 
     def get(self, id_: str) -> Fact | None:
         return self.get_many([id_]).get(id_)
@@ -146,13 +146,13 @@ class Records:
     def insert(self, fact: Fact) -> None:
         with self._store.write() as db:
             db.execute(facts.insert(), _row(fact))
-            self._store.bump(_GENERATION)
+            self._store.bump(GENERATION)
             self._insert_revision(fact.id, fact.latest)
 
     def update(self, fact: Fact) -> None:
         with self._store.write() as db:
             db.execute(facts.update().where(facts.c.id == fact.id), _row(fact))
-            self._store.bump(_GENERATION)
+            self._store.bump(GENERATION)
 
     def add_revision(self, id_: str, revision: Revision) -> Revision:
         """Store `revision` under the fact's next number."""

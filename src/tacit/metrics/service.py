@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from tacit.catalog.catalog import Catalog
     from tacit.core import Core
     from tacit.definitions.registry import Definitions
-    from tacit.memory.facts import Facts
-    from tacit.pages.pages import Pages
     from tacit.query.connection import Connection
     from tacit.query.prepared import PreparedStatement
     from tacit.query.services import QueryServices
@@ -90,9 +88,5 @@ class MetricService:
         return self._query.sql.connection_for(caller, metric.connection, catalogs)
 
 
-def build_metrics(
-    core: Core, query: QueryServices, catalog: Catalog, definitions: Definitions, pages: Pages, facts: Facts
-) -> MetricService:
-    return MetricService(
-        Vocabulary(SemanticLayers(core.store), definitions, catalog.access, pages, facts), query, catalog
-    )
+def build_metrics(core: Core, query: QueryServices, catalog: Catalog, definitions: Definitions) -> MetricService:
+    return MetricService(Vocabulary(SemanticLayers(core.store), definitions, catalog.access), query, catalog)

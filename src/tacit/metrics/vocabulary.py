@@ -9,10 +9,7 @@ from tacit.catalog.model.definitions import Kind, StoredDefinition
 from tacit.catalog.model.semantics import Calculation, Measure
 from tacit.definitions.registry import Definitions
 from tacit.errors import InvalidArguments, NotFound, Unprocessable
-from tacit.memory.facts import Facts
 from tacit.metrics.layers import ImportedMetric, SemanticLayers
-from tacit.pages.deliverable import deliverable
-from tacit.pages.pages import Pages
 from tacit.text.nearest import nearest
 from tacit.text.terms import term_words
 from tacit.text.words import squash
@@ -34,15 +31,14 @@ class Vocabulary:
     layers: SemanticLayers
     _definitions: Definitions
     _access: Access
-    _pages: Pages
-    _facts: Facts
 
     def metric(self, caller: Caller, written: str) -> Metric:
         """By name or synonym, by reference, or as `REFERENCE#NAME`."""
         reference, _, name = written.partition("#") if written.startswith(("urn:", "mcp:")) else ("", "", written)
         if reference:
             imported = [each] if (each := self.layers.metrics().get(reference)) else []
-            defined = self._usable(caller, self._definitions.of(caller, [reference]).get(reference, []), ["measure"])
+            owned = self._definitions.of(caller, [reference]).get(reference, [])
+            defined = [each for each in owned if each.definition.kind == "measure"]
         else:
             imported, defined = self.layers.named(name), self.terms(caller, name, ["measure"])
         # An imported metric may have a definition too, which is only what queries are checked against.
@@ -72,17 +68,13 @@ class Vocabulary:
 
     def terms(self, caller: Caller, name: str, kinds: Collection[Kind]) -> list[StoredDefinition]:
         """The definitions of these kinds whose term or synonym this is."""
-        named = self._definitions.named_in(caller, name)
-        whole = [each for each in named if _closeness(name, [each.definition.term], each.definition.synonyms)]
-        return self._usable(caller, whole, kinds)
+        named = (each for each in self._definitions.named_in(caller, name) if each.definition.kind in kinds)
+        return [each for each in named if _closeness(name, [each.definition.term], each.definition.synonyms)]
 
     def definitions(
         self, caller: Caller, kinds: Collection[Kind], urns: Collection[str] | None = None
     ) -> list[StoredDefinition]:
-        return self._usable(caller, self._definitions.of_kinds(caller, kinds, urns), kinds)
-
-    def _usable(self, caller: Caller, found: list[StoredDefinition], kinds: Collection[Kind]) -> list[StoredDefinition]:
-        return deliverable(caller, [each for each in found if each.definition.kind in kinds], self._pages, self._facts)
+        return self._definitions.of_kinds(caller, kinds, urns)
 
     def _visible(self, caller: Caller, imported: Collection[ImportedMetric]) -> list[ImportedMetric]:
         barred = self._access.barred_among(caller, {urn for each in imported for urn in each.metric.table_urns})

@@ -59,6 +59,8 @@ def _is_narrowed(scan: Scan, path: tuple[Relation, ...]) -> bool:
 
 def snapshot(scan: Scan, rule: SqlDefinition) -> Iterator[Breach]:
     column, name = rule.column, scan.table.short_name
+    if _divides_by_snapshots(scan, rule):
+        return
     start = f"{name} holds a full snapshot for each {column}"
     if not scan.involves(column):
         if any(_counts_repeats(scan, step) for step in scan.next_steps()):
@@ -68,6 +70,13 @@ def snapshot(scan: Scan, rule: SqlDefinition) -> Iterator[Breach]:
     elif not _takes_one_snapshot(scan, rule) and (total := _adds_snapshots(scan, rule, scan.next_steps())):
         shown = scan.scans.context.show(total)
         yield Breach(scan, f"{start}, and {shown} adds several of them up: take one, or average their totals.")
+
+
+def _divides_by_snapshots(scan: Scan, rule: SqlDefinition) -> bool:
+    """Their number may be worked out anywhere: beside the total, in a subquery, or by another scan of the table."""
+    context = scan.scans.context
+    divisors = (context.feeding(division.expression)[0] for division in context.tracer.nodes(exp.Div))
+    return any(known.table is scan.table and known.name == rule.column.lower() for each in divisors for known in each)
 
 
 def _takes_one_snapshot(scan: Scan, rule: SqlDefinition) -> bool:

@@ -14,7 +14,7 @@ from tacit.checks.rules.breach import Breach
 from tacit.checks.rules.scans import JoinSide, Scan, comparison_around, is_in_ratio, operand_holding
 from tacit.references import quote_identifier
 from tacit.sql.columns import group_keys, unwrap
-from tacit.sql.literals import Value, constant_text, typed_literal, typed_value
+from tacit.sql.literals import Value, constant_text, is_temporal, typed_literal, typed_value
 from tacit.sql.periods import period_of
 from tacit.sql.spans import Edit
 from tacit.text.words import squash
@@ -107,7 +107,7 @@ def _distorts(scan: Scan, node: exp.Column, placeholders: list[Value]) -> bool:
         if unwrap(aggregate.this) is not node:
             return not isinstance(aggregate, exp.ArgMax | exp.ArgMin | exp.Lag | exp.Lead)
         if isinstance(aggregate, exp.Sum):
-            return any(value != 0 for value in placeholders) or is_in_ratio(aggregate)
+            return any(value != 0 for value in placeholders) or (is_in_ratio(aggregate) and not _is_per_day(scan, node))
         if isinstance(aggregate, exp.Max):
             return not all(_is_lowest(value, today) for value in placeholders)
         if isinstance(aggregate, exp.Min):
@@ -116,6 +116,13 @@ def _distorts(scan: Scan, node: exp.Column, placeholders: list[Value]) -> bool:
     named = node.find_ancestor(exp.Alias, exp.Select)
     later = scan.scans.tracer.uses(named.this) if isinstance(named, exp.Alias) else []
     return any(use.find_ancestor(exp.AggFunc) for use in later) and not any(map(comparison_around, later))
+
+
+def _is_per_day(scan: Scan, node: exp.Column) -> bool:
+    """Whether its total is divided by a number of dates, to which a row with a zero adds nothing."""
+    division = node.find_ancestor(exp.Div)
+    divisor = scan.scans.context.feeding(division.expression)[0] if division else []
+    return bool(divisor) and all(is_temporal(known.column.type) for known in divisor)
 
 
 def _is_lowest(value: Value, today: datetime) -> bool:
