@@ -277,6 +277,18 @@ def test_a_persona_learns_nothing_of_facts_on_a_barred_table(gym):
     gym.manage("forget", "clerk", id=gym.manage("list", "clerk")["records"][0]["id"])
 
 
+def test_a_facts_history_leaves_out_wordings_that_were_on_a_barred_table(gym):
+    barred, open_ = "Trainer pay is banded in gym.main.payroll.", "Trainers log their own visits too."
+    id_ = gym.teach(barred)
+    gym.manage("update", id=id_, content=open_, entity_urns=[VISITS])
+
+    def wordings(user):
+        history = gym.server.app.review.provenance.history(gym.server.caller(user), id_)
+        return [revision.content for revision in history.revisions]
+
+    assert (wordings("steward"), wordings("clerk")) == ([barred, open_], [open_])
+
+
 def test_on_a_laptop_one_applies_ones_own_with_confirmation_and_it_is_labelled(serve, tmp_path):
     gym = Gym(serve, tmp_path, {"knowledge": {"apply": {"require_confirmation": True}}}, auth=False)
     id_ = gym.teach(LEEDS)

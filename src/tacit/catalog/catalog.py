@@ -252,6 +252,14 @@ class Catalog:
             )
             return self._reader.private_columns(snapshot, table.urn).union(*masked.values())
 
+    def masked_sql(self, caller: Caller, sql: str, urns: Iterable[str]) -> str:
+        """Someone else's statement on these tables, without its literals if it names a column that is masked."""
+        if not caller.has_masks:
+            return sql
+        with self._store.read():
+            snapshot = self.access.snapshots.current()
+            return self._reader.masked_sql(caller.rules.columns, snapshot, sql, map(canonical_urn, urns))
+
     def canonical_urn(self, urn: str) -> str:
         return canonical_urn(urn)
 

@@ -147,14 +147,14 @@ def entity_document(entity: Entity) -> Found:
         domain=entity.domain and entity.domain.name,
         owners=[owner.email or owner.name or owner.urn for owner in entity.owners],
         properties=dict(entity.properties),
-        deprecation=entity.deprecation and without_empty(deprecated=True, note=entity.deprecation.note),
+        deprecation=entity.deprecation and without_empty(deprecated=True, note=clean_whole(entity.deprecation.note)),
         table_count=len(entity.table_urns) > _MAX_ENTITY_TABLES and len(entity.table_urns),
     )
     document = without_empty(
         reference=entity.urn,
         source=_ENTITY_SOURCES.get(entity.kind, Source.GOVERNANCE).value,
         title=entity.name,
-        body=entity.description,
+        body=clean_whole(entity.description),
         content=content,
         entity_urns=list(entity.table_urns[:_MAX_ENTITY_TABLES]),
     )

@@ -50,7 +50,7 @@ def build_memory(
     records = Records(core.store)
     ledger = Ledger(core.store, records, index, claims, definitions)
     visibility = FactVisibility(catalog.catalog.access)
-    viewer = Viewer(records, claims, visibility)
+    viewer = Viewer(records, claims, visibility, catalog.catalog)
     filer = Filer(catalog.catalog, query)
     queries = QueryValidator(query, catalog.catalog, core.audit)
     drafter = Drafter(records, filer, claims, definitions, queries)

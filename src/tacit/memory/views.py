@@ -14,12 +14,14 @@ from tacit.clock import now, rfc3339
 from tacit.index.documents import Source
 from tacit.memory.model import Fact, FactView, Kind, Revision, Status, memory_reference
 from tacit.memory.records import Records, has_term, live_for
+from tacit.memory.stated import Stated
 from tacit.memory.visibility import FactVisibility, Wording
 from tacit.store.tables.facts import facts
 from tacit.text.output import without_empty
 from tacit.text.terms import same_text
 
 if TYPE_CHECKING:
+    from tacit.catalog.catalog import Catalog
     from tacit.claims.claims import Claims
     from tacit.claims.model import ClaimStatus
 
@@ -45,8 +47,17 @@ def caveats(fact: Fact, *, checked: bool) -> list[str]:
     return notes
 
 
+def with_masked_query(catalog: Catalog, caller: Caller, fact: Fact, stated: Stated) -> Stated:
+    """A verified query is masked as a saved query is, except for its author."""
+    query = stated.query
+    if query is None or fact.author_id == caller.user_id:
+        return stated
+    return replace(stated, query=replace(query, sql=catalog.masked_sql(caller, query.sql, query.tables)))
+
+
 class Viewer:
-    def __init__(self, records: Records, claims: Claims, visibility: FactVisibility) -> None:
+    def __init__(self, records: Records, claims: Claims, visibility: FactVisibility, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._records = records
         self._claims = claims
         self._visibility = visibility
@@ -66,8 +77,8 @@ class Viewer:
         views = []
         for fact, revision in found:
             view = _view(caller, fact, revision, standing.get(fact.key_of(revision)), hidden, conflicts)
-            query = revision.stated.query
-            if with_queries and query and not view.withheld and not fact.stale_reason:
+            query = with_masked_query(self._catalog, caller, fact, revision.stated).query if with_queries else None
+            if query and not view.withheld and not fact.stale_reason:
                 view = replace(view, labels={**view.labels, "query": query.to_json()})
             views.append(view)
         return views

@@ -1,7 +1,7 @@
 """The record of each promotion: what it changed, from what to what, and by whom."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any
 
@@ -25,6 +25,8 @@ from tacit.text.output import without_empty
 
 PAGE_TARGET = "kp:"
 BULK_UNTAG = "bulk_untag"
+
+_MASKED_QUERY = "(A saved query. It is not shown here, since some columns are masked for you.)"
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,9 @@ class ChangesetRecords:
             number = (db.scalar(sa.select(sa.func.max(changesets.c.number))) or 0) + 1
             db.execute(changesets.insert(), {**vars(changeset), "number": number})
 
-    def update(self, changeset: Changeset) -> None:
+    def update(self, id_: str, **values: Any) -> None:
         with self._store.write() as db:
-            db.execute(changesets.update().where(changesets.c.id == changeset.id), vars(changeset))
+            db.execute(changesets.update().where(changesets.c.id == id_), values)
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ class Changesets:
     def get(self, caller: Caller, id_: str) -> Changeset:
         require_reviewer(caller)
         if found := self._visible(caller, self._records.find(changesets.c.id == id_.strip())):
-            return found[0]
+            return self._masked(caller, found[0])
         raise NotFound(f"There is no changeset {id_[:80]}.", hint="list_changesets gives their ids.")
 
     def completed(self, caller: Caller, start: str) -> str:
@@ -161,9 +163,11 @@ class Changesets:
         require_reviewer(caller)
         where = self._conditions(caller, wanted)
         if not self._visibility.is_limited(caller):
-            return self._records.find(*where, limit=limit, offset=offset), self._records.count(*where)
-        every = self._visible(caller, self._records.find(*where))
-        return every[offset : offset + limit], len(every)
+            found, total = self._records.find(*where, limit=limit, offset=offset), self._records.count(*where)
+        else:
+            every = self._visible(caller, self._records.find(*where))
+            found, total = every[offset : offset + limit], len(every)
+        return [self._masked(caller, changeset) for changeset in found], total
 
     def deliveries(self, found: Collection[Changeset]) -> Mapping[str, Delivery]:
         """Where each stands with DataHub."""
@@ -218,6 +222,15 @@ class Changesets:
             and (each.applied_by == caller.email or each.created_at <= since.get(each.target_urn, each.created_at))
         ]
 
+    def _masked(self, caller: Caller, changeset: Changeset) -> Changeset:
+        """It holds its table as its applier saw it, with SQL and notes on the file that may quote masked values."""
+        if not caller.has_masks:
+            return changeset
+        table = self._catalog.table(Caller.system(), changeset.target_urn)
+        notes = list(table.read_notes.values()) if table else []
+        before, after = (_without_values(each, notes) for each in (changeset.previous_value, changeset.new_value))
+        return replace(changeset, previous_value=before, new_value=after)
+
     def _hidden(self, caller: Caller, found: Sequence[Changeset]) -> list[Changeset]:
         access = self._catalog.access
         facts = self._facts.get_many(id_ for changeset in found for id_ in changeset.applied)
@@ -236,6 +249,20 @@ class Changesets:
             )
 
         return [changeset for changeset in found if not is_open(changeset)]
+
+
+def _without_values(value: Any, notes: Sequence[str], key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _without_values(each, notes, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_without_values(each, notes, key) for each in value]
+    if not (isinstance(value, str) and value):
+        return value
+    if key in ("saved_queries", "query_sql"):
+        return _MASKED_QUERY
+    for note in notes:
+        value = value.replace(note, "").strip()
+    return value
 
 
 def _texts(value: Any) -> list[str]:

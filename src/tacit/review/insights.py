@@ -23,6 +23,7 @@ from tacit.memory.manage import urns_of
 from tacit.memory.model import AWAITING_REVIEW, REVIEWED_TYPES, Fact, FactLink, Kind, Revision, Status, fact_id
 from tacit.memory.records import NEWEST, OLDEST, Condition, Records, linked_to
 from tacit.memory.stated import Stated
+from tacit.memory.views import with_masked_query
 from tacit.memory.visibility import FactVisibility
 from tacit.references import CALL_PREFIX
 from tacit.review.evidence import DraftEvidence, EvidenceRecords
@@ -205,11 +206,11 @@ class Insights:
         return [fact.id for fact in self._visibility.visible(caller, waiting)]
 
     def shown_revision(self, caller: Caller, fact: Fact) -> Revision:
-        """The latest, without a check that the caller could not run."""
+        """The latest, without a check that the caller could not run, or masked values in its query."""
 
         def shown(stated: Stated) -> Stated:
             is_closed = stated.check and not self._claims.is_open_to(caller, Check.parse(stated.check.specification))
-            return stated.without(["check"]) if is_closed else stated
+            return with_masked_query(self._catalog, caller, fact, stated.without(["check"]) if is_closed else stated)
 
         return replace(fact.latest, stated=shown(fact.latest.stated), unconfirmed=shown(fact.latest.unconfirmed))
 

@@ -255,7 +255,7 @@ class Promoter:
         after = {target: self._targets.snapshot(caller, target) for target in targets}
         result = after[sink.target]
         changeset = replace(changeset, new_value={**written.given, **(result if promotion.page else {"after": result})})
-        self._records.update(changeset)
+        self._records.update(changeset.id, new_value=changeset.new_value)
         changed = [
             Difference(sink.target_urn if target == sink.target else target, part, *pair)
             for target in targets

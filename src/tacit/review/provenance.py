@@ -65,8 +65,14 @@ class Provenance:
         revisions, events = self._records.revisions(fact.id), self._records.events(fact.id)
         for position, event in enumerate(events):
             if event.name == "submitted" and fact.author_id != caller.user_id:
-                return FactHistory([r for r in revisions if r.number >= event.detail["revision"]], events[position:])
-        return FactHistory(revisions, events)
+                revisions, events = [r for r in revisions if r.number >= event.detail["revision"]], events[position:]
+                break
+        # It may once have been filed on, or applied to, a table that the reviewer is barred from.
+        visible = self._visibility.visible_wordings(caller, [(fact, revision) for revision in revisions])
+        targets = {event.detail["target"] for event in events if "target" in event.detail}
+        barred = self._visibility.access.barred_among(caller, targets)
+        shown = [event for event in events if event.detail.get("target") not in barred]
+        return FactHistory([revision for _, revision in visible], shown)
 
     def _provenance(self, caller: Caller, fact: Fact, *, own: bool) -> dict[str, Any]:
         predecessors = self._visibility.visible(caller, self._records.find(facts.c.superseded_by == fact.id))

@@ -69,7 +69,7 @@ class Reversal:
             returned, restored = self._publisher.unpublish(caller, changeset)
             self._restore_page(caller, changeset)
             changeset = replace(changeset, rolled_back_by=caller.email, rolled_back_at=now())
-            self._records.update(changeset)
+            self._records.update(changeset.id, rolled_back_by=caller.email, rolled_back_at=changeset.rolled_back_at)
             self._writeback.undo(changeset.id)
             self._targets.refresh(set(targets))
             check_masks()
@@ -175,4 +175,4 @@ class Reversal:
             )
             if changeset.page_version and not others_remain and not self._later_edit(changeset):
                 self._restore_page(caller, changeset)
-                self._records.update(replace(changeset, page_version=None))
+                self._records.update(id_, page_version=None)
