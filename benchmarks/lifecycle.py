@@ -1,6 +1,6 @@
 """Replays recorded captures through MCP, and follows each fact from teaching to rollback.
 
-python -m benchmarks.lifecycle ../shared/recorded [--embeddings] [--rounds N]
+python -m benchmarks.lifecycle RECORDED [--embeddings] [--rounds N]
 
 The recorded rows are independent runs, so each round has a fresh store: in round k one user sends each protocol's
 kth teaching (cycling), then its kth correction if it has any, then all rows of its other stages.

@@ -1,6 +1,6 @@
 """How often the embedded engine gives Trino's answer to the statements that agents really sent, and each task's.
 
-python -m benchmarks.sql_fidelity ../shared/recorded
+python -m benchmarks.sql_fidelity RECORDED
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""A stand-in for DataHub's GMS, on loopback. docs/datahub.md says what each reply was checked against."""
+"""A stand-in for DataHub's GMS, on loopback. README.md says what each reply was checked against."""
 
 import json
 import threading
