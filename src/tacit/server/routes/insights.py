@@ -57,6 +57,9 @@ class StatusChange(ReviewNotes):
 
 
 class InsightEdit(EditArguments):
+    # Deferred, it would be built outside the block in which FastAPI silences pydantic's warning about its alias.
+    model_config = ConfigDict(defer_build=False)
+
     content: str = Field("", validation_alias=AliasChoices("insight_text", "content"))
     state: str = _STATE
 
