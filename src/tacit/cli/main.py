@@ -1,5 +1,6 @@
 """The `tacit` command. A subcommand's module loads only when it is asked for, which keeps start-up quick."""
 
+import gc
 import importlib
 import io
 import logging
@@ -40,6 +41,8 @@ _GROUPS = {
     "import": "Load pages, knowledge, a catalog, past queries or an API.",
     "export": "Write out what Tacit holds.",
 }
+# At the default of 700 the garbage collector walks the modules being loaded, or a result's rows, many times over.
+NEW_OBJECTS_PER_COLLECTION = 20_000
 
 
 def _show_version(asked: bool) -> None:
@@ -76,6 +79,7 @@ def build_cli(words: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a character gets an escape for it, not a crash.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 _KEY_VARIABLE = "TACIT_API_KEY"
 # How long a first call on stdio waits for a data folder's index. After that, results say that it is under way.
 _INDEX_WAIT_SECONDS = 20
-_NEW_OBJECTS_PER_COLLECTION = 20_000
 
 
 def serve(
@@ -74,8 +73,6 @@ def _start_app(settings: "Settings") -> "App":
     app.start()
     # What is loaded by now lives as long as the process, so the collector need not walk it again.
     gc.freeze()
-    # At the default of 700 it would walk the rows of one result many times over.
-    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     return app
 
 

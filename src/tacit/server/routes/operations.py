@@ -8,17 +8,14 @@ from fastapi import APIRouter, Request, Response
 
 from tacit.core import Core
 from tacit.errors import NotFound, Unavailable
-from tacit.server.pipeline import Pipeline
 from tacit.server.problems import RESOURCE_METADATA_PATH, public_url
 from tacit.server.prometheus import Prometheus
 from tacit.server.routes.common import Admin
 
 
-def router(core: Core, pipeline: Pipeline, ready: threading.Event, draining: threading.Event) -> APIRouter:
+def router(core: Core, prometheus: Prometheus, ready: threading.Event, draining: threading.Event) -> APIRouter:
     settings, store = core.settings, core.store
     routes = APIRouter(tags=["operations"])
-    prometheus = Prometheus(core.jobs)
-    pipeline.observers.append(prometheus.observe)
 
     @routes.get("/healthz")
     async def alive() -> dict[str, str]:
