@@ -115,8 +115,9 @@ def test_while_datahub_hangs_queries_and_searches_still_carry_context(faulty):
 
 
 def test_results_name_a_datahub_that_did_not_answer(faulty):
-    world = faulty({"toolkits": {"datahub": {"instances": {"hub": {"timeout": "300ms"}}}}})
+    world = faulty()
     urn = world.table()
+    world.server.restart({"toolkits": {"datahub": {"instances": {"hub": {"timeout": "300ms"}}}}})
     world.hub.fail_with("hang")
     assert "did not answer" in failed_sync(world)
     searched = json.dumps(world.server.ok("search", intent="crossing sold"))
