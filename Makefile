@@ -25,7 +25,9 @@ demo: install
 
 # One Postgres, Trino and MinIO serve all the test processes.
 test: .venv/installed-dev
-	$(BIN)/python -m tests.support.services $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(TESTS)
+	@$(BIN)/python -m compileall -q src
+	$(BIN)/python -m tests.support.services $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile \
+		--no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from tacit.datahub.notes import NoteBlocks
 from tacit.datahub.patch import DesiredValue, PatchStep, apply_patch, revert_patch
+from tests.support.sizes import examples
 
 NOTES = NoteBlocks("abc123")
 names = st.sampled_from("abcd")
@@ -26,7 +27,7 @@ def wishes(draw):
     )
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(300))
 @given(aspects, st.lists(wishes(), max_size=6, unique_by=lambda wish: wish.path))
 def test_taking_off_what_was_laid_over_gives_back_the_aspect(aspect, wanted):
     written, changes = apply_patch(aspect, wanted, stamp={})

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tacit.references import TableName
+from tests.support.sizes import examples
 
 PLAIN = "code,buyer,day,total\n007,Zoë,2025-03-25,1234.5\n120,Ann,2025-01-02,-0.25\n"
 ROWS = [["007", "Zoë", "2025-03-25", 1234.5], ["120", "Ann", "2025-01-02", -0.25]]
@@ -156,7 +157,7 @@ def test_a_compressed_file_is_read(shared_folder):
     assert shared_folder.rows("SELECT * FROM packed") == ROWS
 
 
-@settings(max_examples=25)
+@settings(max_examples=examples(25))
 @given(
     st.lists(st.text("ab,;|\t\"' \nß", max_size=6).map(lambda text: f"<{text}>"), min_size=1, max_size=4),
     st.sampled_from(",;\t|"),

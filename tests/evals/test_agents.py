@@ -13,6 +13,8 @@ from tests.evals.support import resume
 from tests.support.server import run_tacit
 from tests.support.services import wait_until
 
+pytestmark = pytest.mark.one_store
+
 SEARCH = ("search", {"intent": "How many core cafes do we have?"})
 QUERY = ("trino_query", {"sql": "SELECT COUNT(*) AS n FROM juniper.sales.cafes WHERE plan = 'contract' AND sites >= 3"})
 OVERLOADED = {"anthropic": 529, "openai": 503}

@@ -8,8 +8,8 @@ import pytest
 from tacit.client import Client
 from tacit.errors import Conflict
 from tacit.evals.worlds.company_traps import TRAPS, WINTER_RANGE
-from tests.evals.forks import Forked
 from tests.evals.support import tacit
+from tests.support.forks import Forked
 from tests.support.services import wait_until
 
 

@@ -8,8 +8,9 @@ from tacit.evals import servers
 from tacit.evals.servers import start_command
 from tacit.evals.studies.knowledge_use import CONVENTION, STALE, TRUE, UNCHECKED, WRONG
 from tacit.evals.worlds.company_traps import TRAPS, WINTER_RANGE
-from tests.evals.forks import Forked
 from tests.evals.support import Evaluation, evaluate, tacit
+from tests.support.forks import Forked
+from tests.support.sizes import THOROUGH
 
 # In the body of a page, and in neither its title nor its summary.
 RULE = "may never be paid"
@@ -29,9 +30,10 @@ def results(run, tool):
     return "".join(call["result"] for one in run.transcripts for call in one["calls"] if call["tool"] == tool)
 
 
-def test_with_no_arguments_each_fact_arrives_from_the_profile_that_adds_its_layer(monkeypatch):
+def test_with_no_arguments_each_fact_arrives_from_the_profile_that_adds_its_layer(monkeypatch, company):
     monkeypatch.setenv("TACIT_DATABASE_DSN", "not a store that a study may touch")
-    result = tacit("eval")
+    one_of_each = ",".join(company.tasks_of(trap)[0].id for trap in (*TRAPS, WINTER_RANGE))
+    result = tacit("eval") if THOROUGH else tacit("eval", "--only", one_of_each)
     (folder,) = Path("tacit-eval").iterdir()
     run = Evaluation(result.exit_code, result.output, folder)
     assert run.exit_code == 0, run.output

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.loopback import loopback
 
+pytestmark = pytest.mark.one_store
+
 BOOKS = list(range(6))
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tacit.memory.capture import Capture
 from tests.memory.gym import DAILY, MEMBERS, PAYROLL, VISITS, urn
 from tests.support.server import ADMIN
+from tests.support.sizes import examples
 
 LEEDS = "The pilot club is Leeds."
 YORK = "Correction: the pilot club is now York."
@@ -85,7 +86,7 @@ TOKEN = re.compile(r"[^\W\d]+|\S")
 SWAPS = ("any", "all", "by", "to", "IT", "US", "not", "the", "York", "3", "7", "≤", ">", "+", "-", "%", "")
 
 
-@settings(max_examples=60)
+@settings(max_examples=examples(60))
 @given(old=st.sampled_from(FACTS), position=st.integers(0, 40), swap=st.sampled_from(SWAPS), marked=st.booleans())
 def test_after_one_changed_token_the_new_text_is_live_and_the_old_goes_only_on_a_signal(
     shared_gym, old, position, swap, marked

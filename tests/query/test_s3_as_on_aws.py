@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.loopback import loopback
 
+pytestmark = pytest.mark.one_store
+
 PAGES = {"": ([], "1"), "1": (["a.csv"], "2"), "2": ([], "3"), "3": (["b.csv"], "")}
 
 

@@ -15,6 +15,8 @@ from tests.query.test_sql_tools import SLOW, last_audit_row, rows
 from tests.support.server import merged
 from tests.support.services import wait_until
 
+pytestmark = pytest.mark.one_store
+
 
 @pytest.fixture(scope="module")
 def server(serve_for_module, trino_tables, names):

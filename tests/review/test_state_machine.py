@@ -30,8 +30,9 @@ from tacit.review.changes import Change
 from tacit.review.promotion import OutdatedPreview, Promotion
 from tacit.review.sinks import PageText
 from tests.memory.gym import MEMBERS, VISITS, VISITS_NOTE, Gym
+from tests.support.sizes import examples
 
-HISTORIES = int(os.environ.get("TACIT_TEST_HISTORIES", "8"))
+HISTORIES = int(os.environ.get("TACIT_TEST_HISTORIES", examples(8)))
 BATCH = 100
 STEPS = 8
 

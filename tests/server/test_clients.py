@@ -16,8 +16,11 @@ from tests.conftest import missing
 from tests.evals.providers import KEY, Provider, Say
 from tests.support import services
 from tests.support.deployment import Deployment
+from tests.support.forks import Forked
 from tests.support.server import run_tacit
 from tests.support.shop import write_shop
+
+pytestmark = pytest.mark.one_store
 
 CLIENTS = services.ROOT / "clients/node_modules/.bin"
 NO_MODEL = {"TACIT_EMBEDDING_PROVIDER": "none"}
@@ -28,7 +31,7 @@ SCENARIOS = ["server-initialize", "ping", "tools-list", "resources-list", "promp
 def laptop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("laptop")
     config = {"auth": {"api_keys": {"enabled": False}}, "data": str(write_shop(folder))}
-    with Deployment(folder, config).serving() as server:
+    with Deployment(folder, config, Forked).serving() as server:
         yield server
 
 

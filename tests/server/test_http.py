@@ -1,11 +1,13 @@
 import asyncio
 import logging
+import threading
 
 import httpx2
 import mcp
 import pytest
 
 from tacit.client import Client
+from tacit.connectors.embedded.engine import EmbeddedEngine
 from tacit.errors import Unauthenticated
 from tests.support.server import ADMIN, PORTAL_API, run_tacit
 from tests.support.services import wait_until
@@ -57,7 +59,7 @@ def test_without_auth_forwarded_requests_are_refused_and_the_apis_need_the_token
 
 
 def test_without_auth_it_will_not_listen_beyond_loopback(tmp_path):
-    done = run_tacit("serve", "--home", tmp_path, "--host", "192.0.2.1", timeout=60)
+    done = run_tacit("serve", "--home", tmp_path, "--host", "192.0.2.1")
     assert done.returncode == 1
     assert "loopback only" in done.stderr
 
@@ -83,13 +85,21 @@ def test_a_missing_or_wrong_key_is_401_and_is_audited(serve):
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_cancelling_a_call_stops_its_query_and_is_audited(laptop, mode):
+def test_cancelling_a_call_stops_its_query_and_is_audited(laptop, mode, monkeypatch):
     handle = laptop.ok("platform_info")["session_id"]
+    running, execute = threading.Event(), EmbeddedEngine.execute
+
+    def watched(engine, request):
+        if "9000" in request.sql:
+            running.set()
+        return execute(engine, request)
+
+    monkeypatch.setattr(EmbeddedEngine, "execute", watched)
 
     async def give_up():
         async with mcp.Client(f"{laptop.url}/mcp", mode=mode) as client:
             call = asyncio.create_task(client.call_tool("trino_query", {"sql": SLOW_SQL, "session_id": handle}))
-            await asyncio.sleep(0.5)
+            assert await asyncio.to_thread(running.wait, 60)
             call.cancel()
             await asyncio.wait([call])
             await asyncio.sleep(0.1)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from tacit.server.reply import success_reply
 from tacit.tools.base import Pageable, Result
+from tests.support.sizes import examples
 
 BUDGET = 4000
 texts = st.builds(
@@ -14,7 +15,7 @@ records = st.dictionaries(st.sampled_from("abcdef"), texts | st.integers() | st.
 rows = st.builds(lambda some, times: some * times, st.lists(records, max_size=4), st.sampled_from([1, 200]))
 
 
-@settings(max_examples=60)
+@settings(max_examples=examples(60))
 @given(rows, st.booleans())
 def test_any_result_fits_with_its_context_and_says_when_it_was_cut(items, paged):
     def first(count):

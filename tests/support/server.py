@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-import sys
+import tempfile
 import threading
 import uuid
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 
 import psycopg
 import yaml
@@ -15,6 +16,7 @@ from tacit.client import Client
 from tacit.config import load_settings
 from tacit.migrations.runner import migrate
 from tacit.store.engine import Store
+from tests.support.forks import Forked
 from tests.support.services import PLAIN_ROLE, PooledUrl, wait_until
 
 ADMIN = "/api/v1/admin"
@@ -99,11 +101,30 @@ def postgres_database(postgres_url, migrated=True):
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
-def run_tacit(*words, **options):
-    """The `tacit` command as a user runs it."""
-    environment = {"COLUMNS": "200", "NO_COLOR": "1"} | options.pop("env", {})
-    command = [sys.executable, "-m", "tacit", *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, **options)
+@cache
+def _migrated_file():
+    with tempfile.TemporaryDirectory() as home:
+        store = Store.open(Path(home))
+        migrate(store)
+        store.close()
+        return Path(home, "tacit.db").read_bytes()
+
+
+def write_sqlite_database(home):
+    home.mkdir(mode=0o700)
+    (home / "tacit.db").write_bytes(_migrated_file())
+
+
+def run_tacit(*words, env=None):
+    """The `tacit` command in a process of its own. The result has `returncode`, `stdout` and `stderr`."""
+    environment = os.environ | {"COLUMNS": "200", "NO_COLOR": "1"} | (env or {})
+    with tempfile.TemporaryDirectory() as folder:
+        output, errors = Path(folder, "output"), Path(folder, "errors")
+        process = Forked(list(map(str, words)), environment, output, errors)
+        try:
+            return subprocess.CompletedProcess(words, process.wait(120), output.read_text(), errors.read_text())
+        finally:
+            process.kill()
 
 
 class Server:

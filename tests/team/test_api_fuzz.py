@@ -5,6 +5,7 @@ import schemathesis
 from hypothesis import Phase, given, settings
 
 from tests.support.shop import write_shop
+from tests.support.sizes import examples
 
 
 @pytest.mark.timeout(600)
@@ -15,7 +16,7 @@ def test_no_request_to_any_route_gets_a_500(serve, tmp_path):
     for result in schema.get_all_operations():
         operation = result.ok()
 
-        @settings(max_examples=12, phases=[Phase.generate])
+        @settings(max_examples=examples(12), phases=[Phase.generate])
         @given(operation.as_strategy())
         def send(case):
             # A generated connection must never name a host that the server would then call.

@@ -6,7 +6,7 @@ import pytest
 from tacit.clock import now
 from tacit.evals.worlds.company import generate_company
 from tests.support.deployment import Deployment
-from tests.support.server import ADMIN, PORTAL_API, QUIET, Server, merged, postgres_database, team_config
+from tests.support.server import ADMIN, PORTAL_API, QUIET, Server, merged, postgres_database, run_tacit, team_config
 
 QUESTIONS = ["fiscal year", "net revenue by cafe", "which invoices table is current", "What is a slow payer?"]
 
@@ -59,7 +59,8 @@ def test_a_backup_restores_with_the_same_searches_history_and_audit(laptop, post
     file, until = tmp_path / "backup.jsonl.gz", now() - timedelta(microseconds=1)
     assert laptop.cli("backup", file).exit_code == 0
     target = empty_store(tmp_path, laptop, dsn)
-    target.tacit("restore", file)
+    done = run_tacit("restore", file, "--config", target.config_file)
+    assert done.returncode == 0, done.stderr
     restored = Server(tmp_path, target.config)
     request.addfinalizer(restored.close)
     restored.settle()

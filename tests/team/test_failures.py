@@ -12,6 +12,7 @@ import pytest
 from tests.conftest import missing
 from tests.support import services
 from tests.support.deployment import Deployment
+from tests.support.forks import Forked
 from tests.support.server import ADMIN, PORTAL_API
 from tests.support.shop import SLOW_SQL, write_shop
 from tests.team.workload import Workload
@@ -19,7 +20,7 @@ from tests.team.workload import Workload
 
 @pytest.fixture
 def deployment(tmp_path):
-    return Deployment(tmp_path, {"data": str(write_shop(tmp_path))})
+    return Deployment(tmp_path, {"data": str(write_shop(tmp_path))}, Forked)
 
 
 def integrity(deployment):
@@ -57,9 +58,8 @@ def test_a_disk_that_takes_no_more_gives_a_clear_error_and_no_damage(deployment)
 
 
 def test_a_stopping_server_fails_readiness_and_answers_the_calls_it_took(tmp_path):
-    with Deployment(
-        tmp_path, {"data": str(write_shop(tmp_path)), "server": {"shutdown": {"pre_shutdown_delay": "1s"}}}
-    ).serving() as server:
+    config = {"data": str(write_shop(tmp_path)), "server": {"shutdown": {"pre_shutdown_delay": "2s"}}}
+    with Deployment(tmp_path, config).serving() as server:
         client = server.client()
         client.call("platform_info")
         with ThreadPoolExecutor() as pool:
@@ -75,7 +75,7 @@ def test_a_search_after_a_restart_of_postgres_works_and_is_audited(tmp_path):
         missing("Postgres")
     with (
         services.Postgres() as postgres,
-        Deployment(tmp_path, {"database": {"dsn": postgres.wait().url}}).serving() as server,
+        Deployment(tmp_path, {"database": {"dsn": postgres.wait().url}}, Forked).serving() as server,
     ):
         client = server.client()
         client.http.post(f"{PORTAL_API}/knowledge-pages", json={"title": "Seasons", "body": "A season is 13 weeks."})

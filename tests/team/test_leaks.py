@@ -388,6 +388,7 @@ def test_the_admin_api_is_closed_to_every_other_persona(world, user):
             assert send(world.server.client(user).http, method, path).status_code == 401, path
 
 
+@pytest.mark.one_store
 @pytest.mark.parametrize("setup", ["mapped", "instance", "connection"])
 def test_a_barred_persona_learns_nothing_however_tables_are_named_or_barred(setup, serve, tmp_path, minio):
     world = build_world(setup, serve, tmp_path, minio)
@@ -397,6 +398,7 @@ def test_a_barred_persona_learns_nothing_however_tables_are_named_or_barred(setu
     assert "narwhal" in json.dumps(orders)
 
 
+@pytest.mark.one_store
 def test_a_barred_persona_learns_nothing_on_postgres(serve, tmp_path, minio, warehouse):
     world = build_world("postgres", serve, tmp_path, minio, warehouse)
     test_the_walk_covers_every_tool_and_route(world)
