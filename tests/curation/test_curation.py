@@ -88,6 +88,17 @@ def test_a_batch_holds_the_method_the_passages_and_their_tables(server):
     assert "channel" not in json.dumps(curate(server, user="outsider")["tables"])
 
 
+def test_a_long_wiki_does_not_keep_habits_waiting(server, tmp_path, monkeypatch):
+    (tmp_path / "past.sql").write_text("SELECT sum(crates) * 12 FROM stock; SELECT avg(crates * 12) FROM stock")
+    succeeds(server.cli("import", "queries", tmp_path / "past.sql"))
+    assert not any("habit" in source for source in sources(curate(server)))
+
+    monkeypatch.setattr("tacit.curation.batches.MANY_PAGES", len(PAGES) - 1)
+    batch = curate(server)
+
+    assert "multiply it by 12" in sources(batch)[0]["habit"] and batch["remaining"] == {"pages": len(PAGES)}
+
+
 @pytest.mark.parametrize(
     ("draft", "cause"),
     [

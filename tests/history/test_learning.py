@@ -8,6 +8,7 @@ NAME = "ferry.sales.tickets"
 RANKED = "SELECT *, row_number() OVER (PARTITION BY trip ORDER BY ticket_id DESC) AS n FROM tickets"
 LATEST = [
     f"SELECT count(*) FROM ({RANKED}) WHERE n = 1",
+    "SELECT fare FROM tickets WHERE (trip, ticket_id) IN (SELECT trip, max(ticket_id) FROM tickets GROUP BY 1)",
     "SELECT max_by(channel, ticket_id) FROM tickets GROUP BY trip",
     "SELECT fare FROM tickets a WHERE ticket_id = (SELECT max(ticket_id) FROM tickets b WHERE b.trip = a.trip)",
     "SELECT fare FROM tickets a JOIN (SELECT trip, max(ticket_id) m FROM tickets GROUP BY 1) b ON a.ticket_id = b.m",
@@ -54,6 +55,19 @@ STRONG = {
         "2 of 2 past queries that sum or average tickets.rating take 0 as missing.",
         {"column": "rating", "missing": [0]},
     ),
+    "a bound that comes with a total of its column": (
+        [
+            f"SELECT {each} FROM tickets WHERE rating > 0"
+            for each in ("avg(rating)", "sum(rating)", "1, avg(rating), count(*)")
+        ],
+        "3 of 3 past queries that filter or total tickets.rating keep only the rows where rating > 0.",
+        {"column": "rating", "always": "rating > 0"},
+    ),
+    "codes that go together": (
+        [f"SELECT count_if(trip_no IN (501, 502)), {each} FROM sailings" for each in ("count(*)", "max(skipper)")],
+        "2 of 2 past queries that test sailings.trip_no for one of 501, 502 take them all together.",
+        {"table": "ferry.sales.sailings", "column": "trip_no", "codes": dict.fromkeys(("501", "502"), "group 501/502")},
+    ),
     "a join key": (
         [f"SELECT {each} FROM tickets JOIN sailings ON trip = trip_no" for each in ("count(*)", "harbour")],
         "2 of 2 past queries that join tickets.trip to sailings use sailings.trip_no.",
@@ -61,7 +75,7 @@ STRONG = {
     ),
     "the latest row": (
         LATEST,
-        "4 of 4 past queries on tickets take only the latest row of each trip, by ticket_id.",
+        "5 of 5 past queries on tickets take only the latest row of each trip, by ticket_id.",
         {"latest": {"key": ["trip"], "by": "ticket_id"}},
     ),
     "the last snapshot": (
@@ -79,6 +93,11 @@ NOT_STRONG = {
     "a parameter": [(sql, "ines") for value in ("web", "pier") for sql in varied(f"channel = '{value}'")],
     "two that ask for the same rows": varied("channel = 'web'")[:2],
     "the rows that one author always asks for": [(sql, "ines") for sql in varied("channel = 'web'")],
+    "one latest row, in a table that shows no versions": LATEST[:1],
+    "one join to a table's first key": ["SELECT count(*) FROM tickets JOIN sailings ON rating = sailing_id"],
+    "words that go together": [
+        f"SELECT count_if(channel IN ('web', 'pier')), {n}(fare) FROM tickets" for n in ("min", "max")
+    ],
     "a period": varied("sailed_on >= DATE '2031-05-02'", "sailings"),
     "one side of an OR": varied("channel <> 'drill' OR fare > 5"),
     "an anti-join": varied("s.sailing_id IS NULL", "tickets LEFT JOIN sailings s ON true"),

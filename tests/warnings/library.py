@@ -124,6 +124,7 @@ TABLES = [
     ),
     table("rooms", Column("room_id", "bigint", unique=True), Column("door_no", "bigint"), Column("floor", "integer")),
     table("sales", Column("till", "varchar"), Column("door", "bigint"), Column("paid", "integer")),
+    table("lessons", Column("slots", "integer"), Column("mark", "integer"), Column("outcome", "varchar")),
     table("stocktakes", Column("taken_on", "date"), Column("section", "varchar"), Column("volumes", "integer")),
     table(
         "requests",
@@ -202,6 +203,9 @@ HABITS = [
     habit("sales", "scales", "paid", "1/100"),
     habit("sales", "joins", "door", urn("rooms"), "door_no", joined_table="lib.main.rooms"),
     habit("sales", "is_null", "paid", strong=False),
+    habit("lessons", "scales", "slots", "15"),
+    habit("lessons", "guards", "mark", "mark <> 9"),
+    habit("lessons", "lists", "outcome", "'LC'", "'NS'"),
     habit("events", "excludes", "kind", "'rehearsal'"),
 ]
 

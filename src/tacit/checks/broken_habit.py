@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from fractions import Fraction
 
 from sqlglot import exp
 
 from tacit.catalog.model.definitions import SqlDefinition, StoredDefinition, parse_definitions
+from tacit.catalog.model.units import is_conversion
 from tacit.checks.broken_rule import breaches_of
 from tacit.checks.context import CheckContext, Issue
 from tacit.history.habits import Habit
 from tacit.history.traits import TraitKind, scalings
 from tacit.text.output import clean
 
-_UNREVIEWED = "This query does not. That is an unreviewed habit, not a rule: follow it unless the question differs."
+_UNREVIEWED = "That is an unreviewed habit, not a rule: follow it unless the question differs."
 
 
 def broken_habit(context: CheckContext) -> Iterator[Issue]:
@@ -30,16 +32,25 @@ def broken_habit(context: CheckContext) -> Iterator[Issue]:
 
 
 def _issue(habit: Habit) -> Issue:
-    return Issue(clean(f"{habit.summary} {_UNREVIEWED}"), habit.urn, details={"reviewed": False})
+    seen = f" The table's rows show: {habit.observation.text}." if habit.observation else ""
+    return Issue(
+        clean(f"{habit.summary} This query does not.{seen} {_UNREVIEWED}"), habit.urn, details={"reviewed": False}
+    )
 
 
 def _as_rule(habit: Habit) -> SqlDefinition:
     [rule] = parse_definitions(habit.rule)
-    return replace(rule, urn=habit.urn, target_urn=habit.trait.detail[0] if rule.kind == "joins" else "")
+    return replace(
+        rule,
+        urn=habit.urn,
+        target_urn=habit.trait.detail[0] if rule.kind == "joins" else "",
+        markers=habit.markers,
+        grain=habit.observation.grain if habit.observation else "",
+    )
 
 
 def _totals_unscaled(context: CheckContext, habit: Habit) -> bool:
-    """Any other factor may be a conversion of its own, and a stated unit has its own check."""
+    """A stated unit has its own check."""
     if habit.column in context.units[habit.urn]:
         return False
     factors = {
@@ -48,4 +59,8 @@ def _totals_unscaled(context: CheckContext, habit: Habit) -> bool:
         if (known := context.column(node)) and (known.table.urn, known.name) == (habit.urn, habit.column)
         for factor in scalings(context.tracer, node)
     }
-    return factors == {1}
+    usual = Fraction(habit.trait.detail[0])
+    # `/ 60` converts plain minutes, and is no way from five-minute steps to any unit. Other factors are trusted.
+    return bool(factors) and all(
+        factor == 1 or (is_conversion(factor) and not is_conversion(factor / usual)) for factor in factors
+    )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from tacit.catalog.model.units import ColumnUnit, Unit, sizes_in, unit_claimed_by
+from tacit.catalog.model.units import ColumnUnit, Unit, is_near, sizes_in, unit_claimed_by
 from tacit.checks.context import CheckContext, Issue, KnownColumn
 from tacit.references import quote_identifier
 from tacit.sql.arithmetic import constant_of, rounded_to
@@ -38,7 +38,7 @@ def unit(context: CheckContext) -> Iterator[Issue]:
         if (asked or has_steps or unit_claimed_by(output.name)) and (value := _measured(context, output.expression))
     ]
     # The stored figure may stand beside the one that answers the question.
-    answered = {value.known.label for _, value in measured if asked and _is_near(value.size, asked.size)}
+    answered = {value.known.label for _, value in measured if asked and is_near(value.size, asked.size)}
     for output, value in measured:
         stored, named = value.stated.unit, unit_claimed_by(output.name)
         # A column that is selected under its own name claims nothing new.
@@ -49,7 +49,7 @@ def unit(context: CheckContext) -> Iterator[Issue]:
         claimed = named or asked
         subject = output.name or context.show(output.expression)
         if claimed and claimed.family == stored.family:
-            if not _is_near(value.size, claimed.size) and (value.factor == 1 or stored.is_multiple):
+            if not is_near(value.size, claimed.size) and (value.factor == 1 or stored.is_multiple):
                 yield _mismatch(context, output, subject, value, claimed)
         elif stored.is_multiple and output.expression.find(exp.AggFunc) and not _is_in_named_unit(value):
             message = f"{value.known.label} is in {stored.name}, and {subject} does not convert that."
@@ -57,12 +57,7 @@ def unit(context: CheckContext) -> Iterator[Issue]:
 
 
 def _is_in_named_unit(value: _Measured) -> bool:
-    return any(_is_near(value.size, size) for size in sizes_in(value.stated.unit.family))
-
-
-def _is_near(size: Fraction, other: Fraction) -> bool:
-    """A conversion may be written with a rounded factor."""
-    return abs(size / other - 1) < Fraction(1, 100)
+    return any(is_near(value.size, size) for size in sizes_in(value.stated.unit.family))
 
 
 def _mismatch(context: CheckContext, output: Output, subject: str, value: _Measured, claimed: Unit) -> Issue:

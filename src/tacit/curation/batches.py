@@ -21,6 +21,8 @@ _TEXT_SHARE = 1 / 3
 _MAX_OTHER_TABLES = 300
 # What one more page and its tables are likely to need.
 _TOPIC_CHARACTERS = 6000
+# More than an agent reads in one conversation.
+MANY_PAGES = 100
 
 
 @dataclass
@@ -47,16 +49,27 @@ class Batches:
     _progress: CurationProgress
 
     def next(self, caller: Caller, *, limit: int, room: int) -> CurationBatch:
-        """At most `limit` pages or tables. Pages come first: their rules settle most habits and observations."""
+        """At most `limit` pages or tables.
+
+        Pages come first, since their rules settle most habits and observations, unless there are too many to finish.
+        """
         read, packing = self._progress.read_ids(), _Packing(room, int(room * _TEXT_SHARE))
         pages = self._sources.unread_pages(caller, read)
-        taken = self._pack(caller, (self._sources.of_page(page, read) for page in pages), packing, limit)
-        remaining = {"pages": len(pages) - taken}
-        if packing.items:
-            self._add_other_tables(caller, packing)
-        else:
+        remaining = {"pages": len(pages)}
+
+        def pack_pages() -> None:
+            topics = (self._sources.of_page(page, read) for page in pages)
+            remaining["pages"] -= self._pack(caller, topics, packing, limit)
+            if packing.items:
+                self._add_other_tables(caller, packing)
+
+        def pack_tables() -> None:
             topics = list(self._sources.unread_on_tables(caller, read))
-            remaining = {"tables": len(topics) - self._pack(caller, topics, packing, limit)}
+            remaining["tables"] = len(topics) - self._pack(caller, topics, packing, limit)
+
+        for pack in (pack_tables, pack_pages) if len(pages) > MANY_PAGES else (pack_pages, pack_tables):
+            if not packing.items:
+                pack()
         if not packing.items:
             return CurationBatch({}, [])
         data = {"batch": self._progress.hand_out(packing.owners), "items": packing.items}

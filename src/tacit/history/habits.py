@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tacit.catalog.model.definitions import Kind, StoredDefinition
 from tacit.catalog.model.facets import digest_of
+from tacit.catalog.model.types import Observation
 from tacit.history.traits import Trait, TraitKind
 from tacit.references import quote_identifier
 from tacit.sql.fragments import columns_in
@@ -15,19 +16,24 @@ from tacit.sql.fragments import columns_in
 MIN_USERS = 3
 """What comes from the audit log is used only where this many users share it."""
 
-_STRONG_SHARE = Fraction(2, 3)
+FILTERS = (TraitKind.EXCLUDES, TraitKind.ONLY, TraitKind.IS_NULL, TraitKind.CONDITION)
+
+_STRONG_SHARE = Fraction(3, 5)
 _STRONG_COUNT = 3
 _MAX_CANDIDATES = 40
-_MAX_HABITS = 12
+_MAX_HABITS = 20
 _UNKNOWN_AUTHOR = digest_of("")
-_FILTERS = (TraitKind.EXCLUDES, TraitKind.ONLY, TraitKind.IS_NULL, TraitKind.CONDITION)
-_HABITUAL = (*_FILTERS, TraitKind.SCALES, TraitKind.NULLS_OUT, TraitKind.JOINS, TraitKind.LATEST, TraitKind.ONE_DATE)
+_PLACEHOLDERS = (TraitKind.NULLS_OUT, TraitKind.GUARDS)
+# No question asks for these, so whoever wrote one knew something of the table.
+_TECHNIQUES = (TraitKind.SCALES, TraitKind.NULLS_OUT, TraitKind.JOINS, TraitKind.LATEST)
+_HABITUAL = (*FILTERS, *_TECHNIQUES, TraitKind.GUARDS, TraitKind.LISTS, TraitKind.ONE_DATE)
 _SETTLED_BY: dict[str, tuple[Kind, ...]] = {
     TraitKind.SCALES: ("unit",),
     TraitKind.JOINS: ("joins",),
+    TraitKind.LISTS: ("codes", "segment"),
 }
 # Keeping certain rows is often just what a question asked for; leaving some out seldom is.
-_SELECTIONS = (TraitKind.ONLY, TraitKind.CONDITION)
+_SELECTIONS = (TraitKind.ONLY, TraitKind.CONDITION, TraitKind.GUARDS)
 
 
 class TableRead(NamedTuple):
@@ -50,9 +56,15 @@ class Habit:
     is_strong: bool
     """Whether breaking it draws a warning."""
     keeps_null: bool = False
+    is_common: bool = True
+    """Whether several queries, and most, follow it. Otherwise it counts only where the table's rows agree."""
     urn: str = ""
     table: str = ""
     joined_table: str = ""
+    observation: Observation | None = None
+    """What the table's rows show that agrees with it."""
+    markers: tuple[str, ...] = ()
+    """For the latest row: the other columns by which it may be found."""
 
     @property
     def id(self) -> str:
@@ -68,6 +80,10 @@ class Habit:
         return self.followed >= _STRONG_SHARE * self.of
 
     @property
+    def is_about_placeholders(self) -> bool:
+        return self.trait.kind in _PLACEHOLDERS
+
+    @property
     def condition(self) -> str:
         """For a filter, the rows that it keeps."""
         kind, name, detail = self.trait.kind, quote_identifier(self.column), self.trait.detail
@@ -77,7 +93,9 @@ class Habit:
             return {"TRUE": f"NOT {name}", "FALSE": name}.get(detail[0], f"{name} <> {detail[0]}")
         if kind == TraitKind.ONLY:
             return f"{name} = {detail[0]}" if len(detail) == 1 else f"{name} IN ({', '.join(detail)})"
-        return f"{name} IS NULL" if kind == TraitKind.IS_NULL else detail[0] if kind == TraitKind.CONDITION else ""
+        if kind == TraitKind.IS_NULL:
+            return f"{name} IS NULL"
+        return detail[0] if kind in (TraitKind.CONDITION, TraitKind.GUARDS) else ""
 
     @property
     def rule(self) -> dict[str, Any] | None:
@@ -89,6 +107,11 @@ class Habit:
         }
         if kind == TraitKind.NULLS_OUT:
             forms[kind] = {"column": column, "missing": [_plain_value(detail[0])]}
+        elif kind == TraitKind.GUARDS:
+            forms[kind] = dict(self.observation.rule) if self.observation else {"column": column, "always": detail[0]}
+        elif kind == TraitKind.LISTS:
+            codes = [str(_plain_value(value)) for value in detail]
+            forms[kind] = {"column": column, "codes": dict.fromkeys(codes, f"group {'/'.join(codes)}")}
         elif kind == TraitKind.JOINS:
             forms[kind] = {"column": column, "joins": f"{self.joined_table}.{detail[1]}"}
         elif self.condition:
@@ -108,6 +131,10 @@ class Habit:
             return f"{queries} that sum or average {table}.{column} {step}."
         if kind == TraitKind.NULLS_OUT:
             return f"{queries} that sum or average {table}.{column} take {detail[0]} as missing."
+        if kind == TraitKind.GUARDS:
+            return f"{queries} that filter or total {table}.{column} keep only the rows where {self.condition}."
+        if kind == TraitKind.LISTS:
+            return f"{queries} that test {table}.{column} for one of {', '.join(detail)} take them all together."
         if kind == TraitKind.JOINS:
             other = self.joined_table.rpartition(".")[2]
             return f"{queries} that join {table}.{column} to {other} use {other}.{detail[1]}."
@@ -129,7 +156,7 @@ class Habit:
         )
 
     def to_stored(self) -> list[Any]:
-        return [self.trait, self.followed, self.of, self.is_strong, self.keeps_null]
+        return [self.trait, self.followed, self.of, self.is_strong, self.keeps_null, self.is_common]
 
     @classmethod
     def from_stored(cls, stored: Sequence[Any]) -> "Habit":
@@ -156,19 +183,24 @@ def habits_among(reads: Collection[TableRead]) -> list[Habit]:
     alike: dict[frozenset[Trait], list[TableRead]] = defaultdict(list)
     for read in reads:
         alike[read.traits].append(read)
-    counts = Counter(trait for read in reads for trait in read.traits if trait.kind in _HABITUAL)
-    candidates = sorted((trait for trait in counts if counts[trait] > 1), key=lambda trait: (-counts[trait], trait))
+    counts = Counter(trait for read in reads for trait in read.traits if _may_be_habit(trait))
+    candidates = sorted(counts, key=lambda trait: (-counts[trait], trait))
     habits = [habit for trait in candidates[:_MAX_CANDIDATES] for habit in _habit(trait, alike)]
     # Keeping only some values implies leaving out the others, which need not be said as well.
     narrowed = {habit.column for habit in habits if habit.trait.kind == TraitKind.ONLY and habit.is_strong}
     habits = [habit for habit in habits if habit.trait.kind != TraitKind.EXCLUDES or habit.column not in narrowed]
-    return sorted(habits, key=lambda habit: (not habit.is_strong, -habit.followed, habit.trait))[:_MAX_HABITS]
+    habits.sort(key=lambda habit: (not habit.is_strong, not habit.is_common, -habit.followed, habit.trait))
+    return habits[:_MAX_HABITS]
 
 
 def breaks(traits: frozenset[Trait], trait: Trait) -> bool:
     """A query that uses the column of an exclusion in another way is taken to be about the rows left out."""
     is_about = trait.kind in (TraitKind.EXCLUDES, TraitKind.IS_NULL) and Trait(TraitKind.USES, trait.column) in traits
     return _could_have(traits, trait) and not (is_about or _has(traits, trait))
+
+
+def _may_be_habit(trait: Trait) -> bool:
+    return trait.kind in _HABITUAL and (trait.kind != TraitKind.LISTS or len(trait.detail) > 1)
 
 
 def _habit(trait: Trait, alike: dict[frozenset[Trait], list[TableRead]]) -> Iterator[Habit]:
@@ -185,25 +217,36 @@ def _habit(trait: Trait, alike: dict[frozenset[Trait], list[TableRead]]) -> Iter
     following = those(lambda traits: _has(traits, trait))
     followed, broken = independent(following), independent(those(lambda traits: breaks(traits, trait)))
     # Queries about the column say nothing either way, but where they are the rule there is no habit.
-    if independent(stating) < 2 or followed <= broken or 3 * followed < independent(those(lambda _: True)):
+    if not stating or followed < broken or 3 * followed < independent(those(lambda _: True)):
         return
-    authors = {read.author for read in following}
+    is_common, authors = independent(stating) > 1 and followed > broken, {read.author for read in following}
     if trait.kind in _SELECTIONS:
         is_personal = len(authors) == 1 and _UNKNOWN_AUTHOR not in authors
         is_enough = len({read.query_id for read in following}) >= _STRONG_COUNT and not is_personal
     else:
-        is_enough = followed >= _STRONG_COUNT or (not broken and len(authors) > 1)
+        is_enough = followed >= _STRONG_COUNT or (not broken and (len(authors) > 1 or trait.kind in _TECHNIQUES))
     if trait.kind == TraitKind.ONE_DATE:
         # Asking about one day is common on any table. Asking for the last one that there is, is not.
-        is_enough &= independent(those(lambda traits: Trait(TraitKind.LAST_DATE, trait.column) in traits)) > 1
+        last = independent(those(lambda traits: Trait(TraitKind.LAST_DATE, trait.column) in traits))
+        is_common, is_enough = is_common or last > 0, is_enough and last > 1
+    if trait.kind == TraitKind.GUARDS:
+        # A bound that comes without a total of its column is a filter on the whole table.
+        totalling = [read for read in following if Trait(TraitKind.TOTALS, trait.column) in read.traits]
+        is_common &= independent(totalling) >= _STRONG_SHARE * followed
     keeps_null = any(Trait(TraitKind.KEEPS_NULL, trait.column) in read.traits for read in stating)
-    habit = Habit(trait, followed, followed + broken, False, keeps_null)
-    yield replace(habit, is_strong=is_enough and habit.is_prevalent)
+    habit = Habit(trait, followed, followed + broken, False, keeps_null, is_common)
+    yield replace(habit, is_strong=is_common and is_enough and habit.is_prevalent)
 
 
 def _could_have(traits: frozenset[Trait], trait: Trait) -> bool:
     if trait.kind in (TraitKind.SCALES, TraitKind.NULLS_OUT):
         return Trait(TraitKind.TOTALS, trait.column) in traits
+    if trait.kind == TraitKind.GUARDS:
+        return trait in traits or Trait(TraitKind.TOTALS, trait.column) in traits
+    if trait.kind == TraitKind.LISTS:
+        return not _listed(traits, trait.column).isdisjoint(trait.detail)
+    if trait.kind == TraitKind.ONE_DATE:
+        return trait in traits or Trait(TraitKind.ADDS) in traits
     if trait.kind == TraitKind.JOINS:
         return any(own[:2] == trait[:2] and own.detail[0] == trait.detail[0] for own in traits)
     return Trait(TraitKind.PEEK) not in traits
@@ -215,6 +258,14 @@ def _has(traits: frozenset[Trait], trait: Trait) -> bool:
         return True
     if trait.kind == TraitKind.ONE_DATE:
         return Trait(TraitKind.BY_DATE, trait.column) in traits
+    if trait.kind == TraitKind.LISTS:
+        return _listed(traits, trait.column).issuperset(trait.detail)
+    if trait.kind == TraitKind.LATEST:
+        return any(own.kind == trait.kind and set(own.detail) >= set(trait.detail) for own in traits)
+    if trait.kind in _PLACEHOLDERS and any(
+        own.kind in _PLACEHOLDERS and own.kind != trait.kind and own.column == trait.column for own in traits
+    ):
+        return True
     kept = [set(own.detail) for own in traits if own[:2] == (TraitKind.ONLY, trait.column)]
     if trait.kind == TraitKind.ONLY:
         return any(values <= set(trait.detail) for values in kept)
@@ -223,6 +274,10 @@ def _has(traits: frozenset[Trait], trait: Trait) -> bool:
             trait.detail[0] not in values for values in kept
         )
     return False
+
+
+def _listed(traits: frozenset[Trait], column: str) -> set[str]:
+    return {value for own in traits if own[:2] == (TraitKind.LISTS, column) for value in own.detail}
 
 
 def _plain_value(sql: str) -> str | int | float:

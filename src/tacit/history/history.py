@@ -1,7 +1,7 @@
 """Every read of what past queries teach. Each takes the caller, and shows nothing that the caller is barred from."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
@@ -9,6 +9,7 @@ from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.definitions import StoredDefinition
 from tacit.catalog.model.types import Table
+from tacit.history.corroboration import weighed, weighed_join
 from tacit.history.examples import masked_text, read_example
 from tacit.history.habits import Habit, breaks
 from tacit.history.joins import joined_columns
@@ -69,11 +70,11 @@ class History:
         """Of tables that the catalog has given this caller: for each, the best supported first."""
         known, found = self._summaries.get(), []
         for table in tables:
-            habits = known[table.urn][1] if table.urn in known else []
+            habits = weighed(known[table.urn][1], table) if table.urn in known else []
             with_values = [habit for habit in habits if habit.trait.kind not in _WITHOUT_VALUES]
             private = self._catalog.private_columns(caller, table) if with_values else ()
             habits = [habit for habit in habits if habit.column not in private or habit not in with_values]
-            found += [shown for habit in habits if (shown := self._shown(caller, table, habit))]
+            found += [shown for habit in habits if (shown := self._with_joined_table(caller, habit))]
         rejected = self.rejected_rules() if found else ()
         return [habit for habit in found if not habit.is_settled_by(rejected)]
 
@@ -110,22 +111,11 @@ class History:
             mcp_reference("past_query", row.id), masked_text(self._catalog, reading, caller), tuple(reading.urns)
         )
 
-    def _shown(self, caller: Caller, table: Table, habit: Habit) -> Habit | None:
-        kind, column, detail = habit.trait
-        needed = (column, *detail) if kind == TraitKind.LATEST else (column,)
-        if not all(map(table.column, needed)):
-            return None
-        habit = replace(habit, urn=table.urn, table=table.name)
-        if kind != TraitKind.JOINS:
-            # Fewer queries are needed where the table's rows point to the same rule.
-            rule = str(habit.rule).lower()
-            if any(str({"table": table.name, **each.rule}).lower() == rule for each in table.observations):
-                return replace(habit, is_strong=habit.is_prevalent)
-            return habit if habit.is_strong or kind != TraitKind.ONE_DATE else None
-        other = self._catalog.table(caller, detail[0])
-        if other is None or other.column(detail[1]) is None:
-            return None
-        return replace(habit, joined_table=other.name)
+    def _with_joined_table(self, caller: Caller, habit: Habit) -> Habit | None:
+        if habit.trait.kind != TraitKind.JOINS:
+            return habit
+        other = self._catalog.table(caller, habit.trait.detail[0])
+        return weighed_join(habit, other) if other and other.column(habit.trait.detail[1]) else None
 
 
 def _load(db: sa.Connection) -> dict[str, tuple[TableUse, list[Habit]]]:

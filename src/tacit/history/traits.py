@@ -4,16 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from tacit.catalog.model.keys import type_family
+from tacit.catalog.model.keys import looks_like_key, type_family
 from tacit.history.joins import ColumnPair
 from tacit.history.reading import QueryReading, SourceColumn
 from tacit.references import quote_identifier
+from tacit.sql.aggregates import is_additive
 from tacit.sql.arithmetic import constant_of
 from tacit.sql.columns import Tracer, conjuncts, group_keys, joins_of, row_filters, unwrap, value_operands
+from tacit.sql.literals import ORDERINGS, PLACEHOLDER_DATE, constant_text
 
 _MAX_VALUES = 12
 _MAX_CONDITION_CHARS = 200
@@ -36,6 +39,12 @@ class TraitKind(StrEnum):
     IS_NULL = "is_null"
     CONDITION = "condition"
     """Any other condition on one column, as SQL."""
+    GUARDS = "guards"
+    """It bounds a number or date, or leaves out one value of it, as one does with a placeholder. The detail is SQL."""
+    LISTS = "lists"
+    """It tests the column for these values, in a filter or anywhere else."""
+    ADDS = "adds"
+    """It sums or counts rows."""
     TOTALS = "totals"
     """It sums or averages the column."""
     SCALES = "scales"
@@ -59,20 +68,24 @@ class Trait(NamedTuple):
     detail: tuple[str, ...] = ()
 
 
+_LOOKUPS = (TraitKind.USES, TraitKind.ONLY, TraitKind.LISTS)
 _Found = Iterator[tuple[SourceColumn, TraitKind, tuple[str, ...]]]
 
 
 def traits_of(reading: QueryReading, joined: list[ColumnPair]) -> dict[str, frozenset[Trait]]:
     """By the URN of each table that it reads."""
     found: dict[str, set[Trait]] = defaultdict(set)
-    for source, kind, detail in (*_filters(reading), *_measures(reading), *_latest_rows(reading), *_joins(joined)):
+    for source, kind, detail in chain(
+        _filters(reading), _lists(reading), _measures(reading), _latest_rows(reading), _joins(joined)
+    ):
         found[source.table.urn].add(Trait(kind, source.name, detail))
     tracer = reading.tracer
-    looks_up = all(trait.kind in (TraitKind.USES, TraitKind.ONLY) for traits in found.values() for trait in traits)
+    looks_up = all(trait.kind in _LOOKUPS for traits in found.values() for trait in traits)
     lists_rows = looks_up and tracer.tree.is_star and len(tracer.nodes(exp.Select)) == 1
     if lists_rows or not tracer.nodes(exp.Where, exp.Join, exp.Count, exp.CountIf, exp.Window, exp.Group, *_TOTALS):
         return {urn: frozenset({Trait(TraitKind.PEEK)}) for urn in reading.urns}
-    return {urn: frozenset(found[urn]) for urn in reading.urns}
+    adds = [Trait(TraitKind.ADDS)] if any(map(is_additive, tracer.instances(exp.AggFunc))) else []
+    return {urn: frozenset(found[urn]).union(adds) for urn in reading.urns}
 
 
 def scalings(tracer: Tracer, node: exp.Expr, factor: Fraction = Fraction(1), totalled: bool = False) -> list[Fraction]:
@@ -133,6 +146,22 @@ def _filters(reading: QueryReading) -> _Found:
                 )
                 if not (is_anti_join and part.find_ancestor(exp.Where, exp.Join) is select.args.get("where")):
                     yield source, kind, detail
+            if _may_guard(part, source):
+                yield source, TraitKind.GUARDS, (_unqualified(part, source.name),)
+
+
+def _may_guard(test: exp.Expr, source: SourceColumn) -> bool:
+    is_comparison = type(test) in (*ORDERINGS, exp.NEQ) and isinstance(test.this, exp.Column)
+    if not is_comparison or not _constant(test.expression) or looks_like_key(source.column):
+        return False
+    return test.expression.is_number or bool(PLACEHOLDER_DATE.fullmatch(constant_text(test.expression) or ""))
+
+
+def _lists(reading: QueryReading) -> _Found:
+    for test in reading.tracer.nodes(exp.In, exp.EQ, exp.NEQ):
+        values = _value_test(test)[1]
+        if values and (source := reading.column(test.this)) and type_family(source.column.type) != "time":
+            yield source, TraitKind.LISTS, values
 
 
 def _condition(part: exp.Expr, source: SourceColumn) -> Iterator[tuple[TraitKind, tuple[str, ...]]]:
@@ -203,10 +232,12 @@ def _constant(node: exp.Expr) -> str:
 
 
 def _unqualified(condition: exp.Expr, name: str) -> str:
-    bare = exp.var(quote_identifier(name))
-    return condition.transform(lambda node: bare.copy() if isinstance(node, exp.Column) else node).sql(
-        "trino", comments=False
-    )
+    def plain(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.Cast) and (date := _constant(node)):
+            return exp.var(date)
+        return exp.var(quote_identifier(name)) if isinstance(node, exp.Column) else node
+
+    return condition.transform(plain).sql("trino", comments=False)
 
 
 def _latest_rows(reading: QueryReading) -> _Found:
@@ -224,10 +255,8 @@ def _latest_rows(reading: QueryReading) -> _Found:
         select, by = tracer.select_of(greatest), reading.column(greatest.this)
         if not (select and by):
             continue
-        compared = [use.parent for use in [select.parent, *tracer.uses(greatest)] if use]
-        sides = [
-            reading.column(side) for test in compared if isinstance(test, exp.EQ) for side in (test.left, test.right)
-        ]
+        tests = [use.parent for use in [select.parent, *tracer.uses(greatest)] if use]
+        sides = [reading.column(side) for test in tests for side in _equated(test)]
         if not any(side and (side.table.urn, side.name) == (by.table.urn, by.name) for side in sides):
             continue
         if keys := group_keys(select) or _correlated_keys(reading, select):
@@ -235,6 +264,13 @@ def _latest_rows(reading: QueryReading) -> _Found:
         else:
             yield by, TraitKind.ONE_DATE, ()
             yield by, TraitKind.LAST_DATE, ()
+
+
+def _equated(test: exp.Expr | None) -> list[exp.Expr]:
+    """Also the members of a row, as in `(id, version) IN (SELECT ...)`."""
+    if isinstance(test, exp.In):
+        return test.this.expressions if isinstance(test.this, exp.Tuple) else [test.this]
+    return [test.left, test.right] if isinstance(test, exp.EQ) else []
 
 
 def _latest(reading: QueryReading, by: exp.Expr, keys: list[exp.Expr]) -> _Found:

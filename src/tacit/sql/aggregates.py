@@ -106,3 +106,8 @@ def _fraction(text: str) -> float:
 
 def _text(sql: str, tokens: list[Token]) -> str:
     return sql[tokens[0].start : tokens[-1].end] if tokens else ""
+
+
+def is_additive(aggregate: exp.Expr) -> bool:
+    """Whether a repeated row adds to it."""
+    return isinstance(aggregate, exp.Sum | exp.Count | exp.CountIf) and not isinstance(aggregate.this, exp.Distinct)

@@ -1,14 +1,29 @@
 """A value that was written down as text, read as a value of a column's type."""
 
+import operator
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
+from typing import Any
 
 from sqlglot import exp
 
 from tacit.sql.quoting import literal
 
 Value = Decimal | datetime | str
+
+ORDERINGS: dict[type, Callable[[Any, Any], bool]] = {
+    exp.GT: operator.gt,
+    exp.GTE: operator.ge,
+    exp.LT: operator.lt,
+    exp.LTE: operator.le,
+}
+COMPARISONS = ORDERINGS | {exp.EQ: operator.eq, exp.NEQ: operator.ne, exp.NullSafeNEQ: operator.ne}
+PLACEHOLDER_DATE = re.compile(
+    r"(0\d{3}|1[0-8]\d\d|190[01]|19(69|70)|20[4-9]\d|2[1-9]\d\d|[3-9]\d{3})-(01-01|12-3[01]).*"
+)
+"""The first or last day of a year that is customary for "long ago" or "never"."""
 
 _NUMERIC = re.compile(r"(tiny|small|big)?int(eger)?\b|decimal|numeric|double|real|float|number|long", re.IGNORECASE)
 _TEMPORAL = re.compile(r"date|timestamp", re.IGNORECASE)

@@ -11,7 +11,8 @@ from tacit.catalog.model.keys import looks_like_key, type_family, words_of
 from tacit.catalog.model.sensitivity import has_private_name
 from tacit.catalog.model.types import Column, Observation, Table
 from tacit.references import quote_identifier
-from tacit.sql.literals import typed_literal
+from tacit.sql.literals import PLACEHOLDER_DATE, typed_literal
+from tacit.sql.periods import parse_moment
 from tacit.sql.quoting import literal
 from tacit.text.words import singular
 
@@ -22,13 +23,11 @@ _MOST = 0.7
 _RARE = 0.3
 _NUMBERS = ("integer", "number", "float")
 _PLACEHOLDER_NUMBER = re.compile(r"(-1|-9+|9{2,})(\.0*|\.9+)?")
-_PLACEHOLDER_DATE = re.compile(
-    r"(0\d{3}|1[0-8]\d\d|190[01]|19(69|70)|20[4-9]\d|2[1-9]\d\d|[3-9]\d{3})-(01-01|12-3[01]).*"
-)
 _PLACEHOLDER_TEXTS = ", ".join(map(literal, ("n/a", "#n/a", "null", "unknown", "missing", "tbd", "-", "?")))
 _DELETED = frozenset({"deleted", "del", "removed", "archived", "purged", "void", "voided", "discarded"})
 _VERSION = frozenset({"version", "ver", "revision", "rev"})
 _CHANGED = frozenset({"updated", "modified", "changed", "cdc", "synced", "loaded", "ingested"})
+_LEAST_DAYS = {"YEAR": 365, "QUARTER": 89, "MONTH": 28, "WEEK": 7}
 _YES = ("true", "1", "y", "yes", "t")
 
 Measure = Callable[[Mapping[Any, str]], dict[Any, Any]]
@@ -150,11 +149,17 @@ class ShapeObserver:
             )
             if seen[column.name, "unique"] and is_dense:
                 text = f"one row per {per} on each {column.name}: if these are snapshots, read one date at a time"
-                yield Observation("snapshot", column.name, key, text, {"snapshot": column.name})
+                yield Observation("snapshot", column.name, key, text, {"snapshot": column.name}, self._grain(column))
         for column in sorted(stamps, key=lambda column: not _is_named(column, _CHANGED)):
             if seen[column.name, "unique"]:
                 text = f"likely a change feed: {rows / groups:.1f} rows per {per}, the latest by {column.name}"
                 yield Observation("change_feed", column.name, key, text, _latest(key, column))
+
+    def _grain(self, column: Column) -> str:
+        """By the average gap between its dates."""
+        first, last = (parse_moment(self._measured[column.name, end]) for end in ("low", "high"))
+        gap = (last - first).days / (self.distinct[column.name] - 1) if first and last else 0
+        return next((grain for grain, days in _LEAST_DAYS.items() if gap >= days), "DAY")
 
     def _markers(self) -> Iterator[tuple[Column, str, int]]:
         """Tests that may pick out a key's current row, with about how many rows pass."""
@@ -162,7 +167,7 @@ class ShapeObserver:
             name, high = quote_identifier(column.name), self._measured[column.name, "high"] or ""
             if (filled := self._measured[column.name, "filled"]) < self._count:
                 yield column, f"{name} IS NULL", self._count - filled
-            elif _PLACEHOLDER_DATE.fullmatch(high):
+            elif PLACEHOLDER_DATE.fullmatch(high):
                 yield column, f"{name} >= {typed_literal(high[:10], column.type)}", self.rows - 1
         for column in [column for column in self.columns if self._is_flag(column)][:_MAX_CANDIDATES]:
             if (yes := self._measured[column.name, "yes"]) and not self._measured.get((column.name, "low")):
@@ -224,7 +229,7 @@ class ShapeObserver:
         for column in self.columns:
             if text := self._measured.get((column.name, "placeholder")):
                 yield column, text
-            pattern = _PLACEHOLDER_DATE if type_family(column.type) == "time" else _PLACEHOLDER_NUMBER
+            pattern = PLACEHOLDER_DATE if type_family(column.type) == "time" else _PLACEHOLDER_NUMBER
             for end in dict.fromkeys(str(self._measured.get((column.name, end))) for end in ("low", "high")):
                 if pattern.fullmatch(end):
                     yield column, re.sub(r"\.0*$", "", end)

@@ -118,6 +118,13 @@ class Observation:
     """A clause that gives the evidence."""
     rule: Mapping[str, Any]
     """What would follow from it: an entry of `definitions`, less its `table`."""
+    grain: str = ""
+    """For snapshots: how often one is taken, such as MONTH."""
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Daily totals look like snapshots, and a rare event's date like a soft delete. The rest have no such twin."""
+        return self.kind not in ("snapshot", "soft_delete")
 
     def rests_on(self, names: Collection[str]) -> bool:
         return any(name.lower() in names for name in (self.column, *self.key))

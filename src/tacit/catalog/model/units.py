@@ -124,6 +124,18 @@ def sizes_in(family: str) -> set[Fraction]:
     return {Fraction(1), *(unit.size for unit in _UNITS.values() if unit.family == family)}
 
 
+def is_conversion(factor: Fraction) -> bool:
+    """Whether it leads from one named unit to another, or is a power of ten."""
+    families = {unit.family for unit in _UNITS.values()}
+    ratios = {one / other for family in families for one in sizes_in(family) for other in sizes_in(family)}
+    return any(is_near(factor, each) for each in ratios.union(Fraction(10) ** power for power in range(-9, 10)))
+
+
+def is_near(size: Fraction, other: Fraction) -> bool:
+    """A conversion may be written with a rounded factor."""
+    return abs(size / other - 1) < Fraction(1, 100)
+
+
 def with_units(table: Table) -> Table:
     """Sets each column's `unit`. A property beats prose, and prose beats a name."""
     properties = {key.lower(): value for key, value in table.properties.items()}

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from tacit.catalog.model.definitions import SqlDefinition
+from tacit.catalog.model.units import is_conversion
 from tacit.checks.rules.breach import Breach
 from tacit.checks.rules.scans import (
     Scan,
     comparison_around,
     ignores_repeats,
-    is_additive,
     is_in_ratio,
     operand_holding,
 )
 from tacit.references import quote_identifier
+from tacit.sql.aggregates import is_additive
+from tacit.sql.arithmetic import constant_of
 from tacit.sql.columns import Relation, branches, group_keys, row_filters, unwrap
 from tacit.sql.fragments import columns_in, conditions_in
 from tacit.sql.periods import Period, calendar_part, period_of, start_of
@@ -44,10 +46,17 @@ def _minds(scan: Scan, column: str, condition: exp.Expr) -> bool:
     if any(other.column is None or _is_narrowed(scan, other.column.path) for _, other in joins):
         return True
     uses = [node for node in scan.uses(column) if not any(node is own.node for own, _ in joins)]
-    if isinstance(condition, exp.GT | exp.GTE | exp.LT | exp.LTE):
-        # To add up an amount is not to mind its bounds.
-        uses = [node for node in uses if comparison_around(node) or not node.find_ancestor(exp.Sum, exp.Avg)]
+    # A flag's total counts the rows that have it.
+    is_flag = isinstance(condition, exp.NEQ) and constant_of(condition.expression) in (None, 1)
+    if isinstance(condition, exp.GT | exp.GTE | exp.LT | exp.LTE | exp.NEQ) and not is_flag:
+        uses = [node for node in uses if not _is_only_totalled(node)]
     return bool(uses)
+
+
+def _is_only_totalled(node: exp.Column) -> bool:
+    """To add up an amount is not to mind which values it has."""
+    is_tested = comparison_around(node) or (isinstance(node.parent, exp.Nullif | exp.Case) and node.arg_key == "this")
+    return not is_tested and node.find_ancestor(exp.Sum, exp.Avg) is not None
 
 
 def _is_narrowed(scan: Scan, path: tuple[Relation, ...]) -> bool:
@@ -125,10 +134,17 @@ def _adds_snapshots(
             found = _adds_snapshots(scan, rule, scan.next_steps(select), totals=True) if aggregates else None
         else:
             sums = (each for each in aggregates if is_additive(each) and (isinstance(each, exp.Sum) or not totals))
-            found = next((each for each in sums if not is_in_ratio(each)), None)
+            found = next((each for each in sums if not (is_in_ratio(each) or _is_averaged(each))), None)
         if found:
             return found
     return None
+
+
+def _is_averaged(total: exp.Expr) -> bool:
+    """`/ 3` takes the mean of three snapshots, where `/ 100` converts a unit."""
+    division = total.find_ancestor(exp.Div, exp.Select)
+    divisor = constant_of(division.expression) if isinstance(division, exp.Div) else None
+    return divisor is not None and divisor > 1 and not is_conversion(divisor)
 
 
 def _groups_by_snapshot(scan: Scan, select: exp.Select, rule: SqlDefinition) -> bool:

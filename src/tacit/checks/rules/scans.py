@@ -208,11 +208,6 @@ def operand_holding(test: exp.Expr, node: exp.Expr) -> exp.Expr:
     return node
 
 
-def is_additive(aggregate: exp.Expr) -> bool:
-    """Whether a repeated row adds to it."""
-    return isinstance(aggregate, exp.Sum | exp.Count | exp.CountIf) and not isinstance(aggregate.this, exp.Distinct)
-
-
 def ignores_repeats(aggregate: exp.Expr) -> bool:
     picks = exp.Min | exp.Max | exp.AnyValue | exp.ArgMax | exp.ArgMin | exp.LogicalOr | exp.LogicalAnd
     return isinstance(aggregate, picks | exp.ApproxDistinct) or isinstance(aggregate.this, exp.Distinct)

@@ -1,10 +1,8 @@
 """The rules on what a column's values mean: `missing`, `codes` and `joins`."""
 
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
 
 from sqlglot import exp
 
@@ -14,17 +12,10 @@ from tacit.checks.rules.breach import Breach
 from tacit.checks.rules.scans import JoinSide, Scan, comparison_around, is_in_ratio, operand_holding
 from tacit.references import quote_identifier
 from tacit.sql.columns import group_keys, unwrap
-from tacit.sql.literals import Value, constant_text, is_temporal, typed_literal, typed_value
+from tacit.sql.literals import ORDERINGS, Value, constant_text, is_temporal, typed_literal, typed_value
 from tacit.sql.periods import period_of
 from tacit.sql.spans import Edit
 from tacit.text.words import squash
-
-_ORDERINGS: dict[type, Callable[[Any, Any], bool]] = {
-    exp.GT: operator.gt,
-    exp.GTE: operator.ge,
-    exp.LT: operator.lt,
-    exp.LTE: operator.le,
-}
 
 
 def missing(scan: Scan, rule: SqlDefinition) -> Iterator[Breach]:
@@ -82,14 +73,14 @@ def _passes(scan: Scan, test: exp.Expr, node: exp.Column, value: Value, bounds: 
     if not isinstance(value, Decimal) or unwrap(test.this) is not node or not bounds or None in bounds:
         return False
     if isinstance(test, exp.Between) and len(bounds) == 2:
-        return _ORDERINGS[exp.GTE](value, bounds[0]) and _ORDERINGS[exp.LTE](value, bounds[1])
-    if type(test) not in _ORDERINGS or not isinstance(bound := bounds[0], Decimal):
+        return ORDERINGS[exp.GTE](value, bounds[0]) and ORDERINGS[exp.LTE](value, bounds[1])
+    if type(test) not in ORDERINGS or not isinstance(bound := bounds[0], Decimal):
         return False
     if isinstance(test, exp.LT | exp.LTE):
         hugs = value <= 0 and bound <= int(isinstance(test, exp.LT))
     else:
         hugs = value > 0 and 10 * bound >= 9 * value
-    return _ORDERINGS[type(test)](value, bound) and not hugs
+    return ORDERINGS[type(test)](value, bound) and not hugs
 
 
 def _is_group_key(scan: Scan, node: exp.Column) -> bool:
