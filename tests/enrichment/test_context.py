@@ -143,7 +143,8 @@ def test_a_page_rides_along_as_its_key_passage(server):
 
 def test_pages_that_cite_nothing_ride_when_they_bear_on_the_statement(server):
     assert "seasons" in slugs(query(server, f"SELECT count(*) AS financial_year_total FROM {CROSSINGS}"))
-    assert "seasons" not in slugs(query(server, f"SELECT 1 FROM {CROSSINGS} WHERE year(sailed_at) = 2024"))
+    assert "seasons" in slugs(query(server, f"SELECT 1 FROM {CROSSINGS} WHERE year(sailed_at) = 2024"))
+    assert "seasons" not in slugs(query(server, f"SELECT 1 FROM {CROSSINGS} WHERE sailed_at IS NULL"))
     assert slugs(query(server, f"SELECT count(*) FROM {PORTS} WHERE coast = 'south'")) == ["coasts"]
 
 

@@ -72,7 +72,7 @@ def test_a_passage_is_linked_to_the_table_and_column_whose_words_it_uses(server)
         "tariff",
         "inferred",
     )
-    assert riding(server, **new_session(server)) == COURTESY
+    assert COURTESY in riding(server, **new_session(server))
 
 
 def test_the_last_question_ranks_what_rides_and_a_handle_repeats_nothing(server):
@@ -101,7 +101,8 @@ def test_a_steward_dismisses_a_link_and_confirms_it_and_an_analyst_may_not(serve
     assert server.client("steward").http.put(LINKS, json=decision | {"passage_id": "0"}).status_code == 404
 
     server.client("steward").http.put(LINKS, json=decision).raise_for_status()
-    assert (linked(server, RENTALS), riding(server, **new_session(server))) == ([], "")
+    assert linked(server, RENTALS) == []
+    assert COURTESY not in riding(server, **new_session(server))
 
     steward, fields = (
         Visitor(server, "steward"),

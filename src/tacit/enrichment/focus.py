@@ -26,6 +26,8 @@ class Focus:
     every_column: bool = True
     question: str = ""
     """What the conversation last searched for."""
+    functions: Sequence[str] = ()
+    """The names of the statement's functions: `year` asks about a calendar, and `avg` about missing values."""
 
     @classmethod
     def of_statement(cls, statement: Statement, tables: Sequence[Table], tracer: Tracer, question: str) -> "Focus":
@@ -34,7 +36,8 @@ class Focus:
         wording = " ; ".join(name for name in dict.fromkeys(names) if not name[:1].isdigit())[:_MAX_WORDING_CHARS]
         starred = any(not isinstance(star.parent, exp.Count) for star in tracer.nodes(exp.Star))
         every_column = starred or not tracer.nodes(exp.Select)
-        return cls(tables, statement.identifiers, wording, every_column, question)
+        functions = sorted({node.key for node in tracer.instances(exp.Func) if not isinstance(node, exp.Binary)})
+        return cls(tables, statement.identifiers, wording, every_column, question, functions)
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -47,14 +47,16 @@ class Rules:
             return []
         barred = self._access.barred(caller)
         columns = [column.name for table in focus.tables for column in focus.named_columns(table)]
-        statement = self._ask(" ".join([focus.wording, *columns]), False, barred, generation)
+        statement = self._ask(" ".join([focus.wording, *columns, *focus.functions]), False, barred, generation)
         asked = [replace(statement, gain=tuning.STATEMENT_GAIN)]
         if focus.question:
             asked.append(self._ask(focus.question, self._index.vector(focus.question) is not None, barred, generation))
         gains = dict.fromkeys(references, tuning.QUERY_LINK_GAIN)
-        picks = self._picker.with_links(caller, asked, self._picker.answering(caller, asked), gains)
+        pages = self._picker.with_links(caller, asked, self._picker.answering(caller, asked), gains)
+        dismissed = self._picker.links.dismissed(references)
+        picks = [pick for pick in self._picker.best(pages, _MAX_PASSAGES) if pick.id not in dismissed]
         least = max([tuning.WEAKEST_RULE, *(tuning.WEAKEST_RULE_SHARE * pick.score for pick in picks[:1])])
-        picks = [pick for pick in picks[:_MAX_PASSAGES] if pick.score >= least]
+        picks = [pick for pick in picks if pick.score >= least]
         # A written link wins: the best passage that has one goes before all that were inferred.
         cited = next((pick for pick in picks if not gains.keys().isdisjoint(pick.page.entity_urns)), None)
         return sorted(picks, key=lambda pick: pick is not cited)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -86,7 +85,7 @@ class Index:
         scope = scope_of(caller, barred)
         vector = None if ranking == "lexical" else self.vector(text)
         by_words = "" if ranking == "semantic" and vector is not None else text
-        question = replace(self.reader.with_synonyms(scope, Question.read(by_words)), vector=vector)
+        question = self.reader.with_synonyms(scope, Question.read(by_words)).with_vector(vector)
         found = self.reader.rank(scope, question, source, limit, connection).candidates
         return [
             Match(each.document, min(1.0, each.score() / 2), each.similarity) for each in found[:limit] if each.score()
@@ -97,7 +96,7 @@ class Index:
     ) -> list[Match]:
         """Most alike first. The score is the cosine, or the share of words in common where there is no embedding."""
         opening = chunks(title, text)[0]
-        question = replace(Question.read(opening), vector=self._model.passage(opening) if self._model else None)
+        question = Question.read(opening).with_vector(self._model.passage(opening) if self._model else None)
         own = set(words(f"{title}\n{text}"))
         matches = []
         for each in self.reader.rank(scope_of(caller, barred), question, source, max(limit, _SIMILAR_POOL)).candidates:

@@ -97,27 +97,27 @@ class Scorer:
         self._name_share *= visible
         # What the question calls by name is a candidate however little of the rest it covers.
         self._named = (
-            _top(self._name_share, _MAX_NAMED) if self._names and cache.source != Source.CATALOG else cache.ids[:0]
+            top(self._name_share, _MAX_NAMED) if self._names and cache.source != Source.CATALOG else cache.ids[:0]
         )
 
     def by_words(self, count: int) -> Ids:
         """The places of the best matches, and for tables of the best others in their schemas."""
         scores = self._wording + tuning.NAME_BONUS * self._name_share
         if self._cache.source != Source.CATALOG:
-            return np.union1d(_top(scores, count), self._named)
+            return np.union1d(top(scores, count), self._named)
         # A warehouse may have a table of one name in each of a hundred schemas. They must not crowd out the rest.
-        top, seen = _top(scores, count * _CROWD), Counter[int]()
+        leading, seen = top(scores, count * _CROWD), Counter[int]()
         kept = []
-        for name in self._cache.first_names[top].tolist():
+        for name in self._cache.first_names[leading].tolist():
             seen[name] += 1
             kept.append(seen[name] <= _NAMESAKES)
-        best = top[np.array(kept, dtype=bool)][:count]
+        best = leading[np.array(kept, dtype=bool)][:count]
         chosen = [best]
         # Namesakes lead to schemas that are much alike, so the first table of each name has its turn before them.
         firsts = np.sort(np.unique(self._cache.first_names[best], return_index=True)[1])
         for family in self._first_families(best) | self._first_families(best[firsts]):
             members = np.flatnonzero((self._cache.families == family) & self._visible)
-            chosen.append(members[_top(scores[members] + 1, _FAMILY_MEMBERS)])
+            chosen.append(members[top(scores[members] + 1, _FAMILY_MEMBERS)])
         return np.unique(np.concatenate(chosen))
 
     def ranking(
@@ -197,7 +197,7 @@ def strength_matrix(question: Question, postings: Mapping[str, tuple[Ids, Streng
     return matrix
 
 
-def _top(scores: Strengths, count: int) -> Ids:
+def top(scores: Strengths, count: int) -> Ids:
     """The places of the highest scores above zero, best first; of equals, the oldest."""
     cut = np.partition(scores, -count)[-count] if len(scores) > count else 0
     places = np.flatnonzero(scores >= max(cut, 1e-6))

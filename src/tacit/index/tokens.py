@@ -85,6 +85,10 @@ def initials_key(letters: str) -> str:
     return f"i_{letters.lower()}"
 
 
+def is_initials_key(word: str) -> bool:
+    return word.startswith(initials_key(""))
+
+
 def initials(text: str) -> set[str]:
     """The keys of each run of two or three words, by which FY finds "fiscal year"."""
     letters = "".join(" " if word in STOP_WORDS else word[0] for word in _WORD_OR_BREAK.findall(text.lower()))

@@ -17,36 +17,43 @@ CONTEXT_WORD_SHARE = 0.3
 
 # A score is closeness in meaning, plus the share of the question's words that are matched times one of these.
 TABLE_WORDS = 1.5
-PASSAGE_WORDS = 1.1
+PASSAGE_WORDS = 0.8
 # Without an embedding, each matched word also stands in for this much closeness.
 WORDS_FOR_MEANING = 0.8
 NAME_BONUS = 0.3
 
 # A link's strength is closeness plus LINK_WORDS times the saturated weight of shared words, less the passage's mean
 # over all tables, so that a page about everything links to nothing.
-LINK_WORDS = 1.2
-LINK_SATURATION = 2.0
-WEAKEST_LINK = 0.12
+LINK_WORDS = 1.4
+LINK_SATURATION = 1.25
+WEAKEST_LINK = 0.08
 LINKS_PER_PASSAGE = 4
-LINKS_PER_TABLE = 12
-# A table's links are scaled by its best one plus this, so that a table with terse names has its rules too.
-LINK_SCALE = 0.2
+# A table shows its best few links. Ranking reads more of them, and so many of their pages.
+SHOWN_LINKS = 12
+LINKS_PER_TABLE = 32
+LINKED_PAGES = 24
 CONFIRMED_LINK = 1.0
 # Of the best passage of a page that cites the table, and of its other passages.
 CITED_LINK = 0.8
 CITED_PAGE_LINK = 0.56
 
-# A passage shares this much in the best score of its page, if that is a full match and the page is this short.
-PAGE_SHARE = 0.35
-PAGE_PASSAGES = 6
+# A rule seldom repeats what its page is about, so a passage is drawn this far towards the best of those around it,
+# for a question and for a table alike. No passage is drawn above GOOD_PASSAGE.
+NEIGHBOUR_SHARE = 0.4
+NEIGHBOURS = 8
+GOOD_PASSAGE = 0.8
+# Pages made from one template must not crowd out the rest. A passage loses so much for each step by which it is closer
+# than ALIKE to two better ones from other pages; one look-alike may well be a correction.
+CROWDING_LOSS = 0.9
+ALIKE = 0.4
 
 # What a table gains: from its own name, from the rules that point to it, from its schema's best few, and from each join
 # to a table that is already chosen. A near copy of a chosen table loses, and so does a source beside its marts.
 TITLE_GAIN = 0.35
 SPELLED_OUT_GAIN = 1.0
-RULE_GAIN = 0.5
-RULE_SPREAD = 0.15
-CITING_POINTER = 0.35
+RULE_GAIN = 0.6
+RULE_SPREAD = 0.2
+CITING_POINTER = 0.3
 SCHEMA_GAIN = 0.6
 SCHEMA_BEST = 5
 JOIN_GAIN = 0.25
@@ -65,20 +72,20 @@ EXAMPLE_VALUE = 0.6
 GOOD_EXAMPLE = 0.6
 
 # What a rule gains from its link: in a search by how likely the table is, and on a query in full.
-SEARCH_LINK_GAIN = 0.55
-TABLE_SPREAD = 1.0
+SEARCH_LINK_GAIN = 0.65
+TABLE_SPREAD = 1.5
 GOOD_TABLE = 0.6
-QUERY_LINK_GAIN = 0.8
-STATEMENT_GAIN = 1.0
-WEAKEST_RULE = 0.15
-WEAKEST_RULE_SHARE = 0.3
+QUERY_LINK_GAIN = 0.65
+STATEMENT_GAIN = 0.35
+WEAKEST_RULE = 0.08
+WEAKEST_RULE_SHARE = 0.2
 
 
 # The log odds that a question needs a hit, fitted on the benchmark's tuning sets: a base, plus so much for its share of
 # the best score of its kind, and for the log of its place. A longer question needs more tables; a rule is likelier when
 # it scores well, and when any rule does, but less so once the best one answers outright.
 TABLE_ODDS = {"base": -5.9, "share": 3.0, "place": -0.8, "question_length": 1.0}
-PASSAGE_ODDS = {"base": -6.6, "share": 1.0, "place": -0.9, "score": 1.0, "best": 3.0, "outright": -1.5}
+PASSAGE_ODDS = {"base": -6.6, "share": 1.0, "place": -0.9, "score": 1.0, "best": 3.0, "outright": -2.2}
 # A fact, term or operation was written for its purpose, as most passages were not.
 ENTRY_ODDS = PASSAGE_ODDS | {"base": -5.6, "share": 2.0}
 
@@ -86,12 +93,12 @@ ENTRY_ODDS = PASSAGE_ODDS | {"base": -5.6, "share": 2.0}
 # WORTH_FULL_BUDGET or no table scores SURE_TABLE by itself. A rule's chance counts RULE_WEIGHT times a table's.
 USUAL_SHARE = 0.752
 WORTH_FULL_BUDGET = 0.26
-RULE_WEIGHT = 5.5
+RULE_WEIGHT = 7.0
 SURE_TABLE = 0.8
 LEAST_CHANCE = 0.0005
 # With this share of the best table's chance a table comes with its values, and with this chance a page is a hit.
 LIKELY = 0.5
-LIKELY_PAGE = 0.06
+LIKELY_PAGE = 0.15
 FULLER_SHARE = 0.03
 USUAL_HITS = 10
 USUAL_TABLES = 12

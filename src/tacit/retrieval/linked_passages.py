@@ -7,6 +7,7 @@ from tacit.access.caller import Caller
 from tacit.audit.log import AuditLog
 from tacit.catalog.model.types import Table
 from tacit.errors import NotFound
+from tacit.index import tuning
 from tacit.pages.model import Page
 from tacit.retrieval.links import LinkStatus, PassageLink
 from tacit.retrieval.picker import Pick, Picker, excerpt
@@ -43,7 +44,9 @@ class LinkedPassages:
     def of(self, caller: Caller, table: Table, *, dismissed: bool = False) -> list[LinkedPassage]:
         """Strongest first. `table` is as the caller read it."""
         links = self.picker.links.of_tables([table.urn])[table.urn] if caller.sees_pages else []
-        links = [link for link in links if dismissed or link.status != "dismissed"]
+        inferred = [link for link in links if link.status == "inferred"][: tuning.SHOWN_LINKS]
+        shown = ("confirmed", "dismissed") if dismissed else ("confirmed",)
+        links = [link for link in links if link.status in shown or link in inferred]
         picks = self._picks(caller, [link.page for link in links])
         return [_linked(link, pick, table) for link in links if (pick := picks.get((link.page, link.passage)))]
 

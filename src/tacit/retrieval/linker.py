@@ -1,8 +1,8 @@
 """Infers which passages are about which tables, from meaning, names and values. It runs as a background job."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,16 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.index import tuning
+from tacit.index.backend import Ids
 from tacit.index.documents import MAX_EMBEDDED_PASSAGES, Document, Source
 from tacit.index.index import Index, scope_of
 from tacit.index.question import Question
-from tacit.index.ranking import rarity, strength_matrix
-from tacit.index.reader import IndexReader, WholeSource
+from tacit.index.ranking import rarity, strength_matrix, top
+from tacit.index.reader import IndexReader
 from tacit.index.source_cache import Strengths
 from tacit.index.writer import DOCUMENTS, LINKED_SOURCES, stored_document, text_digest
 from tacit.retrieval.links import GENERATION
+from tacit.retrieval.page_words import word_strengths
 from tacit.store.engine import Store
 from tacit.store.jobs import Job
 from tacit.store.rows import Row, batches
@@ -27,7 +29,9 @@ from tacit.text.passages import passages
 
 # A new or changed table has this many of the pages nearest to it linked again.
 _PAGES_PER_TABLE = 40
-_PAGES_PER_WRITE = 25
+_PAGES_PER_WRITE = 100
+_PASSAGES_AT_ONCE = 100
+_CACHED_WORDS = 20_000
 # A passage's mean over the tables counts this many unrelated ones too, or a lone table could have no links.
 _UNRELATED_TABLES = 3
 
@@ -55,7 +59,7 @@ class Linker:
         for ids in batches(page_ids, _PAGES_PER_WRITE):
             job.stopping.check()
             pages = self._documents(ids)
-            links = [link for page in pages for link in scorer.links_of(page)]
+            links = list(scorer.links_of(pages))
             with self.store.write() as db:
                 db.execute(inferred_links.delete().where(inferred_links.c.page.in_([page.reference for page in pages])))
                 if links:
@@ -119,55 +123,61 @@ class Linker:
         return list(map(stored_document, rows))
 
 
-@dataclass
 class _LinkScorer:
     """Compares passages with every table, for one run of the job."""
 
-    reader: IndexReader
-    with_vectors: bool
-    _rarity_in_pages: dict[str, float] = field(default_factory=dict)
+    def __init__(self, reader: IndexReader, *, with_vectors: bool) -> None:
+        self._reader = reader
+        self._tables = reader.whole(Source.CATALOG, with_vectors=with_vectors)
+        self._pages = reader.whole(Source.PAGES, with_vectors=False)
+        self._tables_using = lru_cache(maxsize=_CACHED_WORDS)(self._weigh)
 
-    @cached_property
-    def _tables(self) -> WholeSource:
-        return self.reader.whole(Source.CATALOG, with_vectors=self.with_vectors)
+    def links_of(self, pages: Sequence[Document]) -> Iterator[dict[str, Any]]:
+        tables = self._tables.references
+        every = ((page, passage) for page in pages for passage in passages(page.text)[:MAX_EMBEDDED_PASSAGES])
+        for batch in batches(every, _PASSAGES_AT_ONCE) if tables else ():
+            closeness = self._closeness([passage.under(page.title) for page, passage in batch])
+            for (page, passage), scores in zip(batch, closeness, strict=True):
+                shared = self._shared_words(word_strengths(page.title, passage))
+                scores += tuning.LINK_WORDS * shared / (shared + tuning.LINK_SATURATION)
+                scores -= scores.sum() / (len(scores) + _UNRELATED_TABLES) + tuning.WEAKEST_LINK
+                for place in top(scores, tuning.LINKS_PER_PASSAGE).tolist():
+                    if urn := tables[place]:
+                        strength = min(1.0, float(scores[place]))
+                        yield {"page": page.reference, "passage": passage.id, "urn": urn, "strength": strength}
 
-    @cached_property
-    def _pages(self) -> WholeSource:
-        return self.reader.whole(Source.PAGES, with_vectors=False)
+    def _closeness(self, texts: Sequence[str]) -> Strengths:
+        """A row for each text and a column for each table."""
+        tables, floor = self._tables, self._reader.floor
+        if tables.vectors is None:
+            return np.zeros((len(texts), len(tables.references)), dtype=np.float32)
+        digests = list(map(text_digest, texts))
+        known, none = self._reader.vectors(digests), np.zeros(tables.vectors.shape[1], dtype=np.float32)
+        # The spread of a model's cosines differs with the cosine of unrelated texts.
+        vectors = np.array([known.get(digest, none) for digest in digests]) / np.float32(1 - floor)
+        return np.asarray(vectors @ tables.vectors.T - np.float32(floor / (1 - floor)))
 
-    def links_of(self, page: Document) -> Iterator[dict[str, Any]]:
-        tables, own = self._tables, passages(page.text)[:MAX_EMBEDDED_PASSAGES]
-        if not tables.references:
-            return
-        texts = [passage.under(page.title) for passage in own]
-        vectors = self.reader.vectors([text_digest(text) for text in texts]) if tables.vectors is not None else {}
-        for passage, text in zip(own, texts, strict=True):
-            shared = self._shared_words(text)
-            scores = tuning.LINK_WORDS * shared / (shared + tuning.LINK_SATURATION)
-            if tables.vectors is not None and (vector := vectors.get(text_digest(text))) is not None:
-                cosines = np.vecdot(tables.vectors, vector)
-                # The spread of a model's cosines differs with the cosine of unrelated texts.
-                scores += (cosines - self.reader.floor) / (1 - self.reader.floor)
-            scores -= scores.sum() / (len(scores) + _UNRELATED_TABLES) + tuning.WEAKEST_LINK
-            strong = np.flatnonzero(scores > 0)
-            for place in strong[np.argsort(-scores[strong], kind="stable")[: tuning.LINKS_PER_PASSAGE]].tolist():
-                if urn := tables.references[place]:
-                    yield {"page": page.reference, "passage": passage.id, "urn": urn, "strength": float(scores[place])}
+    def _shared_words(self, strengths: Mapping[str, float]) -> Strengths:
+        shared = np.zeros(len(self._tables.references), dtype=np.float32)
+        for word, strength in strengths.items():
+            places, weights = self._tables_using(word)
+            if len(places):
+                shared[places] += strength * weights
+        return shared
 
-    def _shared_words(self, text: str) -> Strengths:
-        """For each table, the words that it shares with the text, weighed by their rarity in tables and in pages."""
-        tables, count = self._tables, len(self._tables.references)
-        question = Question.read(text).with_abbreviations(tables.abbreviations_of)
-        matrix = strength_matrix(question, tables.postings(question.lookups), count)
-        using = np.count_nonzero(matrix, axis=1).astype(np.float32)
-        shared = [word for word, tables_using in zip(question.words, using, strict=True) if tables_using]
-        self._learn_rarity([word for word in shared if word not in self._rarity_in_pages])
-        in_pages = np.array([self._rarity_in_pages.get(word, 0) for word in question.words], dtype=np.float32)
-        weights = in_pages * rarity(using, count + _UNRELATED_TABLES) / np.log1p(count + _UNRELATED_TABLES)
-        return np.asarray(np.einsum("i,ij->j", weights, matrix), dtype=np.float32)
+    def _weigh(self, word: str) -> tuple[Ids, Strengths]:
+        """The tables that use the word or an abbreviation of it, weighed by its rarity in tables and in pages."""
+        tables = self._tables
+        question = Question(word, (word,), {}).with_abbreviations(tables.abbreviations_of)
+        [row] = strength_matrix(question, tables.postings(question.lookups), len(tables.references))
+        places = np.flatnonzero(row)
+        if not len(places):
+            return places, row[places]
+        in_tables = _rarity(len(places), len(tables.references) + _UNRELATED_TABLES)
+        in_pages = _rarity(len(self._pages.postings([word])[word][0]), len(self._pages.references) + 1)
+        return places, row[places] * in_tables * in_pages
 
-    def _learn_rarity(self, words: list[str]) -> None:
-        count = len(self._pages.references) + 1
-        for word, (places, _) in self._pages.postings(words).items() if words else ():
-            using = np.array([len(places)], dtype=np.float32)
-            self._rarity_in_pages[word] = float(rarity(using, count)[0] / np.log1p(count))
+
+def _rarity(using: int, total: int) -> float:
+    """About 1 for a word that one document uses."""
+    return float(rarity(np.array(using, dtype=np.float32), total) / np.log1p(total))

@@ -1,7 +1,7 @@
 """The stored links between passages and tables: inferred ones, as stewards have confirmed or dismissed them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -34,7 +34,7 @@ class PassageLink:
     passage: str
     urn: str
     strength: float
-    """From 0 to 1, against the table's best link. A dismissed link has 0."""
+    """From 0 to 1. A dismissed link has 0."""
     status: LinkStatus = "inferred"
 
 
@@ -51,8 +51,13 @@ class Links:
         return self._of_tables.get_many(urns)
 
     def of_pages(self, references: Iterable[str]) -> dict[str, list[PassageLink]]:
-        """Each page's links, with their strengths as inferred, less the dismissed ones."""
+        """Each page's links, less the dismissed ones."""
         return self._of_pages.get_many(references)
+
+    def dismissed(self, urns: Iterable[str]) -> set[str]:
+        """The passages that a steward dismissed for one of these tables, and that are linked to none of the others."""
+        links = [link for own in self.of_tables(urns).values() for link in own]
+        return {link.passage for link in links} - {link.passage for link in links if link.status != "dismissed"}
 
     def decide(self, link: PassageLink, user_id: str) -> None:
         """Stores the link's status. `inferred` takes an earlier decision back."""
@@ -90,9 +95,7 @@ class Links:
                 own = [link for link in decided.values() if link.urn == urn]
                 rows = db.execute(_STRONGEST, {"urn": urn, "limit": tuning.LINKS_PER_TABLE + len(own)})
                 inferred = [PassageLink(*row) for row in rows if tuple(row[:3]) not in decided]
-                scale = max((link.strength for link in inferred), default=0.0) + tuning.LINK_SCALE
-                scaled = [replace(link, strength=link.strength / scale) for link in inferred[: tuning.LINKS_PER_TABLE]]
-                found[urn] = sorted([*own, *scaled], key=lambda link: -link.strength)
+                found[urn] = sorted([*own, *inferred], key=lambda link: -link.strength)
         return found
 
     def _read_pages(self, references: list[str]) -> Mapping[str, list[PassageLink]]:

@@ -1,7 +1,7 @@
 """The three rounds of one search: rank every source, let the rules sway the tables, let the tables sway the rules."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from math import exp
 
@@ -12,7 +12,7 @@ from tacit.index.question import Question
 from tacit.index.ranking import Ranking
 from tacit.query.connections import Connections
 from tacit.references import DATASET_PREFIX
-from tacit.retrieval.picker import Asked, Pick, Picker
+from tacit.retrieval.picker import Asked, Pick, Picker, ScoredPage
 from tacit.search.connections import connection_hits
 from tacit.search.deadline import Deadline
 from tacit.search.hits import ASKED_FOR, Hit, SearchContext, rule_chance
@@ -60,17 +60,18 @@ class Gathering:
         if not (nearest.candidates or any(map(_matches, rankings.values()))):
             rankings = dict.fromkeys(rankings, Ranking())
         asked = [Asked(context.question, rankings.get(Source.PAGES, Ranking()))]
-        picks = gather({Source.PAGES: partial(self.picker.answering, context.caller, asked)}).get(Source.PAGES, [])
+        pages = gather({Source.PAGES: partial(self.picker.answering, context.caller, asked)}).get(Source.PAGES, [])
 
-        find_tables = partial(self._find_tables, context, rankings, picks, nearest)
+        find_tables = partial(self._find_tables, context, rankings, pages, nearest)
         needs_tables = Source.CATALOG in wanted or request.entity_urns
         tables = gather({Source.CATALOG: find_tables} if needs_tables else {}).get(Source.CATALOG, FoundTables())
 
         gains = self._link_gains(tables)
         others = [source for source in rankings if source not in (Source.CATALOG, Source.PAGES)]
         choices = gather({source: partial(self._choose, context, source, rankings[source], gains) for source in others})
-        with_links = partial(self.picker.with_links, context.caller, asked, picks, gains)
-        picks = gather({Source.PAGES: with_links} if Source.PAGES in rankings else {}).get(Source.PAGES, [])[:_OFFERED]
+        with_links = partial(self.picker.with_links, context.caller, asked, pages, gains)
+        pages = gather({Source.PAGES: with_links} if Source.PAGES in rankings else {}).get(Source.PAGES, [])
+        picks = self.picker.best(pages, _OFFERED)
         # Rules of every kind are on one scale, and each is valued against the best.
         scores = [*(pick.score for pick in picks), *(choice.score for own in choices.values() for choice in own)]
         best = max(scores, default=0.0)
@@ -95,15 +96,8 @@ class Gathering:
         shown = tables if Source.CATALOG in wanted else FoundTables()
         titles = list(dict.fromkeys(pick.page.title for pick in picks))
         titles += self.knowledge.titles_if_few(context, totals.get(Source.PAGES, 0), titles)
-        offer = Offer(
-            [*hits, *shown.hits],
-            labels,
-            self.knowledge.deliverable(picks),
-            shown.names,
-            titles,
-            totals,
-            shown.is_unsure,
-        )
+        passages = self.knowledge.deliverable(picks)
+        offer = Offer([*hits, *shown.hits], labels, passages, shown.names, titles, totals, shown.is_unsure)
         return Gathered(offer, tables, known_words)
 
     @property
@@ -115,9 +109,10 @@ class Gathering:
         return self.index.reader.rank(context.scope, context.question, source, pool)
 
     def _find_tables(
-        self, context: SearchContext, rankings: Mapping[str, Ranking], picks: list[Pick], nearest: Ranking
+        self, context: SearchContext, rankings: Mapping[str, Ranking], pages: list[ScoredPage], nearest: Ranking
     ) -> FoundTables:
-        pointers = [*self._passage_pointers(picks[:_POINTING]), *self._rule_pointers(context, rankings)]
+        picks = self.picker.best(pages, _POINTING) if Source.CATALOG in rankings or self.request.entity_urns else []
+        pointers = [*self._passage_pointers(picks), *self._rule_pointers(context, rankings)]
         best = max((score for score, _, _ in pointers), default=0.0)
         gains: dict[str, float] = {}
         for score, urn, strength in pointers:
@@ -195,9 +190,8 @@ class Gathering:
 
 def _valued(picks: list[Pick], best: float) -> list[Pick]:
     return [
-        replace(pick, score=rule_chance(tuning.PASSAGE_ODDS, place, pick.score, best))
+        pick._replace(score=rule_chance(tuning.PASSAGE_ODDS, place, pick.score, best))
         for place, pick in enumerate(picks)
-        if pick.score
     ]
 
 
@@ -216,6 +210,8 @@ def _each_fact_once(hits: list[Hit], picks: list[Pick]) -> tuple[list[Hit], list
 
     One that is in conflict arrives as itself, since only its own hit can say so.
     """
+    if not hits:
+        return hits, picks
     values = {pick.key: pick.score for pick in picks}
     kept = []
     for hit in hits:
@@ -228,4 +224,4 @@ def _each_fact_once(hits: list[Hit], picks: list[Pick]) -> tuple[list[Hit], list
             values |= {pick.key: max(values[pick.key], hit.value) for pick in same}
         if hit.keys.get("conflict") or sum(len(pick.passage.text) + 1 for pick in same) < len(said):
             kept.append(hit)
-    return kept, sorted((replace(pick, score=values[pick.key]) for pick in picks), key=lambda pick: -pick.score)
+    return kept, sorted((pick._replace(score=values[pick.key]) for pick in picks), key=lambda pick: -pick.score)

@@ -88,7 +88,7 @@ class Knowledge:
         """With passages switched off, a page is given by its title and summary alone."""
         if self._passages:
             return picks
-        return [replace(pick, passage=Passage("", "", clip(pick.page.summary, _LONGEST_SUMMARY))) for pick in picks]
+        return [pick._replace(passage=Passage("", "", clip(pick.page.summary, _LONGEST_SUMMARY))) for pick in picks]
 
     def titles_if_few(self, context: SearchContext, total: int, known: Sequence[str]) -> list[str]:
         if not len(known) < total <= _FEW_PAGES:

@@ -15,7 +15,7 @@ from tacit.search.hits import Hit
 from tacit.text.output import clean, json_size, without_empty
 
 # About what the keys take: of a result, of a group, of a hit, and of a passage outside a hit.
-_FRAME_CHARACTERS, _GROUP_CHARACTERS, _HIT_CHARACTERS, _PASSAGE_CHARACTERS = 130, 90, 230, 100
+_FRAME_CHARACTERS, _GROUP_CHARACTERS, _HIT_CHARACTERS, _PASSAGE_CHARACTERS = 130, 90, 230, 80
 # The map gives a list whole up to the first length, and otherwise cuts it to the second.
 _WHOLE_LIST, _CUT_LIST = 600, 130
 
@@ -64,8 +64,8 @@ def pack(offer: Offer, sources: Sequence[str], limit: int, budget: int, beside: 
 
     `beside` is how much of the budget the rest of the result takes.
     """
-    lists = (_by_schema(offer.table_names), offer.page_titles)
-    for_map = min(budget // 8, sum(size if size <= _WHOLE_LIST else _CUT_LIST for size in map(json_size, lists)))
+    tables = _map_room(_by_schema(offer.table_names), _has_all(offer, Source.CATALOG))
+    for_map = min(budget // 8, tables + _map_room(offer.page_titles, _has_all(offer, Source.PAGES)))
     fixed = beside + for_map + _FRAME_CHARACTERS + _GROUP_CHARACTERS * len(sources)
     steps, usual = _steps(offer, by_size=not limit), int(budget * tuning.USUAL_SHARE)
     ends = accumulate(step.size for step in steps)
@@ -78,6 +78,16 @@ def pack(offer: Offer, sources: Sequence[str], limit: int, budget: int, beside: 
     for step in steps:
         packer.add(step)
     return packer.result(sources, for_map)
+
+
+def _has_all(offer: Offer, source: Source) -> bool:
+    names = offer.table_names if source == Source.CATALOG else offer.page_titles
+    return len(names) >= offer.totals.get(source, 0)
+
+
+def _map_room(names: Sequence[str], is_all: bool) -> int:
+    size = json_size(names)
+    return size if is_all and size <= _WHOLE_LIST else min(size, _CUT_LIST)
 
 
 def _steps(offer: Offer, *, by_size: bool) -> list[_Step]:
@@ -112,7 +122,8 @@ class _Packer:
     def add(self, step: _Step) -> None:
         item = step.item
         if isinstance(item, Pick):
-            self._add_passage(item)
+            if len(item.passage.text) <= self.room or not self.texts:
+                self._add_passage(item)
         elif not step.fuller:
             self._add_hit(item)
         elif item.reference in self.texts:
@@ -228,7 +239,8 @@ def _beyond(picks: Iterable[Pick], label: str) -> str:
 
 def _bare(picks: Sequence[Pick]) -> dict[str, str]:
     page = picks[0].page
-    return {"page": clean(page.title, 100), "status": page.origin, "text": excerpt(picks, with_headings=False)}
+    status = {} if page.origin == "authored" else {"status": page.origin}
+    return {"page": clean(page.title, 100), **status, "text": excerpt(picks, with_headings=False)}
 
 
 def _by_schema(names: Iterable[str]) -> list[str]:

@@ -25,7 +25,7 @@ class TablePick:
     urn: str
     score: float
     own_score: float
-    """Without what it gains from its schema and its joins."""
+    """Without what it gains from its schema, sources and joins."""
     is_spelled_out: bool = False
 
 
@@ -47,9 +47,9 @@ class TableChoice:
             scores[each.document.reference] += each.score(tuning.TABLE_WORDS) + tuning.TITLE_GAIN * each.title_share**2
         for urn in spelled_out:
             scores[urn] += tuning.SPELLED_OUT_GAIN
-        self._prefer_marts(scores, spelled_out)
         own_scores = scores.copy()
         self._add_schema_gain(scores, {urn: family(document) for urn, document in documents.items()})
+        self._prefer_marts(scores, spelled_out)
 
         use = self.history.use(self.caller, scores)
         most_reads = max((each.reads for each in use.values()), default=0)
@@ -59,7 +59,7 @@ class TableChoice:
         chosen: dict[str, float] = {}
         columns = {urn: column_names(document) for urn, document in documents.items()}
         while len(chosen) < count and (rest := [urn for urn in scores if urn not in chosen and scores[urn] > 0]):
-            best = max(rest, key=scores.__getitem__)
+            best = min(rest, key=lambda urn: (-scores[urn], urn))
             chosen[best] = min([scores[best], *chosen.values()])
             for urn, share in self._joined(best).items():
                 scores[urn] += tuning.JOIN_GAIN * share / len(chosen)
@@ -107,7 +107,7 @@ class TableChoice:
 
 
 def _best_first(scores: Mapping[str, float]) -> list[str]:
-    return sorted(scores, key=lambda urn: -scores[urn])
+    return sorted(scores, key=lambda urn: (-scores[urn], urn))
 
 
 def _is_raw(sub_types: Iterable[str]) -> bool:

@@ -101,7 +101,7 @@ class Tables:
             words=frozenset(word for table in leads for word in name_words(table)),
             given=[urn for table in given for urn in table.urns],
             not_tables=[name for name, each in resolutions.items() if not (each.table or each.candidates)],
-            is_unsure=bool(picks) and not given and picks[0].own_score < tuning.SURE_TABLE,
+            is_unsure=bool(picks) and not given and max(pick.own_score for pick in picks) < tuning.SURE_TABLE,
             resolved=[each.note for each in resolutions.values() if each.note],
             notice=f"{status.notice} {_CATALOG_ONLY if catalog_only else ''}".strip(),
         )
