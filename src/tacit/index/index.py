@@ -22,6 +22,7 @@ from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
 from tacit.store.tables.index import index_chunks, index_documents
 from tacit.text.passages import chunks
+from tacit.text.terms import overlap
 from tacit.text.words import words
 
 if TYPE_CHECKING:
@@ -100,7 +101,8 @@ class Index:
         own = set(words(f"{title}\n{text}"))
         matches = []
         for each in self.reader.rank(scope_of(caller, barred), question, source, max(limit, _SIMILAR_POOL)).candidates:
-            score = _overlap(own, each.document) if each.similarity is None else min(1.0, each.similarity)
+            theirs = f"{each.document.title}\n{each.document.text}"
+            score = overlap(own, set(words(theirs))) if each.similarity is None else min(1.0, each.similarity)
             matches.append(Match(each.document, score, each.similarity))
         return sorted((match for match in matches if match.score > 0), key=lambda match: -match.score)[:limit]
 
@@ -172,8 +174,3 @@ def _chosen(source: str | None, connection: str | None, prefix: str) -> list[sa.
     conditions = [sa.func.substr(column.reference, 1, len(prefix)) == prefix] if prefix else []
     given = ((column.source, source), (column.connection, connection))
     return [*conditions, *(each == str(value) for each, value in given if value is not None)]
-
-
-def _overlap(own: set[str], document: Document) -> float:
-    theirs = set(words(f"{document.title}\n{document.text}"))
-    return len(own & theirs) / max(1, len(own | theirs))

@@ -32,8 +32,6 @@ class Candidate:
     """How much of its title is in the question, from 0 to 1."""
     name_share: float
     """How much of the question is its name or a term that it defines, from 0 to 1."""
-    named_by: tuple[str, ...]
-    """The words with which the question calls it by name, if it does."""
 
     def score(self, words_weight: float = tuning.PASSAGE_WORDS) -> float:
         return fused(self.closeness, self.wording, words_weight) + tuning.NAME_BONUS * self.name_share
@@ -87,18 +85,13 @@ class Scorer:
         self.known_words = frozenset(word for word, count in zip(self._words, using, strict=True) if count)
         self._wording = np.einsum("i,ij->j", weights, self._matrix)
         self._name_share = np.zeros(len(visible), dtype=np.float32)
-        self._names = sorted(
-            ((question.phrases[key], places) for key, places in cache.named(question.phrases).items()),
-            key=lambda name: len(name[0]),
-        )
-        for used, places in self._names:
-            share = sum(self.weights[word] for word in set(used))
+        names = cache.named(question.phrases)
+        for key, places in names.items():
+            share = sum(self.weights[word] for word in set(question.phrases[key]))
             self._name_share[places] = np.maximum(self._name_share[places], min(1, share) ** 0.5)
         self._name_share *= visible
         # What the question calls by name is a candidate however little of the rest it covers.
-        self._named = (
-            top(self._name_share, _MAX_NAMED) if self._names and cache.source != Source.CATALOG else cache.ids[:0]
-        )
+        self._named = top(self._name_share, _MAX_NAMED) if names and cache.source != Source.CATALOG else cache.ids[:0]
 
     def by_words(self, count: int) -> Ids:
         """The places of the best matches, and for tables of the best others in their schemas."""
@@ -146,7 +139,6 @@ class Scorer:
         best = sorted(ids, key=score, reverse=True)
         kept = [*best[:limit], *set(self._named.tolist()).intersection(best[limit:])]
         documents = read(self._cache.ids[np.array(kept, dtype=np.int64)])
-        named = {place: used for used, found in self._names for place in ids.keys() & set(found.tolist())}
         candidates = [
             Candidate(
                 document,
@@ -155,7 +147,6 @@ class Scorer:
                 cosines.get(ids[place]),
                 self._title_share(document),
                 shares[place],
-                named.get(place, ()),
             )
             for place in kept
             if (document := documents.get(ids[place]))

@@ -12,6 +12,7 @@ from tacit.index.backend import Backend, Ids, Mask
 from tacit.index.documents import Source
 from tacit.index.tokens import Use, abbreviates, short_names, token, uses_in
 from tacit.index.writer import DOCUMENTS, stored_document
+from tacit.store.rows import batches
 from tacit.store.tables.index import index_documents, index_entities
 
 Strengths = NDArray[np.float32]
@@ -90,14 +91,14 @@ class SourceCache:
 
         column = index_documents.c
         select = sa.select(column.id, column.length, column.owner, column.connection, column.family, column.names)
-        for start in range(0, len(added), _BATCH):
-            found = db.execute(select.where(column.id.in_(added[start : start + _BATCH]))).all()
+        for batch in batches(added, _BATCH):
+            found = db.execute(select.where(column.id.in_(batch))).all()
             rows.append(
                 np.array([(r[0], r[1], code(r[2]), code(r[3]), hash(r[4]), hash(tuple(r[5][:1]))) for r in found], _ROW)
             )
             names.append(np.array([(hash(key), row[0]) for row in found for key in row[5]], _NAME))
             if self.source == Source.CATALOG:
-                for row in db.execute(DOCUMENTS, {"ids": added[start : start + _BATCH]}):
+                for row in db.execute(DOCUMENTS, {"ids": batch}):
                     short |= short_names(stored_document(row))
         all_rows, all_names = np.concatenate(rows), np.concatenate(names)
         by_id, by_key = np.argsort(all_rows["id"], kind="stable"), np.argsort(all_names["key"], kind="stable")
@@ -120,9 +121,7 @@ class SourceCache:
     def about(self, db: sa.Connection, urns: frozenset[str]) -> Ids:
         """The places of the documents that are filed on any of these."""
         if (places := self._about.get(urns)) is None:
-            listed, ids = list(urns), list[int]()
-            for start in range(0, len(listed), _BATCH):
-                ids += db.scalars(_FILED_ON, {"urns": listed[start : start + _BATCH]}).all()
+            ids = [id_ for batch in batches(urns, _BATCH) for id_ in db.scalars(_FILED_ON, {"urns": batch})]
             if len(self._about) >= _CACHED_LOOKUPS:
                 self._about = {}
             places = self._about[urns] = self.places(np.unique(np.array(ids, dtype=np.int64)))

@@ -15,7 +15,6 @@ from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.types import Table
 from tacit.index.documents import Document, Source
 from tacit.index.index import Index
-from tacit.pages.cache import GENERATION
 from tacit.pages.citations import (
     DATAHUB,
     ENTITY_TYPES,
@@ -32,7 +31,7 @@ from tacit.pages.drafts import check_of, definitions_of, terms_of, text_list
 from tacit.pages.markdown import slugify
 from tacit.pages.model import LinkSource, searchable_text
 from tacit.pages.overlay import PageOverlay, page_overlays
-from tacit.pages.records import PageRecord
+from tacit.pages.records import GENERATION, PageRecord
 from tacit.placements.placements import Placements
 from tacit.references import PAGE_PREFIX, table_file_stem
 from tacit.sql.statement import parse

@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.pages.cache import GENERATION
 from tacit.pages.citations import DATAHUB, PAGE, PAGE_OR_TABLE, page_name
 from tacit.pages.derived import FILE_RANK
 from tacit.pages.labels import PageLabels
 from tacit.pages.model import LinkSource, PageLabel, PageLink
+from tacit.pages.records import GENERATION
 from tacit.pages.visibility import PageVisibility
 from tacit.query.services import QueryServices
 from tacit.references import PAGE_PREFIX, reference_parts

@@ -6,11 +6,10 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
-from tacit.pages.cache import GENERATION
 from tacit.pages.derived import PageIndexer, names_column
 from tacit.pages.editor import LOCK, PageEditor
 from tacit.pages.pages import Pages
-from tacit.pages.records import PageRecords
+from tacit.pages.records import GENERATION, PageRecords
 from tacit.store.engine import Store
 from tacit.store.jobs import Job, Jobs
 from tacit.store.rows import batches

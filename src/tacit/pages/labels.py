@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from tacit.access.caller import Caller
 from tacit.catalog.access import Access
 from tacit.claims.claims import Claims
-from tacit.pages.cache import GENERATION
 from tacit.pages.model import PageLabel
+from tacit.pages.records import GENERATION
 from tacit.pages.withholding import safe_labels
 from tacit.placements.placements import Placements
 from tacit.store.cache import CachedByKey

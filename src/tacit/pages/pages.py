@@ -14,11 +14,10 @@ from tacit.definitions.registry import Definitions
 from tacit.errors import NotFound, Unauthorized
 from tacit.index.documents import Source
 from tacit.index.index import Index
-from tacit.pages.cache import GENERATION
 from tacit.pages.citations import page_name
 from tacit.pages.model import Page, PageLabel, PageVersion
 from tacit.pages.overlay import PageOverlay, page_overlays
-from tacit.pages.records import PageRecord, PageRecords
+from tacit.pages.records import GENERATION, PageRecord, PageRecords
 from tacit.pages.visibility import PageVisibility
 from tacit.pages.withholding import safe_labels
 from tacit.placements.placements import Placements

@@ -17,6 +17,8 @@ from tacit.store.engine import Store
 from tacit.store.rows import KEYS, batches
 from tacit.store.tables.pages import page_flags, page_names, page_versions, pages
 
+GENERATION = "pages"
+"""The counter that every change to a page bumps."""
 LIVE = pages.c.deleted_at.is_(None)
 
 _BY_ID = sa.select(pages).where(pages.c.id.in_(KEYS))

@@ -7,13 +7,13 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.config.pages import PagesSection
-from tacit.pages.cache import GENERATION
 from tacit.pages.citations import plain_prose
 from tacit.pages.graph import Graph
 from tacit.pages.labels import PageLabels
 from tacit.pages.markdown import words
 from tacit.pages.model import Page, PageLabel
 from tacit.pages.pages import Pages
+from tacit.pages.records import GENERATION
 from tacit.store.cache import Cached, CachedByKey
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_names

@@ -4,11 +4,10 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.access import Access
-from tacit.pages.cache import GENERATION
 from tacit.pages.citations import ENTITY_TYPES
 from tacit.pages.drafts import definitions_of
 from tacit.pages.model import PageDraft
-from tacit.pages.records import LIVE
+from tacit.pages.records import GENERATION, LIVE
 from tacit.store.cache import Cached
 from tacit.store.engine import Store
 from tacit.store.tables.pages import page_links, pages

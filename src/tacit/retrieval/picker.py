@@ -15,9 +15,9 @@ from tacit.index import tuning
 from tacit.index.question import Question
 from tacit.index.ranking import Ranking, closeness, fused
 from tacit.index.reader import IndexReader
-from tacit.pages.cache import GENERATION as PAGES_GENERATION
 from tacit.pages.model import Page
 from tacit.pages.pages import Pages
+from tacit.pages.records import GENERATION as PAGES_GENERATION
 from tacit.retrieval.links import Links, PassageLink
 from tacit.retrieval.page_words import PageWords, page_words
 from tacit.store.cache import CachedByKey

@@ -1,3 +1,0 @@
-"""The counter that every change to a page bumps."""
-
-GENERATION = "pages"
