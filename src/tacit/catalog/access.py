@@ -6,6 +6,7 @@ barred table. Pages, facts, definitions, changesets and search all ask here.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -17,9 +18,8 @@ from tacit.catalog.model.naming import Naming
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.cache import Snapshots
 from tacit.catalog.read.visibility import Visibility
-from tacit.errors import InvalidArguments
 from tacit.references import CONNECTION_PREFIX, DATASET_PREFIX, ENDPOINT_PREFIX, TableName, reference_parts
-from tacit.sql.statement import parse
+from tacit.sql.stored import tables_read
 
 if TYPE_CHECKING:
     from tacit.core import Core
@@ -68,9 +68,11 @@ class Access:
         with self._store.read():
             if not sql or not self._limits_tables(caller):
                 return True
-            written = _tables_read(sql)
-            if written is None:
-                return self.allows_text(caller, sql)
+            written, is_complete = tables_read(sql)
+            if not is_complete:
+                # Any of its words may be a table.
+                words = {(word,) for word in re.findall(r"\w+", sql.lower())}
+                return self._barred_names(caller).isdisjoint([*words, *written]) and self.allows_text(caller, sql)
             scheme = self.snapshots.current().locator.scheme_for(connection)
             defaults = [(part or "").lower() for part in (scheme.config.catalog, scheme.config.schema_)]
             names = [(*defaults[: 3 - len(parts)], *parts) for parts in written]
@@ -118,15 +120,6 @@ def expressions_of(definition: SqlDefinition) -> str:
     """A definition's own SQL as one statement, in which the only tables are those of its subqueries."""
     fragments = [fragment for fragment in (definition.sql, definition.filter) if fragment]
     return f"SELECT {', '.join(fragments)}" if fragments else ""
-
-
-def _tables_read(sql: str) -> list[tuple[str, ...]] | None:
-    """As they are written; None where the parser can't tell."""
-    try:
-        statement = parse(sql)
-    except InvalidArguments:
-        return None
-    return [table.parts[-3:] for table in statement.tables] if statement.fully_traced else None
 
 
 def _allows_connection_of(caller: Caller, reference: str) -> bool:

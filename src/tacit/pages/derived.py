@@ -34,7 +34,7 @@ from tacit.pages.overlay import PageOverlay, page_overlays
 from tacit.pages.records import GENERATION, PageRecord
 from tacit.placements.placements import Placements
 from tacit.references import PAGE_PREFIX, table_file_stem
-from tacit.sql.statement import parse
+from tacit.sql.stored import tables_read
 from tacit.store.engine import Store
 from tacit.store.rows import batches
 from tacit.store.tables.pages import page_flags, page_links, page_mentions, page_names, page_tags, page_versions, pages
@@ -170,7 +170,7 @@ def _compose(record: PageRecord, overlay: PageOverlay | None) -> _Composed:
     definitions += [each for fact in placed if fact.published for each in fact.published.stated.definition]
     statements = filter(None, (*map(expressions_of, definitions), check.sql if check else None))
     declared = [name for each in definitions for name in (each.table, each.target) if name]
-    declared += [".".join(table.parts) for sql in statements for table in parse(sql).tables]
+    declared += [".".join(parts) for sql in statements for parts in tables_read(sql).names]
     names = dotted_names("\n".join([draft.title, summary, body])) + [name.replace('"', "").lower() for name in declared]
     return _Composed(record, summary, body, list(dict.fromkeys(names)), overlay)
 

@@ -8,9 +8,8 @@ from tacit.catalog.model.mentions import DOTTED_NAME
 from tacit.catalog.model.naming import UrnScheme
 from tacit.catalog.model.types import Location, Table
 from tacit.catalog.model.urns import default_name
-from tacit.errors import InvalidArguments
 from tacit.references import DatasetUrn, TableName, parse_dataset_urn
-from tacit.sql.statement import parse
+from tacit.sql.stored import tables_read
 from tacit.store.rows import Row
 
 
@@ -80,8 +79,6 @@ class UrnLocator:
 
     def read_by(self, statement: str, table: Table) -> list[str]:
         """URNs of the tables that a statement about this table reads."""
-        try:
-            references = parse(statement).tables
-        except InvalidArguments:
-            return [urn for name in DOTTED_NAME.findall(statement.lower()) for urn in self.beside(table, name)]
-        return [urn for reference in references for urn in self.beside(table, str(reference))]
+        written, is_complete = tables_read(statement)
+        names = map(".".join, written) if written or is_complete else DOTTED_NAME.findall(statement.lower())
+        return [urn for name in names for urn in self.beside(table, name)]

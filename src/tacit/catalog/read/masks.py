@@ -13,7 +13,7 @@ from tacit.config.access import ColumnRules
 from tacit.query.masking import WITHHELD_CAUSE
 from tacit.references import TableName
 from tacit.sql.quoting import splice
-from tacit.sql.tokens import tokenize
+from tacit.sql.stored import DIALECTS
 
 _ColumnKey = tuple[str, str]
 """A table's URN, and a column's name in lower case."""
@@ -110,8 +110,9 @@ def _with_masks(table: Table, names: frozenset[str]) -> Table:
 
 def without_literals(sql: str, masked: Collection[str]) -> str:
     """With `?` for every literal, and no comment, if the statement names one of these columns."""
-    tokens = tokenize(sql) if masked else []
-    if not any(token.name in masked for token in tokens):
+    if not masked or not any(token.name in masked for dialect in DIALECTS for token in dialect.tokenize(sql)):
         return sql
     marks = {"string": "?", "number": "?", "body": "?", "unclosed": "?", "comment": " "}
-    return splice(sql, [(token.start, token.end, marks[token.kind]) for token in tokens if token.kind in marks])
+    for dialect in DIALECTS:
+        sql = splice(sql, [(t.start, t.end, marks[t.kind]) for t in dialect.tokenize(sql) if t.kind in marks])
+    return sql

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
 from dataclasses import replace
 
 from tacit.catalog.model.locator import UrnLocator
 from tacit.catalog.model.mentions import DATASET_URN, DOTTED_NAME
 from tacit.catalog.model.types import Table
 from tacit.catalog.model.urns import canonical_urn
-from tacit.errors import InvalidArguments
-from tacit.sql.statement import parse
+from tacit.sql.stored import tables_read
 
 RESTRICTED = "[restricted]"
 
@@ -28,9 +26,8 @@ def linked_urns(table: Table, locator: UrnLocator) -> set[str]:
 
 def without_opaque_view(table: Table) -> Table:
     """Drops a view's definition unless the parser can tell which tables it reads."""
-    with suppress(InvalidArguments):
-        if not table.view_definition or parse(table.view_definition).fully_traced:
-            return table
+    if not table.view_definition or tables_read(table.view_definition).is_complete:
+        return table
     return replace(table, view_definition="")
 
 
