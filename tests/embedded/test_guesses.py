@@ -37,7 +37,7 @@ CASES = {
     "short rows": ("a,b,c\n1,2,3\n4,5\n6\n", [[1, 2, 3], [4, 5, None], [6, None, None]], "empty values: 3, 4"),
     "one column": ("Name\nLee, Ann\nKim, Bo\n", [["Lee, Ann"], ["Kim, Bo"]], "one column"),
     "a last row set apart": ("who,a,b\nal,1,2\n\ncy,,\n", [["al", 1, 2], ["cy", None, None]], ""),
-    "a padded remark": ("who,a,b\nal,1,2\n,,\nSource: tills,,\n", [["al", 1, 2]], "remark: Source"),
+    "a padded remark": ("who,a,b\nal,1,2\n,,\nSource: tills,,\n", [["al", 1, 2]], "remark: 'Source"),
     "line ends in a cell": ('n,t\r\n1,"a\r\nb\rc\nd"\r\n', [[1, "a\r\nb\rc\nd"]], ""),
     "offsets": ("n,at\n1,2025-01-31T23:30:00-05:00\n", [[1, "2025-02-01 04:30:00.000 UTC"]], "converted to UTC"),
 }

@@ -117,6 +117,26 @@ def test_values_that_were_stored_earlier_or_imported_are_removed(serve, tmp_path
     assert "numbat" not in everything_stored(server)
 
 
+def test_no_stored_note_on_how_a_file_was_read_quotes_a_personal_cell(serve, tmp_path):
+    (tmp_path / "mill").mkdir()
+    rows = "".join(f"quenda{n}@example.org,{n}00,{n}.5,{n}\n" for n in range(1, 9))
+    rows += "quenda9@example.org,bilby,unweighed,1\nnumbat@example.org,,,37\n"
+    (tmp_path / "mill/growers.csv").write_text(f"contact,salary,weight,sacks\n{rows}")
+    (tmp_path / "mill/births.csv").write_text("id,dob\n1,03/04/1961\n2,05/06/1962\n")
+    server = serve(data=tmp_path / "mill")
+    server.settle()
+    quoted = ("numbat", "bilby", "/196")
+    from_engine = "".join(
+        server.client().call("trino_query", sql=sql).text for sql in ("SHOW CREATE TABLE growers", "TABLE births")
+    )
+    assert all(word in from_engine for word in quoted)
+    with server.app.core.store.read() as db:
+        stored = repr([db.execute(t.select()).all() for t in all_tables().sorted_tables if "audit" not in t.name])
+    shown = server.client().call("trino_describe_table", table="growers").text
+    assert [word for word in quoted if word in stored + shown] == []
+    assert "such as 'unweighed'" in shown
+
+
 def test_connect_passes_the_flag_on(tmp_path):
     printed = run_tacit("connect", "--home", tmp_path, "--mask").stdout
     assert f"--home {tmp_path} --mask" in printed

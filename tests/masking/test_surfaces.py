@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from tacit.index.documents import Source
 from tests.catalog.metadata import edited, field, found, load, made_from, mcp, schema, tags, urn, write_table
 from tests.support.server import ADMIN
 
@@ -26,6 +27,7 @@ def server(serve_for_module, tmp_path_factory):
     write_table(folder, "stock.growers", "id nickname blood creed district", growers)
     for name, header in {"a": "id blood", "b": "id kind", "c": "id kind", "whole": "id grant"}.items():
         write_table(folder, f"stock.{name}", header, [(1, "x")])
+    write_table(folder, "stock.tagged_later", "id kind", [(1, "x")])
     write_table(folder, "open.prices", "grain pence", [("rye", 3)])
     noted = "".join(f"{n},{n}.5\n" for n in range(1, 9))
     (folder / "stock/noted.csv").write_text(f"id,blood\n{noted}9,kowari\n\nTyped by Woylie\n")
@@ -134,6 +136,19 @@ def test_past_queries_and_their_habits_show_no_value(server, tmp_path):
         shown = json.dumps(server.ok(tool, arguments, user="masked"))
         assert "dibbler" not in shown
     assert "moor" in shown
+
+
+def test_a_new_tag_takes_a_past_querys_values_out_of_the_index(server, tmp_path):
+    def is_indexed():
+        server.settle()
+        return bool(server.app.index.find(server.caller(), "antechinus", Source.PAST_QUERIES))
+
+    (tmp_path / "past.sql").write_text("SELECT count(*) FROM stock.tagged_later WHERE kind = 'antechinus'")
+    assert server.cli("import", "queries", tmp_path / "past.sql").exit_code == 0
+    assert is_indexed()
+    changes = [{"change_type": "add_tag", "target": "column:kind", "detail": "medical"}]
+    server.ok("apply_knowledge", action="apply", entity_urn=urn("tagged_later"), changes=changes)
+    assert not is_indexed()
 
 
 def test_a_claims_observed_value_is_masked_and_a_masked_author_refutes_nothing(server):

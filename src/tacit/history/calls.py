@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tacit.audit.event import AuditEvent
+from tacit.catalog.ingest.indexer import TABLES_REFRESHED
 from tacit.catalog.model.facets import digest_of
 from tacit.catalog.services import CatalogServices
 from tacit.clock import now
@@ -32,8 +33,7 @@ class CallLearner:
         self._jobs.handle(INDEX_EXAMPLES, lambda _: self._examples.refresh())
         self._jobs.every("history.maintenance", timedelta(minutes=10), self._maintain)
         # A new table may complete an example, and a new tag may make one of its values sensitive.
-        for event in ("table.added", "table.changed"):
-            self._jobs.subscribe(event, "history", lambda _: self._jobs.enqueue(INDEX_EXAMPLES))
+        self._jobs.subscribe(TABLES_REFRESHED, "history", lambda _: self._examples.refresh())
 
     def learn(self, event: AuditEvent) -> None:
         arguments, connections, usage = event.parameters or {}, self._catalog.connections, self._catalog.usage

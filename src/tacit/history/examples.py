@@ -17,6 +17,7 @@ from tacit.references import mcp_reference
 from tacit.sql.parser import TooComplex
 from tacit.sql.quoting import splice
 from tacit.sql.statement import parse
+from tacit.sql.stored import is_quoted_alike
 from tacit.sql.tokens import tokenize
 from tacit.store.engine import Store
 from tacit.store.rows import Row
@@ -61,9 +62,9 @@ class ExampleIndexer:
 
     def _state(self, rows: Collection[Row]) -> str:
         """A digest of all that the documents rest on, which is far cheaper than making them."""
-        system = Caller.system()
-        tables = self._catalog.tables(system, sorted({urn for row in rows for urn in row.urns}))
-        private = [repr((urn, sorted(self._catalog.private_columns(system, tables[urn])))) for urn in sorted(tables)]
+        anyone = self._catalog.most_masked_caller()
+        tables = self._catalog.tables(Caller.system(), sorted({urn for row in rows for urn in row.urns}))
+        private = [repr((urn, sorted(self._catalog.private_columns(anyone, tables[urn])))) for urn in sorted(tables)]
         return digest_of(*private, *(row.id + row.statement for row in rows))
 
     def _documents(self, rows: Collection[Row]) -> Iterator[Document]:
@@ -82,6 +83,8 @@ class ExampleIndexer:
 
 def read_example(resolver: TableResolver, sql: str) -> QueryReading | None:
     """None unless the catalog has all its tables, since only then is it known who may see it."""
+    if not is_quoted_alike(sql):
+        return None
     statement = parse(sql)
     tables = resolver.tables(statement, None, None)
     is_known = all(ref.parts in tables and is_catalogued(tables[ref.parts]) for ref in statement.tables)

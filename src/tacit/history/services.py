@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from tacit.catalog.ingest.indexer import MASKS_CHANGED
 from tacit.catalog.services import CatalogServices
 from tacit.core import Core
 from tacit.history.calls import CallLearner
@@ -23,7 +22,6 @@ def build_history(core: Core, index: Index, catalog: CatalogServices) -> History
     records, examples = HistoryRecords(core.store, core.jobs), ExampleIndexer(core.store, index, catalog.catalog)
     learner = CallLearner(core.jobs, catalog, records, examples, core.settings.audit.retention_days)
     learner.register()
-    core.jobs.subscribe(MASKS_CHANGED, "examples", lambda job: examples.refresh())
     # Existing stores keep their place in the audit log under this name.
     core.audit.follow("catalog", learner.learn)
     return HistoryServices(History(core.store, catalog.catalog), QueryImporter(catalog, records, examples))

@@ -65,8 +65,8 @@ def _column(caller: Caller, live: ColumnInfo, gathered: Column | None) -> dict[s
     shown: dict[str, Any] = {"name": live.name, "type": live.type}
     if not live.nullable:
         shown["nullable"] = False
-    may_be_masked = gathered.masked if gathered else caller.has_masks
-    if comment := live.own_comment if may_be_masked else live.comment:
+    may_be_private = _is_private(gathered) if gathered else caller.has_masks
+    if comment := live.own_comment if may_be_private else live.comment:
         shown["comment"] = comment
     if gathered and gathered.masked:
         shown["masked"] = True
@@ -75,6 +75,10 @@ def _column(caller: Caller, live: ColumnInfo, gathered: Column | None) -> dict[s
     if gathered and (span := gathered.range):
         shown["range"] = {"low": span.low, "high": span.high, "complete": span.complete, **_age(span.observed_at)}
     return shown
+
+
+def _is_private(column: Column) -> bool:
+    return column.masked or bool(column.personal) or column.is_pii or column.is_sensitive
 
 
 def _age(moment: datetime | None) -> dict[str, str]:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from tacit.access.caller import Caller
 from tacit.catalog.ingest.documents import GOVERNANCE_KINDS, entity_document, query_document, table_document
-from tacit.catalog.ingest.forgetting import forget_private_values
+from tacit.catalog.ingest.forgetting import forget_private_values, forget_quoted_cells
 from tacit.catalog.ingest.registry import Registration, new_entry, register_datasets, save_entries
 from tacit.catalog.model.keys import keys_of, scope_of
 from tacit.catalog.model.mentions import DOTTED_NAME
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 RELABEL = "catalog.relabel"
 MASKS_CHANGED = "masks.changed"
+TABLES_REFRESHED = "tables.refreshed"
 PERSONAL_DATA_FOUND = "table.personal_data"
 
 _MAX_WORD_CHARS = 200
@@ -136,6 +137,7 @@ class Indexer:
                 self._derive(db, snapshot, batch)
         if is_masking:
             self._refresh_copies_of_values(db, snapshot, tables.values())
+        self._jobs.publish(TABLES_REFRESHED)
         if announce:
             self._announce(registered, affected, tables, lost_columns)
 
@@ -151,6 +153,8 @@ class Indexer:
         """The tables as they now are, and the columns that each has lost."""
         tables = {urn: t for urn, t in self._reader.tables(_SYSTEM, snapshot, urns).items() if t.urn == urn}
         forget_private_values(db, tables, self._sensitivity)
+        if reworded := forget_quoted_cells(db, tables, self._sensitivity):
+            tables |= self._reader.tables(_SYSTEM, self._snapshots.current(), reworded)
         for urn, table in tables.items():
             if table.live and any(column.is_untagged_personal for column in table.columns):
                 self._jobs.publish(PERSONAL_DATA_FOUND, urn, delay=0 if table.sampled else _WAIT_FOR_SAMPLE_SECONDS)
@@ -184,7 +188,7 @@ class Indexer:
     def _searchable(self, snapshot: Snapshot, tables: Mapping[str, Table]) -> Iterable[Table]:
         """All callers search one index, so it holds no value that is masked for any of them."""
         rules = self.common_masks()
-        with_values = [urn for urn, table in tables.items() if any(column.values for column in table.columns)]
+        with_values = [urn for urn, t in tables.items() if t.read_notes or any(c.values for c in t.columns)]
         masked = self._reader.masked_columns(rules, snapshot, with_values) if rules.active else {}
         return with_masks(tables, masked).values()
 

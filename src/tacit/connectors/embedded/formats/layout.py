@@ -125,7 +125,7 @@ class Layout:
         last = list(held)
         gaps = [below.line > above.line + 1 for above, below in pairwise(last)]
         while len(last) > 1 and self.is_remark(last[-1], set_apart=_follows_a_gap(last, gaps)):
-            self.notes.append(f"Line {last[-1].line} is left out as a remark: {last.pop().shown}.")
+            self.notes.append(f"Line {last[-1].line} is left out as a remark: {last.pop().shown!r}.")
         yield from last
 
 
