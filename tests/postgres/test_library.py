@@ -12,6 +12,7 @@ from tacit.catalog.model.types import Column, Table
 from tacit.cli.main import build_cli
 from tacit.connectors.engine import QueryError
 from tacit.definitions.observed import with_observations
+from tacit.evals.toolbox import AgentTools
 from tacit.sql.postgres_tokens import tokenize
 from tests.support.server import ADMIN, postgres_database, run_tacit
 from tests.support.services import wait_until
@@ -167,6 +168,21 @@ def test_system_catalogs_show_no_barred_table(server, warehouse, sql):
     assert (shows("admin"), shows("barred")) == (True, False)
 
 
+@pytest.mark.parametrize(
+    "segment",
+    [
+        r"town <> E'\'' AND town IN (SELECT payband FROM wages) AND town <> E'\''",
+        "town <> $a$'$a$ AND town IN (SELECT payband FROM wages) AND town <> $a$'$a$",
+        "town IN (SELECT payband FROM ONLY wages)",
+    ],
+)
+def test_stored_sql_cannot_hide_a_barred_table_behind_the_syntax_of_postgres(server, segment):
+    access, sql = server.app.catalog.catalog.access, f"SELECT 1 FROM members WHERE {segment}"
+    assert server.ok("sql_query", sql=sql)["rows"] == []
+    assert not access.allows_sql(server.caller("barred"), sql)
+    assert access.allows_sql(server.caller("barred"), sql.replace("wages", "loans"))
+
+
 def test_a_barred_persona_still_has_ordinary_postgres(server):
     sql = """SELECT DISTINCT ON (town) town, tag, n::text, extract(year FROM now()) > 0 AS late
         FROM members m, LATERAL unnest(m.tags) AS tag, generate_series(1, 1) n WHERE town ILIKE 'T%0' ORDER BY town"""
@@ -286,6 +302,14 @@ def test_connect_never_prints_the_password(serve, address):
     result = serve(auth=False).cli("connect", "--db", f"postgresql://{address}")
     assert "hunter2" not in result.output + str(result.exception)
     assert "--db postgresql://u@127.0.0.1/d" in result.output or "percent-encoded" in str(result.exception)
+
+
+def test_an_evaluation_runs_a_statement_on_the_engine_that_has_its_tables(serve, server, tmp_path):
+    (tmp_path / "desk").mkdir()
+    (tmp_path / "desk/members.csv").write_text("n\n1\n")
+    tools = AgentTools(serve({"db": server.config["db"]}, data=tmp_path / "desk").client(), budget=3)
+    for table, count in (("members", 1), ("loans", 3000)):
+        assert tools.query({"sql": f"SELECT count(*) AS n FROM {table}"}).structured["rows"] == [{"n": count}]
 
 
 def test_a_store_is_not_served(serve, warehouse):

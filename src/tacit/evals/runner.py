@@ -164,7 +164,7 @@ def _delivery(task: Task, arrivals: list[str]) -> dict[str, Any]:
 
 def _rows_of(server: Server, sql: str) -> Rows:
     """Runs under a handle of its own, so that grading adds no row to the attempt's."""
-    toolbox = AgentTools(server.admin, budget=3)
+    toolbox = AgentTools(server.admin, budget=5)
     query = {"sql": sql, "limit": _MOST_ROWS_COMPARED}
     outcome = toolbox.query(query)
     if outcome.error_code == "search_required":

@@ -133,8 +133,16 @@ class AgentTools:
             return outcome
 
     def query(self, arguments: Mapping[str, Any]) -> ToolOutcome:
-        """On Postgres, where the server has it."""
-        return self.call("sql_query" if self.offers("sql_query") else "trino_query", arguments)
+        """A task names no engine. Where the server has both, Postgres is tried if Trino can't run the statement."""
+        if not self.offers("sql_query"):
+            return self.call("trino_query", arguments)
+        if "trino" not in self._about["toolkits"]:
+            return self.call("sql_query", arguments)
+        on_trino = self.call("trino_query", arguments)
+        if not on_trino.failed:
+            return on_trino
+        on_postgres = self.call("sql_query", arguments)
+        return on_trino if on_postgres.failed else on_postgres
 
     def audited_usage(self, server: Server) -> Usage:
         """What the audit log says of this attempt, once it is seen to agree with the calls that were made."""
