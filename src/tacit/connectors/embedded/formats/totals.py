@@ -29,6 +29,7 @@ _LETTERS = "a-z\u00df-\u1fff"
 _MAX_SUMMED_COLUMNS = 12
 # Numbers are added as whole millionths, which loses nothing however many there are.
 _SCALE = 10**6
+_MILLIONTHS = f"CASE WHEN abs({{0}}) < 1e22 THEN CAST(round({{0}} * {_SCALE}) AS HUGEINT) END"
 # How far back, in rows that might be labels, a subtotal's first row is looked for.
 _MAX_STARTS = 40
 # With this many digits right, a sum is no coincidence.
@@ -137,21 +138,28 @@ class _Scan:
             f" AND NOT (oddities = {list(odd)} AND has_word = {word})" for odd, word in passing_over or ()
         )
         texts = [index for index in range(len(self._columns)) if index not in self.summed][:_MAX_SUMMED_COLUMNS]
-        numbers = "".join(f", {_number_sql(f'c{i}', has_comma)} AS v{i}" for i, has_comma in self.summed.items())
+        numbers = "".join(f", {_number_sql(f'c{i}', has_comma)} AS d{i}" for i, has_comma in self.summed.items())
+        scaled = "".join(f", {_MILLIONTHS.format(f'd{i}')} AS v{i}" for i in self.summed)
         words = [f"c{i}" for i in texts] + [f"CASE WHEN v{i} IS NULL THEN c{i} END" for i in self.summed]
         pattern = literal(rf"(?:^|[^{_LETTERS}])(?:{self.words})(?:[^{_LETTERS}]|$)|{_TOTAL_SIGNS.lower()}")
         oddities = ", ".join(f"coalesce({self._oddity(index)}, false)" for index in (*texts, *self.summed))
-        values = ", ".join(f"v{index}" for index in self.summed)
-        above = "coalesce(sum(v{0}) OVER (ROWS UNBOUNDED PRECEDING), 0) - coalesce(v{0}, 0)"
-        sums = ", ".join(map(above.format, self.summed))
+        # Lists of numbers are slow to build, so that waits until the few rows are chosen.
+        values, previous, sums, windows = (
+            ", ".join(map(template.format, self.summed))
+            for template in (
+                "v{0}",
+                "CASE WHEN n = 1 THEN v{0} ELSE p{0} END",
+                "coalesce(s{0}, 0) - coalesce(v{0}, 0)",
+                "lag(v{0}) OVER () AS p{0}, sum(v{0}) OVER (ROWS UNBOUNDED PRECEDING) AS s{0}",
+            )
+        )
         source = f"(FROM {self._cells} LIMIT {SAMPLE_ROWS})" if first_only else self._cells
         found = self._job.db.execute(
-            f"""SELECT n, label, has_word, oddities, numbers, previous, sums, is_last FROM (
+            f"""SELECT n, label, has_word, oddities, [{values}], [{previous}], [{sums}], is_last FROM (
                 SELECT row_number() OVER () AS n, concat_ws(' ', {", ".join(words)}) AS label,
                     regexp_matches(lower(label), {pattern}) AS has_word, [{oddities}] AS oddities,
-                    [{values}] AS numbers, [{sums}] AS sums,
-                    lag([{values}], 1, [{values}]) OVER () AS previous, lead(false, 1, true) OVER () AS is_last
-                FROM (SELECT *{numbers} FROM {source})
+                    {values}, {windows}, lead(false, 1, true) OVER () AS is_last
+                FROM (SELECT *{scaled} FROM (SELECT *{numbers} FROM {source}))
             ) WHERE {first_only} OR n <= 2 OR is_last OR ((has_word OR list_contains(oddities, true)){ordinary})"""
         ).fetchall()
         return [_Row(n, n, label, has_word, tuple(odd), *rest) for n, label, has_word, odd, *rest in found]
@@ -171,7 +179,7 @@ class _Scan:
 
 
 def _number_sql(cell: str, has_decimal_comma: bool) -> str:
-    """A cell's number in millionths, whatever currency or unit stands beside it."""
+    """A cell's number, whatever currency or unit stands beside it."""
     digits = f"regexp_replace({cell}, '[^\\d{',' if has_decimal_comma else '.'}]', '', 'g')"
     sign = f"CASE WHEN regexp_matches({cell}, '[-(\u2212]') THEN -1 ELSE 1 END"
     symbol = "[^A-Za-z\\d\u0370-\u1fff\u3000-\ud7ff]"
@@ -179,8 +187,7 @@ def _number_sql(cell: str, has_decimal_comma: bool) -> str:
     shape = f"(?:{before})[-(]?\\.?\\d[\\d.,'' \u00a0\u202f]*(?:{after})"
     unsigned = f"TRY_CAST(replace({digits}, ',', '.') AS DOUBLE)"
     loose = f"CASE WHEN regexp_full_match({cell}, '{shape}') THEN {sign} * {unsigned} END"
-    number = loose if has_decimal_comma else f"coalesce(TRY_CAST({cell} AS DOUBLE), {loose})"
-    return f"TRY_CAST(TRY_CAST({number} * {_SCALE} AS DECIMAL(28,0)) AS HUGEINT)"
+    return loose if has_decimal_comma else f"coalesce(TRY_CAST({cell} AS DOUBLE), {loose})"
 
 
 def _own_total_words(rows: list[_Row]) -> list[str]:
