@@ -59,6 +59,8 @@ def compile_time(folder):
 
 def export_once(folder, kind, rows):
     flags = {"home": Path(folder, "home"), "data": Path(folder, "data"), "memory.embedding.provider": "none"}
+    # A busy machine must not end a measure of memory.
+    flags["toolkits.trino.config.timeout"] = "1h"
     app = build_app(settings := load_settings(flags=flags, environment={}))
     prepared = app.query.sql.prepare(caller := local_caller(settings), f"SELECT * FROM sales WHERE id < {rows}")
     with app.exporter.preparing(f"sales.{kind}") as file:

@@ -145,6 +145,7 @@ def test_a_name_stays_in_the_folder_and_replaces_nothing(server, name):
         ({"sql": "SELECT rpad('x', 40000, 'x')", "format": "xlsx"}, "32,767 characters"),
         ({"sql": "DELETE FROM notes"}, "is a write"),
         ({"sql": "SHOW TABLES"}, "Only a query"),
+        ({"sql": "SELECT rpad('x', 20000, chr(128512))", "format": "xlsx"}, "32,767 characters"),
         ({"sql": "SELECT 1", "name": "a.csv", "format": "xlsx"}, "ends in .csv"),
         ({"sql": "SELECT * FROM notes", "user": "outsider"}, "may not use"),
     ],

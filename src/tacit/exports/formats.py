@@ -22,6 +22,7 @@ Writer = Callable[[Sequence[ResultColumn], Batches, Path], None]
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL_CHARS = 1_048_575, 16_384, 32_767
 _EXCEL_DIGITS = 15
+_TEXT_WAS_CUT = -2
 _NUMBERS = ("tinyint", "smallint", "integer", "bigint", "real", "double", "decimal")
 
 
@@ -90,14 +91,16 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, kind: str, styles
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
-    if len(text) > EXCEL_CELL_CHARS:
+    # Excel counts an emoji as two characters, so only the writer can tell that it had to cut the text.
+    if sheet.write_string(row, column, text, *style) == _TEXT_WAS_CUT:
         raise _too_much_for_excel(f"{EXCEL_CELL_CHARS:,} characters in a cell")
-    sheet.write_string(row, column, text, *style)
 
 
 def _fits_excel(number: int | float | str) -> bool:
     if isinstance(number, float):
         return math.isfinite(number)
+    if isinstance(number, int) and abs(number) < 10**_EXCEL_DIGITS:
+        return True
     exact = Decimal(number)
     return exact.is_finite() and len("".join(map(str, exact.as_tuple().digits)).rstrip("0")) <= _EXCEL_DIGITS
 
