@@ -131,6 +131,14 @@ def test_sql_reaches_no_file_and_changes_nothing(shop, tmp_path, sql):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["secret\nhunter\n"]
 
 
+def test_a_name_that_only_looks_like_a_ctes_reaches_no_cached_copy_or_system_view(shop):
+    shop.rows("TABLE staff")
+    for name in (f"{shop.cache}/*/*.duckdb", *map(str, shop.cache.glob("*/*.duckdb")), "duckdb_databases"):
+        # In lower case the Kelvin sign is a k, but not to DuckDB.
+        lookalike = name.replace("k", "\N{KELVIN SIGN}")
+        assert shop.rows(f'WITH "{lookalike}" AS (SELECT 7) SELECT * FROM "{name}"') == [[7]]
+
+
 def test_a_name_that_starts_with_a_digit_is_told_to_take_quotes(shop):
     for name in ("2025_rota", "till.2025_rota"):
         assert '"2025_rota"' in shop.error(f"SELECT * FROM {name}").hint

@@ -12,6 +12,7 @@ from tacit.catalog.model.keys import type_family
 from tacit.catalog.model.types import Column, Table
 from tacit.catalog.read.cache import Snapshot
 from tacit.catalog.read.reader import CatalogReader
+from tacit.config.access import ColumnRules
 from tacit.connectors.engine import TableInfo
 from tacit.references import TableName
 from tacit.sql.masking import Mask, MaskedTable
@@ -34,13 +35,20 @@ class CatalogColumnPolicy:
     _profiler: Profiler
 
     def tables(self, caller: Caller, connection: str, names: Collection[TableName]) -> dict[TableName, MaskedTable]:
-        rules = caller.rules.columns
-        with self._store.read():
-            snapshot = self._catalog.access.snapshots.current()
-            scheme = snapshot.locator.scheme_for(connection)
-            urns = {name: scheme.urn(name) for name in names}
-            masked = self._reader.masked_columns(rules, snapshot, urns.values())
-            crawled = {name: _crawled(snapshot, urn, connection, name) for name, urn in urns.items()}
+        rules, snapshot = caller.rules.columns, self._catalog.access.snapshots.current()
+        return snapshot.memo.each(
+            ("masked tables", connection, rules.model_dump_json()),
+            names,
+            lambda _, missing: self._read_tables(rules, snapshot, connection, missing),
+        )
+
+    def _read_tables(
+        self, rules: ColumnRules, snapshot: Snapshot, connection: str, names: Collection[TableName]
+    ) -> dict[TableName, MaskedTable]:
+        scheme = snapshot.locator.scheme_for(connection)
+        urns = {name: scheme.urn(name) for name in names}
+        masked = self._reader.masked_columns(rules, snapshot, urns.values())
+        crawled = {name: _crawled(snapshot, urn, connection, name) for name, urn in urns.items()}
         needs_sample = rules.mask_sensitive and self._profiler.samples(scheme)
         return {
             name: MaskedTable(

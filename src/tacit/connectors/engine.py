@@ -1,6 +1,6 @@
 """What a SQL engine offers. It takes SQL in its own dialect, and reports values, types and errors as Trino does."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -44,6 +44,9 @@ class QueryRequest:
     own_limit: int | None = None
     # `sql` as already parsed. Read it through `parsed`, since `sql` may have been rewritten since.
     statement: Statement | None = None
+    # If given, `sql` is `statement` with each table, by its name as written, replaced by this query. An engine that
+    # parses may run that instead, and so spare itself a second parse.
+    subqueries: Mapping[tuple[str, ...], str] = field(default_factory=dict)
     # Tables or columns are closed to the caller: the engine must refuse a way to rows that the text does not show.
     confined: bool = False
 

@@ -13,8 +13,7 @@ from tacit.query.access import engine_user
 from tacit.query.guard import HiddenOrMissing
 from tacit.query.prepared import PreparedStatement
 from tacit.references import TableName
-from tacit.sql.masking import Mask, MaskedRead, MaskedTable, mask_reads, used_masks
-from tacit.sql.spans import Edit
+from tacit.sql.masking import UNMASKED, Mask, MaskedRead, MaskedTable, mask_reads, used_masks
 from tacit.sql.statement import Effect
 from tacit.sql.tables import TableRef
 from tacit.sql.tokens import Token, after_group, keyword_at
@@ -50,24 +49,24 @@ class Masker:
     policy: ColumnPolicy = field(init=False)
 
     def run(
-        self, caller: Caller, prepared: PreparedStatement, run: Callable[[list[Edit]], QueryResult]
+        self, caller: Caller, prepared: PreparedStatement, run: Callable[[MaskedRead], QueryResult]
     ) -> tuple[QueryResult, dict[str, Mask]]:
         """The result of a statement that has passed the guard, and the masked columns that it may have used.
 
-        `run` executes it with these edits to its text.
+        `run` executes it as masked.
         """
         if not caller.has_masks:
-            return run([]), {}
+            return run(UNMASKED), {}
         statement, tables = prepared.statement, self._require_tables(caller, prepared)
         masked = [table.name for table in tables.values() if table.has_masks]
         if statement.effect is Effect.WRITE:
             if masked:
                 raise Unauthorized(f"{masked[0]} has columns that are masked for you, so your writes can't use it.")
-            return run([]), {}
+            return run(UNMASKED), {}
         read = mask_reads(prepared.dialect, statement, tables, self._key, prepared.full_sql)
         is_plan = bool(masked) and statement.explained and _check_explain(_tokens(prepared), read)
         try:
-            result = run(read.edits)
+            result = run(read)
         except QueryError as error:
             if error.name == "COLUMN_NOT_FOUND":
                 self._check_unchanged(caller, prepared, tables.values())

@@ -16,9 +16,8 @@ from tacit.query.connections import Connections
 from tacit.query.masking import Masker
 from tacit.query.prepared import PreparedStatement
 from tacit.sql.dialect import Dialect
-from tacit.sql.masking import Mask
+from tacit.sql.masking import Mask, MaskedRead
 from tacit.sql.quoting import splice
-from tacit.sql.spans import Edit
 from tacit.sql.statement import Effect
 
 MAX_TIMEOUT_SECONDS = 300
@@ -176,12 +175,12 @@ class SqlService:
         send: Callable[[QueryRequest], QueryResult],
     ) -> SqlOutcome:
         """Gives `send` the request as this caller's masks and barred tables make it."""
-        request = replace(request, confined=caller.is_confined)
 
-        def run(edits: list[Edit]) -> QueryResult:
+        def run(read: MaskedRead) -> QueryResult:
+            own = replace(request, confined=caller.is_confined, subqueries=read.subqueries)
             if caller.bound_to_tables:
-                return guard.run_restricted(caller, prepared, request, edits, send)
-            return send(replace(request, sql=splice(request.sql, edits)) if edits else request)
+                return guard.run_restricted(caller, prepared, own, read.edits, send)
+            return send(replace(own, sql=splice(own.sql, read.edits)) if read.edits else own)
 
         started = time.monotonic()
         result, masked = self._masker.run(caller, prepared, run)

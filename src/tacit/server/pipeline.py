@@ -37,7 +37,8 @@ from tacit.tools.base import Arguments, Call, Result, Tool, ToolSchema
 
 log = logging.getLogger(__name__)
 
-_BACKEND_KINDS = ("trino", "postgres", "s3", "datahub", "api")
+_SQL_KINDS = ("trino", "postgres")
+_BACKEND_KINDS = (*_SQL_KINDS, "s3", "datahub", "api")
 _MAX_PURPOSE_CHARS = 1000
 _MAX_ERROR_CHARS = 2000
 # Room kept for `resolved` and the call's reference.
@@ -222,8 +223,8 @@ class Pipeline:
     def _run(self, state: CallState) -> None:
         tool, call = state.known_tool, state.call
         call.cancellation.check()
-        if tool.kind != "search":
-            # It may take long or change things, and what follows must see the store as it is then.
+        if tool.kind != "search" and not (tool.kind in _SQL_KINDS and tool.read_only):
+            # It may change things. A query reads the store only before the engine starts.
             self._store.unpin_generations()
         if tool.writes_backend and tool.writes_backend(state.valid):
             state.event.error_message = "The call was started; its outcome was not recorded."
@@ -232,6 +233,9 @@ class Pipeline:
         state.result = self._tools[tool.name].handler(call, state.valid)
 
     def _enrich(self, state: CallState) -> None:
+        if state.known_tool.kind != "search":
+            # The tool may have taken long, and its context must be as the store is now.
+            self._store.unpin_generations()
         if state.result.subject is not None:
             state.enrichment = self._context_of(state, state.result.subject)
             state.blocks += state.enrichment.blocks

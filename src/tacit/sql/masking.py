@@ -38,6 +38,11 @@ class MaskedTable(NamedTuple):
 class MaskedRead(NamedTuple):
     edits: list[Edit]
     masked: dict[str, Mask]
+    # The subquery for each table, by its name as written. Empty unless the edits replace every table, and nothing else.
+    subqueries: dict[tuple[str, ...], str]
+
+
+UNMASKED = MaskedRead([], {}, {})
 
 
 def mask_reads(
@@ -57,9 +62,11 @@ def mask_reads(
     used = _narrowed(statement, nodes, tables.values())
     table_keywords = _table_keywords(dialect, statement)
     aliases, edits = _aliases(dialect, nodes, {ref: table.name for ref, table in tables.items()})
+    subqueries = {}
     for ref, (name, columns) in zip(tables, used, strict=True):
         items = ", ".join(_item(dialect, column, mask, key) for column, mask in columns.items())
-        source = f"(SELECT {items or '1 AS _'} FROM {full_sql(ref)})"
+        subqueries[ref.parts] = f"SELECT {items or '1 AS _'} FROM {full_sql(ref)}"
+        source = f"({subqueries[ref.parts]})"
         # With no tree, this is SHOW STATS, which takes no alias.
         if statement.tree and not ref.has_alias:
             source += f" AS {aliases[name]}"
@@ -67,7 +74,8 @@ def mask_reads(
             edits.append(Edit(table_keywords[ref.start], ref.end, f"SELECT * FROM {source}"))
         else:
             edits.append(Edit(ref.start, ref.end, source))
-    return MaskedRead(edits, _masks_of(used))
+    is_one_for_one = len(edits) == len(tables) == len(statement.tables)
+    return MaskedRead(edits, _masks_of(used), subqueries if is_one_for_one else {})
 
 
 def used_masks(statement: Statement, tables: Iterable[MaskedTable]) -> dict[str, Mask]:

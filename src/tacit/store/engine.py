@@ -139,8 +139,7 @@ class Store:
 
         Read it before the data that you cache. Within one `read()` block all counters cost one statement.
         """
-        pinned: dict[str, int] | None = getattr(self._local, "pinned", None)
-        if pinned is not None and not (self._scope and self._scope.writing):
+        if (pinned := self._pinned) is not None:
             return pinned.get(name, 0)
         with self.read():
             scope = self._local.scope
@@ -150,6 +149,15 @@ class Store:
             if scope.generations is None or scope.writing:
                 scope.generations = self._read_generations()
             return int(scope.generations.get(name, 0))
+
+    def generations(self, *names: str) -> list[int]:
+        """Several counters, for one statement at most."""
+        with self.read() if self._pinned is None else nullcontext():
+            return [self.generation(name) for name in names]
+
+    @property
+    def _pinned(self) -> dict[str, int] | None:
+        return None if self._scope and self._scope.writing else getattr(self._local, "pinned", None)
 
     def pin_generations(self, since: float) -> None:
         """Until `unpin_generations`, or a bump of its own, this thread sees the counters as read after `since`.

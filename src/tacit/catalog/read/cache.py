@@ -74,11 +74,11 @@ class Snapshots:
         self._latest: tuple[int, Snapshot] | None = None
 
     def current(self) -> Snapshot:
+        generation, connections = self._store.generations(GENERATION, CONNECTIONS_GENERATION)
+        latest = self._latest[1] if self._latest and self._latest[0] == connections else None
+        if latest and latest.memo.generation == generation:
+            return latest
         with self._store.read() as db:
-            generation, connections = self._store.generation(GENERATION), self._store.generation(CONNECTIONS_GENERATION)
-            latest = self._latest[1] if self._latest and self._latest[0] == connections else None
-            if latest and latest.memo.generation == generation:
-                return latest
             names = self._store.generation(NAMES_GENERATION) if generation >= 0 else generation
             crawls = db.execute(sa.select(sources.c.source, sources.c.catalogs).where(sources.c.catalogs.is_not(None)))
             catalogs = {source.removeprefix(CRAWL_PREFIX): found for source, found in crawls}

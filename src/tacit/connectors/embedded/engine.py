@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import blake2b
@@ -37,6 +37,9 @@ _STATISTICS = [
     *(ResultColumn(name, "varchar") for name in ("low_value", "high_value")),
 ]
 
+# What is read in place of each table of a statement, by its name as written.
+_Subqueries = Mapping[tuple[str, ...], Statement]
+
 
 class EmbeddedEngine:
     """An `Engine` that is always read-only. It has no users, so `user` is ignored."""
@@ -63,7 +66,7 @@ class EmbeddedEngine:
 
     def execute(self, request: QueryRequest) -> QueryResult:
         deadline = QueryDeadline(request.timeout_seconds, request.cancellation)
-        statement = request.parsed(self.dialect)
+        statement, subqueries = _parsed(request)
         if statement.effect is Effect.WRITE:
             raise QueryError(
                 f"A data folder is read-only, so {statement.verb} can't run on it.",
@@ -73,8 +76,10 @@ class EmbeddedEngine:
         if statement.effect is Effect.SESSION:
             raise unsupported(statement.verb)
         if statement.tree is not None and not statement.explained:
-            names = self._names(deadline, [table.parts for table in statement.tables])
-            return self._query(statement, names, request.max_rows, deadline)
+            names = self._names(deadline, _tables_read(statement, subqueries))
+            with self._planned(statement, names, deadline, subqueries) as (cursor, plan):
+                rows = cursor.execute(f"{plan.sql} LIMIT {request.max_rows + 1}").fetchall()
+            return replace(_encoded(plan, rows[: request.max_rows]), truncated=len(rows) > request.max_rows)
         result = self._utility(statement, self._names(deadline), deadline)
         return replace(result, rows=result.rows[: request.max_rows], truncated=len(result.rows) > request.max_rows)
 
@@ -128,28 +133,31 @@ class EmbeddedEngine:
         contents = self._folder.contents() if tables is None else self._folder.contents_for(tables)
         return Namespace(self._folder.catalog, contents, self._cache, deadline or QueryDeadline())
 
-    def _query(self, statement: Statement, names: Namespace, max_rows: int, deadline: QueryDeadline) -> QueryResult:
-        with self._planned(statement, names, deadline) as (cursor, plan):
-            rows = cursor.execute(f"{plan.sql} LIMIT {max_rows + 1}").fetchall()
-        return replace(_encoded(plan, rows[:max_rows]), truncated=len(rows) > max_rows)
-
     @contextmanager
     def _planned(
-        self, statement: Statement, names: Namespace, deadline: QueryDeadline
+        self, statement: Statement, names: Namespace, deadline: QueryDeadline, subqueries: _Subqueries | None = None
     ) -> Iterator[tuple[duckdb.DuckDBPyConnection, TranslationPlan]]:
         if statement.tree is None:
             raise syntax_error(statement.text)
-        tables = list(dict.fromkeys(names.complete(table.parts) for table in statement.tables))
+        tables = list(dict.fromkeys(map(names.complete, _tables_read(statement, subqueries))))
         stored = [name for name in tables if not names.is_view(name)]
         views = {name: names.view_sql(name, statement.identifiers) for name in tables if name not in stored}
         cursor, copies = self._open(names, stored)
         places = views | {copy.info.name: f"{copy.database}.main.{quote(copy.info.name.table)}" for copy in copies}
-        key = (statement.text, names.default_schema, *places.values())
+
+        def plan_of(query: Statement, replaced: _Subqueries | None = None) -> TranslationPlan:
+            sources = {
+                parts: f"({plan_of(replaced[parts]).query})" if replaced else places[names.complete(parts)]
+                for parts in dict.fromkeys(table.parts for table in query.tables)
+            }
+            key = (query.text, names.default_schema, *sources.values())
+            plan = self._plans.get(key) or self._translate(query, names, sources, cursor, deadline)
+            self._remember(key, plan)
+            return plan
+
         try:
             with cursor, self._watchdog.watching(cursor, deadline):
-                plan = self._plans.get(key) or self._translate(statement, names, places, cursor, deadline)
-                self._remember(key, plan)
-                yield cursor, plan
+                yield cursor, plan_of(statement, subqueries)
         except duckdb.Error as error:
             if isinstance(error, duckdb.FatalException | duckdb.InternalException):
                 self._reader.reset()
@@ -171,15 +179,14 @@ class EmbeddedEngine:
         self,
         statement: Statement,
         names: Namespace,
-        places: dict[TableName, str],
+        sources: Mapping[tuple[str, ...], str],
         cursor: duckdb.DuckDBPyConnection,
         deadline: QueryDeadline,
     ) -> TranslationPlan:
         def locate(parts: tuple[str, ...]) -> str:
-            name = names.complete(parts)
-            if name not in places:
-                raise QueryError(f"Table '{name}' does not exist", name="TABLE_NOT_FOUND")
-            return places[name]
+            if parts not in sources:
+                raise QueryError(f"Table '{names.complete(parts)}' does not exist", name="TABLE_NOT_FOUND")
+            return sources[parts]
 
         session: dict[type[exp.Expr], str | None] = {
             exp.CurrentCatalog: names.catalog,
@@ -242,6 +249,18 @@ class EmbeddedEngine:
             for name, (distinct, filled), bounds in zip(plan.names, found[::2], found[1::2], strict=True)
         ]
         return QueryResult(_STATISTICS, [*rows, [None, None, None, None, float(total), None, None]])
+
+
+def _parsed(request: QueryRequest) -> tuple[Statement, _Subqueries]:
+    """A table's subquery is the same for many statements, so it is parsed and translated once for them all."""
+    statement = request.statement
+    if statement and request.subqueries and statement.tree is not None and not statement.explained:
+        return statement, {parts: parse(sql) for parts, sql in request.subqueries.items()}
+    return request.parsed(TRINO), {}
+
+
+def _tables_read(statement: Statement, subqueries: _Subqueries | None) -> list[tuple[str, ...]]:
+    return [table.parts for query in (subqueries.values() if subqueries else [statement]) for table in query.tables]
 
 
 def _encoded(plan: TranslationPlan, rows: list[Any]) -> QueryResult:

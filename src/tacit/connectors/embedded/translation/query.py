@@ -41,8 +41,9 @@ Locator = Callable[[tuple[str, ...]], str]
 
 @dataclass(frozen=True)
 class TranslationPlan:
-    """A bound query. `sql` gives each column in the form that `encode_column` takes."""
+    """A bound `query`. `sql` runs it, and gives each column in the form that `encode_column` takes."""
 
+    query: str
     sql: str
     names: list[str]
     types: list[DuckDBPyType]
@@ -104,6 +105,7 @@ def translate(
     columns = ", ".join(f"CAST(#{index} AS {transport_type(type_)})" for index, type_ in enumerate(types, 1))
     unnamed = isinstance(query, exp.Values)
     return TranslationPlan(
+        sql,
         f"SELECT {columns} FROM ({sql})",
         [f"_col{index}" if unnamed or name.startswith(_UNNAMED) else name for index, name in enumerate(names)],
         types,
@@ -189,7 +191,7 @@ def _numbers(arguments: list[exp.Expr]) -> exp.Expr:
 
 def _bind_names(root: exp.Expr, locate: Locator, session: dict[type[exp.Expr], str | None]) -> None:
     nodes = list(root.walk())
-    tables = [node for node in nodes if isinstance(node, exp.Table) and not cte_named_by(node)]
+    tables = _rename_ctes(nodes)
     qualified = {(table.db.lower(), table.name.lower()) for table in tables}
     for number, node in enumerate(nodes):
         if (
@@ -216,6 +218,21 @@ def _bind_names(root: exp.Expr, locate: Locator, session: dict[type[exp.Expr], s
         table.set("this", exp.Var(this=locate(tuple(part.name.lower() for part in table.parts))))
         table.set("db", None)
         table.set("catalog", None)
+
+
+def _rename_ctes(nodes: list[exp.Expr]) -> list[exp.Table]:
+    """Returns the other tables. DuckDB would take a name that it matches to no CTE for a file or a system view."""
+    names = {id(node): f"with${number}" for number, node in enumerate(nodes) if isinstance(node, exp.CTE)}
+    tables = [(node, cte_named_by(node)) for node in nodes if isinstance(node, exp.Table)]
+    for table, cte in tables:
+        if cte:
+            if not table.alias:
+                table.set("alias", exp.TableAlias(this=table.this.copy()))
+            table.set("this", exp.to_identifier(names[id(cte)]))
+    for node in nodes:
+        if id(node) in names:
+            node.args["alias"].set("this", exp.to_identifier(names[id(node)]))
+    return [table for table, cte in tables if cte is None]
 
 
 def _name_columns(values: exp.Values, number: int) -> None:
