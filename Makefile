@@ -23,11 +23,10 @@ install: .venv/installed
 demo: install
 	$(BIN)/tacit demo
 
-# One Postgres, Trino and MinIO serve all the test processes.
+# One Postgres, Trino and MinIO serve all the test processes. Those share bytecode, even where an image turns it off.
 test: .venv/installed-dev
-	@$(BIN)/python -m compileall -q src
-	$(BIN)/python -m tests.support.services $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile \
-		--no-loadscope-reorder $(TESTS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.support.services \
+		$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
