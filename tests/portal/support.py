@@ -54,3 +54,12 @@ def teach(server, content, user="analyst", type="business_knowledge", **more):
 def write_page(server, slug, body, **more):
     page = {"slug": slug, "title": slug.capitalize(), "body": body, "force_new": True, **more}
     server.client().http.post("/api/v1/portal/knowledge-pages", json=page).raise_for_status()
+
+
+def edit(visitor, part, column="", urn=ORDERS, replaces="", **typed):
+    place = {"urn": urn, "column": column, "part": part, "replaces": replaces}
+    form = {**place, **typed, "basis": field(visitor.get("/catalog/edit", **place), "basis")}
+    preview = visitor.post("/catalog/edit", **form)
+    return (
+        visitor.post("/catalog/edit", previewed=field(preview, "previewed"), **form) if preview.is_success else preview
+    )

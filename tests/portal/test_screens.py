@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.portal.support import ORDERS, Visitor, field, teach, words, write_page
+from tests.portal.support import ORDERS, Visitor, edit, field, teach, words, write_page
 from tests.support.server import ADMIN
 from tests.support.shop import write_shop
 
@@ -74,6 +74,14 @@ def test_a_fact_is_refiled_put_on_a_chosen_page_and_retracted(server, admin):
     assert "Bonuses are paid" in words(Visitor(server, "colleague").get("/pages/pay"))
     decide(admin, fact, "retract")
     assert "Bonuses are paid" not in words(admin.get("/pages/pay"))
+
+
+def test_a_column_that_is_edited_twice_through_review_reads_as_typed(server, admin):
+    analyst, place = Visitor(server, "analyst"), {"urn": ORDERS, "column": "state"}
+    for text in ("Where the order stands.", "Paid or void."):
+        edit(analyst, "description", description=text, **place)
+        decide(admin, re.findall(r'name="fact" value="(\w+):', admin.get("/review").text)[-1], "apply")
+        assert field(admin.get("/catalog/edit", **place), "description") == text
 
 
 def test_a_failing_claim_is_applied_only_with_a_reason(server, admin):

@@ -52,6 +52,9 @@ class Proposals:
         table = self._catalog.require(caller, entity) if entity else None if slug else self._own_table(caller, fact)
         if table is None:
             return replace(promotion, page=_as_page(fact, slug))
+        # A correction that suggests its own changes says best where it goes.
+        if fact.latest.stated.suggested_actions and not fact.published:
+            column = None
         changes = [Change(DESCRIPTION, f"column:{column}", fact.latest.content)] if column else _changes(fact, table)
         return replace(promotion, entity=table.urn, changes=changes)
 
