@@ -54,6 +54,7 @@ def test_a_small_folder_has_values_ranges_and_joins_once_it_is_ready(serve, fold
     assert sacks.column("grain").values.observed_at
     assert (sacks.column("milled_on").range.low, sacks.column("milled_on").range.high) == ("2031-03-01", "2031-03-28")
     assert sacks.column("grams").values is None
+    assert (sacks.column("sack_id").number_range.high, sacks.column("sack_id").range) == ("59", None)
     assert (sacks.is_unique(["sack_id"]), sacks.is_unique(["grower_id"])) == (True, False)
     assert table_of(server, "growers").column("email").values is None
     assert conditions(server, "sacks") == {

@@ -201,7 +201,7 @@ def test_a_profile_from_datahub_gives_values_ranges_and_keys(server):
     profiles = [
         {"fieldPath": "state", "uniqueCount": 2, "distinctValueFrequencies": counts},
         {"fieldPath": "day", "min": "2030-01-01", "max": "2030-06-30"},
-        {"fieldPath": "id", "uniqueCount": 100, "nullCount": 0},
+        {"fieldPath": "id", "uniqueCount": 100, "nullCount": 0, "min": "-4", "max": "1.5E3"},
     ]
     profile = mcp("attic.f.lofts", "datasetProfile", timestampMillis=10**12, rowCount=100, fieldProfiles=profiles)
     load(server, profile, schema("attic.f.lofts", "id", "state", "day"))
@@ -209,3 +209,4 @@ def test_a_profile_from_datahub_gives_values_ranges_and_keys(server):
     id_, state, day = table_of(server, "attic.f.lofts").columns
     assert (id_.unique, state.values.values, state.values.complete) == (True, ("damp", "dry"), True)
     assert (day.range.high, day.range.observed_at.year) == ("2030-06-30", 2001)
+    assert (id_.number_range.low, id_.number_range.high, id_.range, day.number_range) == ("-4", "1.5E3", None, None)

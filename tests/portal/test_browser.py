@@ -198,7 +198,12 @@ def scripted(serve_for_module, tmp_path_factory):
     write_page(
         server, "trap", f"{SCRIPT}\n\n[a](javascript:alert(1)) [[gone]]\n\n{wide_table}", title=SCRIPT, tags=["<b>"]
     )
-    teach(server, f"I like {SCRIPT}", "admin", "personal_preference")
+    for slug, sql in (("takings", "sum(cents)"), ("tills", "max(cents)")):
+        front = f"---\ndefinitions: [{{term: takings, table: orders, measure: '{sql}'}}]\n---\n"
+        write_page(server, slug, f"{front}Our money.", title=f"{slug} {SCRIPT}")
+    paid = {"table": "orders", "always": "state = 'paid'"}
+    memory = teach(server, "I like paid orders.", "admin", "personal_preference", definition=paid)
+    server.ok("memory_manage", command="update", id=memory, content=f"I like {SCRIPT}")
     fact = teach(server, f"Orders hold {SCRIPT}", entity_urns=[ORDERS])
     changeset = server.ok("apply_knowledge", action="apply", insight_ids=[fact])["changeset_id"]
     check = {"sql": "SELECT count(*) FROM shop.sales.orders", "expect": 9}
@@ -207,6 +212,7 @@ def scripted(serve_for_module, tmp_path_factory):
     server.ok("trino_query", sql=f"SELECT * FROM shop.sales.orders WHERE state = 'Paid' -- {SCRIPT}", session_id=handle)
     server.ok("search", intent='what is "zebra quota"')
     paths = ["pages", "pages/trap", "pages/trap/history", "pages/trap/edit", "graph", "memory", "review"]
+    paths += ["review/conflicts"]
     paths += [f"changesets/{changeset}", "catalog/table?urn=orders", "activity/calls", f"activity/sessions/{handle}"]
     return server, [*paths, f"catalog/entry?urn={TERM}", f"catalog/fact?reference=mcp:insight:{fact}"]
 
@@ -247,9 +253,22 @@ def test_no_screen_has_a_serious_accessibility_fault_or_scrolls_sideways(scripte
             page.get_by_role("button", name="Run").click()
             expect(page.locator("#a2")).to_be_visible()
         faults += serious_faults(page)
-    page.goto("/portal/review")
-    page.keyboard.type("XA")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Apply these facts?")
+    for key, title in (("A", "Apply these facts?"), ("R", "Reject these facts?")):
+        page.goto("/portal/review")
+        page.locator("#select-all").check()
+        page.keyboard.press(key)
+        expect(page.get_by_role("heading", level=1)).to_have_text(title)
+        faults += serious_faults(page)
+
+    write_page(server, "brief", "Soon gone.")
+    page.goto("/portal/pages/brief/edit")
+    page.get_by_role("button", name="Delete page").click()
+    expect(page.get_by_role("button", name="Restore it")).to_be_visible()
+    faults += serious_faults(page)
+
+    page.goto(f"data:text/html,<a href='{server.url}/portal/sign-in?token={server.key()}'>Tacit</a>")
+    page.get_by_role("link").click()
+    expect(page.get_by_role("button", name="Continue as admin")).to_be_visible()
     assert faults + serious_faults(page) == []
 
 

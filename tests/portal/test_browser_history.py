@@ -58,6 +58,8 @@ def test_a_link_from_another_site_leaves_no_key_in_the_history(shop, visit):
         expect(page.get_by_label("API key")).to_have_value("")
         assert page.url.startswith(shop.url) and key not in page.url + page.content()
         expect(page.get_by_role("button", name="Continue")).to_have_count(0)
+    page.goto(f"/portal/sign-in?token={key}x")
+    expect(page).to_have_url(f"{shop.url}/portal/sign-in")
 
 
 def test_every_clashing_field_shows_both_texts_and_a_stale_restore_is_refused(shop, visit):

@@ -23,7 +23,7 @@ def walk(world):
     links = f"[[wages]] [[wage]] {world.salaries} " + " ".join(f"mcp:insight:{id_} mcp:memory:{id_}" for id_ in ids)
     return {
         **{("GET", path): plain for path in ("", "/", "/playground", "/activity", "/activity/gaps", "/memory")},
-        **{("GET", path): plain for path in ("/start", "/memory/new")},
+        **{("GET", path): plain for path in ("/start", "/memory/new", "/review/conflicts")},
         ("GET", "/activity/sessions"): [*plain, ("", {"warning": "any"})],
         ("GET", "/catalog/edit"): [("", {**urn, "part": part}) for _, urn in urns for part in ("description", "rule")],
         ("POST", "/catalog/edit"): [("", {**urn, "description": "Changed."}) for _, urn in urns],

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.portal.support import ORDERS, Visitor, field, teach, words, write_page
+from tests.portal.support import ORDERS, Visitor, edit, field, teach, words, write_page
 from tests.support.shop import write_shop
 
 TOTAL = "SELECT sum(cents) AS dollars FROM shop.sales.orders"
@@ -21,15 +21,6 @@ def server(serve_for_module, tmp_path_factory):
 @pytest.fixture(scope="module")
 def steward(server):
     return Visitor(server)
-
-
-def edit(steward, part, column="", urn=ORDERS, replaces="", **typed):
-    place = {"urn": urn, "column": column, "part": part, "replaces": replaces}
-    form = {**place, **typed, "basis": field(steward.get("/catalog/edit", **place), "basis")}
-    preview = steward.post("/catalog/edit", **form)
-    return (
-        steward.post("/catalog/edit", previewed=field(preview, "previewed"), **form) if preview.is_success else preview
-    )
 
 
 def applied(reply):
@@ -68,6 +59,7 @@ def test_each_part_is_edited_without_disturbing_another_and_is_rolled_back(serve
     assert table.column("state").description == "Where it stands.\n\nDeprecated: Use the ledger."
     assert {tag.name for tag in (*table.tags, *table.column("cents").tags)} == {"gold", "money", "core"}
     assert "Read salaries now. Open its replacement" in words(screen)
+    assert words(screen).count("filter on state <> 'void'") == words(screen).count("never paid") == 1
     result = server.ok("trino_query", sql=TOTAL)
     assert {"deprecated_table", "broken_rule", "unit"} <= {warning["code"] for warning in result["warnings"]}
     logged = words(steward.get("/activity/calls", warning="broken_rule"))
@@ -103,11 +95,11 @@ def test_an_edit_is_saved_only_as_previewed_and_never_over_one_that_was_not_seen
         assert re.findall(r"shop\.\w+\.\w+", words(steward.get("/catalog", q=text))) == ["shop.staff.salaries"]
 
 
-def test_the_catalog_puts_what_is_queried_and_undocumented_first_and_measures_numbers(server, steward):
+def test_the_catalog_puts_what_is_queried_and_undocumented_first_and_gives_numbers_a_range(server, steward):
     for _ in range(6):
         server.ok("trino_query", sql="SELECT count(*) FROM shop.staff.salaries")
     assert re.findall(r"shop\.\w+\.(\w+)", words(steward.get("/catalog", sort="need"))) == ["salaries", "orders"]
-    shown = words(steward.post("/catalog/table", urn=ORDERS, measure=1))
+    shown = words(steward.get("/catalog/table", urn=ORDERS))
     assert "75 to 1250" in shown and "Still undocumented the table itself order_id state cents" in shown
 
 
@@ -117,7 +109,7 @@ def test_the_catalog_puts_what_is_queried_and_undocumented_first_and_measures_nu
         *((sql, True) for sql in ("-- total\nselect 1", "SHOW TABLES", "show schemas", "describe shop.sales.orders")),
         ("select * form orders", True),
         *((text, False) for text in ("Show me revenue", "With refunds, what is revenue?", "describe the orders table")),
-        ("What's an order; and who pays?", False),
+        *((text, False) for text in ("What's an order; and who pays?", "With refunds, what's revenue?")),
     ],
 )
 def test_the_playground_tells_sql_from_a_question(steward, text, is_query):
@@ -154,6 +146,29 @@ def test_a_fact_is_taught_rejected_in_bulk_with_a_reason_and_put_back(server, st
     )
 
 
+def test_an_author_sees_what_a_new_wording_withholds_and_confirms_it(server, steward):
+    large = {"table": "orders", "segment": "cents > 999"}
+    id_ = teach(server, "A large order means one of 10 dollars.", "admin", "personal_preference", definition=large)
+    shown = words(steward.post("/memory", id=id_, action="correct", content="A large order means a dear one."))
+    assert "Its SQL or rule is withheld" in shown and "cents > 999" in shown
+    assert "cents > 999" not in words(steward.get("/catalog/table", urn=ORDERS))
+    assert "withheld" not in words(steward.post("/memory", id=id_, action="settle", keep="definition"))
+    assert "cents > 999" in words(steward.get("/catalog/table", urn=ORDERS))
+
+
+def test_a_second_definition_of_a_term_is_listed_beside_the_one_in_force(server, steward):
+    for slug, sql in (("takings", "sum(cents)"), ("tills", "max(cents)")):
+        front = f"definitions: [{{term: takings, table: orders, measure: '{sql}'}}]"
+        page = steward.post("/editor", title=slug.capitalize(), body="Our money.", declarations=front, force_new=1)
+    assert "not in force: Takings defined that term first" in words(page)
+    assert "1 conflicting definition" in words(steward.get("/review"))
+    assert re.search(
+        r"in force SELECT sum.* Takings .* not in force SELECT max.* Tills", words(steward.get("/review/conflicts"))
+    )
+    steward.post("/pages/takings/delete")
+    assert "Every term has one definition" in words(steward.get("/review/conflicts"))
+
+
 def test_a_private_memory_fills_no_gap(server, steward):
     server.ok("search", intent='How many "dormant accounts" are there?')
     teach(server, "I like dormant accounts listed last.", "admin", "personal_preference")
@@ -171,8 +186,9 @@ def test_a_warning_from_a_private_memory_leaves_no_text_in_the_audit_log(server,
 def test_pages_are_found_by_term_and_tag_and_every_broken_link_is_reached(server, steward):
     gone = ORDERS.replace("orders", "nowhere")
     for slug in ("labs", "grants", "patents"):
-        write_page(server, slug, f"See [[R&D]] and {gone}.", tags=[f"x{slug}"], terms=[f"y{slug} cost"])
-    assert all("Pages1" in words(steward.get("/pages", q=q, page=99)) for q in ("xlabs", "ylabs cost"))
+        write_page(server, slug, f"See [[R&D|our labs]] and {gone}.", tags=[f"Ü{slug}"], terms=[f"y{slug} cost"])
+    assert all("Pages1" in words(steward.get("/pages", q=q, page=99)) for q in ("ülabs", "ylabs cost"))
     missing = steward.get("/pages/r-d")
-    assert "Linked from Grants, Labs, Patents" in words(missing) and "title=R%26D" in missing.text
-    assert "sales.nowhere not in the catalog" in words(steward.get("/graph"))
+    assert "Linked from Grants, Labs, Patents" in words(missing) and 'title=R%26D"' in missing.text
+    graph = words(steward.get("/graph"))
+    assert "R&D from" in graph and "sales.nowhere not in the catalog" in graph

@@ -177,15 +177,16 @@ class Definitions:
         shown = []
         for row in rows:
             live, conflict = row.live_instead, ""
-            if live and self._shown(caller, [live]):
+            in_force = next(iter(self._shown(caller, [live])), None) if live else None
+            if in_force:
                 # The live one's page or fact may be barred, though its SQL is not.
-                owner = "something else" if is_limited else live.reference
+                owner = "something else" if is_limited else in_force.reference
                 conflict = (
                     f'Its definition of "{row.definition.term}" is not in force: {owner} defined that term first.'
                 )
             if rivals_too or not conflict:
                 missing = _missing(row, tables.get(row.definition.urn))
-                shown.append(StoredDefinition(row.reference, row.definition, missing, conflict))
+                shown.append(StoredDefinition(row.reference, row.definition, missing, conflict, in_force))
         return shown
 
     def _may_run(self, caller: Caller, definition: SqlDefinition) -> bool:

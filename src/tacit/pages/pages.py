@@ -155,10 +155,7 @@ class Pages:
         if tag:
             conditions.append(pages.c.id.in_(sa.select(page_tags.c.page_id).where(page_tags.c.tag == tag.lower())))
         if words := q.split()[:_MAX_FILTER_WORDS]:
-            declared = (sa.type_coerce(column, sa.Text) for column in (pages.c.tags, pages.c.properties))
-            texts = (pages.c.title, pages.c.slug, pages.c.summary, pages.c.body, *declared)
-            held = [sa.or_(*(text.icontains(word, autoescape=True) for text in texts)) for word in words]
-            conditions.append(sa.and_(*held) | pages.c.id.in_(self._placed_holding(caller, words)))
+            conditions.append(sa.and_(*map(_holds, words)) | pages.c.id.in_(self._placed_holding(caller, words)))
         listing = sa.select(pages.c.id).where(*conditions).order_by(pages.c.updated_at.desc(), pages.c.id.desc())
         with self._store.read() as db:
             total = db.scalar(sa.select(sa.func.count()).select_from(pages).where(*conditions)) or 0
@@ -207,6 +204,12 @@ class Pages:
     def _selected(self, caller: Caller, ids: sa.Select[str]) -> list[Page]:
         with self._store.read() as db:
             return list(self.get_many(caller, db.scalars(ids).all()).values())
+
+
+def _holds(word: str) -> sa.ColumnElement[bool]:
+    texts = (pages.c.title, pages.c.slug, pages.c.summary, pages.c.body, sa.type_coerce(pages.c.properties, sa.Text))
+    tagged = sa.select(page_tags.c.page_id).where(page_tags.c.tag.contains(word.lower(), autoescape=True))
+    return sa.or_(pages.c.id.in_(tagged), *(text.icontains(word, autoescape=True) for text in texts))
 
 
 def _label(record: PageRecord, overlay: PageOverlay | None) -> PageLabel:

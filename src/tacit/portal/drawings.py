@@ -10,7 +10,7 @@ from tacit.pages.model import Page
 from tacit.pages.services import PageServices
 from tacit.portal.names import Names, page_path
 from tacit.portal.rendering import address, counted
-from tacit.portal.wiki import Wiki, is_broken
+from tacit.portal.wiki import Wiki, is_broken, spelling
 
 # What can be laid out at once and still be read.
 PAGES_DRAWN = 50
@@ -78,9 +78,11 @@ class Drawings:
             drawing.add(page.reference, page.title, kind, address(page_path(page)), **more)
             drawing.edges |= {(page.reference, other.reference): "suggested" for other in suggested.get(page.id, ())}
             drawing.edges |= {(page.reference, link.urn): "link" for link in wiki.links[page.id] if link.type == PAGE}
-        broken = [link.urn for page in pages for link in wiki.links[page.id] if is_broken(link)]
-        for reference, _ in Counter(broken).most_common(_OTHERS_DRAWN):
-            drawing.add(reference, page_name(reference), "broken", address(f"/pages/{page_name(reference)}"))
+        broken = [link for page in pages for link in wiki.links[page.id] if is_broken(link)]
+        labels = {link.urn: spelling(link.written) for link in broken}
+        for reference, _ in Counter(link.urn for link in broken).most_common(_OTHERS_DRAWN):
+            name = page_name(reference)
+            drawing.add(reference, labels[reference] or name, "broken", address(f"/pages/{name}"))
         self._add_cited(caller, drawing, pages)
         _add_terms(drawing, pages)
         return drawing

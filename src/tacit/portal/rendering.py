@@ -11,9 +11,11 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from tacit.access.caller import Caller
 from tacit.clock import now, rfc3339
 from tacit.portal.cookies import ROOT
 from tacit.portal.diffs import diff
+from tacit.portal.fact_parts import PART_LABELS
 from tacit.text.output import without_empty
 
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
@@ -58,6 +60,10 @@ def _ago(moment: datetime | str) -> Markup:
     return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(rfc3339(moment), shown)
 
 
+def _person(who: str) -> str:
+    return "Tacit" if who == Caller.system().email else who.removeprefix("apikey:").removesuffix("@apikey.local")
+
+
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
@@ -72,14 +78,14 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"address": address, "diff": diff}
+    environment.globals |= {"address": address, "diff": diff, "part_labels": PART_LABELS}
     environment.filters |= {
         "ago": _ago,
         "as_text": _as_text,
         "counted": counted,
         "number": "{:,}".format,
         "plainly": in_plain_words,
-        "person": lambda who: who.removeprefix("apikey:").removesuffix("@apikey.local"),
+        "person": _person,
         "spaced": lambda name: name.replace("_", " "),
         "zip": zip,
     }

@@ -28,7 +28,8 @@ _INSIDE = re.compile(rf"{ROOT}/(?!sign-|\.)[^\s\\]{{1,1000}}")
 def form(settings: Settings, then: str, problem: str = "", status: int = 200, offered: str = "") -> Response:
     auth = settings.auth
     oidc = auth.oidc.enabled and bool(auth.oidc.client_id)
-    return render("sign_in.html", status, auth=auth, oidc=oidc, then=_inside(then), problem=problem, offered=offered)
+    context = {"auth": auth, "oidc": oidc, "then": _inside(then), "problem": problem, "offered": offered}
+    return render("sign_in.html", status, posted=True, **context)
 
 
 def way_back(request: Request) -> str:

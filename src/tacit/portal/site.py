@@ -68,7 +68,8 @@ def _show_failures(site: FastAPI, services: PortalServices) -> None:
         title = HTTPStatus(status).phrase.capitalize()
         # Drawing the navigation reads the store, which may be what failed.
         shown = visit if status < HTTPStatus.INTERNAL_SERVER_ERROR else None
-        return render("error.html", status, visit=shown, title=title, message=message, hint=hint)
+        posted = request.method == "POST"
+        return render("error.html", status, visit=shown, posted=posted, title=title, message=message, hint=hint)
 
     @site.exception_handler(Unauthenticated)
     def signed_out(request: Request, error: Unauthenticated) -> Response:

@@ -1,5 +1,6 @@
 """The shape of a set of pages: how they group, and which links are broken."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,11 +20,17 @@ class MissingPage:
     """A page that links name and no one has written, with the ids of the pages that link to it."""
 
     name: str
+    label: str
     linked_from: list[str]
 
 
 def is_broken(link: PageLink) -> bool:
     return link.type == PAGE and not link.exists
+
+
+def spelling(written: str) -> str:
+    """The name in a `[[link]]` as people write it, which its slug is not. Empty for a link of another form."""
+    return re.split("[|#]", written[2:-2])[0].strip() if written.startswith("[[") else ""
 
 
 @dataclass(frozen=True)
@@ -43,11 +50,12 @@ class Wiki:
     @property
     def missing(self) -> list[MissingPage]:
         """The most wanted first."""
-        wanted = defaultdict(list)
+        wanted: dict[str, MissingPage] = {}
         for id_, links in self.links.items():
             for link in filter(is_broken, links):
-                wanted[page_name(link.urn)].append(id_)
-        return [MissingPage(*each) for each in sorted(wanted.items(), key=lambda each: (-len(each[1]), each[0]))]
+                name = page_name(link.urn)
+                wanted.setdefault(name, MissingPage(name, spelling(link.written) or name, [])).linked_from.append(id_)
+        return sorted(wanted.values(), key=lambda each: (-len(each.linked_from), each.name))
 
     def groups(self) -> dict[str, list[str]]:
         """The pages by hub. The hubs are the most linked pages, and every other page goes with the nearest."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
+from tacit.catalog.model.definitions import StoredDefinition
 from tacit.definitions.registry import Definitions
 from tacit.errors import ToolCall
 from tacit.index.documents import Source
@@ -108,16 +109,18 @@ class Neighbours:
                 found.append(Neighbour(Source.PAGES, page.reference, _shown(text), page.title, True))
         return found
 
-    def rival_definitions(self, caller: Caller) -> list[dict[str, str]]:
+    def rival_definitions(self, caller: Caller) -> list[StoredDefinition]:
         """Each page, applied fact and dbt metric whose SQL for a term is not in force, because another came first."""
-        found = self._definitions.conflicts(caller)
-        references = [each.reference for each in found]
-        visible = {
-            *self._pages.get_many(caller, references),
-            *self._memory.facts.get_many(caller, references),
-            *self._catalog.entities(caller, [each for each in references if each.startswith("urn:")]),
-        }
-        return [each.to_json() for each in found if each.reference in visible]
+        rivals = self._readable(caller, self._definitions.conflicts(caller))
+        firsts = self._readable(caller, [each.in_force for each in rivals if each.in_force])
+        return [each if each.in_force in firsts else replace(each, in_force=None) for each in rivals]
+
+    def _readable(self, caller: Caller, found: list[StoredDefinition]) -> list[StoredDefinition]:
+        owners = {each.reference for each in found}
+        metrics = {owner for owner in owners if owner.startswith("urn:")}
+        unknown = metrics - self._catalog.entities(caller, metrics).keys()
+        hidden = unknown | self._definitions.hidden_owners(caller, owners)
+        return [each for each in found if each.reference not in hidden]
 
     def _in_review(self, caller: Caller, fact: Fact) -> Iterator[Neighbour]:
         for other in self._memory.visibility.visible(caller, self._memory.conflicts.in_review(fact)):

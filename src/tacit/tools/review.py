@@ -171,7 +171,7 @@ class ReviewTools:
             "stale_insights": [
                 {"id": fact.id, "stale": fact.stale_reason} for fact in insights.stale(call.caller)[:20]
             ],
-            "term_conflicts": self._review.neighbours.rival_definitions(call.caller)[:20],
+            "term_conflicts": [each.to_json() for each in self._review.neighbours.rival_definitions(call.caller)[:20]],
             "broken_queries": [
                 {"entity_urn": query.target, "changeset_id": query.changeset_id, "problem": query.problem}
                 for query in self._review.queries.broken(call.caller)[:20]

@@ -17,6 +17,7 @@ Json = Mapping[str, Any]
 
 _MAX_PROFILE_VALUES = 50
 _ISO_DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
 _AVRO_PRIMITIVES = ("string", "long", "int", "double", "float", "boolean", "array", "map")
 _OUTCOMES = {"SUCCESS": "PASSING", "PASSING": "PASSING", "FAILURE": "FAILING", "FAILING": "FAILING", "ERROR": "ERROR"}
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
@@ -231,9 +232,11 @@ def _column_profile(field: Json, rows: int | None, whole: bool, observed_at: dat
     if filled and distinct is not None and (distinct < 0.9 * filled or distinct == filled):
         unique = distinct == filled
     has_few = values and not is_dated and max(len(values), distinct or 0) <= _MAX_PROFILE_VALUES
+    span = ValueRange(low, high, whole, observed_at, "profile")
     return ColumnProfile(
         values=ColumnValues(values, whole and len(values) == distinct, observed_at, "profile") if has_few else None,
-        range=ValueRange(low, high, whole, observed_at, "profile") if is_dated else None,
+        range=span if is_dated else None,
+        number_range=span if _NUMBER.fullmatch(low) and _NUMBER.fullmatch(high) else None,
         unique=unique,
     )
 

@@ -1,4 +1,4 @@
-"""Learns one table's values, date ranges, keys and shape: from statistics, then from a bounded number of rows."""
+"""Learns one table's values, ranges, keys and shape: from statistics, then from a bounded number of rows."""
 
 import logging
 import re
@@ -33,6 +33,7 @@ _MAX_EXACT_COUNTS = 12
 # A table that can't be read whole gives incomplete answers however much of it is read.
 _ROWS_OF_A_LARGE_TABLE = 10_000
 _ISO_DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
+_NUMBERS = ("integer", "number", "float")
 _NO_STATISTICS = ColumnStatistics()
 
 
@@ -62,6 +63,10 @@ class _Rows:
     stopping: Cancellation
     percent: float | None = None
     """How many of them to pick, all along the table. Otherwise its first rows are read."""
+
+    def are_all(self, count: int) -> bool:
+        """Whether a read of this many rows was of the whole table."""
+        return count <= self.limit and self.percent is None
 
     def measure(self, aggregates: Mapping[Any, str]) -> dict[Any, Any]:
         picked = f" TABLESAMPLE BERNOULLI ({self.percent:.6f})" if self.percent else ""
@@ -106,17 +111,18 @@ class Sampler:
             count = _measure(rows, seen)
             self._list_values(rows, [s for s in seen if self._has_few(s, table, statistics)])
             observations = _observe(table, replace(rows, columns=_shaping(plain)), count, seen)
-        whole = count is not None and count <= rows.limit and rows.percent is None
+        whole = count is not None and rows.are_all(count)
         profiles = {
             s.column.name.lower(): _profile(
                 s, statistics.columns.get(s.column.name, _NO_STATISTICS), whole, observed_at
             )
             for s in seen
         }
+        ranges = {} if "View" in table.sub_types else _number_ranges(rows, plain, observed_at)
         for column in plain:
-            if values := self._known_values(column, statistics, whole, observed_at):
-                known = profiles.get(column.name.lower(), ColumnProfile())
-                profiles[column.name.lower()] = replace(known, values=values)
+            known = profiles.get(column.name.lower(), ColumnProfile())
+            values = self._known_values(column, statistics, whole, observed_at) or known.values
+            profiles[column.name.lower()] = replace(known, values=values, number_range=ranges.get(column.name))
         useful = {column: profile for column, profile in profiles.items() if profile != ColumnProfile()}
         return Profile(count if whole else statistics.row_count, useful, observations)
 
@@ -180,6 +186,25 @@ def _measure(rows: _Rows, seen: Sequence[_Seen]) -> int:
     for place, field in wanted:
         setattr(seen[place], field, answers[place, field])
     return int(answers[None])
+
+
+def _number_ranges(rows: _Rows, columns: Sequence[Column], observed_at: datetime) -> dict[str, ValueRange]:
+    numbers = [c for c in columns if type_family(c.type) in _NUMBERS and not has_private_name(c)][:MAX_COLUMNS]
+    if not numbers:
+        return {}
+    wanted = {(c.name, end): f"{end}({quote_identifier(c.name)})" for c in numbers for end in ("min", "max")}
+    try:
+        answers = replace(rows, columns=numbers).measure({None: "count(*)", **wanted})
+    except QueryError as error:
+        log.info("The numbers of %s were not measured: %s", rows.name, error.name)
+        return {}
+    whole = rows.are_all(answers[None])
+    ends = {c.name: (answers[c.name, "min"], answers[c.name, "max"]) for c in numbers}
+    return {
+        name: ValueRange(str(low), str(high), whole, observed_at, "scan" if whole else "sample")
+        for name, (low, high) in ends.items()
+        if low is not None
+    }
 
 
 def _shaping(columns: Sequence[Column]) -> list[Column]:

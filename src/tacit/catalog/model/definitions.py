@@ -187,6 +187,8 @@ class StoredDefinition:
     missing: tuple[str, ...] = ()
     conflict: str = ""
     """Why it is not in force, if its term already had another definition."""
+    in_force: "StoredDefinition | None" = None
+    """That other definition."""
 
     def to_json(self) -> dict[str, Any]:
         """What an agent is shown."""

@@ -35,6 +35,7 @@ class ColumnProfile:
     range: ValueRange | None = None
     unique: bool | None = None
     personal: str = ""
+    number_range: ValueRange | None = None
 
 
 @dataclass(frozen=True, slots=True)

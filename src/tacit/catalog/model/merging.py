@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from tacit.catalog.model.facets import ColumnProfile, Facet, FieldNote, Profile
+from tacit.catalog.model.types import ColumnValues, ValueRange
 
 T = TypeVar("T")
+Measure = TypeVar("Measure", ColumnValues, ValueRange)
 
 _PRECEDENCE = ("datahub", "file", "dbt")
 
@@ -64,8 +66,9 @@ def merge_profiles(profiles: Iterable[Profile | None]) -> Profile | None:
     for name in union(profile.columns for profile in given):
         known = [profile.columns[name] for profile in given if name in profile.columns]
         columns[name] = ColumnProfile(
-            values=max((c.values for c in known if c.values), key=lambda values: values.complete, default=None),
-            range=max((c.range for c in known if c.range), key=lambda span: span.complete, default=None),
+            values=_most_complete(c.values for c in known),
+            range=_most_complete(c.range for c in known),
+            number_range=_most_complete(c.number_range for c in known),
             unique=next((c.unique for c in known if c.unique is not None), None),
             personal=_first((c.personal for c in known), ""),
         )
@@ -74,6 +77,10 @@ def merge_profiles(profiles: Iterable[Profile | None]) -> Profile | None:
 
 def union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(item for group in groups for item in group))
+
+
+def _most_complete(measures: Iterable[Measure | None]) -> Measure | None:
+    return max((each for each in measures if each), key=lambda each: each.complete, default=None)
 
 
 def _first(values: Iterable[T], default: T) -> T:

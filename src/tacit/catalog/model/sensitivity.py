@@ -149,8 +149,8 @@ def without_values(table: Table, names: set[str] | None = None) -> Table:
         table,
         observations=() if names is None else tuple(each for each in table.observations if not each.rests_on(names)),
         columns=tuple(
-            replace(c, values=None, range=None)
-            if (c.values or c.range) and (names is None or c.name.lower() in names)
+            replace(c, values=None, range=None, number_range=None)
+            if (c.values or c.range or c.number_range) and (names is None or c.name.lower() in names)
             else c
             for c in table.columns
         ),

@@ -97,7 +97,7 @@ class ColumnValues:
 
 @dataclass(frozen=True, slots=True)
 class ValueRange:
-    """The first and last date or time in a column, as ISO text."""
+    """The lowest and highest value in a column, as text: ISO for a date or time."""
 
     low: str
     high: str
@@ -161,6 +161,8 @@ class Column(Field):
     terms: tuple[Label, ...] = ()
     values: ColumnValues | None = None
     range: ValueRange | None = None
+    """Of dates or times."""
+    number_range: ValueRange | None = None
     unique: bool | None = None
     """Whether no value repeats; None where that is not known."""
     inherited_from: Inheritance | None = None

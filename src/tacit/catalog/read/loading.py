@@ -339,6 +339,7 @@ def _columns(fields: Iterable[FieldNote], profile: Profile | None, labels: Label
             properties=note.properties,
             values=seen.values,
             range=seen.range,
+            number_range=seen.number_range,
             unique=seen.unique,
             personal=seen.personal,
         )

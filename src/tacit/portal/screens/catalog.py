@@ -9,10 +9,9 @@ from fastapi import APIRouter, Response
 from tacit.access.caller import Caller
 from tacit.audit.queries import AuditQueries
 from tacit.catalog.model.definitions import StoredDefinition, parse_definitions, rules_among
-from tacit.catalog.model.keys import type_family
-from tacit.catalog.model.types import Column, Table
+from tacit.catalog.model.types import Table
 from tacit.catalog.model.units import units_of
-from tacit.errors import BackendError, InvalidArguments, NotFound, TacitError
+from tacit.errors import InvalidArguments, NotFound
 from tacit.portal.areas import reads_pages
 from tacit.portal.catalog_edits import CatalogEdits, states_only_rules
 from tacit.portal.names import Names, link_to
@@ -21,16 +20,13 @@ from tacit.portal.rule_form import rule_fields
 from tacit.portal.services import PortalServices
 from tacit.portal.table_finder import MOST_COMPARED, TableFinder, columns_matching, undescribed
 from tacit.portal.visit import SOURCE, Visit, Visiting
-from tacit.references import TableName, quote_identifier
+from tacit.references import FACT_PREFIXES, TableName
 from tacit.retrieval.links import LinkStatus
-from tacit.server.request import ToolRequest
+from tacit.review.wording import only_new
 
 _DECISIONS: dict[str, LinkStatus] = {status: status for status in get_args(LinkStatus)}
 _LINEAGE_DEPTH = 3
 _KNOWLEDGE_SHOWN = 50
-_MOST_MEASURED = 100
-
-Ranges = dict[str, tuple[Any, Any]]
 
 
 def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: Names) -> APIRouter:
@@ -40,60 +36,44 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
     def knowledge(caller: Caller, urns: Sequence[str]) -> dict[str, Any]:
         facts = services.memory.facts.on_entities(caller, urns, limit=_KNOWLEDGE_SHOWN)
         pages = services.pages.pages.citing(caller, urns, limit=_KNOWLEDGE_SHOWN) if reads_pages(caller) else []
-        definitions = services.definitions.on_tables(caller, urns)
+        rivals = [each for each in services.review.neighbours.rival_definitions(caller) if each.definition.urn in urns]
+        definitions = services.definitions.on_tables(caller, urns) + rivals
         references = [each.reference for each in facts] + [each.reference for each in definitions]
         return {"facts": facts, "pages": pages, "definitions": definitions, "names": names.of(caller, references)}
 
-    def show_table(
-        visit: Visit, found: Table, ranges: Ranges | None = None, error: TacitError | None = None
-    ) -> Response:
+    def show_table(visit: Visit, found: Table) -> Response:
         caller = visit.caller
         known = knowledge(caller, found.urns)
         stated = known["definitions"]
         rules = rules_among(stated, found.urns)
         known["definitions"] = [each for each in stated if each.definition.is_term or each.missing]
-        # A fact that holds a rule or a unit is shown where that is.
-        known["facts"] = [fact for fact in known["facts"] if not states_only_rules(fact)]
+        # The words of a rule's fact are shown with the rule, and those of a unit's with its column.
+        behind = services.memory.facts.get_many(
+            caller, [r.reference for r in rules if r.reference.startswith(FACT_PREFIXES)]
+        )
+        known["facts"] = [each for each in known["facts"] if not (each.reference in behind or states_only_rules(each))]
+        description = only_new(found.description, [fact.text for fact in behind.values()])
         habits = [habit for habit in services.history.habits(caller, [found]) if not habit.is_settled_by(stated)]
         linked = services.linked.of(caller, found, dismissed=caller.can_review) if reads_pages(caller) else []
         observed = [(each.text, {"table": found.name, **each.rule}) for each in found.observations]
         return visit.show(
             "table.html",
-            error,
             table=found,
-            description=prose.html(caller, found.description),
+            description=prose.html(caller, description),
             lineage=catalog.lineage(caller, found.urn, direction="both", depth=_LINEAGE_DEPTH),
             sample=f"SELECT * FROM {_quoted(found)} LIMIT 5" if found.location else "",
             link=link_to(found),
             joins=catalog.joins(caller, [found.urn]),
             linked=[(each, prose.html(caller, each.text)) for each in linked],
-            rules=rules,
+            rules=[(rule, behind.get(rule.reference)) for rule in rules],
             editable=edits.editable(caller, found),
             units=units_of(found, stated),
             habits=_with_rule_forms([(habit.summary, habit.rule) for habit in habits], rules),
             observations=[(text, form) for text, form in _with_rule_forms(observed, rules) if form],
             undescribed=undescribed(found),
-            numbers=_numbers(found),
-            ranges=ranges or {},
             reads=finder.reads(caller)[found.urn],
             **known,
         )
-
-    def measure(visit: Visit, found: Table) -> Response:
-        """A query like any other, so that the caller's permissions and masks hold, and it is audited."""
-        columns = _numbers(found)
-        if not columns or not found.location:
-            raise InvalidArguments("This table has no numbers to measure.")
-        quoted = [quote_identifier(column.name) for column in columns]
-        ends = ", ".join(f"min({name}) AS low_{at}, max({name}) AS high_{at}" for at, name in enumerate(quoted))
-        arguments = {"sql": f"SELECT {ends} FROM {_quoted(found)}", "connection": found.location.connection}
-        tool = services.connections.resolve_sql(visit.caller, found.location.connection).tool("query")
-        reply = services.pipeline.call(ToolRequest(visit.identity, tool, arguments, source=SOURCE, profile="a0"))
-        if not (rows := reply.structured.get("rows")):
-            cause = reply.structured.get("error", {}).get("message")
-            return show_table(visit, found, error=BackendError("The numbers could not be measured.", hint=cause))
-        ranges = {column.name: (rows[0][f"low_{at}"], rows[0][f"high_{at}"]) for at, column in enumerate(columns)}
-        return show_table(visit, found, {name: pair for name, pair in ranges.items() if pair[0] is not None})
 
     @routes.get("")
     def tables(visit: Visiting) -> Response:
@@ -115,10 +95,8 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
         return show_table(visit, catalog.require(visit.caller, visit.value("urn")))
 
     @routes.post("/table")
-    def act_on_table(visit: Visiting) -> Response:
+    def decide_link(visit: Visiting) -> Response:
         found, status = catalog.require(visit.caller, visit.value("urn")), _DECISIONS.get(visit.value("link"))
-        if visit.value("measure"):
-            return measure(visit, found)
         if status is None:
             raise InvalidArguments("Choose whether to confirm or dismiss the link.")
         services.linked.decide(visit.caller, found, visit.value("page"), visit.value("passage"), status, SOURCE)
@@ -156,12 +134,6 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
 def _quoted(table: Table) -> str:
     place = table.location
     return TableName(place.catalog, place.schema, place.table).sql if place else ""
-
-
-def _numbers(table: Table) -> list[Column]:
-    """Sampling leaves measures alone, so their range is asked for when someone wants it."""
-    plain = (column for column in table.columns if not (column.nested or column.masked or column.values))
-    return [column for column in plain if type_family(column.type) in ("integer", "number")][:_MOST_MEASURED]
 
 
 def _with_rule_forms(

@@ -23,6 +23,7 @@ from tacit.server.routes.common import number
 
 _COMPLETIONS = 8
 _CONFLICT_MARK = re.compile(r"^<{7} saved|>{7} yours$", re.MULTILINE)
+_MARK_LINE = re.compile(r"^(?:<{7} saved|={7}|>{7} yours)$", re.MULTILINE)
 _DIVIDER = re.compile(r"(?<!\S)={7}(?!\S)")
 
 
@@ -66,7 +67,7 @@ class _Editor:
     ) -> Response:
         context = {"theirs": {}, "duplicates": error.candidates if isinstance(error, DuplicatePage) else [], **more}
         context["backlinks"] = self._services.graph.backlinks(visit.caller, page.id) if page else []
-        preview = self._prose.html(visit.caller, typed.body, page)
+        preview = self._prose.html(visit.caller, _with_plain_marks(typed.body), page)
         return visit.show("page_edit.html", error, typed=typed, page=page, base=base, preview=preview, **context)
 
     def save(self, visit: Visit, key: str | None) -> Response:
@@ -124,6 +125,11 @@ class _Editor:
         return self.show(visit, replace(mine, **both), page, page.version, error, theirs=theirs)
 
 
+def _with_plain_marks(body: str) -> str:
+    """For the preview, where Markdown would read conflict marks as a heading and a quotation."""
+    return _MARK_LINE.sub(r"\n`\g<0>`\n", body) if _CONFLICT_MARK.search(body) else body
+
+
 def _notice(saved: Saved) -> str:
     done = {"created": "Page created.", "updated": "Saved.", "unchanged": "Nothing had changed."}[saved.action]
     merged = " Your edit was merged with one that was saved meanwhile." if saved.merged else ""
@@ -151,7 +157,7 @@ def router(services: PageServices, catalog: Catalog, prose: Prose) -> APIRouter:
 
     @routes.post("/editor/preview")
     def preview(visit: Visiting) -> Response:
-        return HTMLResponse(prose.html(visit.caller, visit.value("body")))
+        return HTMLResponse(prose.html(visit.caller, _with_plain_marks(visit.value("body"))))
 
     @routes.get("/editor/links")
     def complete_link(visit: Visiting) -> Response:

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Response
 from tacit.errors import InvalidArguments, NotFound, TacitError
 from tacit.memory.editing import FactEdit
 from tacit.memory.manage import MyMemory
+from tacit.portal.fact_parts import part_texts
 from tacit.portal.names import Names
 from tacit.portal.visit import Visit, Visiting
 from tacit.server.routes.common import number
@@ -19,8 +20,19 @@ def router(mine: MyMemory, names: Names) -> APIRouter:
         paging, tab = visit.paging(), visit.value("tab") if visit.value("tab") in _TABS else "active"
         found, total = mine.browse(visit.caller, status=tab, limit=paging.per_page, offset=paging.offset)
         named = names.of(visit.caller, (urn for memory in found for urn in memory.view.entity_urns))
-        context = {"memories": found, "total": total, "paging": paging, "tabs": _TABS, "tab": tab, "names": named}
+        context = {
+            "memories": [(each, part_texts(each.fact.latest)) for each in found],
+            "total": total,
+            "paging": paging,
+            "tabs": _TABS,
+            "tab": tab,
+            "names": named,
+        }
         return visit.show("memory.html", error, failed=failed, **context)
+
+    def update(visit: Visit, edit: FactEdit, done: str) -> str:
+        fact = mine.update(visit.caller, visit.value("id"), edit, revision=number(visit.value("revision"), 0))
+        return f"{done} Others get the change once it is reviewed." if fact.has_pending_edit else done
 
     @routes.get("")
     def listing(visit: Visiting) -> Response:
@@ -34,10 +46,9 @@ def router(mine: MyMemory, names: Names) -> APIRouter:
                 case "correct":
                     if not (content := visit.value("content").strip()):
                         raise InvalidArguments("The wording is empty.", hint="Write it, or forget the memory.")
-                    fact = mine.update(caller, id_, FactEdit(content), revision=number(visit.value("revision"), 0))
-                    done = (
-                        "Corrected. Others get the new wording once it is reviewed." if fact.published else "Corrected."
-                    )
+                    done = update(visit, FactEdit(content), "Corrected.")
+                case "settle":
+                    done = update(visit, FactEdit(keep=visit.values("keep"), drop=visit.values("drop")), "Saved.")
                 case "submit":
                     mine.submit(caller, id_)
                     done = "Sent for review."

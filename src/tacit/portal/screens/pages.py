@@ -12,6 +12,7 @@ from tacit.pages.services import PageServices
 from tacit.portal.names import Names, page_path
 from tacit.portal.prose import Prose
 from tacit.portal.visit import Visit, Visiting
+from tacit.portal.wiki import spelling
 from tacit.review.services import ReviewServices
 from tacit.review.targets import differences
 
@@ -28,8 +29,7 @@ def router(
         deleted = services.deleted.find(caller, key)
         slugs = [version.draft.slug for version in pages.versions_of(caller, deleted)] if deleted else []
         wanting = services.graph.wanting(caller, [key, deleted.id, deleted.title, *slugs] if deleted else [key])
-        # A link spells the name as people write it, which its slug does not.
-        written = next((text[2:-2] for text in wanting.values() if text.startswith("[[") and text[2:-2] != key), "")
+        written = next((name for name in map(spelling, wanting.values()) if name not in ("", key)), "")
         error = NotFound(
             f"“{deleted.title}” was deleted" if deleted else f"There is no page “{written or key[:200]}” yet"
         )
@@ -62,6 +62,7 @@ def router(
             "page.html",
             page=page,
             body=prose.html(caller, page.body, page),
+            flags=[prose.html(caller, flag) for flag in page.flags],
             links=[link for link in links if link.type == "knowledge_page"],
             backlinks=services.graph.backlinks(caller, page.id),
             suggested=services.suggestions.of(caller, [page]).get(page.id, []),

@@ -94,7 +94,7 @@ def _is_sql(text: str) -> bool:
     try:
         statement = parse(text)
     except InvalidArguments:
-        return text.lstrip().upper().startswith(("SELECT", "WITH", "--", "/*"))
+        return text.lstrip().upper().startswith(("SELECT", "WITH", "--", "/*")) and not text.rstrip().endswith("?")
     tokens = tokenize(text)
     if tokens[0].kind == "comment" or statement.tree or statement.listing:
         return True

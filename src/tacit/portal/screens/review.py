@@ -12,6 +12,7 @@ from tacit.catalog.catalog import Catalog
 from tacit.errors import Conflict, InvalidArguments, NotFound, TacitError
 from tacit.memory.editing import FactEdit
 from tacit.memory.model import AWAITING_REVIEW, Revision, Status
+from tacit.portal.fact_parts import part_texts
 from tacit.portal.names import Names
 from tacit.portal.rendering import counted, in_plain_words
 from tacit.portal.visit import SOURCE, Visit, Visiting
@@ -21,7 +22,8 @@ from tacit.review.insights import Insight, InsightFilter
 from tacit.review.promotion import Applied, Promotion
 from tacit.review.publisher import rivals_among
 from tacit.review.services import ReviewServices
-from tacit.text.yaml_text import read_yaml, write_yaml
+from tacit.text.terms import term_key
+from tacit.text.yaml_text import read_yaml
 from tacit.tools.memory import EditArguments
 
 _PAGE_SIZE = 50
@@ -29,12 +31,6 @@ _TABS: dict[str, tuple[Status, ...]] = {
     "waiting": AWAITING_REVIEW,
     "applied": (Status.APPLIED,),
     "retired": (Status.REJECTED, Status.RETRACTED, Status.SUPERSEDED),
-}
-_PART_LABELS = {
-    "definition": "Its SQL or rule",
-    "check": "Its check",
-    "query": "Its verified query",
-    "suggested_actions": "Suggested changes",
 }
 _DONE = {"apply": "Applied", "approve": "Approved", "reject": "Rejected", "retract": "Retracted"}
 
@@ -76,7 +72,7 @@ class _Desk:
             for name, states in _TABS.items()
         }
         context = {"queue": queue, "total": total, "paging": paging, "tab": tab, "counts": counts, "insight": insight}
-        context["place"] = _place(visit)
+        context |= {"place": _place(visit), "rivals": self._review.neighbours.rival_definitions(caller)}
         if insight is None:
             return visit.show("review.html", error, **context)
 
@@ -95,8 +91,7 @@ class _Desk:
             preview=preview,
             filed_on=[tables[link.urn].name if link.urn in tables else link.urn for link in insight.links],
             calls=[self._audit.get(caller, call) for call in fact.calls],
-            parts=_part_texts(fact.latest),
-            part_labels=_PART_LABELS,
+            parts=part_texts(fact.latest),
             history=self._review.provenance.history(caller, fact.id),
             served=insights.served_to(caller, fact.id).users if caller.is_admin and fact.shared else None,
             names=self._names.of(caller, [*(link.urn for link in insight.links), *preview.targets, *nearby, *source]),
@@ -189,12 +184,6 @@ def _obstacle(insight: Insight, preview: Preview, *, has_rival: bool) -> str:
     return "The check fails, so each must be decided alone." if insight.standing and insight.standing.refuted else ""
 
 
-def _part_texts(revision: Revision) -> dict[str, str]:
-    """Each part as the edit form shows it."""
-    values = (revision.unconfirmed | revision.stated).to_json()
-    return {part: write_yaml(values[part]).strip() if part in values else "" for part in _PART_LABELS}
-
-
 def _edit_in(visit: Visit, revision: Revision) -> FactEdit:
     """The form sends every field. Only those that were changed are part of the edit."""
     given: dict[str, Any] = {"content": visit.value("content"), "drop": []}
@@ -203,7 +192,7 @@ def _edit_in(visit: Visit, revision: Revision) -> FactEdit:
     if (term := visit.value("term").strip()) != revision.term:
         given["term"] = term
         given["drop"] += ["term"] if visit.values("term") and not term and revision.stated.term else []
-    for part, shown in _part_texts(revision).items():
+    for part, shown in part_texts(revision).items():
         text = visit.value(part).strip()
         if text and text != shown:
             given[part] = read_yaml(text)
@@ -245,6 +234,15 @@ def router(review: ReviewServices, audit: AuditLog, catalog: Catalog, names: Nam
                 return desk.show_previews(visit, changed, error)
             return desk.show(visit, error=error)
         return visit.go("/review", done, **_place(visit))
+
+    @routes.get("/conflicts")
+    def conflicts(visit: Visiting) -> Response:
+        paging, found = visit.paging(), review.neighbours.rival_definitions(visit.caller)
+        found.sort(key=lambda rival: term_key(rival.definition.term))
+        rivals = found[paging.offset : paging.offset + paging.per_page]
+        sides = (side.reference for rival in rivals for side in (rival, rival.in_force) if side)
+        context = {"rivals": rivals, "total": len(found), "paging": paging, "names": names.of(visit.caller, sides)}
+        return visit.show("review_conflicts.html", **context)
 
     @routes.get("/several")
     def confirm_several(visit: Visiting) -> Response:

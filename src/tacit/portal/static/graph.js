@@ -127,6 +127,11 @@ function draw(drawing) {
   document.querySelector("#zoom-in").addEventListener("click", () => zoom(1.4));
   document.querySelector("#zoom-out").addEventListener("click", () => zoom(1 / 1.4));
   document.querySelector("#fit").addEventListener("click", () => cy.fit(MARGIN.top));
+  let width = cy.width();
+  cy.on("resize", () => {
+    if (cy.width() !== width) cy.fit(MARGIN.top);
+    width = cy.width();
+  });
   container.dataset.drawn = nodes.length;
 }
 

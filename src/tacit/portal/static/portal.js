@@ -60,7 +60,12 @@ if (keysOff) {
 }
 
 // The reply to a form becomes a plain entry of the history, so that Back and reload never send the form again.
-if ("posted" in document.body.dataset) history.replaceState(null, "", location.href);
+// The key of a sign-in link that was refused leaves the history too.
+if ("posted" in document.body.dataset) {
+  const here = new URL(location);
+  if (here.searchParams.has("token")) here.searchParams.delete("token");
+  history.replaceState(null, "", here);
+}
 // A page that the browser kept in memory may show what has since changed, or someone who has signed out.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
