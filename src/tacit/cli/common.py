@@ -69,7 +69,3 @@ def open_app(home: Path | None, config: Path | None, data: Path | None, db: str 
         yield app
     finally:
         app.close()
-
-
-def counted(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"

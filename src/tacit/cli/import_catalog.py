@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, counted, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
+from tacit.text.words import counted
 
 _PROBLEMS_SHOWN = 20
 
@@ -48,15 +49,15 @@ def import_catalog(
             if problem := app.index.embed_pending().problem:
                 notes.append(f"Search will match words only for now: {problem}")
 
-    counts = f"{counted(report.tables, 'table', 'tables')} and {counted(report.others, 'other entry', 'other entries')}"
+    counts = f"{counted(report.tables, 'table')} and {counted(report.others, 'other entry')}"
     console.print(f"Imported {counts} from {file}; {report.changed:,} new or changed.")
     if report.skipped:
-        console.print(f"Passed over {counted(report.skipped, 'aspect', 'aspects')} that Tacit has no use for.")
+        console.print(f"Passed over {counted(report.skipped, 'aspect')} that Tacit has no use for.")
     for line in notes + report.problems[:_PROBLEMS_SHOWN]:
         errors.print(line)
     if report.problems:
         errors.print(
-            f"{counted(len(report.problems), 'item', 'items')} could not be read. Correct the file and import it again."
+            f"{counted(len(report.problems), 'item')} could not be read. Correct the file and import it again."
         )
         raise typer.Exit(1)
 

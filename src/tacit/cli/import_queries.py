@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, counted, errors, open_app
+from tacit.cli.common import ConfigOption, DataOption, DbOption, HomeOption, console, errors, open_app
+from tacit.text.words import counted
 
 if TYPE_CHECKING:
     from tacit.app import App
@@ -65,8 +66,8 @@ def import_queries(
     imported = report.counts[ImportOutcome.LEARNED] + report.counts[ImportOutcome.UNKNOWN_TABLES]
     if imported or not report.bad_files:
         console.print(
-            f"Imported {counted(imported, 'query', 'queries')} from {path}; {report.new_shapes:,} distinct and new. "
-            f"Past queries now show {counted(habits, 'strong habit', 'strong habits')}."
+            f"Imported {counted(imported, 'query')} from {path}; {report.new_shapes:,} distinct and new. "
+            f"Past queries now show {counted(habits, 'strong habit')}."
         )
     _explain_the_rest(report)
     if report.bad_files or (report.counts[ImportOutcome.UNPARSED] and not imported):

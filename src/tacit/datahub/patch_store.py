@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
@@ -19,9 +20,9 @@ def lags(aspect: Json | None, patch: AppliedPatch) -> bool:
     return time.time() - patch.written_at < LAG_SECONDS and digest(aspect) in patch.replaced
 
 
+@dataclass(frozen=True)
 class PatchStore:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    _store: Store
 
     def of_subject(self, connection: str, subject: str) -> dict[AspectKey, AppliedPatch]:
         rows = self._rows(connection, footprints.c.subject == subject)

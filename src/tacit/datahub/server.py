@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from tacit.cancellation import Cancellation
@@ -22,10 +23,10 @@ _BACKOFF_SECONDS = (0.2, 1, 4)
 _LONGEST_WAIT_SECONDS = 60
 
 
+@dataclass(frozen=True)
 class Servers:
-    def __init__(self, settings: Settings, connections: Connections) -> None:
-        self._settings = settings
-        self._connections = connections
+    _settings: Settings
+    _connections: Connections
 
     def synced(self) -> Connection | None:
         return None if self._settings.semantic.provider == "noop" else self._named(self._settings.semantic.instance)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -39,16 +40,14 @@ _STATES: tuple[State, ...] = ("not_needed", "landed", "refused", "waiting")
 _NOT_THERE = "DataHub has no such entity, so the change is kept in Tacit alone."
 
 
+@dataclass(frozen=True)
 class WriteBack:
-    def __init__(
-        self, store: Store, jobs: Jobs, servers: Servers, catalog: Catalog, overlay: Overlay, wait_seconds: float
-    ) -> None:
-        self._store = store
-        self._jobs = jobs
-        self._servers = servers
-        self._catalog = catalog
-        self._overlay = overlay
-        self._wait_seconds = wait_seconds
+    _store: Store
+    _jobs: Jobs
+    _servers: Servers
+    _catalog: Catalog
+    _overlay: Overlay
+    _wait_seconds: float
 
     def queue(self, changeset_id: str, urn: str) -> None:
         """Queues a changeset for an entity that it touched, in the ambient transaction. Pages need no DataHub."""

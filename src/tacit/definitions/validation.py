@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
@@ -27,10 +27,10 @@ NO_SUCH_TABLE = ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND", "CATALOG_NOT_FOUND")
 ENGINE_BUSY = ("EXCEEDED_TIME_LIMIT", "QUERY_QUEUE_FULL", "SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN")
 
 
+@dataclass(frozen=True)
 class Validator:
-    def __init__(self, query: QueryServices, catalog: Catalog) -> None:
-        self._query = query
-        self._catalog = catalog
+    _query: QueryServices
+    _catalog: Catalog
 
     def validate(self, caller: Caller, given: SqlDefinition) -> SqlDefinition:
         """With no engine to ask, the catalog's columns decide and the result is not marked `validated`."""

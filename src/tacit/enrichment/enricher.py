@@ -71,26 +71,16 @@ class _Context:
     question: str = ""
 
 
+@dataclass(frozen=True)
 class Enricher:
-    def __init__(
-        self,
-        settings: EnrichmentSection,
-        store: Store,
-        index: Index,
-        catalog: Catalog,
-        knowledge: ContextKnowledge,
-        inspector: Inspector,
-        freshness: Freshness,
-        deliveries: Deliveries,
-    ) -> None:
-        self._settings = settings
-        self._store = store
-        self._index = index
-        self._catalog = catalog
-        self._knowledge = knowledge
-        self.inspector = inspector
-        self._freshness = freshness
-        self._deliveries = deliveries
+    _settings: EnrichmentSection
+    _store: Store
+    _index: Index
+    _catalog: Catalog
+    _knowledge: ContextKnowledge
+    inspector: Inspector
+    _freshness: Freshness
+    _deliveries: Deliveries
 
     def enrich(
         self,

@@ -63,11 +63,11 @@ class _Gathering:
         return [label for key, label in labels.items() if key not in self.given and key not in self.over_budget]
 
 
+@dataclass(frozen=True)
 class Fetcher:
-    def __init__(self, store: Store, settings: FetchSection, lookup: ReferenceLookup) -> None:
-        self._store = store
-        self._settings = settings
-        self._lookup = lookup
+    _store: Store
+    _settings: FetchSection
+    _lookup: ReferenceLookup
 
     def fetch(
         self, caller: Caller, references: Sequence[str], *, listed: bool, depth: int, offset: int, budget: int

@@ -1,5 +1,6 @@
 """The portal as an ASGI app. Its screens load on the first visit, so a server that no one browses pays nothing."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 from fastapi import FastAPI
@@ -20,9 +21,9 @@ _HEADERS = {
 }
 
 
+@dataclass(frozen=True)
 class Portal:
-    def __init__(self, services: PortalServices) -> None:
-        self._services = services
+    _services: PortalServices
 
     @cached_property
     def site(self) -> FastAPI:

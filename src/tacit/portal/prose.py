@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from urllib.parse import unquote
 
@@ -37,10 +38,10 @@ _CLEANER = nh3.Cleaner(
 )
 
 
+@dataclass(frozen=True)
 class Prose:
-    def __init__(self, pages: PageServices, names: Names) -> None:
-        self._pages = pages
-        self._names = names
+    _pages: PageServices
+    _names: Names
 
     def html(self, caller: Caller, text: str, page: Page | None = None) -> Markup:
         """`page` is the one whose text this is."""

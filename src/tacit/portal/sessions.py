@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
@@ -23,12 +23,12 @@ def derived(secret: str, purpose: str) -> str:
     return hashlib.sha256(f"{purpose} {secret}".encode(errors="replace")).hexdigest()
 
 
+@dataclass(frozen=True)
 class PortalSessions:
-    def __init__(self, settings: Settings, store: Store, identities: Identities, personas: Personas) -> None:
-        self._settings = settings
-        self._store = store
-        self._identities = identities
-        self._personas = personas
+    _settings: Settings
+    _store: Store
+    _identities: Identities
+    _personas: Personas
 
     def begin(self, proof: str | Identity) -> str:
         """Returns the cookie's value. The proof is a credential, or the identity that the OIDC provider gave."""

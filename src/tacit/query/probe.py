@@ -8,7 +8,7 @@ from tacit.errors import TacitError
 from tacit.query.connection import Connection
 from tacit.query.connections import Connections
 from tacit.text.nearest import nearest
-from tacit.text.words import plural
+from tacit.text.words import counted
 
 _SECONDS = 10
 _MAX_PROBLEMS = 20
@@ -32,7 +32,7 @@ def probe(connections: Connections, connection: Connection) -> Probe:
         if connection.kind == "postgres":
             return _postgres(connections, connection)
         if connection.kind == "s3":
-            return Probe(True, _counted(len(connections.object_store(connection).buckets()), "bucket"))
+            return Probe(True, counted(len(connections.object_store(connection).buckets()), "bucket"))
         return _api(connections, connection) if connection.kind == "api" else _datahub(connection)
     except TacitError as error:
         return Probe(False, error.message, error.hint or "Check what this connection's account is allowed to do.")
@@ -46,7 +46,7 @@ def _trino(connections: Connections, connection: Connection) -> Probe:
         return _no_such("catalog", catalog, catalogs)
     if catalog and (schema := engine.default_schema) and schema not in (schemas := engine.schemas(catalog)):
         return _no_such("schema", schema, schemas)
-    return Probe(True, f"Trino {version}, {_counted(len(catalogs), 'catalog')}")
+    return Probe(True, f"Trino {version}, {counted(len(catalogs), 'catalog')}")
 
 
 def _postgres(connections: Connections, connection: Connection) -> Probe:
@@ -59,10 +59,10 @@ def _postgres(connections: Connections, connection: Connection) -> Probe:
         return Probe(False, f"The role can use no schema {engine.default_schema!r}.", f"It has: {', '.join(schemas)}.")
     if not role.readable_tables:
         return Probe(False, f"Postgres answers, but the role {role.name} can read no table.", grants)
-    detail = f"Postgres {role.server_version}, {_counted(role.readable_tables, 'table')}"
+    detail = f"Postgres {role.server_version}, {counted(role.readable_tables, 'table')}"
     risks = {
         "is a superuser": role.is_superuser,
-        f"may write to {_counted(role.writable_tables, 'table')}": role.writable_tables,
+        f"may write to {counted(role.writable_tables, 'table')}": role.writable_tables,
         "may write, by creating tables": role.may_create,
     }
     if risk := next((text for text, applies in risks.items() if applies), None):
@@ -86,9 +86,9 @@ def _files(connections: Connections, connection: Connection) -> Probe:
             "Put data files, such as CSV, Parquet or Excel, in it or in its subfolders.",
         )
     if broken := [table.problem for table in tables if table.problem]:
-        detail = f"{len(broken)} of {_counted(len(tables), 'table')} can't be read."
+        detail = f"{len(broken)} of {counted(len(tables), 'table')} can't be read."
         return Probe(False, detail, "\n".join(broken[:_MAX_PROBLEMS]))
-    return Probe(True, _counted(len(tables), "table"))
+    return Probe(True, counted(len(tables), "table"))
 
 
 def _api(connections: Connections, connection: Connection) -> Probe:
@@ -125,7 +125,3 @@ def _datahub(connection: Connection) -> Probe:
             "Set url to the GMS (often port 8080), or to the web address followed by /api/gms.",
         )
     return Probe(True, "DataHub answers")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun if count == 1 else plural(noun)}"

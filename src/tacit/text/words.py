@@ -89,6 +89,10 @@ def plural(word: str) -> str:
     return word[:-1] + "ies" if word.endswith("y") and word[-2:-1] not in "aeiou" else word + "s"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
 def stem(word: str) -> str:
     with _stemmer_lock:
         return str(_stemmers["russian" if _IS_CYRILLIC.match(word) else "english"].stemWord(_IRREGULAR.get(word, word)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -49,9 +49,9 @@ class InvokeArguments(ConnectionArguments):
     timeout_seconds: int | None = Field(None, ge=1, le=600)
 
 
+@dataclass(frozen=True)
 class ApiTools:
-    def __init__(self, query: "QueryServices") -> None:
-        self._query = query
+    _query: "QueryServices"
 
     @tool("api_list_specs", "api", "List an API's OpenAPI descriptions.", aliases=_ALIASES)
     def list_specs(self, call: Call, args: ConnectionArguments) -> Result:

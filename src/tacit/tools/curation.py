@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
@@ -39,9 +40,9 @@ class CurateArguments(Arguments):
     restart: bool = False
 
 
+@dataclass(frozen=True)
 class CurationTools:
-    def __init__(self, curation: CurationServices) -> None:
-        self._curation = curation
+    _curation: CurationServices
 
     @staticmethod
     def enabled(settings: Settings) -> bool:

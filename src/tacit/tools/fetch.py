@@ -1,5 +1,6 @@
 """The `fetch` tool."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -21,9 +22,9 @@ class FetchArguments(Arguments):
     offset: int = Field(default=0, ge=0, description="Continue a truncated body")
 
 
+@dataclass(frozen=True)
 class FetchTools:
-    def __init__(self, fetcher: "Fetcher") -> None:
-        self._fetcher = fetcher
+    _fetcher: "Fetcher"
 
     @tool(
         "fetch",

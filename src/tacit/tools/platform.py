@@ -1,5 +1,6 @@
 """`platform_info` and `list_connections`."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tacit import __version__
@@ -24,20 +25,13 @@ class NoArguments(Arguments):
     pass
 
 
+@dataclass(frozen=True)
 class PlatformTools:
-    def __init__(
-        self,
-        settings: Settings,
-        sessions: "Sessions",
-        query: "QueryServices",
-        pages: "PageServices",
-        review: "ReviewServices",
-    ) -> None:
-        self._settings = settings
-        self._sessions = sessions
-        self._query = query
-        self._pages = pages
-        self._review = review
+    _settings: Settings
+    _sessions: "Sessions"
+    _query: "QueryServices"
+    _pages: "PageServices"
+    _review: "ReviewServices"
 
     @tool("platform_info", "platform", "Describes this server and your access, and issues a session_id.")
     def platform_info(self, call: Call, args: NoArguments) -> Result:

@@ -1,5 +1,6 @@
 """The `search` tool."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
@@ -28,9 +29,9 @@ class SearchArguments(Arguments):
     offset: int = Field(0, ge=0, le=2**31)
 
 
+@dataclass(frozen=True)
 class SearchTools:
-    def __init__(self, search: "Search") -> None:
-        self._search = search
+    _search: "Search"
 
     @tool(
         "search",

@@ -1,7 +1,7 @@
 """Gives an undocumented column the notes of the upstream column that it comes from."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -16,9 +16,9 @@ _MAX_UPSTREAMS = 50
 _FIELDS = {"descriptions": "description", "glossary_terms": "terms", "tags": "tags"}
 
 
+@dataclass(frozen=True)
 class Inheritor:
-    def __init__(self, settings: LineageSection) -> None:
-        self._settings = settings
+    _settings: LineageSection
 
     def inherit(self, tables: Mapping[str, Table], locator: UrnLocator, read: TableReader) -> dict[str, Table]:
         """`read` gives upstream tables as they are before any inheritance of their own."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -43,9 +43,9 @@ class _Whereabouts(NamedTuple):
     crawled: list[Location]
 
 
+@dataclass(frozen=True)
 class Visibility:
-    def __init__(self, access: TableAccess) -> None:
-        self._access = access
+    _access: TableAccess
 
     def restricts(self, caller: Caller, locator: UrnLocator) -> bool:
         """Whether anything at all may be hidden from this caller."""

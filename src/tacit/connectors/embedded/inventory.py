@@ -7,6 +7,7 @@ from tacit.connectors.embedded.cache import Copy
 from tacit.connectors.embedded.folder import FolderContents
 from tacit.connectors.embedded.formats.job import matches
 from tacit.connectors.embedded.source import TableSource, relative_name
+from tacit.text.words import counted
 
 
 @dataclass(frozen=True)
@@ -35,5 +36,5 @@ def file_reports(contents: FolderContents, copies: list[Copy], settings: Embedde
 def _table_report(source: TableSource, copy: Copy) -> FileReport:
     if copy.info.problem:
         return FileReport(source.label, copy.info.problem.removeprefix(f"Cannot read {source.label}: "), failed=True)
-    rows = f"{copy.row_count:,} row{'' if copy.row_count == 1 else 's'}"
+    rows = counted(copy.row_count, "row")
     return FileReport(source.label, f"table {source.name.sql}, {rows}", copy.notes)

@@ -1,5 +1,6 @@
 """APIs on behalf of a caller: what they may see of them, and the calls they may make."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tacit.access.caller import Caller
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
     from tacit.query.apis.invocation import Invocation
 
 
+@dataclass(frozen=True)
 class Gateway:
-    def __init__(self, connections: Connections, catalogs: ApiCatalogs, index: Index) -> None:
-        self._connections = connections
-        self._catalogs = catalogs
-        self._index = index
+    _connections: Connections
+    _catalogs: ApiCatalogs
+    _index: Index
 
     def view(self, caller: Caller, connection: Connection) -> ApiView:
         return ApiView(caller, connection, self._catalogs.api(connection.catalog_id))

@@ -1,5 +1,6 @@
 """An API as one caller may see it."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -15,11 +16,11 @@ from tacit.text.output import without_empty
 from tacit.text.words import squash
 
 
+@dataclass(frozen=True)
 class ApiView:
-    def __init__(self, caller: Caller, connection: Connection, api: Api) -> None:
-        self.caller = caller
-        self.connection = connection
-        self.api = api
+    caller: Caller
+    connection: Connection
+    api: Api
 
     def shows(self, operation: Operation) -> bool:
         return self.caller.allows_request(operation.method, operation.path)
