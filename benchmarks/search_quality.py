@@ -2,8 +2,8 @@
 
     python -m benchmarks.search_quality FOLDER [--only NAME ...] [--held-out] [--history] [--vectors FILE]
 
-FOLDER holds `sets/` and `recorded/`. The set `theatre` is held out: it runs only when asked for, and its misses are
-never listed.
+FOLDER holds `sets/` and `recorded/`. `theatre` and `hotels` are held out: they run only when asked for, and their misses
+are never listed.
 """
 
 import argparse
@@ -33,7 +33,7 @@ from benchmarks.support import DEFAULT_EMBEDDER, STORES, deployment
 from tacit.config.search import EmbeddingSection
 from tacit.connectors.embedders import build_embedder
 
-HELD_OUT = "theatre"
+HELD_OUT = ("theatre", "hotels")
 
 
 def recorded_set(recorded):
@@ -119,7 +119,7 @@ class Measure:
             f"{self._store}: {name}: {label} {held / len(missed):.1%} ({held} of {len(missed)}); {detail}", flush=True
         )
         for question, lacks in zip(questions, missed, strict=True):
-            if lacks and self._verbose and name != HELD_OUT:
+            if lacks and self._verbose and not name.startswith(HELD_OUT):
                 print(f"    {question['question']} -> lacks {json.dumps([each[:60] for each in lacks])}")
 
 
@@ -140,7 +140,7 @@ def measure(store, chosen, options):
             run.queries(chosen.name, chosen.questions)
             if options.history and chosen.history:
                 site.tacit("import", "queries", chosen.history)
-                run.searches(f"{chosen.name} with history" if chosen.name != HELD_OUT else HELD_OUT, chosen.questions)
+                run.searches(f"{chosen.name} with history", chosen.questions)
             if chosen.name == "recorded":
                 lake = rows_of(options.folder / "recorded/lake/questions.jsonl")
                 run.searches("recorded/lake", lake)
@@ -154,7 +154,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", nargs="+", default=[], help="the names of the sets to run")
-    parser.add_argument("--held-out", action="store_true", help=f"also run {HELD_OUT}")
+    parser.add_argument("--held-out", action="store_true", help=f"also run {' and '.join(HELD_OUT)}")
     parser.add_argument("--history", action="store_true", help="search again after importing a set's past queries")
     parser.add_argument("--words-only", action="store_true", help="search without an embedding model")
     parser.add_argument("--no-plain", action="store_true", help="leave the plain method out")
@@ -167,8 +167,8 @@ def main():
         noise = options.folder / "recorded/wiki/pages.jsonl"
         sets = [
             read_set(each, Path(scratch), noise)
-            for each in sorted(folders)
-            if options.held_out or each.name != HELD_OUT
+            for each in sorted([*folders, *WORLDS.glob("*.zip")])
+            if options.held_out or each.stem not in HELD_OUT
         ]
         sets.append(recorded_set(options.folder / "recorded"))
         for store in STORES:

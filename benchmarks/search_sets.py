@@ -1,6 +1,6 @@
 """Sets of questions with their tables and pages, and when a search counts as whole.
 
-A set is a folder with `data/<catalog>/`, a `generate.py` that writes it, or `datahub_mcps.json`; `wiki/` or
+A set is a folder, or a zip of one, with `data/<catalog>/`, a `generate.py` that writes it, or `datahub_mcps.json`; `wiki/` or
 `pages.jsonl`; `questions.jsonl`; and perhaps `history.jsonl`. A question has `needs_tables`, perhaps `needs_text`, and
 perhaps `naive` and `right` SQL. The sets in `worlds/` are fiction, model-written and model-labelled.
 """
@@ -8,6 +8,7 @@ perhaps `naive` and `right` SQL. The sets in `worlds/` are fiction, model-writte
 import json
 import re
 import runpy
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +38,9 @@ class QuestionSet:
 
 def read_set(folder, scratch, noise=None):
     """`noise` is a file of unrelated pages, which a set with a wiki is given too."""
+    if folder.suffix == ".zip":
+        shutil.unpack_archive(folder, scratch)
+        folder = scratch / folder.stem
     data = folder / "data"
     if (folder / "generate.py").exists():
         runpy.run_path(str(folder / "generate.py"))["write"](scratch / folder.name)

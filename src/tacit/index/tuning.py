@@ -37,8 +37,8 @@ CONFIRMED_LINK = 1.0
 CITED_LINK = 0.8
 CITED_PAGE_LINK = 0.56
 
-# A rule seldom repeats what its page is about, so a passage is drawn this far towards the best of those around it,
-# for a question and for a table alike. No passage is drawn above GOOD_PASSAGE.
+# A rule seldom repeats what its page is about, so a passage is drawn this far towards the best of so many around
+# it, for a question and for a table alike. No passage is drawn above GOOD_PASSAGE.
 NEIGHBOUR_SHARE = 0.4
 NEIGHBOURS = 8
 GOOD_PASSAGE = 0.8
