@@ -18,7 +18,7 @@ from tacit.catalog.model.sensitivity import without_values
 from tacit.catalog.model.types import Entity, IndexingStatus, Join, Table
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.entities import Entities
-from tacit.catalog.read.joins import joins_of, with_rules
+from tacit.catalog.read.joins import joins_among, joins_of, referred_to, with_rules
 from tacit.catalog.read.lineage import Direction, Lineage, downstream_of, walk
 from tacit.catalog.read.lookup import Resolution, TableLookup, TablePage
 from tacit.catalog.read.reader import CatalogReader
@@ -165,18 +165,29 @@ class Catalog:
         with self._store.read():
             return self._lookup(caller).browse(within, contains, limit, offset)
 
-    def joins(self, caller: Caller, urns: Iterable[str]) -> list[Join]:
-        """Every known join that touches one of these tables, the surest first."""
+    def joins(self, caller: Caller, urns: Iterable[str], *, among: bool = False) -> list[Join]:
+        """Every known join that touches one of these tables, or with `among` two of them, the surest first."""
         with self._store.read():
             snapshot = self.access.snapshots.current()
             wanted = set(map(canonical_urn, urns))
-            joins = joins_of(snapshot, wanted)
-            if rules := [rule for source in self.join_rules for rule in source(caller, wanted)]:
+            joins = (joins_among if among else joins_of)(snapshot, wanted)
+            if rules := self._rules_on_joins(caller, wanted):
                 joins = with_rules(snapshot, joins, rules)
-            hidden = self.access.visibility.hidden(
-                caller, snapshot, (urn for j in joins for urn in (j.left_urn, j.right_urn))
-            )
+            ends = {urn for join in joins for urn in (join.left_urn, join.right_urn)}
+            hidden = self.access.visibility.hidden(caller, snapshot, ends) | (ends - wanted if among else set())
         return [join for join in joins if join.left_urn not in hidden and join.right_urn not in hidden]
+
+    def references(self, caller: Caller, urns: Collection[str]) -> set[tuple[str, str]]:
+        """Pairs of one of these tables and a table that it seems to refer to. Far cheaper than `joins`."""
+        with self._store.read():
+            snapshot = self.access.snapshots.current()
+            pairs = {(urn, other) for urn, others in referred_to(snapshot, urns).items() for other in others}
+            pairs.update((rule.urn, rule.target_urn) for rule in self._rules_on_joins(caller, urns))
+            hidden = self.access.visibility.hidden(caller, snapshot, (urn for pair in pairs for urn in pair))
+        return {pair for pair in pairs if hidden.isdisjoint(pair)}
+
+    def _rules_on_joins(self, caller: Caller, urns: Collection[str]) -> list[SqlDefinition]:
+        return [rule for source in self.join_rules for rule in source(caller, urns)]
 
     def downstream(self, caller: Caller, urns: Iterable[str]) -> dict[str, list[str]]:
         """The URNs of the tables that are built directly from each of these."""

@@ -30,7 +30,7 @@ from tacit.text.words import name_key
 _POOL = 40
 _CACHED_CHARACTERS = 8_000_000
 _DOCUMENT_OVERHEAD = 1000
-_CACHED_VECTORS = 20_000
+_CACHED_VECTORS = 10_000
 _WHOLE_VECTORS = (
     sa.select(index_documents.c.id, index_documents.c.reference, index_vectors.c.vector)
     .select_from(index_documents)

@@ -28,10 +28,10 @@ LINK_WORDS = 1.4
 LINK_SATURATION = 1.25
 WEAKEST_LINK = 0.08
 LINKS_PER_PASSAGE = 4
-# A table shows its best few links. Ranking reads more of them, and so many of their pages.
+# A table shows its best few links. Ranking uses more, and reads their pages until it has so many in all.
 SHOWN_LINKS = 12
 LINKS_PER_TABLE = 32
-LINKED_PAGES = 24
+READ_PAGES = 30
 CONFIRMED_LINK = 1.0
 # Of the best passage of a page that cites the table, and of its other passages.
 CITED_LINK = 0.8

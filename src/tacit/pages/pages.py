@@ -24,12 +24,14 @@ from tacit.placements.placements import Placements
 from tacit.references import PAGE_PREFIX
 from tacit.store.cache import CachedByKey
 from tacit.store.engine import Store
+from tacit.store.rows import KEYS, select_by
 from tacit.store.tables.pages import page_flags, page_links, page_names, page_tags, pages
 from tacit.text.nearest import nearest
 
 _CACHED_CHARACTERS = 16_000_000
 _OVERHEAD_OF_A_RECORD = 1_500
 _MAX_FILTER_WORDS = 12
+_CITED = sa.select(page_links.c.target).where(page_links.c.target.in_(KEYS)).distinct()
 
 
 class Pages:
@@ -135,7 +137,7 @@ class Pages:
 
     def citing(self, caller: Caller, urns: Iterable[str], *, limit: int = 20) -> list[Page]:
         """Pages that cite any of these references: those that cite most of them first, then the most focused."""
-        targets = {self._catalog.canonical_urn(urn) if urn.startswith("urn:") else urn for urn in urns}
+        targets = set(map(self._target, urns))
         if not targets:
             return []
         query = (
@@ -146,6 +148,16 @@ class Pages:
             .order_by(sa.func.count().desc(), sa.func.min(page_links.c.position), pages.c.slug)
         )
         return self._selected(caller, query.limit(limit))
+
+    def cited(self, urns: Iterable[str]) -> list[str]:
+        """Those of these references that any page cites, whoever may see it."""
+        targets = {urn: self._target(urn) for urn in urns}
+        with self._store.read() as db:
+            found = {target for (target,) in select_by(db, _CITED, targets.values())}
+        return [urn for urn, target in targets.items() if target in found]
+
+    def _target(self, reference: str) -> str:
+        return self._catalog.canonical_urn(reference) if reference.startswith("urn:") else reference
 
     def browse(
         self, caller: Caller, *, tag: str = "", q: str = "", limit: int = 50, offset: int = 0

@@ -17,7 +17,7 @@ GENERATION = "links"
 
 LinkStatus = Literal["inferred", "confirmed", "dismissed"]
 
-_CACHED_LINKS = 100_000
+_CACHED_LINKS = 30_000
 _STRONGEST = (
     sa.select(inferred_links)
     .where(inferred_links.c.urn == sa.bindparam("urn"))

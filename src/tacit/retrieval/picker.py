@@ -92,9 +92,10 @@ class Picker:
         by_page: dict[str, list[PassageLink]] = defaultdict(list)
         for link in links:
             by_page[link.page].append(link)
-        linked = [page for page, own in by_page.items() if own[0].strength][: tuning.LINKED_PAGES]
-        wanted = [*linked, *(page for own in self._citing.get_many(gains).values() for page in own)]
         have = {each.page.reference for each in found}
+        linked = [page for page, own in by_page.items() if own[0].strength and page not in have]
+        wanted = linked[: max(tuning.READ_PAGES - len(found), tuning.READ_PAGES // 4)]
+        wanted += [page for own in self._citing.get_many(gains).values() for page in own]
         pages = [*found, *self._scored(caller, asked, [page for page in wanted if page not in have])]
         return [_linked(each, by_page.get(each.page.reference, ()), gains) for each in pages]
 
@@ -147,10 +148,10 @@ class Picker:
         ]
 
     def _read_citing(self, urns: list[str]) -> dict[str, list[str]]:
-        system = Caller.system()
-        return {
-            urn: [page.reference for page in self._pages.citing(system, [urn], limit=_CITING_PAGES)] for urn in urns
-        }
+        system, citing = Caller.system(), {urn: list[str]() for urn in urns}
+        for urn in self._pages.cited(urns):
+            citing[urn] = [page.reference for page in self._pages.citing(system, [urn], limit=_CITING_PAGES)]
+        return citing
 
 
 def _linked(scored: ScoredPage, links: Sequence[PassageLink], gains: Mapping[str, float]) -> ScoredPage:

@@ -24,7 +24,7 @@ from tacit.search.tables import FoundTables, Tables
 
 _FACTS = (Source.MEMORY, Source.INSIGHTS)
 _RULES = (*_FACTS, Source.GOVERNANCE, Source.QUERIES)
-_POOLS: Mapping[str, int] = {Source.CATALOG: 110, Source.PAGES: 24}
+_POOLS: Mapping[str, int] = {Source.CATALOG: 110, Source.PAGES: 18}
 _POOL = 12
 _FILED_POOL = 50
 # How many of the best rules point to tables, how many tables bring rules, and how many passages a brief is offered.

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import log1p
 
@@ -17,6 +17,8 @@ from tacit.index.tokens import column_names, family
 _IDENTIFIER = re.compile(r"(?<![\w.])(?:[^\W_]+(?:[._]+[^\W_]+)+|(?<=`)\w+(?=`))")
 # Lineage is read for this many of the best tables, and each may bring this many of the tables built from it.
 _TRACED, _MARTS = 6, 2
+# So many of the best tables are compared with each one that is chosen.
+_COMPARED = 48
 _RAW_TYPES = frozenset(["source", "seed"])
 
 
@@ -57,11 +59,15 @@ class TableChoice:
             scores[urn] += tuning.USE_GAIN * log1p(counted.reads) / log1p(most_reads)
 
         chosen: dict[str, float] = {}
-        columns = {urn: column_names(document) for urn, document in documents.items()}
+        likely = _best_first(scores)[:_COMPARED]
+        references = self.catalog.references(self.caller, likely) if likely else set()
+        columns = {urn: column_names(documents[urn]) for urn in likely if urn in documents}
         while len(chosen) < count and (rest := [urn for urn in scores if urn not in chosen and scores[urn] > 0]):
             best = min(rest, key=lambda urn: (-scores[urn], urn))
             chosen[best] = min([scores[best], *chosen.values()])
-            for urn, share in self._joined(best).items():
+            if best not in likely:
+                references |= self.catalog.references(self.caller, [best])
+            for urn, share in _joined(best, references).items():
                 scores[urn] += tuning.JOIN_GAIN * share / len(chosen)
             for urn, count in use[best].read_with.items() if best in use else ():
                 scores[urn] += tuning.READ_WITH_GAIN * count / (use[best].reads + 1) / len(chosen)
@@ -81,11 +87,6 @@ class TableChoice:
             for urn in urns:
                 scores[urn] += tuning.SCHEMA_GAIN * sum(best) / len(best)
 
-    def _joined(self, urn: str) -> dict[str, float]:
-        """A table that this one refers to counts in full, and one that refers to it by half."""
-        joins = self.catalog.joins(self.caller, [urn])
-        return {join.left_urn: 0.5 for join in joins} | {join.right_urn: 1.0 for join in joins}
-
     def _prefer_marts(self, scores: defaultdict[str, float], spelled_out: set[str]) -> None:
         """A raw or staging table passes its score to the best of the tables that are finally built from it."""
         best = [urn for urn in _best_first(scores)[:_TRACED] if urn not in spelled_out]
@@ -104,6 +105,12 @@ class TableChoice:
             return [] if any(each.upstreams for each in above) else below
         marts = [urn for further in self.catalog.downstream(self.caller, below).values() for urn in further]
         return list(dict.fromkeys(marts)) or (below if _is_raw(table.sub_types) else [])
+
+
+def _joined(urn: str, references: Collection[tuple[str, str]]) -> dict[str, float]:
+    """A table that this one refers to counts in full, and one that refers to it by half."""
+    referring = {left: 0.5 for left, right in references if right == urn}
+    return referring | {right: 1.0 for left, right in references if left == urn}
 
 
 def _best_first(scores: Mapping[str, float]) -> list[str]:

@@ -119,7 +119,7 @@ class Tables:
         return hits, page.total
 
     def _hits(self, context: SearchContext, chosen: _Chosen, status: IndexingStatus) -> list[Hit]:
-        joins = self._catalog.joins(context.caller, list(chosen)) if len(chosen) > 1 else []
+        joins = self._catalog.joins(context.caller, chosen, among=True) if len(chosen) > 1 else []
         definitions = self._definitions.on_tables(
             context.caller, [u for table, _ in chosen.values() for u in table.urns]
         )

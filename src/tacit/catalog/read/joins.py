@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -27,6 +28,12 @@ _OWNERS = (
     .where(keys.c.key_name.in_(KEYS), keys.c.catalog_name == sa.bindparam("catalog"), keys.c.ownership > 0)
 )
 _REFERRERS = sa.select(links.c.target, links.c.urn).where(links.c.target.in_(KEYS), links.c.relation == "foreign_key")
+_REFERRED = sa.select(links.c.urn, links.c.target).where(links.c.urn.in_(KEYS), links.c.relation == "foreign_key")
+_HELD = (
+    sa.select(entries.c.urn, *keys.c["catalog_name", "schema_name", "column_name", "key_name", "ownership"])
+    .select_from(_WITH_URN)
+    .where(entries.c.urn.in_(KEYS))
+)
 _OBSERVED = sa.select(observed_joins).where(observed_joins.c.left_urn.in_(KEYS) | observed_joins.c.right_urn.in_(KEYS))
 
 
@@ -35,6 +42,27 @@ class _Owner(NamedTuple):
     column: str
     schema: str
     ownership: int
+
+
+@dataclass
+class _Owners:
+    """Of one key name in one catalog."""
+
+    by_schema: dict[str | None, list[_Owner]] = field(default_factory=dict)
+    certain: list[_Owner] = field(default_factory=list)
+
+    def add(self, owner: _Owner) -> None:
+        self.by_schema.setdefault(owner.schema, []).append(owner)
+        if owner.ownership == Ownership.CERTAIN:
+            self.certain.append(owner)
+
+    def chosen(self, schema: str | None, above: Ownership = Ownership.HELD, but: str = "") -> list[_Owner]:
+        """The likeliest owners in a schema; failing those, the catalog's one certain owner. None if many tie."""
+        near = [owner for owner in self.by_schema.get(schema, ()) if owner.ownership > above and owner.urn != but]
+        if certain := [owner for owner in near if owner.ownership == Ownership.CERTAIN]:
+            return certain if len(certain) <= _MAX_OWNERS else []
+        only = near or list(islice((owner for owner in self.certain if owner.urn != but), 2))
+        return only if len(only) == 1 else []
 
 
 class _Edge(NamedTuple):
@@ -49,10 +77,36 @@ class _Edge(NamedTuple):
 def joins_of(snapshot: Snapshot, urns: Collection[str]) -> list[Join]:
     """Ignores permissions: the caller filters out barred tables."""
     known = snapshot.memo.each("joins", urns, lambda db, missing: _read(db, snapshot, missing))
-    return sorted(
-        {join for joins in known.values() for join in joins},
-        key=lambda join: (_SURETY[join.source], join.left, join.right, join.left_columns),
-    )
+    return _surest_first({join for joins in known.values() for join in joins})
+
+
+def joins_among(snapshot: Snapshot, urns: Collection[str]) -> list[Join]:
+    """Those with both ends among these tables, for which no other table is read."""
+    tables = {table.urn: table for table in _first_forms(snapshot, urns).values()}
+    with snapshot.memo.store.read() as db:
+        return _surest_first(_surest([*_outgoing(snapshot, tables.values()), *_observed(db, tables)], tables))
+
+
+def referred_to(snapshot: Snapshot, urns: Collection[str]) -> dict[str, set[str]]:
+    """The tables that each of these seems to refer to. It reads no table, so it does not compare types."""
+
+    def read(db: sa.Connection, missing: list[str]) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {urn: set() for urn in missing}
+        for urn, target in select_by(db, _REFERRED, missing):
+            found[urn].add(target)
+        for edge in _observed(db, missing):
+            found.get(edge.left, set()).add(edge.right)
+        held: dict[str, dict[tuple[str, str], list[Key]]] = defaultdict(lambda: defaultdict(list))
+        for urn, catalog, schema, column, name, ownership in select_by(db, _HELD, missing):
+            held[catalog][urn, schema].append(Key(column, name, Ownership(ownership)))
+        for catalog, holders in held.items():
+            owners = _owners(snapshot, catalog, {key.name for own in holders.values() for key in own})
+            for (urn, schema), own in holders.items():
+                own.sort(key=lambda key: -len(key.name))
+                found[urn].update(edge.right for edge in _inferred(urn, schema, own, owners, ()))
+        return found
+
+    return snapshot.memo.each("referred", urns, read)
 
 
 def with_rules(snapshot: Snapshot, joins: list[Join], rules: Iterable[SqlDefinition]) -> list[Join]:
@@ -73,18 +127,30 @@ def with_rules(snapshot: Snapshot, joins: list[Join], rules: Iterable[SqlDefinit
 def _read(db: sa.Connection, snapshot: Snapshot, urns: list[str]) -> dict[str, list[Join]]:
     asked = _first_forms(snapshot, urns)
     neighbours = _first_forms(snapshot, _possible_referrers(db, snapshot, asked.values()))
-    edges = [*_outgoing(snapshot, {**neighbours, **asked}.values()), *_observed(db, asked.values())]
+    edges = [
+        *_outgoing(snapshot, {**neighbours, **asked}.values()),
+        *_observed(db, {table.urn for table in asked.values()}),
+    ]
     tables = _first_forms(snapshot, {urn for edge in edges for urn in (edge.left, edge.right)})
+    touching = defaultdict(list)
+    for join in _surest(edges, tables):
+        for urn in {join.left_urn, join.right_urn}:
+            touching[urn].append(join)
+    return {urn: touching[table.urn] for urn, table in asked.items()}
+
+
+def _surest(edges: Iterable[_Edge], tables: Mapping[str, Table]) -> list[Join]:
+    """One join for each set of columns, between these tables."""
     best: dict[object, Join] = {}
     for edge in sorted(edges, key=lambda edge: _SURETY[edge.source]):
         if edge.left in tables and edge.right in tables and (join := _join(edge, tables)):
             sides = zip(join.left_columns, join.right_columns, strict=True)
             best.setdefault(frozenset(frozenset({(join.left_urn, a), (join.right_urn, b)}) for a, b in sides), join)
-    touching = defaultdict(list)
-    for join in best.values():
-        for urn in {join.left_urn, join.right_urn}:
-            touching[urn].append(join)
-    return {urn: touching[table.urn] for urn, table in asked.items()}
+    return list(best.values())
+
+
+def _surest_first(joins: Iterable[Join]) -> list[Join]:
+    return sorted(joins, key=lambda join: (_SURETY[join.source], join.left, join.right, join.left_columns))
 
 
 def _first_forms(snapshot: Snapshot, urns: Collection[str]) -> dict[str, Table]:
@@ -106,31 +172,22 @@ def _possible_referrers(db: sa.Connection, snapshot: Snapshot, tables: Collectio
                 .select_from(_WITH_URN)
                 .where(keys.c.key_name == name, keys.c.catalog_name == catalog)
             )
-            if not any(owner.urn == table.urn for owner in _chosen(owners.get(name, []), schema)):
+            if name not in owners or not any(owner.urn == table.urn for owner in owners[name].chosen(schema)):
                 continue
-            if not any(owner.urn == table.urn for owner in _chosen(owners[name], None)):
+            if not any(owner.urn == table.urn for owner in owners[name].chosen(None)):
                 holders = holders.where(keys.c.schema_name == schema)
             found.update(db.scalars(holders.order_by(keys.c.schema_name != schema, entries.c.urn).limit(MAX_REFERRERS)))
     return found
 
 
-def _owners(snapshot: Snapshot, catalog: str, names: Collection[str]) -> dict[str, list[_Owner]]:
-    def read(db: sa.Connection, missing: list[str]) -> dict[str, list[_Owner]]:
-        found = defaultdict(list)
+def _owners(snapshot: Snapshot, catalog: str, names: Collection[str]) -> dict[str, _Owners]:
+    def read(db: sa.Connection, missing: list[str]) -> dict[str, _Owners]:
+        found: dict[str, _Owners] = defaultdict(_Owners)
         for name, *owner in select_by(db, _OWNERS, missing, catalog=catalog):
-            found[name].append(_Owner(*owner))
+            found[name].add(_Owner(*owner))
         return found
 
     return snapshot.memo.each(("owners", catalog), names, read)
-
-
-def _chosen(owners: list[_Owner], schema: str | None, above: Ownership = Ownership.HELD) -> list[_Owner]:
-    """The likeliest owners in a schema; failing those, the catalog's one certain owner. None if many tie."""
-    near = [owner for owner in owners if owner.schema == schema and owner.ownership > above]
-    certain = [owner for owner in near or owners if owner.ownership == Ownership.CERTAIN]
-    if near and certain:
-        return certain if len(certain) <= _MAX_OWNERS else []
-    return only if len(only := near or certain) == 1 else []
 
 
 def _outgoing(snapshot: Snapshot, tables: Iterable[Table]) -> Iterator[_Edge]:
@@ -142,23 +199,24 @@ def _outgoing(snapshot: Snapshot, tables: Iterable[Table]) -> Iterator[_Edge]:
     for catalog, holders in by_catalog.items():
         owners = _owners(snapshot, catalog, {key.name for _, held in holders for key in held})
         for table, held in holders:
-            yield from _inferred(table, held, owners)
+            declared = [column for foreign in table.foreign_keys for column in foreign.columns]
+            yield from _inferred(table.urn, scope_of(table)[1], held, owners, declared)
 
 
-def _inferred(table: Table, held: list[Key], owners: Mapping[str, list[_Owner]]) -> Iterator[_Edge]:
-    settled = {column.lower() for foreign in table.foreign_keys for column in foreign.columns}
-    settled |= {key.column.lower() for key in held if key.ownership is Ownership.CERTAIN}
+def _inferred(
+    urn: str, schema: str, held: list[Key], owners: Mapping[str, _Owners], declared: Iterable[str]
+) -> Iterator[_Edge]:
+    settled = {*map(str.lower, declared), *(key.column.lower() for key in held if key.ownership is Ownership.CERTAIN)}
     # A column's fullest name comes first, and the first that has an owner decides.
     for key in held:
-        others = [owner for owner in owners.get(key.name, ()) if owner.urn != table.urn]
-        if key.column.lower() not in settled and (chosen := _chosen(others, scope_of(table)[1], key.ownership)):
-            settled.add(key.column.lower())
-            for owner in chosen:
-                yield _Edge(table.urn, (key.column,), owner.urn, (owner.column,), "inferred")
+        if key.column.lower() not in settled and key.name in owners:
+            for owner in owners[key.name].chosen(schema, key.ownership, but=urn):
+                settled.add(key.column.lower())
+                yield _Edge(urn, (key.column,), owner.urn, (owner.column,), "inferred")
 
 
-def _observed(db: sa.Connection, tables: Iterable[Table]) -> Iterator[_Edge]:
-    for row in select_by(db, _OBSERVED, {table.urn for table in tables}):
+def _observed(db: sa.Connection, urns: Iterable[str]) -> Iterator[_Edge]:
+    for row in select_by(db, _OBSERVED, urns):
         left, right = zip(*row.pairs, strict=True)
         yield _Edge(row.left_urn, left, row.right_urn, right, "observed", row.observed_at)
 

@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("urn", Text(), nullable=False),
         sa.Column("strength", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("page", "passage", "urn", name="pk_inferred_links"),
+        sqlite_with_rowid=False,
     )
     op.create_index("ix_inferred_links_urn_strength", "inferred_links", ["urn", "strength"])
     op.create_table(

@@ -13,6 +13,8 @@ inferred_links = sa.Table(
     sa.Column("urn", Text, primary_key=True),
     sa.Column("strength", sa.Float, nullable=False),
     sa.Index(None, "urn", "strength"),
+    # The index then holds every column.
+    sqlite_with_rowid=False,
 )
 
 link_decisions = sa.Table(
