@@ -2,8 +2,8 @@
 
     python -m benchmarks.search_quality FOLDER [--only NAME ...] [--held-out] [--history] [--vectors FILE]
 
-FOLDER holds `sets/` and `recorded/`. `theatre` and `hotels` are held out: they run only when asked for, and their misses
-are never listed.
+FOLDER holds `sets/` and `recorded/`. `theatre` and `hotels` are held out: they run only when asked for, and their
+misses are never listed.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """Sets of questions with their tables and pages, and when a search counts as whole.
 
-A set is a folder, or a zip of one, with `data/<catalog>/`, a `generate.py` that writes it, or `datahub_mcps.json`; `wiki/` or
-`pages.jsonl`; `questions.jsonl`; and perhaps `history.jsonl`. A question has `needs_tables`, perhaps `needs_text`, and
-perhaps `naive` and `right` SQL. The sets in `worlds/` are fiction, model-written and model-labelled.
+A set is a folder, or a zip of one, with `data/<catalog>/`, a `generate.py` that writes it, or `datahub_mcps.json`;
+`wiki/` or `pages.jsonl`; `questions.jsonl`; and perhaps `history.jsonl`. A question has `needs_tables`, perhaps
+`needs_text`, and perhaps `naive` and `right` SQL. The sets in `worlds/` are fiction, model-written and model-labelled.
 """
 
 import json

@@ -36,7 +36,7 @@ class EnrichmentSection(Section):
     memory_context_budget_bytes: int = Field(1500, ge=0, description="Past this, they are listed by reference only.")
     memory_summary_bytes: int = Field(280, ge=20, description="Where the text of each is cut.")
     rules_budget_bytes: int = Field(
-        2800, ge=0, description="The room for page passages and definitions on one result; 0 switches them off."
+        4200, ge=0, description="The room for page passages and definitions on one result; 0 switches them off."
     )
     context_budget_bytes: int = Field(12_000, ge=1000, description="The room for all that rides on one result.")
     session_dedup: DedupSection = Field(default_factory=DedupSection)

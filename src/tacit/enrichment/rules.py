@@ -29,7 +29,9 @@ BY_SEARCH = "search"
 
 _MAX_DEFINITIONS = 6
 _PAGES_FOUND = 8
-_MAX_PASSAGES = 20
+_MAX_PASSAGES = 24
+# The search has already given the likeliest passages.
+_SHARE_AFTER_SEARCH = 2 / 3
 
 
 class Rules:
@@ -76,6 +78,8 @@ def rule_pieces(
     A passage that was `sent` by a search gives up its room. One sent with a result keeps it, so that a repeat of that
     call brings nothing new.
     """
+    if focus.question:
+        budget = int(budget * _SHARE_AFTER_SEARCH)
     ranked = sorted(((_bearing(stored, focus), stored) for stored in definitions), key=lambda entry: -entry[0])
     bearing = [(score, _definition_piece(stored)) for score, stored in ranked[:_MAX_DEFINITIONS] if score]
 
