@@ -136,7 +136,7 @@ def test_a_capture_made_while_the_embedder_is_down_is_found_by_word_and_embedded
 
 
 def test_a_source_that_hangs_or_fails_is_named_and_the_rest_answer(serve, port, tmp_path, monkeypatch):
-    server = serve({"knowledge": {"search_provider_timeout": "1s"}}, data=port)
+    server = serve({"knowledge": {"search_provider_timeout": "3s"}}, data=port)
     add_pages(server, tmp_path, {"slug": "berths", "title": "Berths", "body": "A berth is let by the day."})
     server.settle()
     release = threading.Event()

@@ -1,7 +1,9 @@
 """`tacit serve`."""
 
+import ctypes
 import gc
 import os
+import platform
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 _KEY_VARIABLE = "TACIT_API_KEY"
 # How long a first call on stdio waits for a data folder's index. After that, results say that it is under way.
 _INDEX_WAIT_SECONDS = 20
+
+_M_ARENA_MAX = -8
 
 
 def serve(
@@ -66,6 +70,7 @@ def _start_app(settings: "Settings") -> "App":
     from tacit.config.home import remember_data_folder, remember_db
     from tacit.server.logs import log_call
 
+    _share_one_heap()
     app = build_app(settings)
     remember_data_folder(settings)
     remember_db(settings)
@@ -74,6 +79,12 @@ def _start_app(settings: "Settings") -> "App":
     # What is loaded by now lives as long as the process, so the collector need not walk it again.
     gc.freeze()
     return app
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps what it freed, which costs a large wiki's server about 70 MB."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _serve_http(settings: "Settings") -> None:

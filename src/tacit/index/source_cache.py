@@ -18,10 +18,10 @@ from tacit.store.tables.index import index_documents, index_entities
 Strengths = NDArray[np.float32]
 
 _SHORTEST_AVERAGE = 60
-_CACHED_POSTINGS = 2_000_000
+_CACHED_POSTINGS = 1_000_000
 _ENTRY_COST = 40
 _CACHED_LOOKUPS = 512
-_BATCH = 5000
+_BATCH = 2000
 _NOBODY = -2
 _ROW = np.dtype(
     [("id", "i8"), ("length", "f4"), ("owner", "i8"), ("connection", "i8"), ("family", "i8"), ("name", "i8")]
