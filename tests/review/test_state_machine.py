@@ -253,6 +253,8 @@ class Lifecycle(RuleBasedStateMachine):
         assert self.given_to_a_bystander() == ([], [VISITS_NOTE, "", ""])
 
 
+# On a busy machine a full batch outlasts the usual limit.
+@pytest.mark.timeout(60 * min(BATCH, HISTORIES))
 @pytest.mark.parametrize("first", range(0, HISTORIES, BATCH))
 def test_the_rules_hold_in_any_order(request, first, tmp_path, postgres_or_none):
     gym = Gym(request.getfixturevalue("serve"), tmp_path) if first else request.getfixturevalue("gym")

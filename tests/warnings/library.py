@@ -51,6 +51,7 @@ TABLES = [
         Column("desk_time", "integer", properties={"unit": "5 minutes"}),
         Column("is_lost", "boolean"),
         Column("van_km", "double"),
+        Column("line_no", "integer"),
     ),
     table(
         "members",

@@ -17,6 +17,10 @@ _COUNTING = frozenset(term_words("n num number count cnt total of"))
 _PREPOSITIONS = frozenset({"with", "without", "by", "per", "in", "for"})
 # A flag so named picks one row for each key. Any other, such as `is_food`, is a category.
 _ONE_PER_KEY = frozenset(term_words("first last latest newest current primary main default preferred"))
+# `line_no = 1` picks one row for each key, and `quantity = 1` does not.
+_POSITIONS = frozenset(
+    term_words("line position pos rank rn seq sequence index idx ordinal step leg attempt version rev revision")
+)
 
 Keys = dict[tuple[Relation, Relation], set[str]]
 """For each joined pair, in both orders: the columns of the second that the join equates."""
@@ -214,7 +218,7 @@ def _is_category(context: CheckContext, column: exp.Column, value: str) -> bool:
         return False
     if known.column.type.lower() == "boolean" or words[:1] in (("is",), term_words("has")):
         return known.name not in map(str.lower, known.table.primary_key)
-    is_position = value in ("0", "1") and not looks_like_key(known.column)
+    is_position = value in ("0", "1") and not _POSITIONS.isdisjoint(words)
     return not (is_position or is_temporal(known.column.type) or _completes_key(known))
 
 

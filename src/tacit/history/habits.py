@@ -151,6 +151,7 @@ class Habit:
         kinds = _SETTLED_BY.get(self.trait.kind, ("always", "missing", "latest", "snapshot"))
         return any(
             self.column in (rule.column.lower(), *rule.markers, *(columns_in(rule.sql) if rule.sql else ()))
+            or rule.kind == self.trait.kind == TraitKind.LATEST
             for stored in definitions
             if (rule := stored.definition).urn == self.urn and rule.kind in kinds and not stored.missing
         )
