@@ -165,7 +165,11 @@ class Gathering:
         """What matched, and the facts that are filed on the likely tables."""
         reader, scope = self.index.reader, context.scope
         documents = {each.document.reference: each.document for each in ranking.candidates}
-        own = {each.document.reference: each.score() for each in ranking.candidates}
+        # A fact's title is the term that it defines, which a long question names in few of its words.
+        own = {
+            each.document.reference: each.score() + tuning.TITLE_GAIN * (source in _FACTS and each.title_share == 1)
+            for each in ranking.candidates
+        }
         if gains and (source in _FACTS or self.request.entity_urns):
             documents |= {each.reference: each for each in reader.about(scope, source, gains, _FILED_POOL)}
 
