@@ -28,4 +28,4 @@ class LiveNames:
 
 def _live_on(connection: str, tables: Iterable[Table]) -> list[TableName]:
     locations = [table.location for table in tables if table.live and connection in table.connections]
-    return [TableName(at.catalog, at.schema, at.table) for at in locations if at]
+    return [at.name for at in locations if at]

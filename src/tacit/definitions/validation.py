@@ -79,7 +79,7 @@ class Validator:
         table = resolution.table
         if table and table.location:
             place = table.location
-            return TableName(place.catalog, place.schema, place.table), table.urn, table
+            return place.name, table.urn, table
         name = _full_name(given, table.name if table else written, resolution.candidates)
         return name, table.urn if table else self._catalog.urn_of(name, connection=given.connection or None), table
 

@@ -67,7 +67,7 @@ def _query_context(table: Table, settings: EnrichmentSection) -> dict[str, Any]:
     place = table.location
     if place is None:
         return {"available": False, "error": "No connection serves this dataset."}
-    name = TableName(place.catalog, place.schema, place.table).sql
+    name = place.name.sql
     if not table.live:
         return {"available": False, "error": f"The last crawl of {place.connection} did not find {name}."}
     context: dict[str, Any] = {"available": True, "query_table": name, "connection": place.connection}

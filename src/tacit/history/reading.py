@@ -119,7 +119,7 @@ class QueryReading:
     def portable_text(self) -> str:
         """On one line, with tables by their full names, and without comments, which often name people."""
         names = [
-            (ref.start, ref.end, TableName(at.catalog, at.schema, at.table).sql if at else table.name)
+            (ref.start, ref.end, at.name.sql if at else table.name)
             for ref in self.statement.tables
             if (table := self.tables.get(ref.parts))
             for at in [table.location]

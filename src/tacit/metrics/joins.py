@@ -115,7 +115,7 @@ class JoinGraph:
         if place := entry.location:
             if place.connection != self._connection:
                 return None
-            name = TableName(place.catalog, place.schema, place.table)
+            name = place.name
         if name is None:
             return None
         if self._directory and not entry.live:

@@ -9,8 +9,9 @@ from tacit.pages.citations import PAGE, page_name
 from tacit.pages.model import Page
 from tacit.pages.services import PageServices
 from tacit.portal.names import Names, page_path
-from tacit.portal.rendering import address, counted
+from tacit.portal.rendering import address
 from tacit.portal.wiki import Wiki, is_broken, spelling
+from tacit.text.words import counted
 
 # What can be laid out at once and still be read.
 PAGES_DRAWN = 50

@@ -17,6 +17,7 @@ from tacit.portal.cookies import ROOT
 from tacit.portal.diffs import diff
 from tacit.portal.fact_parts import PART_LABELS
 from tacit.text.output import without_empty
+from tacit.text.words import counted
 
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
 _RECENT_DAYS = 30
@@ -38,10 +39,6 @@ def address(path: str, /, **query: object) -> str:
     """A screen's address, without the parameters that are empty."""
     given = urlencode(without_empty(query), doseq=True, errors="replace")
     return f"{ROOT}{quote(path, errors='replace')}{'?' if given else ''}{given}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def in_plain_words(message: str) -> str:

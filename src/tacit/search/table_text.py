@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tacit.catalog.model.types import Column, Join, Table
-from tacit.references import TableName, quote_identifier
+from tacit.references import quote_identifier
 from tacit.text.output import clean, clean_whole, clip
 from tacit.text.sentences import sentences as split_sentences
 from tacit.text.words import all_words, words
@@ -42,7 +42,7 @@ _FILLER = frozenset(words("unique identifier id name table record assigned assoc
 
 def query_name(table: Table) -> str:
     at = table.location
-    return TableName(at.catalog, at.schema, at.table).sql if at else table.name
+    return at.name.sql if at else table.name
 
 
 def heading(table: Table, longest: int = BRIEF.description) -> str:

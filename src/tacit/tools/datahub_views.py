@@ -7,7 +7,6 @@ from typing import Any
 from tacit.catalog.model.types import Column, Deprecation, Entity, Label, Owner, Table
 from tacit.catalog.read.lineage import Lineage
 from tacit.clock import rfc3339
-from tacit.references import TableName
 from tacit.text.output import clip
 from tacit.tools.base import Pageable
 
@@ -189,7 +188,7 @@ def _field(column: Column) -> Json:
 
 def _query_table(table: Table) -> str | None:
     at = table.location
-    return TableName(at.catalog, at.schema, at.table).sql if at and table.live else None
+    return at.name.sql if at and table.live else None
 
 
 def _deprecation(deprecation: Deprecation | None) -> Json | None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from tacit.references import TableName
+
 MatchMethod = Literal["alias", "column_lineage", "name_exact", "name_transformed"]
 JoinSource = Literal["declared", "observed", "inferred"]
 Cardinality = Literal["one_to_one", "many_to_one", "one_to_many", "many_to_many", "unknown"]
@@ -212,6 +214,10 @@ class Location:
     catalog: str
     schema: str
     table: str
+
+    @property
+    def name(self) -> TableName:
+        return TableName(self.catalog, self.schema, self.table)
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,7 @@ class MaskFinder:
         for column, origin in self._inheritor.origins(table, locator, read):
             yield column.name.lower(), origin.source_dataset, origin.source_column.lower()
         if at := table.location:
-            for target in self._links().get(TableName(at.catalog, at.schema, at.table), ()):
+            for target in self._links().get(at.name, ()):
                 urn = locator.scheme_for(at.connection).urn(target)
                 yield from ((column.name.lower(), urn, column.name.lower()) for column in table.columns)
 

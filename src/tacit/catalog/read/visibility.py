@@ -138,7 +138,7 @@ class Visibility:
     def _allowed(self, caller: Caller, locator: UrnLocator, locations: Iterable[Location]) -> set[Location]:
         by_connection = defaultdict(list)
         for at in locations:
-            by_connection[at.connection].append(TableName(at.catalog, at.schema, at.table))
+            by_connection[at.connection].append(at.name)
         as_caller, allowed = _impersonating(caller, locator), set()
         for connection, names in by_connection.items():
             if caller.allows_connection(connection):

@@ -20,7 +20,7 @@ from tacit.portal.rule_form import rule_fields
 from tacit.portal.services import PortalServices
 from tacit.portal.table_finder import MOST_COMPARED, TableFinder, columns_matching, undescribed
 from tacit.portal.visit import SOURCE, Visit, Visiting
-from tacit.references import FACT_PREFIXES, TableName
+from tacit.references import FACT_PREFIXES
 from tacit.retrieval.links import LinkStatus
 from tacit.review.wording import only_new
 
@@ -133,7 +133,7 @@ def router(services: PortalServices, edits: CatalogEdits, prose: Prose, names: N
 
 def _quoted(table: Table) -> str:
     place = table.location
-    return TableName(place.catalog, place.schema, place.table).sql if place else ""
+    return place.name.sql if place else ""
 
 
 def _with_rule_forms(

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Response
 from tacit.errors import NotFound, TacitError
 from tacit.memory.model import insight_reference
 from tacit.portal.names import Names
-from tacit.portal.rendering import counted
 from tacit.portal.visit import SOURCE, Visit, Visiting
 from tacit.review.changesets import Changeset, ChangesetFilter
 from tacit.review.promotion import Difference
 from tacit.review.services import ReviewServices
 from tacit.review.targets import differences
+from tacit.text.words import counted
 
 
 def router(review: ReviewServices, names: Names) -> APIRouter:

@@ -14,7 +14,7 @@ from tacit.memory.editing import FactEdit
 from tacit.memory.model import AWAITING_REVIEW, Revision, Status
 from tacit.portal.fact_parts import part_texts
 from tacit.portal.names import Names
-from tacit.portal.rendering import counted, in_plain_words
+from tacit.portal.rendering import in_plain_words
 from tacit.portal.visit import SOURCE, Visit, Visiting
 from tacit.review.bulk import apply_each
 from tacit.review.decisions import in_bulk
@@ -23,6 +23,7 @@ from tacit.review.promotion import Applied, Promotion
 from tacit.review.publisher import rivals_among
 from tacit.review.services import ReviewServices
 from tacit.text.terms import term_key
+from tacit.text.words import counted
 from tacit.text.yaml_text import read_yaml
 from tacit.tools.memory import EditArguments
 
