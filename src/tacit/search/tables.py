@@ -128,11 +128,13 @@ class Tables:
         hits: list[Hit] = []
         best = min(1.0, max(value for _, value in chosen.values()))
         for table, value in chosen.values():
-            hit = _hit(table, value, value >= tuning.LIKELY * best, context, joins, definitions)
+            is_lead = value >= tuning.LIKELY * best
+            hit = _hit(table, value, is_lead, context, joins, definitions)
             habits = self._history.habits(context.caller, [table])
             strong = [each.summary for each in habits if each.is_strong and not each.is_settled_by(definitions)]
             if line := " ".join(strong[:_MAX_HABITS]):
-                hit.text, hit.fuller = (f"{text}\nUnreviewed: {clean(line)}" for text in (hit.text, hit.fuller))
+                hit.fuller += (unreviewed := f"\nUnreviewed: {clean(line)}")
+                hit.text += unreviewed if is_lead else ""
             connection = table.location.connection if table.location else None
             if table.live and not (default and default.name == connection):
                 hit.keys["connection"] = connection
