@@ -1,14 +1,18 @@
 """The results of the `datahub_*` tools."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tacit.catalog.model.types import Column, Deprecation, Entity, Label, Owner, Table
-from tacit.catalog.read.lineage import Lineage
 from tacit.clock import rfc3339
 from tacit.text.output import clip
 from tacit.tools.base import Pageable
+
+if TYPE_CHECKING:
+    from tacit.catalog.read.lineage import Lineage
 
 Json = dict[str, Any]
 

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from tacit.errors import InvalidArguments
 from tacit.references import quote_identifier
-from tacit.sql.fragments import is_aggregate
 from tacit.sql.quoting import literal
 
 Kind = Literal["measure", "segment", "period", "unit", "always", "snapshot", "latest", "missing", "joins", "codes"]
@@ -320,6 +319,8 @@ def _scalars(given: object) -> tuple[str, ...]:
 
 def _kind_of(stated: str, sql: str) -> Kind:
     if not stated:
+        from tacit.sql.fragments import is_aggregate
+
         return "measure" if is_aggregate(sql) else "segment"
     for kind in TERM_KINDS:
         if kind == stated:
