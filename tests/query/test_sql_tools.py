@@ -190,9 +190,10 @@ def test_a_short_name_that_can_mean_one_table_is_resolved(warehouse, names):
     assert "resolved" not in warehouse.ok("trino_query", sql="SELECT pay FROM wages", schema=names.payroll)
 
 
-@pytest.mark.parametrize("name", ["{}.depot", "nowhere.public.depots"])
-def test_a_wrong_table_name_is_an_error_that_carries_the_corrected_call(warehouse, name):
-    name = name.format(warehouse.post)
+@pytest.mark.parametrize("name", ["memory.{}.depot", "nowhere.{}.depots"])
+def test_a_wrong_table_name_is_an_error_that_carries_the_corrected_call(warehouse, names, name):
+    # A shared Trino may hold other runs' depots, so the schema must be right for there to be one correction.
+    name = name.format(names.post)
     error = warehouse.fails("trino_query", sql=f"SELECT town FROM {name} d WHERE d.depot_id = 1", limit=3)
     assert error["retry"]["arguments"]["limit"] == 3
     assert follow(warehouse, error)["rows"] == [{"town": "Rye"}]
