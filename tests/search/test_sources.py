@@ -141,7 +141,7 @@ def test_a_source_that_hangs_or_fails_is_named_and_the_rest_answer(serve, port, 
     server.settle()
     release = threading.Event()
     for trouble, said in ((lambda *_: 1 / 0, "failed"), (lambda *_: release.wait(), "did not answer in time")):
-        monkeypatch.setattr(type(server.app.catalog.catalog), "joins", trouble)
+        monkeypatch.setattr(type(server.app.catalog.catalog), "references", trouble)
         result = server.ok("search", intent="berths")
         assert (result["missing_sources"], list(texts(result, "knowledge_pages"))) == (["catalog"], ["Berths"])
         assert f"catalog {said}" in result["notice"]
