@@ -106,11 +106,13 @@ class Scorer:
             kept.append(seen[name] <= _NAMESAKES)
         best = leading[np.array(kept, dtype=bool)][:count]
         chosen = [best]
+        # In a small catalog whole schemas fit, so a join can lead to a table that matches no word.
+        most = count if np.count_nonzero(self._visible) <= count else _FAMILY_MEMBERS
         # Namesakes lead to schemas that are much alike, so the first table of each name has its turn before them.
         firsts = np.sort(np.unique(self._cache.first_names[best], return_index=True)[1])
         for family in self._first_families(best) | self._first_families(best[firsts]):
             members = np.flatnonzero((self._cache.families == family) & self._visible)
-            chosen.append(members[top(scores[members] + 1, _FAMILY_MEMBERS)])
+            chosen.append(members[top(scores[members] + 1, most)])
         return np.unique(np.concatenate(chosen))
 
     def ranking(
