@@ -15,7 +15,8 @@ from tacit.catalog.model.mentions import file_readings
 from tacit.catalog.model.naming import UrnScheme
 from tacit.catalog.model.progress import IngestProgress
 from tacit.catalog.model.sensitivity import without_values
-from tacit.catalog.model.types import Entity, IndexingStatus, Join, Table
+from tacit.catalog.model.status import IndexingStatus
+from tacit.catalog.model.types import Entity, Join, Table
 from tacit.catalog.model.urns import canonical_urn
 from tacit.catalog.read.entities import Entities
 from tacit.catalog.read.joins import joins_among, joins_of, referred_to, with_rules

@@ -9,7 +9,8 @@ from tacit.access.caller import Caller
 from tacit.catalog.catalog import Catalog
 from tacit.catalog.model.definitions import StoredDefinition, rules_among
 from tacit.catalog.model.progress import CRAWL_PREFIX
-from tacit.catalog.model.types import IndexingStatus, Join, Table
+from tacit.catalog.model.status import IndexingStatus
+from tacit.catalog.model.types import Join, Table
 from tacit.catalog.model.units import units_to_show
 from tacit.definitions.registry import Definitions
 from tacit.history.history import History

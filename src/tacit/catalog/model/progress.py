@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tacit.catalog.model.types import SourceStatus
+from tacit.catalog.model.status import SourceStatus
 from tacit.clock import now
 from tacit.store.cache import Cached
 from tacit.store.engine import Store

@@ -374,23 +374,6 @@ class Entity:
     knowledge: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class SourceStatus:
-    """How far a crawl, sync or import has come."""
-
-    source: str
-    running: bool
-    finished_at: datetime | None = None
-    error: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class IndexingStatus:
-    sources: tuple[SourceStatus, ...] = ()
-    notice: str = ""
-    """One sentence for results while a first crawl or sync is unfinished; otherwise empty."""
-
-
 def is_marked(labels: Iterable[Label], words: Iterable[str]) -> bool:
     """Whether a label names one of the words, and does not deny it as `non_pii` does."""
     names = [label.name.lower().replace("-", "_").replace(" ", "_") for label in labels]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tacit.access.caller import Caller
 from tacit.catalog.model.locator import UrnLocator
 from tacit.catalog.model.progress import CRAWL_PREFIX, IngestProgress
-from tacit.catalog.model.types import IndexingStatus, SourceStatus
+from tacit.catalog.model.status import IndexingStatus, SourceStatus
 from tacit.clock import now, rfc3339
 
 if TYPE_CHECKING:
